@@ -1,0 +1,139 @@
+"""A model's settings: the config's `model:` section and the parameters of `Classifier`."""
+
+import difflib
+import re
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
+
+from levbag_core.presets import PRESETS, Recipe
+
+_SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+_SMALLEST_MEMORY = 64 * 1024
+_LARGEST_MEMORY = 2**40
+
+# The inclusive range of each numeric setting.
+_RANGES: dict[str, tuple[float, float]] = {
+    "members": (1, 1000),
+    "seed": (0, 2**63 - 1),
+    "poisson_mean": (0.01, 100.0),
+    "drift_confidence": (1e-30, 0.5),
+    "grace_period": (1.0, 1e9),
+    "split_confidence": (1e-30, 0.5),
+    "tie_threshold": (0.0, 1.0),
+    "max_depth": (0, 1000),
+}
+
+
+def parse_size(text: int | str) -> int:
+    """Read a number of bytes: `512MiB` and `512Mi` count in 1024s, `2GB` and `2G` in 1000s."""
+    match = _SIZE.fullmatch(str(text))
+    if match is None:
+        raise ValueError(f"{text!r} is not a size: write bytes, or a size such as 512MiB or 2GB")
+    number, prefix, binary = match.groups()
+    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+    return int(float(number) * (1024 if binary else 1000) ** power)
+
+
+def _about(description: str) -> dict[str, str]:
+    return {"description": description}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What to learn with. A setting left at None takes the learner's own value."""
+
+    learner: str = field(default="levbag", metadata=_about(f"One of {', '.join(PRESETS)}."))
+    members: int = field(
+        default=25,
+        metadata=_about("Trees in the ensemble. Time grows in step. hoeffding-tree has one."),
+    )
+    seed: int = field(
+        default=1, metadata=_about("The same seed and examples give the same model, bit for bit.")
+    )
+    max_memory: int | str = field(
+        default="512MiB",
+        metadata=_about("Hard bound on the model's size: bytes, or a size such as 64MiB."),
+    )
+    poisson_mean: float | None = field(
+        default=None,
+        metadata=_about("Mean weight that a member gives an example. Higher grows trees faster."),
+    )
+    drift_confidence: float | None = field(
+        default=None,
+        metadata=_about("Allowed chance of a false drift alarm. Higher replaces members sooner."),
+    )
+    grace_period: float | None = field(
+        default=None,
+        metadata=_about("Weight that a leaf learns between attempts to split. Higher is faster."),
+    )
+    split_confidence: float | None = field(
+        default=None,
+        metadata=_about("Allowed chance of splitting on the wrong feature. Higher splits sooner."),
+    )
+    tie_threshold: float | None = field(
+        default=None,
+        metadata=_about("Difference in gain under which two splits tie. Higher splits sooner."),
+    )
+    max_depth: int | None = field(
+        default=None, metadata=_about("Most splits between a tree's root and a leaf.")
+    )
+
+    def __post_init__(self) -> None:
+        self._check_learner()
+        self._check_memory()
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if setting.name in _RANGES and not (value is None and setting.default is None):
+                # Storing plain numbers lets NumPy's scalars through to JSON.
+                object.__setattr__(self, setting.name, _checked_number(setting.name, value))
+
+    @property
+    def memory_bytes(self) -> int:
+        """`max_memory` in bytes."""
+        return parse_size(self.max_memory)
+
+    @property
+    def recipe(self) -> Recipe:
+        """The learner's preset, with these settings laid over it."""
+        preset = PRESETS[self.learner]
+        chosen = {
+            choice.name: value
+            for choice in fields(Recipe)
+            if (value := getattr(self, choice.name, None)) is not None
+        }
+        if preset.members == 1:
+            del chosen["members"]
+        return replace(preset, **chosen)
+
+    def _check_learner(self) -> None:
+        if isinstance(self.learner, str) and self.learner in PRESETS:
+            return
+        nearest = difflib.get_close_matches(str(self.learner), PRESETS, n=1)
+        hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+        raise ValueError(
+            f"learner: {self.learner!r} is unknown: {hint}the learners are {', '.join(PRESETS)}"
+        )
+
+    def _check_memory(self) -> None:
+        try:
+            size = self.memory_bytes
+        except ValueError as error:
+            raise ValueError(f"max_memory: {error}") from None
+        if not _SMALLEST_MEMORY <= size <= _LARGEST_MEMORY:
+            raise ValueError(
+                f"max_memory: {self.max_memory!r} is {size} bytes: give 64KiB to 1TiB, "
+                "with its unit, such as 512MiB"
+            )
+        if not isinstance(self.max_memory, str):
+            object.__setattr__(self, "max_memory", size)
+
+
+def _checked_number(name: str, value: object) -> float:
+    low, high = _RANGES[name]
+    whole = isinstance(low, int)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = int(value) if isinstance(value, Integral) else float(value)
+        if low <= number <= high and (isinstance(number, int) or not whole):
+            return number if whole else float(number)
+    kind = "a whole number" if whole else "a number"
+    raise ValueError(f"{name}: {value!r} is not allowed: give {kind} from {low} to {high}")
