@@ -1,0 +1,132 @@
+"""Reads a config file, fills in `${VARIABLES}` and lays `LEVBAG_*` overrides on top."""
+
+import os
+import re
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from levbag.config.problems import describe
+from levbag.config.schema import Config, Sections
+from levbag.errors import BadUsage
+
+_Model = TypeVar("_Model", bound=BaseModel)
+_PREFIX = "LEVBAG_"
+_VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_]\w*)\}")
+
+
+def load_config(path: Path) -> Config:
+    return _validate(Config, _read(path, Config), str(path))
+
+
+def load_sections(path: Path | None, model_overrides: Mapping[str, object]) -> Sections:
+    """The parts of a config that apply offline. The file need not have the others."""
+    document = _read(path, Sections)
+    for key, value in model_overrides.items():
+        _set(document, ["model", *key.split(".")], value)
+    return _validate(Sections, document, str(path) if path else "the options")
+
+
+def validate_config(document: Mapping[str, object]) -> Config:
+    return _validate(Config, document, "the config")
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text, for the schema to convert.
+
+    YAML's own guesses would turn the label `no` into false and the password `0123` into 83.
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in rules if tag.endswith((":null", ":merge"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"the key {key.value} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _read(path: Path | None, model: type[BaseModel]) -> dict[str, Any]:
+    document = _parse(_contents(path), str(path)) if path else None
+    if not isinstance(document, dict | None):
+        raise BadUsage(f"{path} should be YAML with keys such as name, kafka and topics.")
+    unused = Config.model_fields.keys() - model.model_fields.keys()
+    # A heading with nothing under it is the same as no heading.
+    sections = {
+        key: _expand(value)
+        for key, value in (document or {}).items()
+        if key not in unused and value is not None
+    }
+    _override(sections, model)
+    return sections
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadUsage(f"Cannot read the config file {path}: {error.strerror}.") from error
+
+
+def _parse(text: bytes | str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a password.
+        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadUsage(f"{origin}{where} is not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise BadUsage(f"{origin} is not UTF-8 or UTF-16 text: save it as UTF-8.") from None
+
+
+def _expand(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _expand(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item) for item in value]
+    return _VARIABLE.sub(_variable, value) if isinstance(value, str) else value
+
+
+def _variable(match: re.Match[str]) -> str:
+    escaped, name = match.groups()
+    if escaped:
+        return match[0][1:]
+    if name not in os.environ:
+        raise BadUsage(f"The config names ${{{name}}}, but that environment variable is not set.")
+    return os.environ[name]
+
+
+def _override(document: dict[str, Any], model: type[BaseModel]) -> None:
+    for variable, text in sorted(os.environ.items()):
+        section, *keys = variable.removeprefix(_PREFIX).lower().split("__")
+        if not variable.startswith(_PREFIX) or section not in model.model_fields:
+            continue
+        if section == "kafka" and keys:
+            _set(document, [section, ".".join(keys).replace("_", ".")], text)
+        else:
+            is_yaml = text == "null" or text.startswith(("[", "{"))
+            _set(document, [section, *keys], _parse(text, variable) if is_yaml else text)
+
+
+def _set(document: dict[str, Any], path: list[str], value: object) -> None:
+    for key in path[:-1]:
+        if not isinstance(document.get(key), dict):
+            document[key] = {}
+        document = document[key]
+    document[path[-1]] = value
+
+
+def _validate(model: type[_Model], document: Mapping[str, object], origin: str) -> _Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        raise BadUsage(f"Mend {origin}:\n{describe(error, model)}") from None

@@ -1,0 +1,158 @@
+"""Every setting, declared once. docs/configuration.md is tested against these models."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from levbag.config.kafka import KafkaProperties
+from levbag.config.units import OneOrMore, Seconds, split_address
+from levbag_core.settings import Settings
+
+FeatureType = Literal["number", "category"]
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+FieldPath = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+    )
+
+
+class TopicsConfig(Section):
+    events: Annotated[list[TopicName], OneOrMore, Field(min_length=1)]
+    """Topics of events, with or without a label."""
+    predictions: TopicName | None = None
+    """Where predictions go. By default `<name>-predictions`."""
+    dead_letter: TopicName | None = None
+    """Where refused records go. By default `<name>-dead-letter`."""
+    start: Literal["earliest", "latest"] = "earliest"
+    """Where to begin in a topic that this model has never read."""
+
+
+class InputConfig(Section):
+    format: Literal["json"] = "json"
+    """How records are encoded."""
+    id: FieldPath | None = "id"
+    """The field that identifies an event: a dotted path, or `$key` for the record's key."""
+    label: FieldPath = "label"
+    """The field that holds the class."""
+    weight: FieldPath | None = None
+    """The field that holds an example's weight. Without it, every example weighs 1."""
+    features: dict[str, FeatureType] | None = Field(default=None, min_length=1)
+    """The only fields to learn from, with their types. Omit it to use every field."""
+    types: dict[str, FeatureType] = {}
+    """Types of some fields, where the others are still to be used and inferred."""
+    ignore: Annotated[list[str], OneOrMore] = []
+    """Fields to leave out, with all that is nested in them. They never reach the journal."""
+    missing: Annotated[list[str], OneOrMore] = []
+    """More values that mean "missing", such as -999."""
+    wrong_type: Literal["dead-letter", "missing"] = "dead-letter"
+    """What text in a number's place becomes."""
+
+    @model_validator(mode="after")
+    def _check_fields_have_one_use(self) -> Self:
+        roles = [path for path in (self.id, self.label, self.weight) if path is not None]
+        if len(set(roles)) < len(roles):
+            raise ValueError("id, label and weight must be different fields")
+        if self.features and self.types:
+            raise ValueError("features already gives every type: move the entries of types there")
+        return self
+
+    @property
+    def declared(self) -> dict[str, FeatureType]:
+        return self.features or self.types
+
+
+class SnapshotsConfig(Section):
+    url: str | None = None
+    """A folder. By default `<state_dir>/snapshots`."""
+    every: Seconds = 60
+    """Time between snapshots, while the journal grows."""
+    keep: int = Field(default=5, ge=2)
+    """How many recent snapshots to keep."""
+
+
+class MetricsConfig(Section):
+    window: int = Field(default=1000, ge=1, le=1_000_000)
+    """How many of the latest labeled predictions the quality figures cover."""
+
+
+class HttpConfig(Section):
+    listen: str | None = "127.0.0.1:9464"
+    """Address of the metrics, probes and status. `null` turns them off."""
+
+    @field_validator("listen")
+    @classmethod
+    def _check_address(cls, listen: str | None) -> str | None:
+        if listen is not None:
+            split_address(listen)
+        return listen
+
+
+class LogConfig(Section):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe level to show."""
+    format: Literal["auto", "json", "text"] = "auto"
+    """`auto` is text on a terminal and JSON lines elsewhere."""
+
+
+class Sections(Section):
+    """What the offline commands borrow from a config file."""
+
+    input: InputConfig = InputConfig()
+    model: Settings = Settings()
+
+
+class Config(Sections):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
+    """Names the consumer groups, the transactional id and the internal topics."""
+    role: Literal["all"] = "all"
+    """What this replica does. `all` predicts and learns."""
+    kafka: KafkaProperties
+    """Any librdkafka property, except those that the guarantees rest on."""
+    topics: TopicsConfig
+    state_dir: Path = Path("state")
+    """A folder on local disk, for this replica alone."""
+    snapshots: SnapshotsConfig = SnapshotsConfig()
+    metrics: MetricsConfig = MetricsConfig()
+    http: HttpConfig = HttpConfig()
+    log: LogConfig = LogConfig()
+
+    @model_validator(mode="after")
+    def _check_topics_have_one_use(self) -> Self:
+        topics = [*self.input_topics, self.predictions_topic, self.dead_letter_topic]
+        topics += [self.journal_topic, self.control_topic]
+        for topic in topics:
+            if topics.count(topic) > 1:
+                raise ValueError(f"the topic {topic} has two uses: give each a topic of its own")
+        return self
+
+    @property
+    def input_topics(self) -> list[str]:
+        return self.topics.events
+
+    @property
+    def predictions_topic(self) -> str:
+        return self.topics.predictions or f"{self.name}-predictions"
+
+    @property
+    def dead_letter_topic(self) -> str:
+        return self.topics.dead_letter or f"{self.name}-dead-letter"
+
+    @property
+    def journal_topic(self) -> str:
+        return f"{self.name}-journal"
+
+    @property
+    def control_topic(self) -> str:
+        return f"{self.name}-control"
+
+    @property
+    def snapshots_url(self) -> str:
+        return self.snapshots.url or str(self.state_dir / "snapshots")

@@ -1,0 +1,104 @@
+"""A record's bytes to an `Event`. What needs the model's types is left to the encoder."""
+
+import math
+from typing import Any
+
+from levbag.config.schema import InputConfig
+from levbag.events import limits
+from levbag.events.event import BadEvent, Event, Reason, quoted
+from levbag.events.fields import Flattener, take
+from levbag.events.json_format import parse_json
+from levbag.events.values import Markers, as_number, as_text, is_missing
+
+RECORD_KEY = "$key"
+
+
+class Decoder:
+    """Stateless. Its methods raise `BadEvent` for a record that must be refused."""
+
+    def __init__(self, config: InputConfig) -> None:
+        self._id_path = config.id
+        self._label_path = config.label
+        self._weight_path = config.weight
+        self._markers = Markers(config.missing) or None
+        self._flatten = Flattener(config.features, config.ignore).flatten
+
+    def decode(self, value: bytes, key: bytes | None = None) -> Event:
+        return self.from_fields(self._parse(value, key), key)
+
+    def from_fields(self, fields: dict[str, Any], key: bytes | None = None) -> Event:
+        """The event in a parsed record. It takes `fields` apart."""
+        event_id = self._id(fields, key)
+        label = self._label(fields)
+        weight = 1.0 if self._weight_path is None else _weight(fields, self._weight_path)
+        nested = fields.get("features")
+        features = self._flatten(nested if type(nested) is dict else fields)
+        if (markers := self._markers) is not None:
+            features = {name: value for name, value in features.items() if value not in markers}
+        return Event(event_id, features, label, weight)
+
+    def _parse(self, value: bytes, key: bytes | None) -> dict[str, Any]:
+        if len(value) > limits.RECORD_BYTES or (key and len(key) > limits.KEY_BYTES):
+            raise BadEvent(
+                Reason.TOO_LARGE,
+                f"the record is over the limit of {limits.RECORD_BYTES} bytes for a value "
+                f"or {limits.KEY_BYTES} for a key",
+            )
+        fields = parse_json(value)
+        if type(fields) is not dict:
+            raise BadEvent(
+                Reason.NOT_AN_OBJECT, "the record is not a JSON object: send one object per record"
+            )
+        return fields
+
+    def _id(self, fields: dict[str, Any], key: bytes | None) -> str | int | None:
+        if self._id_path is None:
+            return None
+        value = _key_text(key) if self._id_path == RECORD_KEY else take(fields, self._id_path)
+        if type(value) is str and len(value) <= limits.ID_LENGTH:
+            return value or None
+        if type(value) is int and value.bit_length() < 64:
+            return value
+        if is_missing(value):
+            return None
+        if type(value) in (int, float) and len(text := as_text(value)) <= limits.ID_LENGTH:
+            return text
+        raise BadEvent(
+            Reason.BAD_ID,
+            f"the id in {quoted(self._id_path)} must be a number or text of at most "
+            f"{limits.ID_LENGTH} characters: mend it, or point input.id at another field",
+        )
+
+    def _label(self, fields: dict[str, Any]) -> str | None:
+        value = take(fields, self._label_path)
+        if isinstance(value, dict | list):
+            raise BadEvent(
+                Reason.BAD_LABEL,
+                f"the label in {quoted(self._label_path)} is an object or a list: "
+                "point input.label at a single value",
+            )
+        if is_missing(value) or (self._markers is not None and value in self._markers):
+            return None
+        return as_text(value)
+
+
+def _key_text(key: bytes | None) -> str | None:
+    try:
+        return None if key is None else key.decode()
+    except UnicodeDecodeError:
+        raise BadEvent(
+            Reason.BAD_ID, "the record's key is not UTF-8 text: point input.id at a field instead"
+        ) from None
+
+
+def _weight(fields: dict[str, Any], path: str) -> float:
+    value = take(fields, path)
+    if is_missing(value):
+        return 1.0
+    weight = None if isinstance(value, dict | list) else as_number(value)
+    if weight is None or math.isnan(weight) or not 0 <= weight <= limits.WEIGHT:
+        raise BadEvent(
+            Reason.BAD_WEIGHT,
+            f"the weight in {quoted(path)} must be a number from 0 to {limits.WEIGHT:g}",
+        )
+    return weight

@@ -1,0 +1,57 @@
+"""An event, what was served for it, and the ways in which it can be refused."""
+
+from enum import StrEnum
+
+import msgspec
+
+Value = float | int | str | bool | None
+
+
+class Served(msgspec.Struct, array_like=True, gc=False):
+    """A prediction as it was published. Part of the journal's format."""
+
+    prediction: str | None
+    probabilities: dict[str, float]
+    learned: int  # labels learned before it
+
+
+class Event(msgspec.Struct, array_like=True, gc=False):
+    """An event's own values, named and not yet encoded. Part of the journal's format."""
+
+    id: str | int | None
+    features: dict[str, Value]
+    label: str | None = None
+    weight: float = 1.0
+    served: Served | None = None
+
+
+class Reason(StrEnum):
+    """The stable codes of the `levbag.reason` header."""
+
+    TOO_LARGE = "too_large"
+    NOT_UTF8 = "not_utf8"
+    NOT_JSON = "not_json"
+    NOT_AN_OBJECT = "not_an_object"
+    TOO_DEEP = "too_deep"
+    TOO_MANY_FEATURES = "too_many_features"
+    TOO_MANY_CLASSES = "too_many_classes"
+    MODEL_FULL = "model_full"
+    BAD_FIELD_NAME = "bad_field_name"
+    BAD_ID = "bad_id"
+    BAD_LABEL = "bad_label"
+    BAD_WEIGHT = "bad_weight"
+    WRONG_TYPE = "wrong_type"
+
+
+class BadEvent(Exception):
+    """A record is refused whole. `detail` gives field, cause and cure, but no value: it is logged."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+
+
+def quoted(name: str) -> str:
+    """A user's field name, short and on one line, for a message."""
+    return repr(name if len(name) <= 80 else name[:77] + "...")

@@ -1,0 +1,45 @@
+"""JSON as programs write it, which is a little more than the standard allows."""
+
+import codecs
+import re
+from typing import Any
+
+import msgspec
+
+from levbag.events import limits
+from levbag.events.event import BadEvent, Reason
+
+_strict = msgspec.json.Decoder().decode
+_with_overflow = msgspec.json.Decoder(float_hook=float).decode
+# A string, to be stepped over, or one of the words that Python and Java write for odd floats.
+_STRING_OR_ODD_FLOAT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN', re.DOTALL)
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        return _strict(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return _parse_leniently(data)
+
+
+def _parse_leniently(data: bytes) -> Any:
+    """Also takes a byte order mark, `NaN`, `Infinity` and `1e999`."""
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        raise BadEvent(
+            Reason.NOT_UTF8, f"byte {error.start} of the record is not UTF-8: send UTF-8 JSON"
+        ) from None
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if b"NaN" in data or b"Infinity" in data:
+        data = _STRING_OR_ODD_FLOAT.sub(lambda match: match[1] or b"null", data)
+    try:
+        return _with_overflow(data)
+    except msgspec.DecodeError as error:
+        raise BadEvent(
+            Reason.NOT_JSON, f"the record is not JSON ({error}): send one JSON object per record"
+        ) from None
+    except RecursionError:
+        raise BadEvent(
+            Reason.TOO_DEEP, f"the record nests deeper than the limit of {limits.NESTING} levels"
+        ) from None

@@ -1,0 +1,241 @@
+"""The encoder, the model and its score, fed one event at a time and run in batches."""
+
+import time
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from levbag.config.schema import FeatureType, InputConfig
+from levbag.events import limits
+from levbag.events.encoder import Encoded, Encoder, Schema
+from levbag.events.event import BadEvent, Event, Reason, Served
+from levbag.events.vocabulary import Vocabulary
+from levbag_core.archive import State
+from levbag_core.evaluation.quality import Quality
+from levbag_core.model import Model
+from levbag_core.settings import Settings
+
+_VOCABULARY_SHARE = 16  # the vocabulary gets a sixteenth of max_memory
+_MOST_QUEUED_VALUES = 1 << 18
+_NO_LABEL = -1
+
+
+class Tally(msgspec.Struct):
+    """Totals over a model's life. Part of the snapshot format."""
+
+    learned: int = 0
+    evaluated: int = 0
+    correct: int = 0
+
+
+@dataclass(slots=True)
+class _Queue:
+    """Rows that have not been through the model yet."""
+
+    values: list[float] = field(default_factory=list)  # the rows, end to end
+    labels: list[int] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    to_serve: list[tuple[int, Event, int]] = field(default_factory=list)  # row, event, learned
+    to_score: list[tuple[Event, int]] = field(default_factory=list)  # event, class
+
+
+class Learner:
+    """Events are encoded as they come and queued; the queue is cut wherever the schema grows.
+
+    So a later event never affects an earlier one, and where `flush` is called doesn't matter.
+    """
+
+    def __init__(self, settings: Settings, input: InputConfig, window: int | None = None) -> None:
+        reserved = settings.memory_bytes // _VOCABULARY_SHARE
+        self._assemble(
+            Model(settings, reserved), input, Schema(Vocabulary(reserved)), Quality(window), Tally()
+        )
+
+    def _assemble(
+        self, model: Model, input: InputConfig, schema: Schema, quality: Quality, tally: Tally
+    ) -> None:
+        self._model = model
+        self._encoder = Encoder(input, schema)
+        self._strict = input.wrong_type == "dead-letter"
+        self._queue = _Queue()
+        self.schema = schema
+        self.quality = quality
+        self.tally = tally
+        self.model_seconds = 0.0
+        self.featureless = 0  # predictions made with no known feature, since this object was made
+
+    def serve(self, event: Event) -> None:
+        """Queues a prediction, then the learning of the event's label if it has one.
+
+        Raises `BadEvent` and changes nothing if the event can't be taken whole.
+        """
+        encoded = self._encoder.encode(event.features, self._strict)
+        if event.label is None:
+            self._enqueue(event, encoded, _NO_LABEL, serve=True)
+            return
+        label = self._encoder.class_of(event.label)
+        if label is not None and not encoded.new_features:
+            self._enqueue(event, encoded, label, serve=True)
+            return
+        self._check_room(encoded.new_features, None if label is not None else event.label)
+        self._enqueue(event, encoded, _NO_LABEL, serve=True)
+        self.learn(event)
+
+    def learn(self, event: Event) -> None:
+        """Queues the learning of a labeled event that was served earlier, and scores that answer.
+
+        What no longer fits the schema is missing. Raises `BadEvent`, changing nothing, only if the
+        label can't become a class.
+        """
+        assert event.label is not None
+        encoded = self._encoder.encode(event.features, strict=False)
+        label = self._encoder.class_of(event.label)
+        if label is None:
+            self._check_room({}, event.label)
+            self._model.add_class()
+            label = self._encoder.add_class(event.label)
+        if encoded.new_features and self._add_features(encoded.new_features):
+            encoded = self._encoder.encode(event.features, strict=False)
+        self._enqueue(event, encoded, label, serve=False)
+
+    def flush(self) -> None:
+        """Runs the queue through the model, and sets `served` on the events that asked for it."""
+        queue, self._queue = self._queue, _Queue()
+        if not queue.labels:
+            return
+        rows = np.array(queue.values, np.float64).reshape(len(queue.labels), self._model.n_features)
+        labels = np.array(queue.labels, np.int32)
+        weights = np.array(queue.weights, np.float64)
+        started = time.perf_counter()
+        probabilities = self._model.test_then_train(rows, labels, weights)
+        self.model_seconds += time.perf_counter() - started
+        if queue.to_serve:
+            self._answer(queue.to_serve, rows, probabilities)
+        if queue.to_score:
+            self._score(queue.to_score)
+
+    def _enqueue(self, event: Event, encoded: Encoded, label: int, serve: bool) -> None:
+        queue = self._queue
+        if serve:
+            queue.to_serve.append((len(queue.labels), event, self.tally.learned))
+        queue.values += encoded.row
+        queue.labels.append(label)
+        queue.weights.append(event.weight)
+        if label != _NO_LABEL:
+            queue.to_score.append((event, label))
+            self.tally.learned += 1
+            if encoded.new_categories:
+                self._encoder.add_categories(encoded.new_categories)
+        if len(queue.values) > _MOST_QUEUED_VALUES:
+            self.flush()
+
+    def _check_room(self, features: dict[str, FeatureType], new_class: str | None) -> None:
+        self.flush()
+        if new_class is not None:
+            self._encoder.check_class(new_class)
+        if len(self.schema.columns) + len(features) > limits.FEATURES:
+            raise BadEvent(
+                Reason.TOO_MANY_FEATURES,
+                f"the event would take the model past the limit of {limits.FEATURES} features: "
+                "list those to use in input.features, or leave some out with input.ignore",
+            )
+        numbers = sum(kind == "number" for kind in features.values())
+        if not self._model.has_room(numbers, len(features) - numbers, int(new_class is not None)):
+            raise BadEvent(
+                Reason.MODEL_FULL,
+                "the event's new features or class don't fit the model: raise model.max_memory",
+            )
+
+    def _add_features(self, features: dict[str, FeatureType]) -> bool:
+        try:
+            self._check_room(features, None)
+        except BadEvent:
+            return False
+        for name, kind in sorted(features.items()):
+            self._model.add_feature(kind == "category")
+            self._encoder.add_feature(name, kind)
+        return True
+
+    def _answer(
+        self, to_serve: list[tuple[int, Event, int]], rows: np.ndarray, probabilities: np.ndarray
+    ) -> None:
+        classes = self.schema.classes
+        if not classes:
+            for _, event, learned in to_serve:
+                event.served = Served(None, {}, learned)
+            return
+        best, shares = probabilities.argmax(axis=1).tolist(), probabilities.tolist()
+        for row, event, learned in to_serve:
+            by_class = dict(zip(classes, shares[row]))  # noqa: B905 - a keyword doubles the cost
+            event.served = Served(classes[best[row]], by_class, learned)
+        blank = ~np.isfinite(rows).any(axis=1)
+        if blank.any():
+            self.featureless += sum(bool(blank[row]) for row, _, _ in to_serve)
+
+    def _score(self, to_score: list[tuple[Event, int]]) -> None:
+        """Scores what was served, by class name: it may be an earlier model's answer."""
+        classes, class_of = self.schema.classes, self._encoder.class_of
+        truth, predicted, truth_probability = [], [], []
+        for event, label in to_score:
+            served = event.served
+            assert served is not None
+            answer = None if served.prediction is None else class_of(served.prediction)
+            truth.append(label)
+            predicted.append(_NO_LABEL if answer is None else answer)
+            truth_probability.append(served.probabilities.get(classes[label], 0.0))
+        truths, answers = np.array(truth, np.int32), np.array(predicted, np.int32)
+        self.quality.update(truths, answers, np.array(truth_probability, np.float64))
+        self.tally.evaluated += len(truth)
+        self.tally.correct += int((truths == answers).sum())
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.schema.classes)
+
+    @property
+    def feature_types(self) -> dict[str, FeatureType]:
+        return {c.name: c.type for c in self.schema.columns if c.name is not None}
+
+    @property
+    def learned(self) -> int:
+        return self.tally.learned
+
+    @property
+    def drifts(self) -> int:
+        return self._model.drifts
+
+    @property
+    def nbytes(self) -> int:
+        return self._model.nbytes + self.schema.vocabulary.nbytes
+
+    def export(self) -> State:
+        """A copy of all that has been learned. Equal histories give equal bytes."""
+        self.flush()
+        parts = {"model": self._model.export(), "quality": self.quality.export()}
+        arrays = {
+            f"{part}/{name}": array
+            for part, state in parts.items()
+            for name, array in state.arrays.items()
+        }
+        arrays["schema"] = np.frombuffer(msgspec.json.encode(self.schema), np.uint8)
+        meta = {part: state.meta for part, state in parts.items()}
+        return State({**meta, "tally": msgspec.to_builtins(self.tally)}, arrays)
+
+    @classmethod
+    def restore(cls, state: State, input: InputConfig) -> "Learner":
+        learner = cls.__new__(cls)
+        learner._assemble(
+            Model.restore(_part(state, "model")),
+            input,
+            msgspec.json.decode(state.arrays["schema"].tobytes(), type=Schema),
+            Quality.restore(_part(state, "quality")),
+            msgspec.convert(state.meta["tally"], Tally),
+        )
+        return learner
+
+
+def _part(state: State, part: str) -> State:
+    prefix = f"{part}/"
+    arrays = {k.removeprefix(prefix): v for k, v in state.arrays.items() if k.startswith(prefix)}
+    return State(state.meta[part], arrays)
