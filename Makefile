@@ -1,0 +1,64 @@
+# Every target installs what it needs into .venv, at the versions in requirements.lock.
+
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 9092
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+BENCHMARKS := benchmark-moa benchmark-service benchmark-startup
+
+.PHONY: help demo test test-install lint format lock broker benchmark $(BENCHMARKS)
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z].*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+
+demo: $(VENV)/.has-levbag ## Watch the service learn a drifting stream
+	$(BIN)/levbag demo $(ARGS)
+
+test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
+	$(BIN)/pytest $(ARGS)
+
+test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
+	$(BIN)/pytest -m install tests/test_install.py $(ARGS)
+
+lint: $(VENV)/.group-dev $(VENV)/.group-benchmark ## Check style, types and the import layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.group-dev ## Sort imports and format the code
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+broker: $(VENV)/.has-levbag ## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C
+	$(BIN)/python -m tests.support.broker --port $(PORT)
+
+benchmark: $(BENCHMARKS) ## Run benchmark-moa, benchmark-service and benchmark-startup
+
+$(BENCHMARKS): benchmark-%: $(VENV)/.group-benchmark
+	$(BIN)/python -m benchmarks.$* $(ARGS)
+
+# This must work while the lock disagrees with pyproject.toml, so it doesn't install levbag.
+lock: | $(BIN)/python ## Bring the lock in line with pyproject.toml; ARGS=--upgrade renews it
+	$(INSTALL) uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --all-extras \
+		--group dev --group benchmark --group packaging \
+		--custom-compile-command 'make lock' --output-file requirements.lock $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "levbag needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12 demo" >&2; \
+		exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+# pip comes first, because the one that Python ships may not know dependency groups.
+$(VENV)/.has-levbag: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) pip
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.group-%: $(VENV)/.has-levbag
+	$(INSTALL) --group $*
+	@touch $@
