@@ -59,7 +59,9 @@ class ServerProcess(ABC):
             file.seek(self._log_start)
             return file.read().decode(errors="replace")
 
-    def wait_until(self, predicate: Callable[[], T], timeout: float = 60) -> T:
+    def wait_until(
+        self, predicate: Callable[[], T], timeout: float = 60, interval: float = 0.02
+    ) -> T:
         """Return the predicate's first true value. Fail if time runs out or the process ends.
 
         A server that doesn't answer yet counts as false.
@@ -77,7 +79,7 @@ class ServerProcess(ABC):
                 raise self._failure(f"exited with status {self.process.returncode}")
             if time.monotonic() > deadline:
                 raise self._failure(f"did not meet the condition in {timeout} s (last: {last})")
-            time.sleep(0.02)
+            time.sleep(interval)
 
     def __enter__(self) -> Self:
         try:
