@@ -11,3 +11,7 @@ class BadUsage(Failure):
     """The command line, the config or an input file is at fault."""
 
     exit_status = 2
+
+
+class TryLater(Failure):
+    """Something is away that may come back. The service waits for it; a command gives up."""

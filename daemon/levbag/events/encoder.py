@@ -31,6 +31,24 @@ class Schema(msgspec.Struct):
     columns: list[Column] = []
     classes: list[str] = []
 
+    def warnings(self) -> list[str]:
+        """What a user should know about the features."""
+        found = []
+        for column in self.columns:
+            if column.name is None or column.categories is None:
+                continue
+            if column.categories.looks_unique:
+                found.append(
+                    f"Feature {quoted(column.name)} has a new value in nearly every event, like an "
+                    "id or a time, and teaches nothing: add it to input.ignore"
+                )
+            elif column.categories.turned_away:
+                found.append(
+                    f"Feature {quoted(column.name)} has more categories than there is room for, so "
+                    "new ones count as missing: raise model.max_memory, or group them"
+                )
+        return found
+
 
 class Encoded(NamedTuple):
     row: list[float]  # NaN where the value is missing or has no code

@@ -44,7 +44,7 @@ class Reason(StrEnum):
 
 
 class BadEvent(Exception):
-    """A record is refused whole. `detail` gives field, cause and cure, but no value: it is logged."""
+    """A record is refused whole. `detail` has field, cause and cure; no value, as it is logged."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)

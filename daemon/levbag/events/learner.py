@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
+from levbag_core.archive import State
+from levbag_core.evaluation.quality import Quality
+from levbag_core.model import Model
 
 from levbag.config.schema import FeatureType, InputConfig
 from levbag.events import limits
 from levbag.events.encoder import Encoded, Encoder, Schema
 from levbag.events.event import BadEvent, Event, Reason, Served
 from levbag.events.vocabulary import Vocabulary
-from levbag_core.archive import State
-from levbag_core.evaluation.quality import Quality
-from levbag_core.model import Model
 from levbag_core.settings import Settings
 
 _VOCABULARY_SHARE = 16  # the vocabulary gets a sixteenth of max_memory
@@ -115,6 +115,11 @@ class Learner:
         if queue.to_score:
             self._score(queue.to_score)
 
+    def start_window(self, window: int | None) -> None:
+        """Forgets the scores so far."""
+        self.flush()
+        self.quality = Quality(window)
+
     def _enqueue(self, event: Event, encoded: Encoded, label: int, serve: bool) -> None:
         queue = self._queue
         if serve:
@@ -196,6 +201,10 @@ class Learner:
     @property
     def feature_types(self) -> dict[str, FeatureType]:
         return {c.name: c.type for c in self.schema.columns if c.name is not None}
+
+    @property
+    def settings(self) -> Settings:
+        return self._model.settings
 
     @property
     def learned(self) -> int:

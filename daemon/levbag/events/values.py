@@ -20,7 +20,7 @@ def is_missing(value: object) -> bool:
 
 
 def as_number(value: Value) -> float | None:
-    """The number that `value` is or spells; NaN if it is missing or infinite; None if it is text."""
+    """The number that `value` is or spells; NaN if missing or infinite; None if it is text."""
     if value is None:
         return math.nan
     if isinstance(value, bool) or (isinstance(value, str) and "_" in value):

@@ -1,0 +1,3 @@
+from levbag.cli.main import main
+
+main()

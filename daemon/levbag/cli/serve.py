@@ -1,0 +1,58 @@
+"""`levbag run` and `levbag check`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ConfigFile = Annotated[
+    Path, typer.Option("--config", metavar="FILE", help="The service's YAML config.")
+]
+
+
+def run(config_file: ConfigFile) -> None:
+    """Run the service. SIGTERM or Ctrl-C commits, takes a snapshot and exits."""
+    from levbag.config.kafka import secrets_in
+    from levbag.config.loading import load_config
+    from levbag.monitoring import logs
+
+    config = load_config(config_file)
+    logs.configure(config.log, config.name, secrets_in(config.kafka))
+    # Until there is a replica to stop, there is nothing to finish.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+    from levbag.cli.wiring import build_replica
+
+    replica = build_replica(config)
+
+    def stop(number: int, _: object) -> None:
+        replica.stop()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C doesn't wait.
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    replica.run()
+
+
+def check(
+    config_file: ConfigFile,
+    offline: Annotated[bool, typer.Option("--offline", help="Check the config alone.")] = False,
+) -> None:
+    """Check a config, and that its broker, topics and snapshot store are in order."""
+    from levbag.config.kafka import reveal
+    from levbag.config.loading import load_config
+    from levbag.kafka.connection import Connection
+
+    config = load_config(config_file)
+    Connection(reveal(config.kafka)).check_properties()
+    print(f"ok  {config_file} is valid")
+    if offline:
+        return
+
+    from levbag.cli.wiring import build_context
+    from levbag.service.checks import check_surroundings
+
+    for line in check_surroundings(build_context(config)):
+        print(f"ok  {line}", flush=True)

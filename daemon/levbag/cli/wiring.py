@@ -1,0 +1,34 @@
+"""Builds the service from a config."""
+
+from levbag.config.kafka import reveal
+from levbag.config.schema import Config
+from levbag.kafka.connection import Connection
+from levbag.kafka.election import Election, GroupElection, Unopposed
+from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
+from levbag.monitoring.monitor import Monitor
+from levbag.service.context import Context
+from levbag.service.replica import Replica
+from levbag.service.snapshots.store import SnapshotStore
+
+
+def build_context(config: Config, embedded: bool = False) -> Context:
+    """`embedded` is for the demo's broker, which has no topic administration."""
+    connection = Connection(reveal(config.kafka))
+
+    def stand_for_election(replica_id: str) -> Election:
+        if embedded:
+            return Unopposed()
+        return GroupElection(connection, f"{config.name}-leader", config.journal_topic, replica_id)
+
+    return Context(
+        config=config,
+        connection=connection,
+        topics=UnmanagedTopics(connection) if embedded else BrokerTopics(connection),
+        snapshots=SnapshotStore.of(config),
+        monitor=Monitor(config.name),
+        stand_for_election=stand_for_election,
+    )
+
+
+def build_replica(config: Config, embedded: bool = False) -> Replica:
+    return Replica(build_context(config, embedded))

@@ -1,0 +1,110 @@
+"""Makes Kafka clients from the user's properties, our defaults and our requirements."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from levbag.errors import BadUsage
+
+_Client = TypeVar("_Client")
+_log = logging.getLogger("levbag.kafka")
+
+TIMEOUT = 10.0  # seconds to wait for an answer from the broker
+
+_CLIENT_DEFAULTS = {
+    "client.id": "levbag",
+    # Back-to-back transactions are told to retry, and the usual 100 ms would be our latency.
+    "retry.backoff.ms": 5,
+    "reconnect.backoff.max.ms": 1000,
+    "socket.nagle.disable": True,
+    "socket.keepalive.enable": True,
+}
+_CONSUMER_DEFAULTS = {
+    # The usual values stall a backlog for most of a second whenever the local queue fills.
+    "fetch.queue.backoff.ms": 10,
+    "fetch.wait.max.ms": 100,
+    "fetch.error.backoff.ms": 100,
+    # What is fetched ahead, so the memory that a backlog takes.
+    "queued.max.messages.kbytes": 16 * 1024,
+    "queued.min.messages": 50_000,
+    # A record that can't be fetched would block its partition, and never become a dead letter.
+    "receive.message.max.bytes": 2**31 - 1,
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 300,
+}
+_CONSUMER_REQUIRED = {
+    "isolation.level": "read_committed",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "auto.offset.reset": "error",
+}
+_PRODUCER_DEFAULTS = {
+    "partitioner": "murmur2_random",  # agrees with the Java client
+    "compression.type": "lz4",
+    "transaction.timeout.ms": 10_000,
+}
+_CONNECTION_ERRORS = {
+    KafkaError._TRANSPORT,
+    KafkaError._RESOLVE,
+    KafkaError._AUTHENTICATION,
+    KafkaError._SSL,
+}
+
+
+class Connection:
+    def __init__(self, properties: Mapping[str, str]) -> None:
+        self._properties = dict(properties)
+        self.last_error: KafkaError | None = None  # the latest failure to connect, by any client
+
+    @property
+    def address(self) -> str:
+        return self._properties["bootstrap.servers"]
+
+    def setting(self, name: str) -> str | None:
+        return self._properties.get(name)
+
+    def check_properties(self) -> None:
+        """Raises `BadUsage` for a property that librdkafka refuses. Connects to nothing."""
+        Connection({**self._properties, "bootstrap.servers": ""}).producer()
+
+    def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
+        required = {**_CONSUMER_REQUIRED, "group.id": group, **(required or {})}
+        return self._make(Consumer, _CONSUMER_DEFAULTS, required)
+
+    def producer(self, transactional_id: str | None = None) -> Producer:
+        required: dict[str, object] = {"enable.idempotence": True}
+        if transactional_id is not None:
+            required["transactional.id"] = transactional_id
+        return self._make(Producer, _PRODUCER_DEFAULTS, required)
+
+    def admin(self) -> AdminClient:
+        return self._make(AdminClient, {}, {})
+
+    def _make(
+        self,
+        kind: Callable[[dict[str, Any]], _Client],
+        defaults: Mapping[str, object],
+        required: Mapping[str, object],
+    ) -> _Client:
+        callbacks = {"error_cb": self._on_error, "logger": _ClientLog(_log)}
+        try:
+            return kind(
+                {**_CLIENT_DEFAULTS, **defaults, **self._properties, **required, **callbacks}
+            )
+        except KafkaException as error:
+            raise BadUsage(f"Mend the kafka section: {error.args[0].str()}") from None
+
+    def _on_error(self, error: KafkaError) -> None:
+        if error.code() in _CONNECTION_ERRORS:
+            self.last_error = error
+
+
+class _ClientLog(logging.LoggerAdapter[logging.Logger]):
+    """Shows librdkafka's lines at debug level: what matters in them reaches us as an error."""
+
+    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
+        self.logger.debug(msg, *args)

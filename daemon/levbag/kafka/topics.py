@@ -1,0 +1,147 @@
+"""Topic administration: describing, creating and trimming."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
+from typing import Any, NamedTuple, Protocol
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    ConfigResource,
+    NewTopic,
+    ResourceType,
+)
+
+from levbag.errors import TryLater
+from levbag.kafka.conditions import Denied, attempt
+from levbag.kafka.connection import TIMEOUT, Connection
+
+_MAY_NOT_CREATE = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_CONFIG,
+}
+
+
+class Topic(NamedTuple):
+    id: str  # changes when the topic is deleted and created again
+    partitions: int
+
+
+class TopicPlan(NamedTuple):
+    name: str
+    partitions: int
+    config: Mapping[str, str]
+
+    def as_command(self) -> str:
+        options = "".join(f" --config {key}={value}" for key, value in self.config.items())
+        return (
+            f"kafka-topics.sh --create --topic {self.name} --partitions {self.partitions}{options}"
+        )
+
+
+class Topics(Protocol):
+    def describe(self, names: Iterable[str]) -> dict[str, Topic]:
+        """Those of the topics that exist."""
+
+    def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
+        """Raises `Denied`, with the commands to run instead, if the broker won't."""
+
+    def settings(self, name: str) -> dict[str, str]:
+        """A topic's config; empty if we may not read it."""
+
+    def trim(self, name: str, offset: int) -> None:
+        """Deletes the records before `offset` in a topic of one partition."""
+
+
+class BrokerTopics:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._admin = connection.admin()
+        self._has_connected = False
+
+    def describe(self, names: Iterable[str]) -> dict[str, Topic]:
+        collection = TopicCollection(list(names))
+        found = {}
+        for name, answer in self._admin.describe_topics(collection, request_timeout=5).items():
+            with attempt(f"describe the topic {name}"):
+                if topic := self._result(answer, KafkaError.UNKNOWN_TOPIC_OR_PART):
+                    found[name] = Topic(str(topic.topic_id), len(topic.partitions))
+        return found
+
+    def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
+        wanted = [NewTopic(plan.name, plan.partitions, config=dict(plan.config)) for plan in plans]
+        answers = self._admin.create_topics(wanted, request_timeout=TIMEOUT, validate_only=dry_run)
+        refused = []
+        for plan in plans:
+            with attempt(f"create the topic {plan.name}"):
+                try:
+                    self._result(answers[plan.name], KafkaError.TOPIC_ALREADY_EXISTS)
+                except KafkaException as exception:
+                    if exception.args[0].code() not in _MAY_NOT_CREATE:
+                        raise
+                    refused.append((plan, exception.args[0].str()))
+        if refused:
+            commands = "".join(f"\n  {plan.as_command()}" for plan, _ in refused)
+            raise Denied(f"The broker won't let us create topics ({refused[0][1]}). Run:{commands}")
+
+    def settings(self, name: str) -> dict[str, str]:
+        resource = ConfigResource(ResourceType.TOPIC, name)
+        answer = self._admin.describe_configs([resource], request_timeout=TIMEOUT)[resource]
+        with attempt(f"read the config of the topic {name}"):
+            entries = self._result(answer, KafkaError.TOPIC_AUTHORIZATION_FAILED) or {}
+        return {key: entry.value for key, entry in entries.items()}
+
+    def trim(self, name: str, offset: int) -> None:
+        before = [TopicPartition(name, 0, offset)]
+        for answer in self._admin.delete_records(before, request_timeout=TIMEOUT).values():
+            with attempt(f"delete old records from the topic {name}"):
+                if error := self._result(answer).error:
+                    raise KafkaException(error)
+
+    def _result(self, answer: Future[Any], *as_none: int) -> Any:
+        try:
+            result = answer.result()
+        except KafkaException as exception:
+            code = exception.args[0].code()
+            if code in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
+                raise self._why_unreachable() from exception
+            if code not in as_none:
+                raise
+            result = None
+        self._has_connected = True
+        return result
+
+    def _why_unreachable(self) -> Denied | TryLater:
+        self._admin.poll(0)
+        error, address = self._connection.last_error, self._connection.address
+        # Once we have been let in, a failed handshake is more likely a broker on its way down.
+        if error is not None and not self._has_connected:
+            if error.code() == KafkaError._AUTHENTICATION:
+                return Denied(f"Kafka at {address} refused our credentials: {error.str()}")
+            if error.code() == KafkaError._SSL:
+                return Denied(f"The TLS handshake with Kafka at {address} failed: {error.str()}")
+        cause = "no answer" if error is None else error.str()
+        return TryLater(f"Cannot reach Kafka at {address}: {cause}")
+
+
+class UnmanagedTopics:
+    """For librdkafka's built-in broker, where topics appear by themselves and have no config."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._producer = connection.producer()
+
+    def describe(self, names: Iterable[str]) -> dict[str, Topic]:
+        with attempt("list topics"):
+            found = {name: self._producer.list_topics(name, TIMEOUT).topics[name] for name in names}
+        return {name: Topic(name, len(topic.partitions)) for name, topic in found.items()}
+
+    def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
+        self.describe(plan.name for plan in plans)
+
+    def settings(self, name: str) -> dict[str, str]:
+        return {}
+
+    def trim(self, name: str, offset: int) -> None:
+        """The broker drops old records by itself."""

@@ -1,0 +1,137 @@
+"""Writes one transaction at a time under the model's transactional id."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from levbag.errors import Failure
+from levbag.kafka.conditions import Deposed, attempt, raise_if_denied
+from levbag.kafka.connection import TIMEOUT, Connection
+from levbag.kafka.reader import Partition, Reader
+
+_log = logging.getLogger(__name__)
+_ATTEMPTS = 3
+
+Outgoing = tuple[bytes | None, bytes] | tuple[bytes | None, bytes, Any]  # key, value, headers
+
+
+@dataclass
+class Transaction:
+    journal: Sequence[bytes]
+    records: Mapping[str, Sequence[Outgoing]] = field(default_factory=dict)  # by topic
+    offsets: Mapping[Partition, int] = field(default_factory=dict)  # for the consumer group
+
+
+class Writer:
+    """Making one fences the id's previous owner, and settles the transaction that it left open."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        transactional_id: str,
+        journal: str,
+        inputs: Reader,
+        on_abort: Callable[[], None],
+    ) -> None:
+        self._journal = journal
+        self._inputs = inputs
+        self._journal_end = 0
+        self._on_abort = on_abort
+        self._producer = connection.producer(transactional_id)
+        with attempt(f"take the transactional id {transactional_id}"):
+            self._producer.init_transactions(TIMEOUT)
+
+    def commit(self, transaction: Transaction) -> int:
+        """Returns the offset after the journal's last part.
+
+        A transaction that is known to have aborted is sent again. Raises `Deposed` if that
+        doesn't help, or if the outcome is unknown.
+        """
+        for _ in range(_ATTEMPTS):
+            try:
+                self._producer.begin_transaction()
+                self._send(transaction)
+                self._send_offsets(transaction.offsets)
+                self._finish()
+                return self._journal_end
+            except KafkaException as exception:
+                error = exception.args[0]
+                self._abort(error)
+        raise Deposed(f"A transaction was aborted {_ATTEMPTS} times: {error.str()}")
+
+    def _send(self, transaction: Transaction) -> None:
+        for part in transaction.journal:
+            self._produce(self._journal, part, partition=0, on_delivery=self._on_journaled)
+        produce = self._producer.produce
+        for topic, records in transaction.records.items():
+            for record in records:
+                if len(record) == 3:
+                    self._produce(topic, record[1], key=record[0], headers=record[2])
+                    continue
+                try:
+                    produce(topic, record[1], record[0])
+                except BufferError:
+                    self._produce(topic, record[1], key=record[0])
+
+    def _produce(self, topic: str, value: bytes, **options: Any) -> None:
+        try:
+            self._producer.produce(topic, value, **options)
+        except BufferError:
+            if self._producer.flush(TIMEOUT):
+                raise Deposed("Kafka is not taking our records") from None
+            self._producer.produce(topic, value, **options)
+
+    def _send_offsets(self, offsets: Mapping[Partition, int]) -> None:
+        if offsets:
+            positions = [TopicPartition(*at, offset) for at, offset in offsets.items()]
+            group = self._inputs.group_metadata()
+            self._producer.send_offsets_to_transaction(positions, group, TIMEOUT)
+
+    def _finish(self) -> None:
+        self._producer.commit_transaction(TIMEOUT)
+
+    def _on_journaled(self, error: KafkaError | None, message: Message) -> None:
+        if error is None:
+            self._journal_end = max(self._journal_end, (message.offset() or 0) + 1)
+
+    def _abort(self, error: KafkaError) -> None:
+        raise_if_denied(error, "commit a transaction")
+        if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
+            raise Failure(
+                f"Kafka refuses one of our records as too large ({error.str()}). Give the journal "
+                "and predictions topics a max.message.bytes of 1 MB or more."
+            )
+        # `_STATE` is how `produce` says that the transaction has already failed.
+        if not (error.txn_requires_abort() or error.code() == KafkaError._STATE):
+            raise Deposed(f"A transaction's outcome is unknown: {error.str()}")
+        try:
+            self._producer.abort_transaction(TIMEOUT)
+        except KafkaException as exception:
+            raise Deposed(
+                f"A transaction could not be aborted: {exception.args[0].str()}"
+            ) from None
+        self._on_abort()
+        _log.warning("A transaction was aborted", extra={"cause": error.str()})
+
+    def close(self) -> None:
+        """Drops what is unsent. An open transaction is left for the next owner to abort."""
+        self._producer.purge()
+        self._producer.poll(0)
+
+
+def send_now(connection: Connection, topic: str, value: bytes) -> int:
+    """Writes one record to a topic's first partition, outside any transaction; gives its offset."""
+    reports: list[tuple[KafkaError | None, Message]] = []
+    producer = connection.producer()
+    with attempt(f"write to the topic {topic}"):
+        producer.produce(topic, value, partition=0, on_delivery=lambda *sent: reports.append(sent))
+        if producer.flush(TIMEOUT):
+            producer.purge()
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        error, message = reports[0]
+        if error is not None:
+            raise KafkaException(error)
+    return message.offset() or 0

@@ -1,0 +1,1 @@
+"""What the service tells its operators: metrics, probes, status and logs."""

@@ -1,0 +1,92 @@
+"""Every metric, declared once. docs/monitoring.md is tested against this list."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from levbag.monitoring.histogram import BatchHistogram
+
+_Kind = TypeVar("_Kind", Counter, Gauge)
+_LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
+
+
+class Metrics:
+    """Counters count this process's own commits, never a replay, so that replicas add up."""
+
+    def __init__(self, model: str) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.model = model
+        self.champion = (model, "champion")
+
+        self.leader = self._gauge("leader", "1 while this replica leads.")
+        self.ready = self._gauge("ready", "1 while restored and connected.")
+        self.last_turn = self._gauge("loop_last_turn_timestamp_seconds", "When the loop last ran.")
+        self.recoveries = self._counter("recoveries", "Times the state was rebuilt.")
+        self.commits = self._counter("commits", "Transactions committed.")
+        self.aborts = self._counter("aborts", "Transactions aborted and sent again.")
+        self.lag = self._family(
+            Gauge, "consumer_lag_records", "Records that the leader has yet to read.", "topic"
+        )
+
+        self.predictions = self._counter("predictions", "Predictions published.")
+        self.dead_letters = self._family(Counter, "dead_letters", "Records refused.", "reason")
+        self.tombstones = self._counter("tombstones", "Records without a value, skipped.")
+        self.featureless = self._counter(
+            "featureless_events", "Events with no known feature, answered with the class prior."
+        )
+        self.latency = self._histogram(
+            "prediction_latency_seconds",
+            "From an event's timestamp to the commit of its prediction.",
+            _LATENCY_BOUNDS,
+        )
+
+        self.learned = self._learner_counter("learned", "Labels learned.")
+        self.evaluated = self._learner_counter("evaluated", "Predictions that met their label.")
+        self.correct = self._learner_counter("correct", "Evaluated predictions that were right.")
+        self.drifts = self._learner_counter("drifts", "Members replaced after a drift.")
+        self.accuracy = self._learner_gauge("accuracy_ratio", "Accuracy over the window.")
+        self.kappa = self._learner_gauge(
+            "kappa", "Gain over a baseline in the window: 0 is none, 1 is perfect.", "baseline"
+        )
+        self.precision = self._learner_gauge("precision_ratio", "Precision in the window.", "class")
+        self.recall = self._learner_gauge("recall_ratio", "Recall in the window.", "class")
+        self.model_size = self._learner_gauge("model_size_bytes", "Memory that the model uses.")
+        self.model_limit = self._learner_gauge("model_limit_bytes", "The model's max_memory.")
+        self.generation = self._learner_gauge("model_generation", "Rises at each model swap.")
+
+        self.snapshot_success = self._gauge(
+            "snapshot_last_success_timestamp_seconds", "When the newest snapshot was taken."
+        )
+        self.snapshot_failures = self._counter("snapshot_failures", "Snapshots not stored.")
+        self.snapshot_pause = self._gauge(
+            "snapshot_pause_seconds", "How long the latest snapshot held up the loop."
+        )
+
+    def _family(self, kind: type[_Kind], name: str, description: str, *labels: str) -> _Kind:
+        return kind(f"levbag_{name}", description, ("model", *labels), registry=self.registry)
+
+    def _counter(self, name: str, description: str) -> Counter:
+        return self._family(Counter, name, description).labels(self.model)
+
+    def _gauge(self, name: str, description: str) -> Gauge:
+        return self._family(Gauge, name, description).labels(self.model)
+
+    def _learner_counter(self, name: str, description: str) -> Counter:
+        return self._family(Counter, name, description, "contender").labels(*self.champion)
+
+    def _learner_gauge(self, name: str, description: str, *labels: str) -> Gauge:
+        return self._family(Gauge, name, description, "contender", *labels)
+
+    def _histogram(self, name: str, description: str, bounds: Sequence[float]) -> BatchHistogram:
+        histogram = BatchHistogram(f"levbag_{name}", description, self.model, bounds)
+        self.registry.register(histogram)
+        return histogram

@@ -1,0 +1,114 @@
+"""The state of a replica as operators see it. The loop writes; the HTTP thread reads."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from levbag_core.evaluation.quality import Summary
+from prometheus_client import Gauge
+
+from levbag.monitoring.metrics import Metrics
+
+Phase = Literal["starting", "recovering", "standby", "leading", "stopping"]
+
+_STALLED_AFTER = 120.0  # seconds: well over the longest that the loop waits for the broker
+
+
+@dataclass(frozen=True)
+class ModelView:
+    """A model's figures as of a commit. Names of features and classes, and never a value."""
+
+    learner: str
+    generation: int
+    learned: int
+    drifts: int
+    nbytes: int
+    max_bytes: int
+    features: Mapping[str, str]
+    classes: list[str]
+    quality: Summary
+    warnings: list[str] = field(default_factory=list)
+
+
+class Monitor:
+    def __init__(self, model: str) -> None:
+        self.metrics = Metrics(model)
+        self.metrics.ready.set_function(lambda: self.is_ready)
+        self.metrics.leader.set_function(lambda: self.phase == "leading")
+        self.phase: Phase = "starting"
+        self.connected = False
+        self.problem: str | None = None  # what the replica is waiting for, if anything
+        self.predictions = 0
+        self.waiting = 0
+        self._lag: int | None = None
+        self._view: ModelView | None = None
+        self._series: set[tuple[Gauge, tuple[str, ...]]] = set()
+        self.beat()
+
+    def beat(self) -> None:
+        self._last_beat = time.monotonic()
+        self.metrics.last_turn.set_to_current_time()
+
+    @property
+    def is_healthy(self) -> bool:
+        return time.monotonic() - self._last_beat < _STALLED_AFTER
+
+    @property
+    def is_ready(self) -> bool:
+        return self.connected and self.phase in ("standby", "leading")
+
+    def show_lag(self, by_topic: Mapping[str, int] | None) -> None:
+        """None when this replica isn't the one that reads."""
+        self._lag = None if by_topic is None else sum(by_topic.values())
+        if by_topic is None:
+            self.metrics.lag.clear()
+        for topic, records in (by_topic or {}).items():
+            self.metrics.lag.labels(self.metrics.model, topic).set(records)
+
+    def show_model(self, view: ModelView) -> None:
+        self._view = view
+        values = {series: v for series, v in self._gauges_of(view).items() if v is not None}
+        for (gauge, labels), value in values.items():
+            gauge.labels(*self.metrics.champion, *labels).set(value)
+        for gauge, labels in self._series - values.keys():
+            gauge.remove(*self.metrics.champion, *labels)
+        self._series = set(values)
+
+    def _gauges_of(self, view: ModelView) -> dict[tuple[Gauge, tuple[str, ...]], float | None]:
+        metrics, quality = self.metrics, view.quality
+        gauges: dict[tuple[Gauge, tuple[str, ...]], float | None] = {
+            (metrics.model_size, ()): view.nbytes,
+            (metrics.model_limit, ()): view.max_bytes,
+            (metrics.generation, ()): view.generation,
+            (metrics.accuracy, ()): quality.accuracy,
+            (metrics.kappa, ("chance",)): quality.kappa,
+            (metrics.kappa, ("majority",)): quality.kappa_majority,
+            (metrics.kappa, ("previous",)): quality.kappa_temporal,
+        }
+        by_class = zip(view.classes, quality.precision, quality.recall, strict=False)
+        for name, precision, recall in by_class:
+            gauges[metrics.precision, (name,)] = precision
+            gauges[metrics.recall, (name,)] = recall
+        return gauges
+
+    def status(self) -> dict[str, Any]:
+        view = self._view
+        return {
+            "name": self.metrics.model,
+            "state": self.phase,
+            "problem": self.problem,
+            "predictions": self.predictions,
+            "lag": self._lag,
+            "waiting": self.waiting,
+            "learner": view and view.learner,
+            "generation": view and view.generation,
+            "learned": view.learned if view else 0,
+            "drifts": view.drifts if view else 0,
+            "model_bytes": view.nbytes if view else 0,
+            "accuracy": view and view.quality.accuracy,
+            "kappa": view and view.quality.kappa,
+            "features": view.features if view else {},
+            "classes": view.classes if view else [],
+            "warnings": view.warnings if view else [],
+        }

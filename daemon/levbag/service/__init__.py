@@ -1,0 +1,1 @@
+"""The service: one journal, written in the same transaction as the predictions."""

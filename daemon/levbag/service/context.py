@@ -1,0 +1,37 @@
+"""The parts that last as long as the process."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from levbag.config.schema import Config
+from levbag.kafka.connection import Connection
+from levbag.kafka.election import Election
+from levbag.kafka.reader import Reader
+from levbag.kafka.topics import Topics
+from levbag.monitoring.monitor import Monitor
+from levbag.service.snapshots.store import SnapshotStore
+
+
+class Stopping(Exception):
+    """We were asked to stop, at a point where there is nothing to finish."""
+
+
+@dataclass(frozen=True)
+class Context:
+    config: Config
+    connection: Connection
+    topics: Topics
+    snapshots: SnapshotStore
+    monitor: Monitor
+    stand_for_election: Callable[[str], Election]  # given the replica's id
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+    def reader(self) -> Reader:
+        return Reader(self.connection, group=self.config.name)
+
+    def carry_on(self) -> None:
+        """For every loop but the leader's: shows that we are alive, and leaves if we must stop."""
+        self.monitor.beat()
+        if self.stopping.is_set():
+            raise Stopping

@@ -1,0 +1,96 @@
+"""The control topic: operators' commands to the leader, and its answers."""
+
+import time
+import uuid
+from typing import Literal
+
+import msgspec
+
+from levbag.config.schema import Config
+from levbag.kafka.connection import Connection
+from levbag.kafka.reader import Reader
+from levbag.kafka.writer import send_now
+
+Action = Literal["rollback", "fresh-model", "skip-lost-input"]
+
+
+class Command(msgspec.Struct, tag="command"):
+    id: str
+    action: Action
+    journal_id: str  # A command to an earlier journal is void, as the note that it's done is gone.
+    expires: float  # seconds since 1970; so that nobody is surprised by it next week
+    snapshot: str | None = None
+
+    @classmethod
+    def new(
+        cls, action: Action, journal_id: str, good_for: float, snapshot: str | None = None
+    ) -> "Command":
+        return cls(uuid.uuid4().hex, action, journal_id, time.time() + good_for, snapshot)
+
+
+class Answer(msgspec.Struct, tag="answer"):
+    id: str
+    done: bool
+    message: str
+
+
+_decode = msgspec.json.Decoder(Command | Answer).decode
+
+
+class ControlTail:
+    """Follows the control topic from an offset."""
+
+    def __init__(self, reader: Reader, topic: str, offset: int) -> None:
+        self._reader = reader
+        self._partition = (topic, 0)
+        first, self._end = reader.bounds(self._partition)
+        reader.add({self._partition: offset if first <= offset <= self._end else first})
+
+    def read(self, timeout: float) -> list[tuple[Command | Answer, int]]:
+        """Messages, each with the offset after it. Anything else in the topic is passed over."""
+        messages = []
+        for record in self._reader.read(100, timeout):
+            try:
+                messages.append((_decode(record.value or b""), record.offset + 1))
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                continue
+        return messages
+
+    def commands(self, journal_id: str, timeout: float = 0) -> list[tuple[Command, int]]:
+        return [
+            (message, end)
+            for message, end in self.read(timeout)
+            if isinstance(message, Command)
+            and message.journal_id == journal_id
+            and message.expires > time.time()
+        ]
+
+    def has_waiting(self, journal_id: str) -> bool:
+        while not self.is_caught_up:
+            if self.commands(journal_id, 0.1):
+                return True
+        return False
+
+    def close(self) -> None:
+        self._reader.close()
+
+    @property
+    def is_caught_up(self) -> bool:
+        position = self._reader.positions[self._partition]
+        return position >= self._end or self._partition in self._reader.exhausted
+
+
+def ask(config: Config, connection: Connection, command: Command, wait: float) -> Answer | None:
+    """Sends a command, and returns the leader's answer if one comes within `wait` seconds."""
+    offset = send_now(connection, config.control_topic, msgspec.json.encode(command))
+    reader = Reader(connection, config.name)
+    try:
+        tail = ControlTail(reader, config.control_topic, offset)
+        deadline = time.monotonic() + wait
+        while time.monotonic() < deadline:
+            for message, _ in tail.read(0.2):
+                if isinstance(message, Answer) and message.id == command.id:
+                    return message
+        return None
+    finally:
+        reader.close()

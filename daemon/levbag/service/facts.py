@@ -1,0 +1,79 @@
+"""What the journal holds. These shapes are a stored format: add fields with defaults, only."""
+
+from typing import Any
+
+import msgspec
+
+from levbag.config.schema import Config, InputConfig
+from levbag.events.event import Event
+from levbag_core.settings import Settings
+
+
+class Blueprint(msgspec.Struct):
+    """The part of the config that decides what is learned. Never `kafka`, which holds secrets."""
+
+    model: dict[str, Any]
+    input: dict[str, Any]
+    window: int
+
+    @classmethod
+    def of(cls, config: Config) -> "Blueprint":
+        sections = config.model_dump(mode="json", include={"model", "input"})
+        return cls(sections["model"], sections["input"], config.metrics.window)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.model)
+
+    @property
+    def input_config(self) -> InputConfig:
+        return InputConfig.model_validate(self.input)
+
+
+class TopicCursor(msgspec.Struct):
+    id: str
+    offsets: dict[int, int]  # by partition, the offset to read next
+
+
+class Cursor(msgspec.Struct):
+    """How far the service has come. Each batch has all of it, so any one is enough to go on."""
+
+    sequence: int = 0  # of the latest batch
+    generation: int = 0  # of the model
+    inputs: dict[str, TopicCursor] = {}
+    control: int = 0  # the offset to read next in the control topic
+
+
+class Learned(msgspec.Struct, tag="learned"):
+    """Labeled events in the order of learning, each with what was served for it."""
+
+    events: list[Event]
+
+
+class Barrier(msgspec.Struct, tag="barrier"):
+    """The model is replaced: by the named snapshot, or without one by an empty model."""
+
+    cause: str
+    blueprint: Blueprint
+    snapshot: str | None = None
+    checksum: str | None = None
+
+
+Fact = Learned | Barrier
+
+
+class Batch(msgspec.Struct, tag="batch"):
+    """One transaction's effect on the state."""
+
+    cursor: Cursor
+    needed_from: int  # the journal before this offset may be deleted
+    facts: list[Fact]
+
+
+class Takeover(msgspec.Struct, tag="takeover"):
+    """A new leader's first entry. Having read it back, it has read all that came before."""
+
+    token: str
+
+
+Entry = Batch | Takeover

@@ -1,0 +1,98 @@
+"""A term of office: the loop that reads, predicts, learns and commits."""
+
+import time
+
+from levbag.errors import Failure
+from levbag.events.decoder import Decoder
+from levbag.kafka.election import Election
+from levbag.kafka.writer import Outgoing
+from levbag.service.context import Context
+from levbag.service.control import ControlTail
+from levbag.service.facts import Fact
+from levbag.service.orders import Orders
+from levbag.service.reporter import Reporter
+from levbag.service.swaps import Swaps
+from levbag.service.term import Term
+from levbag.service.turn import Desk, Turn
+
+_RECORDS_AT_ONCE = 512
+_IDLE_WAIT = 0.05  # seconds
+_SHORTEST_TURN = 0.01  # seconds: spares the broker, for that much latency
+_LONGEST_TURN = 0.2  # seconds: under a backlog, keeps the cost of commits small
+_TURN_BYTES = 8 * 1024 * 1024
+_LARGEST_RECORD = 1_000_000  # the client's default limit, and just under the broker's
+
+
+class Leader:
+    def __init__(
+        self, context: Context, term: Term, control: ControlTail, reporter: Reporter
+    ) -> None:
+        self._context = context
+        self._term = term
+        self._control = control
+        self._swaps = Swaps(context, term.state)
+        self._orders = Orders(term.state, term.inputs, self._swaps)
+        self._reporter = reporter
+        self._desk = Desk(context.config, Decoder(context.config.input), self._dead_letter_bytes())
+
+    def take_up(self, loss: str | None) -> None:
+        """Settles the model and the inputs, after any `levbag reset` that may mend them."""
+        while not self._control.is_caught_up:
+            self._context.carry_on()
+            self._obey(timeout=_IDLE_WAIT)
+        if loss is not None and self._term.state.champion is None:
+            raise Failure(loss)
+        self._term.inputs.open(self._term.watch.current())
+        barrier = self._swaps.apply_config()
+        self._commit_swap([barrier] if barrier else [], {})
+        self._reporter.show(self._term.state)
+
+    def lead(self, election: Election) -> None:
+        """Returns when we are asked to stop, with all that was read committed."""
+        term, monitor = self._term, self._context.monitor
+        while election.elected() and not self._context.stopping.is_set():
+            monitor.beat()
+            term.inputs.open(term.watch.current())
+            self._take_turn()
+            self._obey()
+            term.schedule.take_if_due(term.state)
+            self._reporter.show(term.state)
+            monitor.show_lag(term.inputs.lag())
+
+    def _take_turn(self) -> None:
+        state, inputs = self._term.state, self._term.inputs
+        assert state.champion is not None
+        started = time.monotonic()
+        records = inputs.read(_RECORDS_AT_ONCE, _IDLE_WAIT)
+        if not records and not inputs.has_moved:
+            return
+        turn = Turn(self._desk, state.champion.learner, state.cursor.generation)
+        turn.take(records)
+        if len(records) < _RECORDS_AT_ONCE // 2:
+            time.sleep(max(started + _SHORTEST_TURN - time.monotonic(), 0))
+        while time.monotonic() - started < _LONGEST_TURN and turn.nbytes < _TURN_BYTES:
+            turn.take(records := inputs.read(_RECORDS_AT_ONCE, 0))
+            if len(records) < _RECORDS_AT_ONCE // 2:  # The backlog is read.
+                break
+        self._term.commit(turn.facts, turn.records)
+        self._reporter.show(state)
+        turn.count(self._context.monitor)
+
+    def _obey(self, timeout: float = 0) -> None:
+        state = self._term.state
+        for command, end in self._control.commands(state.journal_id, timeout):
+            facts, answer = self._orders.obey(command, self._term.watch.current())
+            state.cursor.control = end
+            self._commit_swap(facts, {self._context.config.control_topic: [answer]})
+
+    def _commit_swap(self, facts: list[Fact], records: dict[str, list[Outgoing]]) -> None:
+        self._term.commit(facts, records)
+        if facts:
+            # Until there is a snapshot after it, the barrier's own is the only way across.
+            self._term.schedule.hurry()
+
+    def _dead_letter_bytes(self) -> int:
+        config = self._context.config
+        topic = self._context.topics.settings(config.dead_letter_topic).get("max.message.bytes")
+        client = self._context.connection.setting("message.max.bytes")
+        return min(int(limit or _LARGEST_RECORD) for limit in (topic, client))

@@ -1,0 +1,51 @@
+"""The leader's side of the control topic: carrying commands out, once each."""
+
+import logging
+
+import msgspec
+
+from levbag.errors import Failure
+from levbag.kafka.topics import Topic
+from levbag.kafka.writer import Outgoing
+from levbag.service.control import Answer, Command
+from levbag.service.facts import Fact
+from levbag.service.inputs import Inputs
+from levbag.service.state import ReplicaState
+from levbag.service.swaps import Swaps
+
+_log = logging.getLogger(__name__)
+
+
+class Orders:
+    def __init__(self, state: ReplicaState, inputs: Inputs, swaps: Swaps) -> None:
+        self._state = state
+        self._inputs = inputs
+        self._swaps = swaps
+
+    def obey(self, command: Command, topics: dict[str, Topic]) -> tuple[list[Fact], Outgoing]:
+        """The facts and the answer, to be committed together."""
+        facts: list[Fact] = []
+        try:
+            answer = Answer(command.id, True, self._carry_out(command, topics, facts))
+        except Failure as error:
+            if facts:
+                raise  # The model is swapped in memory: only a recovery can undo that.
+            answer = Answer(command.id, False, str(error))
+        _log.info("Answered a command", extra={"action": command.action, "answer": answer.message})
+        return facts, (None, msgspec.json.encode(answer))
+
+    def _carry_out(self, command: Command, topics: dict[str, Topic], facts: list[Fact]) -> str:
+        state = self._state
+        if command.action == "rollback":
+            facts.append(self._swaps.roll_back(command.snapshot or ""))
+        elif command.action == "fresh-model":
+            facts.append(self._swaps.fresh_model("reset"))
+        elif state.champion is None:
+            facts.append(self._swaps.salvage())
+        if state.cursor.sequence == 0:
+            self._inputs.resume_from_group(topics)
+        done = [f"Generation {state.cursor.generation} of the model is serving."] if facts else []
+        if command.action == "skip-lost-input":
+            skipped = self._inputs.skip_lost(topics)
+            done.append(f"Skipped {'; '.join(skipped)}." if skipped else "No input was lost.")
+        return " ".join(done)

@@ -1,0 +1,57 @@
+"""Shows the model's figures to the monitor, and logs what is new about it."""
+
+import logging
+import time
+
+from levbag.monitoring.logs import Throttle
+from levbag.monitoring.monitor import ModelView, Monitor
+from levbag.service.state import ReplicaState
+
+_log = logging.getLogger(__name__)
+_TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
+
+
+class Reporter:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._shown: ModelView | None = None
+        self._position: tuple[str, int] | None = None
+        self._busy_until = 0.0
+        self._throttle = Throttle(60)
+
+    def show(self, state: ReplicaState) -> None:
+        """Call it between transactions, as often as you like."""
+        started, position = time.monotonic(), (state.journal_id, state.position)
+        if state.champion is None or position == self._position or started < self._busy_until:
+            return
+        learner = state.champion.learner
+        view = ModelView(
+            learner=learner.settings.learner,
+            generation=state.cursor.generation,
+            learned=learner.learned,
+            drifts=learner.drifts,
+            nbytes=learner.nbytes,
+            max_bytes=learner.settings.memory_bytes,
+            features=learner.feature_types,
+            classes=learner.classes,
+            quality=learner.quality.summary(),
+            warnings=learner.schema.warnings(),
+        )
+        self._monitor.show_model(view)
+        self._log_news(view)
+        self._shown, self._position = view, position
+        if (took := time.monotonic() - started) > 0.002:
+            self._busy_until = started + took / _TIME_SHARE
+
+    def _log_news(self, view: ModelView) -> None:
+        before = self._shown
+        known = before.features if before else {}
+        if added := {name: kind for name, kind in view.features.items() if known.get(name) != kind}:
+            _log.info("Learning from features", extra={"features": added})
+        if classes := [name for name in view.classes if not before or name not in before.classes]:
+            _log.info("Learning classes", extra={"classes": classes})
+        for warning in view.warnings:
+            if not before or warning not in before.warnings:
+                _log.warning(warning)
+        if before and view.drifts > before.drifts and self._throttle.allows("drift"):
+            _log.info("Drift: replacing members", extra={"replaced_so_far": view.drifts})

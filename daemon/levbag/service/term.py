@@ -1,0 +1,36 @@
+"""What a leader holds during its term, and the one way in which its work becomes durable."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from levbag.kafka.writer import Outgoing, Transaction, Writer
+from levbag.monitoring.metrics import Metrics
+from levbag.service.facts import Batch, Fact
+from levbag.service.inputs import Inputs
+from levbag.service.journal import pack
+from levbag.service.snapshots.schedule import SnapshotSchedule
+from levbag.service.state import ReplicaState
+from levbag.service.topology import TopicWatch
+
+
+@dataclass(frozen=True)
+class Term:
+    state: ReplicaState
+    inputs: Inputs
+    writer: Writer
+    watch: TopicWatch
+    schedule: SnapshotSchedule
+    metrics: Metrics
+
+    def commit(self, facts: list[Fact], records: Mapping[str, Sequence[Outgoing]]) -> None:
+        """Publishes the records, the facts and the input offsets, all or none.
+
+        If this raises, memory is ahead of the journal, and the state must be dropped.
+        """
+        state = self.state
+        offsets = self.inputs.advance()
+        state.cursor.sequence += 1
+        batch = Batch(state.cursor, self.schedule.needed_from(state), facts)
+        state.position = self.writer.commit(Transaction(pack(batch), records, offsets))
+        self.watch.trim_journal(batch.needed_from)
+        self.metrics.commits.inc()

@@ -1,0 +1,116 @@
+"""The topics that a model needs, and keeping an eye on them."""
+
+import logging
+import threading
+from collections.abc import Iterable, Mapping
+
+from levbag.config.schema import Config
+from levbag.errors import Failure, TryLater
+from levbag.kafka.conditions import Denied
+from levbag.kafka.topics import Topic, TopicPlan, Topics
+from levbag.monitoring.logs import Throttle
+from levbag.service.context import Context
+
+_log = logging.getLogger(__name__)
+_JOURNAL_CONFIG = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_LOOK_EVERY = 2.0  # seconds
+
+
+def own_topics(config: Config, input_partitions: int) -> list[TopicPlan]:
+    return [
+        TopicPlan(config.predictions_topic, input_partitions, {}),
+        TopicPlan(config.dead_letter_topic, 1, {}),
+        TopicPlan(config.journal_topic, 1, _JOURNAL_CONFIG),
+        TopicPlan(config.control_topic, 1, {"cleanup.policy": "delete"}),
+    ]
+
+
+def all_topics(config: Config) -> list[str]:
+    return [*config.input_topics, *(plan.name for plan in own_topics(config, 1))]
+
+
+def missing_topics(config: Config, found: Mapping[str, Topic]) -> list[TopicPlan]:
+    """Those of our own that are still to be created. The inputs are not ours, and must exist."""
+    _require(config.input_topics, found, "create it, or mend its name under `topics`")
+    partitions = max(found[name].partitions for name in config.topics.events)
+    return [plan for plan in own_topics(config, partitions) if plan.name not in found]
+
+
+def ensure_topics(config: Config, topics: Topics) -> dict[str, Topic]:
+    found = topics.describe(all_topics(config))
+    if plans := missing_topics(config, found):
+        topics.create(plans)
+        _log.info("Created topics", extra={"topics": [plan.name for plan in plans]})
+        found = topics.describe(all_topics(config))
+        _require(all_topics(config), found, "it is still being created")
+    check_journal(config, topics, found[config.journal_topic])
+    return found
+
+
+def check_journal(config: Config, topics: Topics, journal: Topic) -> None:
+    name, settings = config.journal_topic, topics.settings(config.journal_topic)
+    if not settings:
+        return
+    if journal.partitions != 1:
+        raise Failure(f"The journal {name} has {journal.partitions} partitions, and must have one.")
+    wrong = [f"{k}={value}" for k, value in _JOURNAL_CONFIG.items() if settings.get(k) != value]
+    if wrong:
+        raise Failure(
+            f"Kafka may delete records of the journal {name} that we need. Run: kafka-configs.sh "
+            f"--alter --topic {name} --add-config {','.join(wrong)}"
+        )
+
+
+def _require(names: Iterable[str], found: Mapping[str, Topic], cure: str) -> None:
+    for name in names:
+        if name not in found:
+            raise TryLater(f"The topic {name} does not exist: {cure}")
+
+
+class TopicWatch:
+    """Describes the topics and trims the journal on a thread, so that the loop needn't wait."""
+
+    def __init__(self, context: Context, found: dict[str, Topic]) -> None:
+        self._context = context
+        self._first = found
+        self._latest = found
+        self._trimmed = self._trim_to = 0
+        self._throttle = Throttle(600)
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="topics", daemon=True)
+        self._thread.start()
+
+    def current(self) -> dict[str, Topic]:
+        """Raises `TryLater` if a topic is gone, or the journal is no longer the same one."""
+        found, config = self._latest, self._context.config
+        if found is not self._first:
+            _require(self._first, found, "it was deleted")
+            if found[config.journal_topic].id != self._first[config.journal_topic].id:
+                raise TryLater(f"The journal {config.journal_topic} was deleted and made again")
+        return found
+
+    def trim_journal(self, offset: int) -> None:
+        self._trim_to = max(self._trim_to, offset)
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch(self) -> None:
+        monitor = self._context.monitor
+        while not self._closed.wait(_LOOK_EVERY):
+            try:
+                self._latest = self._context.topics.describe(self._first)
+                monitor.connected, monitor.problem = True, None
+                self.current()
+                self._trim()
+            except Denied as error:
+                if self._throttle.allows("denied"):
+                    _log.error(str(error))
+            except TryLater as error:
+                if not self._closed.is_set():
+                    monitor.connected, monitor.problem = False, str(error)
+
+    def _trim(self) -> None:
+        if (offset := self._trim_to) > self._trimmed and not self._closed.is_set():
+            self._context.topics.trim(self._context.config.journal_topic, offset)
+            self._trimmed = offset
