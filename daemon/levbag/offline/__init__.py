@@ -1,0 +1,1 @@
+"""Work on files and generators, with no broker."""

@@ -1,0 +1,1 @@
+"""One reader per file format. They know nothing of labels, ids or events."""

@@ -1,0 +1,154 @@
+"""Weka's ARFF, dense or sparse."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from levbag.errors import BadUsage
+from levbag.events.event import quoted
+from levbag.offline.readers.table import BadRow, Column, Row, Table
+from levbag.offline.readers.text import Line
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(.+)", re.IGNORECASE)
+_UP_TO_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
+_WORD = re.compile(rf"{_QUOTED}|\S+")
+_VALUE = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)\s*(?:,|$)")
+_NEEDS_CARE = re.compile(r"""['"%{\s]""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_DATE_FIELDS = {
+    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
+    "d": "%d", "HH": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
+    "Z": "%z", "z": "%Z",
+}  # fmt: skip
+_MISSING = "?"
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    column: Column
+    values: frozenset[str] | None = None
+    """What a nominal attribute may hold."""
+    omitted: str = "0"
+    """What it holds in a sparse row that leaves it out."""
+
+
+def read_arff(lines: Iterator[Line]) -> Table:
+    """Read a table whose types are those of its header. Dates become seconds since 1970."""
+    attributes: dict[str, _Attribute] = {}
+    for number, line in lines:
+        text = _without_comment(line)
+        if text.lower() == "@data" and attributes:
+            declared = list(attributes.values())
+            return Table([attribute.column for attribute in declared], _rows(lines, declared))
+        if not text or text.lower().startswith("@relation"):
+            continue
+        try:
+            attribute = _attribute(text)
+        except ValueError as error:
+            raise BadUsage(f"line {number}: {error}") from None
+        if attributes.setdefault(attribute.column.name, attribute) is not attribute:
+            raise BadUsage(f"line {number}: {quoted(attribute.column.name)} is declared twice")
+    raise BadUsage("no valid row: the ARFF header has no @data line")
+
+
+def _attribute(text: str) -> _Attribute:
+    if not (match := _ATTRIBUTE.fullmatch(text)):
+        raise ValueError(f"expected '@attribute NAME TYPE', found {quoted(text)}")
+    name, declared = _unquoted(match[1]), match[2]
+    if declared.startswith("{") and declared.endswith("}"):
+        values = [_unquoted(value) for value in _split(declared[1:-1])] or [_MISSING]
+        return _Attribute(Column(name, "category"), frozenset([*values, _MISSING, ""]), values[0])
+    kind, *details = declared.split(maxsplit=1)
+    match kind.lower():
+        case "numeric" | "real" | "integer":
+            return _Attribute(Column(name, "number"))
+        case "string":
+            return _Attribute(Column(name, "category"), omitted=_MISSING)
+        case "date":
+            reader = _date_reader(_unquoted(details[0]) if details else None)
+            return _Attribute(Column(name, "number", reader))
+    raise ValueError(
+        f"{quoted(name)} has the type {quoted(kind)}, which levbag cannot learn from; "
+        "use numeric, string, date or a list of values in braces"
+    )
+
+
+def _date_reader(java_pattern: str | None) -> Callable[[str], float]:
+    def translate(field: re.Match[str]) -> str:
+        if field[1] is not None:
+            return field[1]
+        if field[0] not in _DATE_FIELDS:
+            raise ValueError(f"{quoted(field[0])} in a date format is not supported")
+        return _DATE_FIELDS[field[0]]
+
+    pattern = java_pattern and re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, java_pattern)
+
+    def seconds(cell: str) -> float:
+        moment = datetime.strptime(cell, pattern) if pattern else datetime.fromisoformat(cell)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+    return seconds
+
+
+def _rows(lines: Iterator[Line], attributes: Sequence[_Attribute]) -> Iterator[Row | BadRow]:
+    nominal = [(index, each.values) for index, each in enumerate(attributes) if each.values]
+    for number, line in lines:
+        try:
+            cells = _cells(line, attributes)
+            if not cells:
+                continue
+            if len(cells) != len(attributes):
+                raise ValueError(f"expected {len(attributes)} values, found {len(cells)}")
+            for index, values in nominal:
+                if cells[index] not in values:
+                    name = quoted(attributes[index].column.name)
+                    raise ValueError(f"the header has no value {quoted(cells[index])} for {name}")
+        except ValueError as error:
+            yield BadRow(number, str(error))
+        else:
+            yield Row(number, cells)
+
+
+def _cells(line: str, attributes: Sequence[_Attribute]) -> list[str]:
+    text = line.strip(", \t\n")  # MOA ends each row with a comma
+    if text and not _NEEDS_CARE.search(text):
+        return text.split(",")
+    text = _without_comment(text)
+    if re.search(r",\s*\{[^{}]*\}$", text):
+        raise ValueError("weights in braces are not read; make them a column and use --weight")
+    if text.startswith("{") and text.endswith("}"):
+        return _sparse_cells(text[1:-1], attributes)
+    values = _split(text)
+    if len(values) == 1:
+        values = _WORD.findall(text)
+    return [_unquoted(value) for value in values]
+
+
+def _sparse_cells(text: str, attributes: Sequence[_Attribute]) -> list[str]:
+    cells = [attribute.omitted for attribute in attributes]
+    for entry in _split(text):
+        index, *value = entry.split(maxsplit=1) or [""]
+        if not (value and index.isdecimal() and int(index) < len(cells)):
+            raise ValueError(
+                f"expected an index below {len(cells)} and a value, found {quoted(entry)}"
+            )
+        cells[int(index)] = _unquoted(value[0])
+    return cells
+
+
+def _split(text: str) -> list[str]:
+    """Split at the commas outside quotes."""
+    return [match[1].strip() for match in _VALUE.finditer(text.strip()) if match[0]]
+
+
+def _without_comment(line: str) -> str:
+    match = _UP_TO_COMMENT.match(line) if "%" in line else None
+    return (match[0] if match else line).strip()
+
+
+def _unquoted(value: str) -> str:
+    if len(value) < 2 or value[0] not in "'\"" or value[-1] != value[0]:
+        return value
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value[1:-1])

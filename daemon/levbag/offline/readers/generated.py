@@ -1,0 +1,23 @@
+"""A synthetic stream as a table."""
+
+from collections.abc import Iterator
+
+from levbag.offline.readers.table import Column, Row, Table
+from levbag_core.generators import Stream
+
+
+def read_stream(stream: Stream) -> Table:
+    """The stream's features, and its class in a last column. Numbers survive exactly."""
+    columns = [
+        Column(name, "category" if categorical else "number")
+        for name, categorical in stream.features.items()
+    ]
+    return Table([*columns, Column("label", "category")], _rows(stream))
+
+
+def _rows(stream: Stream) -> Iterator[Row]:
+    number = 0
+    for rows, labels in stream.batches():
+        for values, label in zip(rows.tolist(), labels.tolist(), strict=True):
+            number += 1
+            yield Row(number, [*map(repr, values), stream.classes[label]])

@@ -1,0 +1,118 @@
+"""How a CSV file is laid out: its separator, its quotes, and where its table begins."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from levbag.errors import BadUsage
+from levbag.offline.readers.inference import IsMissing, looks_numeric
+from levbag.offline.readers.table import Row
+from levbag.offline.readers.text import Line
+
+# Of two that fit equally well the earlier wins: commas also occur in numbers and prose.
+_SEPARATORS = "\t;|,"
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str
+
+    def split(self, lines: Iterable[str]) -> Iterable[list[str]]:
+        return csv.reader(
+            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True
+        )
+
+    def cells(self, line: str) -> list[str]:
+        """The cells of one line taken by itself; none if it cannot be split."""
+        try:
+            return [cell.strip() for cell in next(iter(self.split([line.strip(" \n")])), [])]
+        except csv.Error:
+            return []
+
+
+def find_dialect(head: Sequence[Line]) -> Dialect:
+    """The dialect that splits most of the first lines into the same number of cells."""
+    lines = [text for _, text in head if text.strip()]
+    if hint := _EXCEL_HINT.fullmatch(lines[0]):
+        return _with_quotes(hint[1], lines)
+    candidates = [_with_quotes(separator, lines) for separator in _SEPARATORS]
+    best = max(candidates, key=lambda dialect: _usual_width(dialect, lines)[1])
+    if _usual_width(best, lines)[1] >= len(lines) / 4:
+        return best
+    spaces = _with_quotes(" ", lines)
+    if _usual_width(spaces, lines)[1] > len(lines) * 0.9:
+        return spaces
+    raise BadUsage(
+        "no columns found; separate them by commas, semicolons, tabs or '|', "
+        "and give at least one feature and the label"
+    )
+
+
+def find_start(head: Sequence[Line], dialect: Dialect) -> int:
+    """The number of the table's first line, after any title or comments."""
+    width, _ = _usual_width(dialect, [text for _, text in head])
+    for number, text in head:
+        cells = dialect.cells(text)
+        filled = sum(map(bool, cells))
+        is_comment = text.startswith("#") and len(cells) != width
+        is_title = filled < 2 or (len(cells) < width and filled <= width / 2)
+        if not (is_comment or is_title):
+            return number
+    return head[0][0]
+
+
+def find_headers(rows: Sequence[Row], is_missing: IsMissing) -> Sequence[Row]:
+    """The rows at the top that describe the columns: none, one or two."""
+    below = [row.cells for row in rows[1:] if row.cells != rows[0].cells]
+    if not _is_header(rows[0].cells, below, is_missing):
+        return []
+    if len(below) < 2 or any(map(looks_numeric, below[0])):
+        return rows[:1]
+    # One word among numbers is a bad value. Two, and no number beside them, are a header.
+    words_over_numbers = sum(
+        not is_missing(cell) and all(looks_numeric(c) or is_missing(c) for c in rest) and any(rest)
+        for cell, *rest in zip(*below, strict=True)
+    )
+    return rows[:2] if words_over_numbers > 1 else rows[:1]
+
+
+def _is_header(first: Sequence[str], rest: Sequence[Sequence[str]], is_missing: IsMissing) -> bool:
+    """Whether the first row is unlike the rows below it."""
+    if list(first) == [str(index) for index in range(len(first))] and first not in rest:
+        return True  # pandas numbers the columns that have no names
+    recurs = []
+    for index, cell in enumerate(first):
+        below = [row[index] for row in rest if not is_missing(row[index])]
+        if is_missing(cell) or not below:
+            continue
+        if sum(map(looks_numeric, below)) > len(below) / 2:
+            if not looks_numeric(cell) and cell not in below:
+                return True
+        elif cell in below or len(set(below)) <= len(below) / 2:
+            recurs.append(cell in below)
+    numbers = [cell for cell in first if looks_numeric(cell)]
+    if not numbers:
+        return sum(recurs) <= len(recurs) / 2
+    # Years and indices can name columns; then only the categories can tell.
+    distinct_integers = len(set(numbers)) == len(numbers) and all(map(str.isdigit, numbers))
+    return distinct_integers and bool(recurs) and not any(recurs)
+
+
+def _usual_width(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many lines have it."""
+    widths = Counter(len(dialect.cells(line)) for line in lines)
+    return next(((width, count) for width, count in widths.most_common() if width > 1), (1, 0))
+
+
+def _with_quotes(separator: str, lines: Sequence[str]) -> Dialect:
+    def quoted_cells(quote: str) -> int:
+        edge = re.escape(separator)
+        cell = re.compile(rf"(?:^|{edge}) ?{quote}[^{quote}]*{quote}(?={edge}|$)")
+        return sum(bool(cell.search(line)) for line in lines)
+
+    single = quoted_cells("'") > len(lines) / 2 and not quoted_cells('"')
+    return Dialect(separator, "'" if single else '"')

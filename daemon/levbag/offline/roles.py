@@ -1,0 +1,111 @@
+"""Which of a file's columns is the label, the id or the weight, and which are features."""
+
+import difflib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from levbag.config.schema import InputConfig
+from levbag.errors import BadUsage
+from levbag.events.decoder import RECORD_KEY
+from levbag.events.event import Value, quoted
+from levbag.events.values import as_number
+
+_LABEL_NAMES = ("label", "class", "target")
+_MOST_CLASSES = 256
+_MOST_FRACTIONAL_CLASSES = 20
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    """What the command line says about columns. It overrides the config."""
+
+    label: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    ignore: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Roles:
+    label: str | None
+    id: str | None
+    weight: str | None
+    ignored: list[str]
+    features: list[str]
+    label_is_guessed: bool
+
+
+def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) -> Roles:
+    """Give roles by the flags first, then by the config, then by the columns' names."""
+    chosen = {
+        role: find_column(wanted, names, f"--{role}")
+        for role, wanted in (("label", flags.label), ("id", flags.id), ("weight", flags.weight))
+        if wanted is not None
+    }
+    ignored = find_columns(flags.ignore, names, "--ignore")
+    if len({*chosen.values(), *ignored}) < len(chosen) + len(set(ignored)):
+        raise BadUsage("--label, --id, --weight and --ignore must name different columns")
+    ignored += [name for name in config.ignore if name in names and name not in chosen.values()]
+
+    def unclaimed() -> list[str]:
+        taken = {*chosen.values(), *ignored, *(config.features or ())}
+        return [name for name in names if name not in taken]
+
+    for role, path in (("label", config.label), ("id", config.id), ("weight", config.weight)):
+        if role in chosen or path is None:
+            continue
+        if role == "label" and path == "label":
+            name = usual_label(unclaimed())
+        elif role == "id" and path in ("id", RECORD_KEY):
+            name = _same_name("id", unclaimed())
+        else:
+            name = find_column(path, names, f"input.{role}, which --{role} overrides,")
+        if name is not None:
+            chosen[role] = name
+
+    label_is_guessed = "label" not in chosen and bool(unclaimed())
+    if label_is_guessed:
+        chosen["label"] = unclaimed()[-1]
+    taken = {*chosen.values(), *ignored}
+    features = [name for name in names if name not in taken and name in (config.features or names)]
+    if not features:
+        raise BadUsage(f"no column is left to learn from; {_listing(names)}")
+    label, event_id, weight = (chosen.get(role) for role in ("label", "id", "weight"))
+    return Roles(label, event_id, weight, list(dict.fromkeys(ignored)), features, label_is_guessed)
+
+
+def usual_label(names: Collection[str]) -> str | None:
+    return next(filter(None, (_same_name(usual, names) for usual in _LABEL_NAMES)), None)
+
+
+def could_be_classes(values: Iterable[Value]) -> bool:
+    """False for the values of a quantity or an id, which a last column may well hold."""
+    distinct = set(values)
+    fractional = any(number % 1 > 0 for number in filter(None, map(as_number, distinct)))
+    return len(distinct) <= (_MOST_FRACTIONAL_CLASSES if fractional else _MOST_CLASSES)
+
+
+def find_column(wanted: str, names: Sequence[str], asked_by: str) -> str:
+    if (name := _same_name(wanted, names)) is not None:
+        return name
+    nearest = difflib.get_close_matches(wanted, names, n=1)
+    hint = f"did you mean {quoted(nearest[0])}?" if nearest else _listing(names)
+    raise BadUsage(f"{asked_by} names {quoted(wanted)}, but there is no such column; {hint}")
+
+
+def find_columns(flags: Sequence[str], names: Sequence[str], asked_by: str) -> list[str]:
+    """`a,b` is two columns, unless one has that very name."""
+    parts = [part for flag in flags for part in ([flag] if flag in names else flag.split(","))]
+    return [find_column(part.strip(), names, asked_by) for part in parts]
+
+
+def _same_name(wanted: str, names: Collection[str]) -> str | None:
+    if wanted in names:
+        return wanted
+    return next((name for name in names if name.casefold() == wanted.casefold()), None)
+
+
+def _listing(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return f"the columns are {', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}"

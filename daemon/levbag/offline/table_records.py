@@ -1,0 +1,118 @@
+"""A table's rows as events: `{"id": ..., "features": {...}, "label": ...}`.
+
+Features have an object of their own, so that no column's name can be mistaken for the envelope's.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from levbag.config.schema import FeatureType, InputConfig
+from levbag.errors import BadUsage
+from levbag.events.decoder import RECORD_KEY
+from levbag.events.event import quoted
+from levbag.events.values import is_missing
+from levbag.offline.readers.table import BadRow, Column, Row, Table, sample
+from levbag.offline.records import Record, Records, amended
+from levbag.offline.roles import ColumnFlags, Roles, assign_roles, could_be_classes
+
+
+def table_records(table: Table, flags: ColumnFlags, config: InputConfig) -> Records:
+    """The envelope's fields are named as `config` names them, so a service under it reads them."""
+    columns = {column.name: column for column in table.columns}
+    roles = assign_roles(list(columns), flags, config)
+    sampled, rows = sample(table.rows, len(columns))
+    if roles.label is not None and roles.label_is_guessed:
+        _check_guess(roles.label, list(columns).index(roles.label), sampled)
+
+    kinds = {name: config.declared.get(name, columns[name].kind) for name in roles.features}
+    matching = _matching_config(config, roles, kinds)
+    notes = [
+        f"column {quoted(name)} {columns[name].remark}"
+        for name in roles.features
+        if columns[name].remark and kinds[name] == columns[name].kind
+    ]
+    if absent := [name for name in config.declared if name not in columns]:
+        notes.append(f"the config has features that the file lacks, such as {quoted(absent[0])}")
+    envelope = _Envelope(table.columns, roles, matching)
+    return Records(envelope.wrap(rows), matching, roles.label, [*table.notes, *notes])
+
+
+def _check_guess(label: str, index: int, sampled: Sequence[Row]) -> None:
+    if not could_be_classes(row.cells[index] for row in sampled):
+        raise BadUsage(
+            f"the last column, {quoted(label)}, has too many different values to pass for the "
+            "label; name the label's column with --label"
+        )
+
+
+def _matching_config(
+    config: InputConfig, roles: Roles, kinds: dict[str, FeatureType | None]
+) -> InputConfig:
+    known = {name: kind for name, kind in kinds.items() if kind is not None}
+    # A column with no value yet gets its type from its first one, so the list must stay open.
+    closed = len(known) == len(kinds)
+    matching = amended(
+        config,
+        id=config.id or (roles.id and "id"),
+        weight=config.weight or (roles.weight and "weight"),
+        features=known if closed else None,
+        types={} if closed else known,
+        ignore=roles.ignored,
+    )
+    if "features" in (matching.id, matching.label, matching.weight):
+        raise BadUsage("events keep their features under 'features'; name that column with a flag")
+    return matching
+
+
+class _Envelope:
+    def __init__(self, columns: Sequence[Column], roles: Roles, config: InputConfig) -> None:
+        index_of = {column.name: index for index, column in enumerate(columns)}
+
+        def field(name: str, column: str, is_number: bool) -> tuple[str, int, Callable[[str], Any]]:
+            index = index_of[column]
+            return name, index, _number_reader(columns[index].to_number) if is_number else _text
+
+        self._id_path = config.id
+        self._id_index = None if roles.id is None else index_of[roles.id]
+        self._features = [
+            field(name, name, config.declared.get(name) == "number") for name in roles.features
+        ]
+        self._others = []
+        if roles.label is not None:
+            self._others.append(field(config.label, roles.label, is_number=False))
+        if roles.weight is not None and config.weight is not None:
+            self._others.append(field(config.weight, roles.weight, is_number=True))
+
+    def wrap(self, rows: Iterator[Row | BadRow]) -> Iterator[Record | BadRow]:
+        for number, row in enumerate(rows, 1):
+            yield row if isinstance(row, BadRow) else self._record(row, number)
+
+    def _record(self, row: Row, number: int) -> Record:
+        cells = row.cells
+        event_id = number if self._id_index is None else _text(cells[self._id_index]) or number
+        event: dict[str, Any] = {}
+        if self._id_path is not None and self._id_path != RECORD_KEY:
+            event[self._id_path] = event_id
+        event["features"] = {name: read(cells[index]) for name, index, read in self._features}
+        for name, index, read in self._others:
+            event[name] = read(cells[index])
+        return Record(row.line, str(event_id).encode(), msgspec.json.encode(event))
+
+
+def _text(cell: str) -> str | None:
+    return None if cell in ("", "?") else cell
+
+
+def _number_reader(to_number: Callable[[str], float]) -> Callable[[str], float | str | None]:
+    def read(cell: str) -> float | str | None:
+        try:
+            number = to_number(cell)
+        except ValueError:
+            # Whether other text is missing or a fault is the decoder's to say, as in the service.
+            return None if is_missing(cell) else cell
+        return number if math.isfinite(number) else None
+
+    return read

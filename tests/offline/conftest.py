@@ -1,0 +1,36 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from levbag.config.schema import InputConfig
+from levbag.events.decoder import Decoder
+from levbag.offline.roles import ColumnFlags
+from levbag.offline.source import open_source
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Save text or bytes as a file with no telling name, and read all of it."""
+
+    def read(content, config=None, limit=None, **flags):
+        path = tmp_path / "rows"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        config = InputConfig.model_validate(config or {})
+        with open_source(str(path), config, ColumnFlags(**flags), limit=limit) as source:
+            records = list(source.records())
+        decoder = Decoder(source.input)
+        events = [decoder.decode(record.value, record.key) for record in records]
+        return SimpleNamespace(
+            records=records,
+            objects=[json.loads(record.value) for record in records],
+            events=events,
+            features=[event.features for event in events],
+            labels=[event.label for event in events],
+            ids=[event.id for event in events],
+            input=source.input,
+            notes=" ".join(source.notes),
+            problems=list(source.rejections.describe()),
+        )
+
+    return read

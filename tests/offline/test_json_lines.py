@@ -1,0 +1,58 @@
+import pytest
+
+from levbag.errors import BadUsage
+
+
+def test_an_event_with_an_id_is_sent_as_it_is(read):
+    line = b'{"id": "p-1", "features": {"x": 1.50}, "label": "ok"}'
+    (record,) = read(line + b"\r\n").records
+    assert (record.key, record.value) == (b"p-1", line)
+
+
+def test_an_event_without_an_id_gets_its_row_number(read):
+    file = read('{"x": 1, "label": "a"}\n\n{"id": null, "x": NaN, "label": "b"}\n')
+    assert (file.ids, file.features) == ([1, 2], [{"x": 1}, {"x": None}])
+
+
+@pytest.mark.parametrize(
+    ("line", "label"),
+    [
+        ('{"Class": "a", "x": 1}', "a"),
+        ('{"x": 1, "churn": "a", "id": 4}', "a"),
+        ('{"features": {"x": 1}, "source": "web"}', None),
+    ],
+)
+def test_the_label_has_a_usual_name_or_comes_last(read, line, label):
+    file = read(line)
+    assert (file.features, file.labels) == ([{"x": 1}], [label])
+
+
+def test_a_last_field_that_is_a_quantity_is_no_label(read):
+    file = read("".join(f'{{"x": 1, "amount": {n}.5}}\n' for n in range(50)))
+    assert set(file.labels) == {None}
+
+
+def test_flags_take_dotted_paths(read):
+    line = '{"meta": {"ref": 7, "y": "a", "w": 2}, "features": {"x": 1, "email": "e"}}'
+    (event,) = read(line, label="meta.y", id="meta.ref", weight="meta.w", ignore=["email"]).events
+    assert (event.id, event.label, event.weight, event.features) == (7, "a", 2, {"x": 1})
+
+
+def test_a_flag_that_names_no_field_is_refused(read):
+    with pytest.raises(BadUsage, match="did you mean 'churn'"):
+        read('{"x": 1, "churn": "a"}', label="chrun")
+
+
+def test_bad_lines_are_reported_even_at_the_top(read):
+    file = read('oops\n{"x": 1, "label": "a"}\n[1]\n')
+    assert file.ids == [2]
+    assert [problem[:22] for problem in file.problems] == [
+        "line 1: the record is ",
+        "line 3: not a JSON obj",
+    ]
+
+
+@pytest.mark.parametrize("content", ['[{"x": 1}]', '[\n {"x": 1}\n]', '{\n "x": 1\n}'])
+def test_one_json_document_is_refused_with_the_cure(read, content):
+    with pytest.raises(BadUsage, match="one object on each line"):
+        read(content)
