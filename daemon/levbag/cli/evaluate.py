@@ -1,0 +1,152 @@
+"""`levbag evaluate`: test-then-train on a file or a generator."""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from levbag.cli import figures
+from levbag.cli.source_options import Id, Ignore, Label, Limit, SourceArgument, Weight
+from levbag.errors import BadUsage, Failure
+
+if TYPE_CHECKING:
+    from levbag.events.event import Event
+
+_MODEL = "Model"
+
+
+def evaluate(
+    source: SourceArgument,
+    learner: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What to learn with.", rich_help_panel=_MODEL),
+    ] = None,
+    members: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Trees in the ensemble.", rich_help_panel=_MODEL),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Seeds the model and a generator.", rich_help_panel=_MODEL),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Any key of the config's model: section. Repeat it for more.",
+            rich_help_panel=_MODEL,
+        ),
+    ] = None,
+    label: Label = None,
+    id_column: Id = None,
+    weight: Weight = None,
+    ignore: Ignore = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A config that lends its input: and model: sections."),
+    ] = None,
+    limit: Limit = None,
+    predictions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each row's prediction here, as JSON Lines."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Predict each row and then learn it, as the service would, and report the quality."""
+    from levbag.cli import progress
+    from levbag.config.loading import load_sections
+    from levbag.offline.roles import ColumnFlags
+    from levbag.offline.source import open_source
+
+    named = {"learner": learner, "members": members, "seed": seed}
+    sections = load_sections(config, _model_overrides(settings or [], named))
+    flags = ColumnFlags(label, id_column, weight, ignore or ())
+    if predictions is not None:
+        _check_not_an_input(predictions, [Path(source), config])
+
+    with open_source(source, sections.input, flags, limit=limit, seed=sections.model.seed) as rows:
+        # Only now, so that a mistake above is reported without the wait for Numba.
+        from levbag.offline.evaluation import Evaluation
+
+        progress.say_notes(rows)
+        progress.compile_learners()
+        evaluation = Evaluation(rows, sections.model)
+        with closing(progress.with_progress(evaluation.served(), rows, "Evaluating")) as served:
+            if predictions is None:
+                deque(served, maxlen=0)
+            else:
+                _write_predictions(served, predictions)
+        summary = evaluation.summary()
+    for warning in evaluation.learner.schema.warnings():
+        progress.say(f"Warning: {warning}.")
+    progress.say_rejections(rows)
+
+    if as_json:
+        print(json.dumps(summary, allow_nan=False))
+        return
+    learned = evaluation.learner
+    about = {
+        "source": rows.name,
+        "label": f"{rows.label} ({len(learned.classes):,} classes)",
+        "features": f"{len(learned.feature_types):,}",
+    }
+    for name, value in (about | _for_people(summary)).items():
+        print(f"{name:<19}{progress.printable(value)}")
+
+
+def _model_overrides(settings: Sequence[str], named: Mapping[str, object]) -> dict[str, object]:
+    overrides: dict[str, object] = {}
+    for setting in settings:
+        key, equals, value = map(str.strip, setting.partition("="))
+        if not (key and equals):
+            raise BadUsage(f"--set takes KEY=VALUE, such as max_memory=64MiB, not {setting!r}.")
+        overrides[key.removeprefix("model.")] = None if value == "null" else value
+    return overrides | {key: value for key, value in named.items() if value is not None}
+
+
+def _check_not_an_input(output: Path, inputs: Iterable[Path | None]) -> None:
+    if output.is_file() and any(
+        path and path.exists() and output.samefile(path) for path in inputs
+    ):
+        raise BadUsage(f"--predictions would overwrite the input {output}: name another file.")
+
+
+def _write_predictions(events: Iterable["Event"], path: Path) -> None:
+    import msgspec
+
+    try:
+        with path.open("wb") as file:
+            for event in events:
+                assert event.served is not None
+                answer = {
+                    "id": event.id,
+                    "prediction": event.served.prediction,
+                    "probabilities": event.served.probabilities,
+                }
+                file.write(msgspec.json.encode(answer) + b"\n")
+    except OSError as error:
+        raise Failure(f"Cannot write the predictions to {path}: {error.strerror}.") from error
+
+
+def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
+    rate = summary["events"] / summary["seconds"]
+    return {
+        "learner": summary["learner"],
+        "events": f"{summary['events']:,}",
+        "rejected": f"{summary['rejected']:,}",
+        "accuracy": figures.percent(summary["accuracy"]),
+        "kappa": figures.decimal(summary["kappa"]),
+        "kappa, majority": figures.decimal(summary["kappa_majority"]),
+        "kappa, temporal": figures.decimal(summary["kappa_temporal"]),
+        "log loss": figures.decimal(summary["log_loss"]),
+        "ROC AUC": figures.decimal(summary["roc_auc"]),
+        "average precision": figures.decimal(summary["average_precision"]),
+        "drifts": f"{summary['drifts']:,}",
+        "model size": figures.size(summary["model_bytes"]),
+        "time in the model": f"{summary['seconds']:.2f} s ({rate:,.0f} events a second)",
+    }

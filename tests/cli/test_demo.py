@@ -1,0 +1,102 @@
+import io
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from rich.console import Console
+
+from levbag.cli.chart import ratio_chart
+from levbag.cli.live_view import Dashboard, Reading
+from levbag.cli.main import main
+from levbag.errors import Failure
+from levbag.events.learner import Learner
+
+
+@pytest.fixture
+def demo(tmp_path, monkeypatch, capsys):
+    """Run the command on a file of `rows`; return its exit status, stdout and stderr."""
+
+    def run(rows):
+        (tmp_path / "rows").write_text(rows)
+        monkeypatch.setattr(sys, "argv", ["levbag", "demo", str(tmp_path / "rows")])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_a_file_is_learned_to_its_end_past_a_dead_letter(demo):
+    rows = '{"x": 1, "label": "a"}\n{"x": 9, "label": "b"}\n' * 400 + '{"x": "?!", "label": "a"}'
+    status, out, _ = demo(rows)
+    assert status == 0
+    assert "mock broker" in out
+    assert re.search(r"no\s+guarantees", out)
+    assert "Learned 800 events" in out
+    assert "Dead letters: 1." in out
+
+
+def test_more_than_the_broker_keeps_gets_through(demo):
+    status, out, _ = demo("x,note,label\n" + f"1,{os.urandom(40_000).hex()},a\n" * 100)
+    assert (status, "Learned 100 events" in out) == (0, True)
+
+
+def test_learning_nothing_is_a_failure(demo):
+    status, _, err = demo("x,label\n1,\n2,\n")
+    assert status == 1
+    assert "learned nothing" in err
+
+
+def test_a_failure_of_the_service_is_the_demos(demo, monkeypatch):
+    def fail(*_):
+        raise Failure("the disk is full")
+
+    monkeypatch.setattr(Learner, "serve", fail)
+    status, _, err = demo("x,label\n1,a\n2,b\n")
+    assert status == 1
+    assert "the disk is full" in err
+
+
+def test_ctrl_c_ends_with_a_summary_and_leaves_no_files(tmp_path):
+    with subprocess.Popen(
+        [sys.executable, "-c", "from levbag.cli.main import main; main()", "demo"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        # A job in the background of a shell would inherit a SIGINT that is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        line = next(line for line in process.stdout if re.search(r"accuracy +\d", line))
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in err) == (0, False)
+    assert "\x1b" not in line + out
+    assert "Learned" in out
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_chart_shows_a_fall_and_marks_the_drift():
+    chart = ratio_chart([1.0, 1.0, 1.0, 1.0, 0.4, 0.4], marked=[4], width=4, height=3)
+    assert chart.plain.splitlines() == [
+        "100% ┤⠉⠉⡇ ",
+        "     │  ⡇ ",
+        " 40% ┤  ⣇ ",
+        "     └──▲─",
+    ]
+
+
+@pytest.mark.parametrize(("width", "height"), [(80, 24), (200, 60), (40, 20)])
+def test_the_live_view_fits_the_terminal_and_keeps_a_title_as_text(width, height):
+    dashboard = Dashboard("[red]\x1b.csv", window=1000)
+    for tick in range(500):
+        dashboard.add(Reading(tick / 10, tick * 400, tick * 400, 0, 0.875, 0.75, tick // 40, 2**21))
+    console = Console(file=io.StringIO(), width=width, height=height)
+    console.print(dashboard.render(width, height))
+    screen = console.file.getvalue()
+    assert r"[red]\x1b.csv" in screen
+    assert len(screen.splitlines()) < height
+    assert all(figure in screen for figure in ("4,000", "▲"))

@@ -1,0 +1,94 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from levbag.cli.main import main
+
+ROWS = "x,colour,label\n" + "".join(f"{n % 10}.5,red,{'ab'[n % 10 > 4]}\n" for n in range(300))
+
+
+@pytest.fixture
+def evaluate(tmp_path, monkeypatch, capsys):
+    """Run the command beside rows.csv; return its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.csv").write_text(ROWS)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["levbag", "evaluate", *arguments])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_json_has_the_promised_figures(evaluate):
+    status, out, _ = evaluate("SEA(50)", "--limit", "3000", "--members", "3", "--json")
+    result = json.loads(out)
+    assert status == 0
+    assert (result["learner"], result["events"], result["rejected"]) == ("levbag", 3000, 0)
+    for ratio in ("accuracy", "kappa", "kappa_majority", "kappa_temporal", "roc_auc"):
+        assert 0.5 < result[ratio] < 1
+    for figure in ("average_precision", "log_loss", "model_bytes", "ram_hours", "seconds"):
+        assert result[figure] > 0
+
+
+def test_an_undefined_figure_is_null(evaluate, tmp_path):
+    (tmp_path / "three.csv").write_text("x,label\n1,a\n2,b\n3,c\n")
+    assert json.loads(evaluate("three.csv", "--json")[1])["roc_auc"] is None
+
+
+def test_predictions_go_to_a_file_in_order(evaluate, tmp_path):
+    evaluate("rows.csv", "--predictions", "out.jsonl")
+    answers = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [answer["id"] for answer in answers] == list(range(1, 301))
+    assert answers[0] == {"id": 1, "prediction": None, "probabilities": {}}
+    assert answers[-1]["prediction"] == "b"
+    assert sum(answers[-1]["probabilities"].values()) == pytest.approx(1)
+
+
+def test_flags_override_the_config(evaluate, tmp_path):
+    (tmp_path / "c.yaml").write_text("model: {learner: hoeffding-tree}\ninput: {ignore: colour}\n")
+    lent = evaluate("rows.csv", "--config", "c.yaml")[1].split()
+    assert "hoeffding-tree" in lent
+    assert lent[lent.index("features") + 1] == "1"
+    for flags in (["--learner", "levbag"], ["--set", "learner=levbag"]):
+        assert "levbag" in evaluate("rows.csv", "--config", "c.yaml", *flags)[1].split()
+
+
+def test_bad_rows_go_to_stderr_and_the_result_stays_json(evaluate, tmp_path):
+    (tmp_path / "rows.csv").write_text(ROWS + "1,a\n")
+    status, out, err = evaluate("rows.csv", "--json")
+    assert (status, json.loads(out)["rejected"]) == (0, 1)
+    assert "line 302: expected 3 fields, found 2" in err
+
+
+def test_a_columns_name_cannot_steer_the_terminal(evaluate, tmp_path):
+    (tmp_path / "rows.csv").write_text(ROWS.replace("label", "[bold]\x1b[2J"))
+    assert r"[bold]\x1b[2J (2 classes)" in evaluate("rows.csv")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.csv"], "no such file"),
+        (["rows.csv", "--label", "lable"], "did you mean 'label'"),
+        (["rows.csv", "--set", "members"], "KEY=VALUE"),
+        (["rows.csv", "--set", "membrs=3"], "members"),
+        (["rows.csv", "--predictions", "./rows.csv"], "overwrite"),
+    ],
+)
+def test_bad_usage_exits_2_with_the_cause(evaluate, tmp_path, arguments, cause):
+    status, out, err = evaluate(*arguments)
+    assert (status, out) == (2, "")
+    assert cause in err
+    assert (tmp_path / "rows.csv").read_text() == ROWS
+
+
+def test_standard_input_is_read_with_no_bar_on_a_pipe():
+    command = [sys.executable, "-c", "from levbag.cli.main import main; main()", "evaluate", "-"]
+    done = subprocess.run([*command, "--json"], input=ROWS, capture_output=True, text=True)
+    assert json.loads(done.stdout)["events"] == 300
+    assert "Evaluating" not in done.stderr

@@ -1,0 +1,104 @@
+import json
+import sys
+import time
+
+import pytest
+
+from levbag.cli.main import main
+from levbag.config.loading import load_sections
+from levbag.events.decoder import Decoder
+from tests.support.topics import create_topic, read_committed, send, unique_name
+
+ROWS = "ref,no,Churn\nr1,1.5,yes\nr2,broken\nr3,,no\n"
+
+
+@pytest.fixture
+def produce(tmp_path, monkeypatch, capsys):
+    """Run the command on a file of `rows`; return its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(rows, *arguments):
+        (tmp_path / "rows.csv").write_text(rows)
+        monkeypatch.setattr(sys, "argv", ["levbag", "produce", "rows.csv", *arguments])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_printed_config_reads_what_was_sent(produce, bootstrap, tmp_path):
+    topic = unique_name()
+    status, out, err = produce(ROWS, "--bootstrap", bootstrap, "--topic", topic, "--id", "ref")
+    assert status == 0
+    assert "Created the topic" in err
+    assert "line 3: expected 3 fields, found 2" in err
+    assert "Sent 2 events" in err
+
+    (tmp_path / "input.yaml").write_text(out)
+    config = load_sections(tmp_path / "input.yaml", {}).input
+    messages = read_committed(bootstrap, topic)
+    events = [Decoder(config).decode(message.value()) for message in messages]
+    assert config.features == {"no": "number"}
+    assert [message.key() for message in messages] == [b"r1", b"r3"]
+    assert [(event.id, event.features, event.label) for event in events] == [
+        ("r1", {"no": 1.5}, "yes"),
+        ("r3", {"no": None}, "no"),
+    ]
+
+
+def test_keys_are_partitioned_as_by_the_java_client(produce, bootstrap):
+    ours, java = (create_topic(bootstrap, unique_name(), partitions=5) for _ in range(2))
+    produce("x,y\n" + "1,a\n" * 40, "--bootstrap", bootstrap, "--topic", ours)
+    send(bootstrap, java, [b""] * 40, keys=map(str, range(1, 41)))
+    places = [{m.key(): m.partition() for m in read_committed(bootstrap, t)} for t in (ours, java)]
+    assert places[0] == places[1]
+
+
+def test_the_services_config_gives_broker_topic_and_field_names(produce, bootstrap, tmp_path):
+    topic = unique_name()
+    config = {
+        "name": "churn",
+        "kafka": {"bootstrap.servers": bootstrap},
+        "topics": {"events": [topic]},
+        "input": {"id": "ref", "label": "Churn"},
+    }
+    (tmp_path / "service.yaml").write_text(json.dumps(config))
+    produce(ROWS, "--config", "service.yaml", "--limit", "1")
+    (message,) = read_committed(bootstrap, topic)
+    assert json.loads(message.value()) == {"ref": "r1", "features": {"no": 1.5}, "Churn": "yes"}
+
+
+def test_a_rate_is_not_exceeded(produce, bootstrap):
+    topic = create_topic(bootstrap, unique_name())
+    started = time.monotonic()
+    produce("x,y\n" + "1,a\n" * 51, "--bootstrap", bootstrap, "--topic", topic, "--rate", "100")
+    assert time.monotonic() - started >= 0.5
+    assert len(read_committed(bootstrap, topic)) == 51
+
+
+def test_a_row_too_large_to_send_is_reported_and_the_rest_go(produce, bootstrap):
+    rows = json.dumps({"x": "x" * 2**20, "label": "a"}) + '\n{"x": "y", "label": "b"}\n'
+    status, _, err = produce(rows, "--bootstrap", bootstrap, "--topic", unique_name())
+    assert status == 0
+    assert "line 1: too large for Kafka" in err
+    assert "Sent 1 event" in err
+
+
+def test_a_record_that_the_broker_refuses_fails_the_command(produce, bootstrap):
+    topic = create_topic(bootstrap, unique_name(), config={"max.message.bytes": 70})
+    status, _, err = produce(ROWS, "--bootstrap", bootstrap, "--topic", topic)
+    assert status == 1
+    assert "too large" in err
+
+
+def test_a_file_with_no_valid_row_exits_2(produce, bootstrap):
+    status, out, err = produce("x,y\n", "--bootstrap", bootstrap, "--topic", unique_name())
+    assert (status, out) == (2, "")
+    assert "no valid row" in err
+
+
+def test_without_a_destination_it_says_what_to_give(produce):
+    status, _, err = produce(ROWS, "--topic", "events")
+    assert status == 2
+    assert "--bootstrap" in err
