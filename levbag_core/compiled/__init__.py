@@ -1,0 +1,1 @@
+"""What kernels are written with: one way to compile, records in raw memory, and vectors."""

@@ -1,0 +1,48 @@
+"""Operations that kernels call like functions, and that become a few LLVM instructions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, type_callable
+
+BYTE_POINTER = ir.IntType(8).as_pointer()
+
+
+def primitive(result: Any, emit: Callable[..., Any], *converters: Callable[..., Any]) -> Any:
+    """Define an operation of the Numba type `result`.
+
+    `emit(builder, *arguments)` writes its instructions. Each argument first passes through its
+    converter, such as `as_address` or `as_integer`.
+    """
+
+    def operation(*_: object) -> None:
+        raise TypeError("only compiled code can call a primitive")
+
+    typers = {
+        1: lambda a: result,
+        2: lambda a, b: result,
+        3: lambda a, b, c: result,
+    }
+    type_callable(operation)(lambda _: typers[len(converters)])
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = zip(converters, signature.args, values, strict=True)
+        emitted = emit(builder, *(to(context, builder, kind, one) for to, kind, one in arguments))
+        return context.get_dummy_value() if result is types.none else emitted
+
+    lower_builtin(operation, types.VarArg(types.Any))(lower)
+    return operation
+
+
+def as_address(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """The first byte of an array, a record or a pointer."""
+    if isinstance(kind, types.Array):
+        value = context.make_array(kind)(context, builder, value).data
+    return builder.bitcast(value, BYTE_POINTER)
+
+
+def as_integer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """Any integer, as 64 bits."""
+    return context.cast(builder, value, kind, types.int64)

@@ -1,0 +1,46 @@
+"""How a model's memory is shared out. The shares are fixed, so no part can crowd out another."""
+
+from dataclasses import dataclass
+
+from levbag_core.compiled.lanes import LANES
+from levbag_core.drift.adwin import DETECTOR_BYTES
+from levbag_core.inputs.example import MAX_SLOTS, column_count
+from levbag_core.inputs.feature import FEATURE_BYTES
+from levbag_core.tree import layout
+
+_COUNTER_BYTES = 64  # `Progress` and `Columns`
+_MEMBER_BYTES = DETECTOR_BYTES + 8  # with its random state
+_LARGEST_REGION = 2**31 - 64  # Links within one are 32 bits wide.
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Bytes for each part of a model."""
+
+    schema: int  # the features and classes
+    label_means: int
+    tree: int  # each member's
+
+    @classmethod
+    def divide(cls, size: int, members: int) -> "Budget":
+        """Give a 32nd each to the schema and to the label means, and the rest to the members."""
+        part = min(max(size // 32, 0), _LARGEST_REGION)
+        tree = (size - 2 * part - _COUNTER_BYTES) // members - _MEMBER_BYTES
+        return cls(schema=part, label_means=part, tree=min(tree // 64 * 64, _LARGEST_REGION))
+
+    def holds(self, numbers: int, categories: int, classes: int) -> bool:
+        """Whether the schema fits, and each tree can have a leaf with statistics for every class."""
+        features = numbers + categories
+        tally = (
+            layout.TALLY_BYTES
+            + -(-numbers // LANES) * layout.GAUSSIANS_BYTES
+            + -(-categories // LANES) * MAX_SLOTS * layout.SLOT_BYTES
+        )
+        # A tally is copied as it widens, which needs room for one more.
+        smallest_tree = layout.TALLIES_START + layout.NODE_BYTES + (classes + 1) * tally
+        return (
+            features <= layout.MAX_FEATURES
+            and classes <= layout.MAX_CLASSES
+            and features * FEATURE_BYTES + 4 * column_count(features) + 8 * classes <= self.schema
+            and smallest_tree <= self.tree
+        )

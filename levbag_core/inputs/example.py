@@ -1,0 +1,52 @@
+"""An example as the members see it: a header, then float32 columns in groups of eight.
+
+Groups of numbers alternate with groups of categories, so that a column keeps its place however
+many of either kind come later. NaN is a missing value, or a column that is not in use.
+"""
+
+from levbag_core.compiled.jit import inline
+from levbag_core.compiled.lanes import LANES
+from levbag_core.compiled.records import Flag, Float64, Floats, Int32, Record, floats_at, locator
+
+NO_LABEL = -1
+MAX_SLOTS = 8  # A leaf counts this many values of a category. All later ones share the last slot.
+
+
+class Example(Record):
+    label: Int32  # NO_LABEL if the members are not to learn it
+    number_groups: Int32
+    category_groups: Int32
+    slots: Int32  # every category's value is below this
+    weight: Float64
+    is_blank: Flag  # no column has a value
+
+
+example_at = locator(Example)
+EXAMPLE_BYTES = Example.dtype.itemsize
+
+
+def column_count(features: int) -> int:
+    """Columns enough for any `features` features: each takes at most one of either kind."""
+    return 2 * LANES * -(-features // LANES)
+
+
+@inline
+def values_of(example: Example) -> Floats:
+    return floats_at(example, EXAMPLE_BYTES)
+
+
+@inline
+def number_column(group: int) -> int:
+    """The first column of a group of numbers."""
+    return 2 * LANES * group
+
+
+@inline
+def category_column(group: int) -> int:
+    """The first column of a group of categories."""
+    return 2 * LANES * group + LANES
+
+
+@inline
+def is_category(column: int) -> bool:
+    return column & LANES != 0

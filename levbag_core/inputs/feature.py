@@ -1,0 +1,66 @@
+"""What a model knows of its features, apart from any tree."""
+
+from levbag_core.compiled.jit import inline
+from levbag_core.compiled.lanes import LANES
+from levbag_core.compiled.records import Flag, Float32, Float64, Int32, Int64, Record, locator
+from levbag_core.inputs.example import category_column, number_column
+
+NO_COLUMN = -1
+
+
+class Feature(Record):
+    """A feature gets its columns when it has values to fill them, so an absent one costs nothing."""
+
+    is_categorical: Flag
+    number_column: Int32  # a number's value, or the label mean of a category with many values
+    category_column: Int32
+    codes: Int32  # a category's highest code so far, plus one
+    table_start: Int32  # of a category's label means, in `LabelMean` records
+    table_size: Int32
+    count: Int64  # values learned
+    label_mean: Float64  # over all of a category's values
+    origin: Float64  # a number's column holds (value - origin) / unit
+    unit: Float64  # 0 while the number has been constant
+    low: Float64  # the range that is trusted
+    high: Float64
+    recent_low: Float64  # the range in this epoch
+    recent_high: Float64
+    suspect: Float64  # the last value that lay far outside the range
+    suspect_count: Int64  # `count` at that time, or 0 if there is no suspect
+
+
+class Columns(Record):
+    """What has been handed out to the features."""
+
+    numbers: Int32
+    categories: Int32
+    slots: Int32
+    table_used: Int32  # in `LabelMean` records
+
+
+class LabelMean(Record):
+    """The mean class index of the examples that had one value of a category."""
+
+    count: Float32
+    mean: Float32
+
+
+feature_at = locator(Feature)
+columns_at = locator(Columns)
+label_mean_at = locator(LabelMean)
+FEATURE_BYTES = Feature.dtype.itemsize
+LABEL_MEAN_BYTES = LabelMean.dtype.itemsize
+
+
+@inline
+def claim_number_column(columns: Columns) -> int:
+    index = columns.numbers
+    columns.numbers += 1
+    return number_column(index // LANES) + index % LANES
+
+
+@inline
+def claim_category_column(columns: Columns) -> int:
+    index = columns.categories
+    columns.categories += 1
+    return category_column(index // LANES) + index % LANES

@@ -1,0 +1,221 @@
+"""A model over arrays: the core's interface to the application and to `Classifier`."""
+
+import threading
+from dataclasses import asdict, fields
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from levbag_core.archive import Damaged, NewerFormat, State
+from levbag_core.ensemble import storage
+from levbag_core.ensemble.budget import Budget
+from levbag_core.ensemble.loop import ALL_VALID, MEETING_PERIOD, Batch, Progress, run_batch
+from levbag_core.inputs.example import EXAMPLE_BYTES, NO_LABEL, column_count
+from levbag_core.presets import PRESETS, Recipe
+from levbag_core.settings import Settings
+from levbag_core.tree.leaves import scratch_floats
+
+# Raise this when a record or the meaning of a field changes, and teach `restore` the old one.
+LAYOUT_VERSION = 1
+
+_Saved = TypeVar("_Saved", Settings, Recipe, Budget)
+
+
+class ModelFull(ValueError):
+    """`max_memory` cannot hold a model with more features or classes."""
+
+
+class Model:
+    """An online classifier of numbered features and classes.
+
+    Its state is a function of the examples learned, in order: batch cuts, predictions and restores
+    change nothing. Threads may share a model; their calls take turns.
+
+    In `rows`, float64[n, n_features], NaN and infinities are missing and categories are codes from
+    0 to 65535, in order of first appearance. In `labels`, int32[n], -1 means predict only.
+    """
+
+    def __init__(self, settings: Settings, reserved_bytes: int = 0) -> None:
+        """`reserved_bytes` is the part of `max_memory` that the caller keeps for itself."""
+        recipe = settings.recipe
+        budget = Budget.divide(settings.memory_bytes - reserved_bytes, recipe.members)
+        if not budget.holds(numbers=1, categories=0, classes=2):
+            raise ModelFull(
+                f"max_memory: {settings.max_memory} is too little for {recipe.members} members: "
+                "raise it, or lower members"
+            )
+        self._start(settings, recipe, budget)
+
+    def _start(self, settings: Settings, recipe: Recipe, budget: Budget) -> None:
+        self.settings = settings
+        self._recipe, self._budget = recipe, budget
+        self._numbers = self._categories = self._classes = 0
+        self._ensemble = storage.new_ensemble(recipe, settings.seed, budget)
+        self._progress = self._ensemble.progress.view(Progress.dtype)[0]
+        self._lock = threading.Lock()
+
+    @property
+    def n_features(self) -> int:
+        return self._numbers + self._categories
+
+    @property
+    def n_classes(self) -> int:
+        return self._classes
+
+    @property
+    def learned(self) -> int:
+        """Labeled rows so far."""
+        return int(self._progress["learned"])
+
+    @property
+    def drifts(self) -> int:
+        """Members replaced so far."""
+        return int(self._progress["drifts"])
+
+    @property
+    def nbytes(self) -> int:
+        """Bytes in use, which is also the size of an export."""
+        with self._lock:
+            return sum(part.nbytes for part in self._parts().values())
+
+    def has_room(self, numbers: int, categories: int, classes: int) -> bool:
+        """Whether so many more features and classes can be added."""
+        return self._budget.holds(
+            self._numbers + numbers, self._categories + categories, self._classes + classes
+        )
+
+    def add_feature(self, categorical: bool) -> int:
+        """Add a last column to the rows, and return its index."""
+        with self._lock:
+            self._widen(numbers=int(not categorical), categories=int(bool(categorical)))
+            storage.declare_feature(self._ensemble, self.n_features - 1, categorical)
+            return self.n_features - 1
+
+    def add_class(self) -> int:
+        """Add a class, and return its label."""
+        with self._lock:
+            self._widen(classes=1)
+            return self._classes - 1
+
+    def test_then_train(
+        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike
+    ) -> NDArray[np.float64]:
+        """Learn the rows in order. Returns each one's probabilities from just before it was."""
+        return self._run(rows, labels, weights, wants_votes=True)
+
+    def learn(self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike) -> None:
+        """Learn the rows in order."""
+        self._run(rows, labels, weights, wants_votes=False)
+
+    def predict(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """The probabilities of each row, as float64[n, n_classes]."""
+        rows = np.asarray(rows, np.float64)
+        labels = np.full(rows.shape[:1], NO_LABEL, np.int32)
+        return self._run(rows, labels, np.zeros(labels.shape), wants_votes=True)
+
+    def export(self) -> State:
+        """A copy of the model. Equal histories give equal bytes."""
+        with self._lock:
+            meta = {
+                "layout": LAYOUT_VERSION,
+                "settings": asdict(self.settings),
+                "recipe": asdict(self._recipe) | {"resampling": int(self._recipe.resampling)},
+                "budget": asdict(self._budget),
+                "numbers": self._numbers,
+                "categories": self._categories,
+                "classes": self._classes,
+            }
+            parts = self._parts()
+            # One block gets huge pages, which fill several times faster than many small arrays.
+            sizes = [-(-part.nbytes // 8) * 8 for part in parts.values()]
+            block, start, arrays = np.empty(sum(sizes), np.uint8), 0, {}
+            for (name, part), size in zip(parts.items(), sizes, strict=True):
+                arrays[name] = block[start : start + part.nbytes].view(part.dtype)
+                arrays[name][:] = part
+                start += size
+            return State(meta, arrays)
+
+    @classmethod
+    def restore(cls, state: State) -> "Model":
+        """The model that was exported. It keeps its recipe even if its preset has since changed."""
+        meta = state.meta
+        if "layout" not in meta:
+            raise Damaged("this is not a saved model")
+        if meta["layout"] > LAYOUT_VERSION or meta["settings"]["learner"] not in PRESETS:
+            raise NewerFormat("this model was saved by a newer levbag: upgrade to open it")
+        model = cls.__new__(cls)
+        model._start(
+            _rebuild(Settings, meta["settings"]),
+            _rebuild(Recipe, meta["recipe"]),
+            _rebuild(Budget, meta["budget"]),
+        )
+        model._widen(meta["numbers"], meta["categories"], meta["classes"])
+        for name, part in storage.parts_in_use(model._ensemble, model.n_features, model.n_classes):
+            saved = state.arrays.get(name)
+            if saved is None or (saved.shape, saved.dtype) != (part.shape, part.dtype):
+                raise Damaged(f"the saved model's {name} is missing or has the wrong size")
+            part[:] = saved
+        return model
+
+    def _parts(self) -> dict[str, NDArray[Any]]:
+        return dict(storage.parts_in_use(self._ensemble, self.n_features, self._classes))
+
+    def _widen(self, numbers: int = 0, categories: int = 0, classes: int = 0) -> None:
+        features, all_classes = self.n_features + numbers + categories, self._classes + classes
+        if not self.has_room(numbers, categories, classes):
+            raise ModelFull(
+                f"max_memory: {self.settings.max_memory} cannot hold {features} features and "
+                f"{all_classes} classes in {self._recipe.members} members: "
+                "raise it, or lower members"
+            )
+        self._ensemble = storage.widened(self._ensemble, features, all_classes)
+        self._numbers += numbers
+        self._categories += categories
+        self._classes = all_classes
+
+    def _run(
+        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, wants_votes: bool
+    ) -> NDArray[np.float64]:
+        rows, weights = _plain(rows, np.float64), _plain(weights, np.float64)
+        labels = _plain(labels, np.int32)
+        with self._lock:
+            count, features = len(labels), self.n_features
+            if (rows.shape, labels.shape, weights.shape) != ((count, features), (count,), (count,)):
+                raise ValueError(
+                    f"rows, labels and weights have shapes {rows.shape}, {labels.shape} and "
+                    f"{weights.shape}: they must be (n, {features}), (n,) and (n,)"
+                )
+            votes = np.empty((count, self._classes if wants_votes else 0))
+            example_bytes = EXAMPLE_BYTES + 4 * column_count(features)
+            examples = np.empty((min(count, 2 * MEETING_PERIOD), example_bytes), np.uint8)
+            scratch = np.empty(scratch_floats(self._classes), np.float32)
+            batch = Batch(rows, labels, weights, votes)
+            bad = run_batch(self._ensemble, batch, self._classes, examples, scratch)
+        if bad != ALL_VALID:
+            raise ValueError(
+                f"row {bad} has label {labels[bad]} and weight {weights[bad]}: a label must be -1 "
+                f"or one of the {self._classes} classes, and a weight finite and not negative"
+            )
+        return votes
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache, so that no later call has to."""
+    Model(Settings(members=1, max_memory="64KiB")).predict(np.empty((0, 0)))
+
+
+def _plain(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:
+    """The one kind of array that the kernels are compiled for."""
+    array = np.ascontiguousarray(values, dtype)
+    return array if array.flags.behaved else array.copy()
+
+
+def _rebuild(kind: type[_Saved], saved: dict[str, Any]) -> _Saved:
+    """Fields added since the model was saved take their defaults."""
+    known = {field.name for field in fields(kind)}
+    if unknown := [name for name in saved if name not in known and saved[name] is not None]:
+        raise NewerFormat(
+            f"this model uses {', '.join(unknown)}, from a newer levbag: upgrade to open it"
+        )
+    return kind(**{name: value for name, value in saved.items() if name in known})

@@ -1,0 +1,117 @@
+"""A tree's memory: one region, in which every link is a count of bytes from its start.
+
+    | Tree | tallies, growing up ->      free      <- nodes, growing down | root |
+
+A leaf is a node with a list of tallies, one for each class that it has met. A tally is followed by
+its class's statistics: `Gaussians` for each group of eight numbers, then `slots` rows of eight
+counts for each group of categories. A bare tally has none. Each tally has a shape of its own and
+widens when it next learns, so a new feature or class costs nothing until then.
+"""
+
+from levbag_core.compiled.jit import inline
+from levbag_core.compiled.lanes import LANES, StoredLanes
+from levbag_core.compiled.records import (
+    Flag,
+    Float32,
+    Float64,
+    Floats,
+    Int16,
+    Int32,
+    Record,
+    floats_at,
+    locator,
+)
+
+NOWHERE = 0  # The link to nothing. No node or tally is at the region's start.
+
+
+class Tree(Record):
+    capacity: Int32  # bytes in the region
+    tallies_end: Int32
+    nodes_start: Int32
+    garbage: Int32  # bytes of released tallies, until the next compaction
+    tallies: Int32  # how many are in use
+    waking_promise: Float32  # what a dormant leaf must reach to keep statistics again
+
+
+class Node(Record):
+    children: Int32  # NOWHERE in a leaf. The child for values outside [low, high], then the other.
+    column: Int32
+    low: Float32
+    high: Float32
+    missing_is_inside: Flag  # missing values follow the child that got more weight at the split
+    is_dormant: Flag  # the leaf gave up its statistics to save memory
+    depth: Int16
+    first_tally: Int32
+    examples: Int32  # learned since the statistics were last aged
+    promise: Float32  # recent weight that the majority class got wrong
+    bayes_lead: Float64  # weight that naive Bayes got right, less that of the majority class
+    untried_weight: Float64  # learned since the last attempt to split
+
+
+class Tally(Record):
+    size: Int32  # in bytes, with the statistics
+    leaf: Int32  # NOWHERE once released
+    next: Int32
+    label: Int16
+    number_groups: Int16
+    category_groups: Int16
+    slots: Int16
+    log_weight: Float32
+    weight: Float64  # with what the leaf inherited
+
+
+class Gaussians(Record):
+    """One class's values of eight numbers. Where the weight is 0 the rest means nothing."""
+
+    weight: StoredLanes
+    mean: StoredLanes
+    variance: StoredLanes
+    low: StoredLanes
+    high: StoredLanes
+
+
+class Rules(Record):
+    """When a leaf splits. `Settings` describes each."""
+
+    grace_period: Float64
+    split_confidence: Float64
+    tie_threshold: Float64
+    max_depth: Int32
+
+
+tree_at = locator(Tree)
+node_at = locator(Node)
+tally_at = locator(Tally)
+rules_at = locator(Rules)
+_gaussians_at = locator(Gaussians)
+
+TALLIES_START = 32  # A tally is a multiple of this too, so no vector straddles a cache line.
+TALLY_BYTES = Tally.dtype.itemsize
+GAUSSIANS_BYTES = Gaussians.dtype.itemsize
+SLOT_BYTES = 4 * LANES
+NODE_BYTES = Node.dtype.itemsize
+MAX_CLASSES = 2**15 - 1
+MAX_FEATURES = LANES * (2**15 - 1)
+
+
+@inline
+def root_of(tree: Tree) -> int:
+    return tree.capacity - NODE_BYTES
+
+
+@inline
+def gaussians_of(tally: Tally, group: int) -> Gaussians:
+    return _gaussians_at(tally, TALLY_BYTES + group * GAUSSIANS_BYTES)
+
+
+@inline
+def counts_of(tally: Tally, group: int) -> Floats:
+    """The weights of a group of categories, at `slot * LANES + lane`."""
+    start = TALLY_BYTES + tally.number_groups * GAUSSIANS_BYTES
+    return floats_at(tally, start + group * tally.slots * SLOT_BYTES)
+
+
+@inline
+def tally_size(number_groups: int, category_groups: int, slots: int) -> int:
+    return TALLY_BYTES + number_groups * GAUSSIANS_BYTES + category_groups * slots * SLOT_BYTES
