@@ -8,7 +8,7 @@ from levbag.kafka.election import Election
 from levbag.kafka.writer import Outgoing
 from levbag.service.context import Context
 from levbag.service.control import ControlTail
-from levbag.service.facts import Fact
+from levbag.service.facts import Barrier, Fact
 from levbag.service.orders import Orders
 from levbag.service.reporter import Reporter
 from levbag.service.swaps import Swaps
@@ -87,7 +87,7 @@ class Leader:
 
     def _commit_swap(self, facts: list[Fact], records: dict[str, list[Outgoing]]) -> None:
         self._term.commit(facts, records)
-        if facts:
+        if any(isinstance(fact, Barrier) and fact.snapshot for fact in facts):
             # Until there is a snapshot after it, the barrier's own is the only way across.
             self._term.schedule.hurry()
 

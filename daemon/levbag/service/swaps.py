@@ -6,7 +6,6 @@ import logging
 from levbag_core.archive import State
 
 from levbag.errors import BadUsage
-from levbag.events.learner import Learner
 from levbag.service.context import Context
 from levbag.service.facts import Barrier, Blueprint
 from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest
@@ -57,10 +56,7 @@ class Swaps:
         if champion.learner.learned == 0:
             return self.fresh_model("changed config")
         check_can_take(champion, self._wanted)
-        learned = champion.learner.export()
-        if champion.blueprint.settings != self._wanted.settings:
-            learned = Learner.retune(learned, self._wanted.settings)
-        return self._swap_to(learned, "changed config")
+        return self._swap_to(champion.learner.export(), "changed config")
 
     def _swap_to(self, learned: State, cause: str) -> Barrier:
         state = self._state
@@ -86,9 +82,8 @@ def check_can_take(champion: Champion, wanted: Blueprint) -> None:
     """Raises if the config has changed in a way that what is learned can't follow."""
     if champion.blueprint.settings == wanted.settings or champion.learner.learned == 0:
         return
-    stored = champion.learner.settings
-    if fixed := stored.conflicts_with(wanted.settings):
-        now, then = dataclasses.asdict(wanted.settings), dataclasses.asdict(stored)
+    now, then = dataclasses.asdict(wanted.settings), dataclasses.asdict(champion.learner.settings)
+    if fixed := [key for key in now if now[key] != then[key]]:
         changes = ", ".join(f"model.{key} from {then[key]} to {now[key]}" for key in fixed)
         raise BadUsage(
             f"The config changes {changes}, which the stored model can't take. Change it back, "

@@ -1,0 +1,101 @@
+import pytest
+
+from levbag.config.kafka import reveal
+from levbag.config.loading import load_config, load_sections
+from levbag.errors import BadUsage
+
+MINIMAL = "name: fraud\nkafka: {bootstrap.servers: 127.0.0.1:1}\ntopics: {events: payments}\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, encoding="utf-8"):
+        (tmp_path / "levbag.yaml").write_text(text, encoding)
+        return load_config(tmp_path / "levbag.yaml")
+
+    return load
+
+
+def test_three_keys_are_enough(load):
+    config = load(MINIMAL)
+    assert config.topics.events == ["payments"]
+    assert config.predictions_topic == "fraud-predictions"
+    assert config.dead_letter_topic == "fraud-dead-letter"
+    assert (config.model.learner, config.model.members) == ("levbag", 25)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_saved_on_windows_load(load, encoding):
+    assert load(MINIMAL.replace("\n", "\r\n"), encoding).name == "fraud"
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("modle: {members: 3}", "modle: unknown key. Did you mean model?"),
+        ("model: {member: 3}", "model.member: unknown key. Did you mean members?"),
+        ("members: 3", "Did you mean model.members?"),
+        ("model: {members: many}", "model.members: should be a valid integer"),
+        ("model: {learner: levbg}", "did you mean 'levbag'?"),
+        ("model: {max_memory: lots}", "is not a size"),
+        ("snapshots: {every: soon}", "snapshots.every: write a duration"),
+        ("http: {listen: everywhere}", "http.listen: write HOST:PORT"),
+        ("input: {id: x, label: x}", "must be different fields"),
+        ("input: {features: {x: float}}", "'number' or 'category'"),
+        ("input: 3", "input: should be a section"),
+        ("name: again", "line 4 is not valid YAML: the key name is given twice"),
+        ("state_dir: ${NOT_SET_ANYWHERE}", "that environment variable is not set"),
+    ],
+)
+def test_a_mistake_is_named(load, extra, message):
+    with pytest.raises(BadUsage) as raised:
+        load(MINIMAL + extra)
+    assert message in str(raised.value)
+
+
+def test_a_topic_has_one_use(load):
+    with pytest.raises(BadUsage, match="payments has two uses"):
+        load(MINIMAL.replace("payments", "payments, predictions: payments"))
+
+
+def test_properties_that_the_guarantees_rest_on_are_refused(load):
+    with pytest.raises(BadUsage, match=r"levbag sets isolation\.level itself"):
+        load(MINIMAL.replace(":1}", ":1, isolation.level: read_uncommitted}"))
+
+
+def test_the_environment_overrides_the_file(load, monkeypatch):
+    monkeypatch.setenv("LEVBAG_MODEL__MEMBERS", "50")
+    monkeypatch.setenv("LEVBAG_KAFKA__BOOTSTRAP_SERVERS", "127.0.0.1:2")
+    monkeypatch.setenv("LEVBAG_TOPICS__EVENTS", "[a, b]")
+    monkeypatch.setenv("LEVBAG_PORT", "tcp://127.0.0.1:9464")  # as Kubernetes sets for a Service
+    config = load(MINIMAL + "model: {members: 3, seed: 7}")
+    assert (config.model.members, config.model.seed) == (50, 7)
+    assert reveal(config.kafka) == {"bootstrap.servers": "127.0.0.1:2"}
+    assert config.topics.events == ["a", "b"]
+
+
+def test_values_stay_as_written_and_secrets_stay_hidden(load, monkeypatch):
+    monkeypatch.setenv("PASSWORD", "s3cret: #${x}")
+    kafka = "kafka:\n  bootstrap.servers: h\n  sasl.username: 0123\n  sasl.password: ${PASSWORD}\n"
+    config = load(f"name: a\ntopics: {{events: b}}\ninput: {{ignore: [no, on]}}\n{kafka}")
+    assert reveal(config.kafka)["sasl.username"] == "0123"
+    assert reveal(config.kafka)["sasl.password"] == "s3cret: #${x}"
+    assert config.input.ignore == ["no", "on"]
+    assert "s3cret" not in repr(config)
+
+
+def test_a_syntax_error_does_not_quote_its_line(load):
+    with pytest.raises(BadUsage, match="line 2") as raised:
+        load("kafka:\n  sasl.password: s3cret: oops\n")
+    assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("500ms", 0.5), ("90", 90), ("1h30m", 5400)])
+def test_durations_have_units(load, text, seconds):
+    assert load(MINIMAL + f"snapshots: {{every: {text}}}").snapshots.every == seconds
+
+
+def test_offline_commands_need_neither_a_broker_nor_its_secrets(tmp_path):
+    (tmp_path / "c.yaml").write_text("kafka: {sasl.password: '${UNSET}'}\ninput: {label: y}")
+    sections = load_sections(tmp_path / "c.yaml", {"members": "3"})
+    assert (sections.input.label, sections.model.members) == ("y", 3)

@@ -1,0 +1,105 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from levbag.events.learner import Learner
+from tests.events.conftest import Line
+
+
+def messy_events(seed, count):
+    """Features, categories and classes keep appearing, and some values and labels are missing."""
+    rng = random.Random(seed)
+    for index in range(count):
+        x = rng.random()
+        event = {"x": x, "town": f"t{rng.randrange(1 + index // 20)}", "gone": None}
+        if rng.random() < 0.2:
+            event[f"late{index // 150}"] = rng.choice([rng.random(), "?", "text"])
+        if rng.random() < 0.8:
+            event["label"] = f"c{int(x * (2 + index // 200))}"
+        yield event
+
+
+def outcomes(results):
+    return [getattr(result, "reason", result) for result in results]
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 99), cut=st.sampled_from([1, 7, 500]), restore_at=st.integers(0, 599))
+def test_batch_cuts_and_restores_change_nothing(seed, cut, restore_at):
+    events = list(messy_events(seed, 600))
+    whole, pieces = Line(), Line()
+    expected, got = whole.send(*events), []
+    for start in range(0, len(events), cut):
+        if start <= restore_at < start + cut:
+            pieces.learner = Learner.restore(pieces.learner.export(), pieces.config)
+        got += pieces.send(*events[start : start + cut])
+    assert outcomes(got) == outcomes(expected)
+    assert pieces.digest() == whole.digest()
+
+
+@given(seed=st.integers(0, 99))
+def test_unlabeled_and_refused_events_change_nothing(seed):
+    events = list(messy_events(seed, 400))
+    everything, learned_only = Line(), Line()
+    results = everything.send(*events)
+    accepted = (e for e, result in zip(events, results, strict=True) if hasattr(result, "learned"))
+    learned_only.send(*(event for event in accepted if "label" in event))
+    assert everything.digest() == learned_only.digest()
+
+
+def test_a_prediction_never_depends_on_its_own_label(line):
+    labeled, asked = line(), line()
+    for event in messy_events(1, 600):
+        question = {name: value for name, value in event.items() if name != "label"}
+        before, _ = asked.send(question, event)
+        assert outcomes(labeled.send(event)) == outcomes([before])
+
+
+def test_there_is_no_prediction_before_the_first_label(line):
+    first, second = line().send({"x": 1, "label": "a"}, {"x": 1})
+    assert (first.prediction, first.probabilities, first.learned) == (None, {}, 0)
+    assert (second.prediction, second.probabilities, second.learned) == ("a", {"a": 1.0}, 1)
+
+
+def test_a_refused_event_leaves_no_trace(line):
+    line = line()
+    line.send({"x": 1, "label": "a"})
+    before = line.digest()
+    (refusal,) = line.send({"new": 1, "x": "abc", "label": "b"})
+    assert refusal.reason == "wrong_type"
+    assert "'x'" in refusal.detail
+    assert "abc" not in refusal.detail
+    assert line.digest() == before
+
+
+def test_a_late_label_scores_the_prediction_that_was_served(line):
+    line = line()
+    line.send({"x": 0, "label": "a"})
+    event = line.decoder.decode(b'{"x": 1}')
+    line.learner.serve(event)
+    line.send(*[{"x": 1, "label": "b"}] * 50)
+    correct = line.learner.tally.correct
+    event.label = "b"
+    line.learner.learn(event)
+    assert line.send({"x": 1})[0].prediction == "b"
+    assert (event.served.prediction, line.learner.tally.correct) == ("a", correct)
+
+
+def test_declaring_another_type_replaces_the_feature(line):
+    line = line()
+    line.send({"zip": "12345", "label": "a"})
+    declared = line.config.model_copy(update={"types": {"zip": "category"}})
+    line.learner = Learner.restore(line.learner.export(), declared)
+    assert line.send({"zip": "AB1 2CD", "label": "b"})[0].prediction == "a"
+    assert line.learner.feature_types == {"zip": "category"}
+
+
+@pytest.mark.parametrize("value", [lambda n: f"user-{n}", lambda n: f"user-{n // 2}" * 30])
+def test_the_vocabulary_stays_within_the_memory_bound(line, value):
+    line = line({"max_memory": "1MiB"})
+    line.send(*({"x": n % 7, "who": value(n), "label": n % 7 > 3} for n in range(20_000)))
+    assert line.learner.schema.vocabulary.nbytes <= 2**20 // 16
+    assert line.learner.nbytes <= 2**20
+    assert ["'who'" in warning for warning in line.learner.schema.warnings()] == [True]

@@ -1,0 +1,110 @@
+"""The service as its users meet it, on a real broker."""
+
+import json
+import urllib.error
+
+import pytest
+
+from tests.support.topics import create_topic, read_committed, send
+
+
+def test_a_prediction_has_the_published_shape_and_key(deployment):
+    service = deployment.replica().start().wait_leading()
+    deployment.send(
+        [{"id": "a", "features": {"x": 1}, "label": "ok"}, {"id": 17, "x": 2}, {"x": 3}],
+        keys=["customer", None, None],
+    )
+    messages = read_committed(deployment.bootstrap, f"{deployment.name}-predictions", 3)
+    assert [message.key() for message in messages] == [b"customer", b"17", None]
+    first, second, third = (json.loads(message.value()) for message in messages)
+    assert (first["prediction"], first["probabilities"], third["id"]) == (None, {}, None)
+    assert second == {
+        "id": 17,
+        "prediction": "ok",
+        "probabilities": {"ok": 1.0},
+        "model": {"name": deployment.name, "generation": 1, "learned": 1},
+        "source": {"topic": deployment.events, "partition": 0, "offset": 1},
+    }
+    service.wait_until(lambda: service.metric("levbag_predictions_total") == 3)
+    expected = {"learned": 1, "waiting": 0, "features": {"x": "number"}, "classes": ["ok"]}
+    assert expected.items() <= service.status().items()
+    assert service.get("/healthz") == service.get("/readyz") == "ok\n"
+    assert service.metric("levbag_leader") == 1
+    assert service.metric("levbag_model_size_bytes", contender="champion") > 0
+    assert service.metric("levbag_prediction_latency_seconds_count") == 3
+    assert service.stop() == 0
+    assert len(list(deployment.snapshots.iterdir())) == 1
+    assert all(json.loads(line)["model"] == deployment.name for line in service.log().splitlines())
+
+
+def test_bad_records_become_dead_letters_between_good_ones(deployment):
+    create_topic(deployment.bootstrap, deployment.events, config={"max.message.bytes": 50 << 20})
+    huge = b'{"x": "' + b"z" * (20 << 20) + b'"}'
+    bad = [b"not json", b"\xff\xfe", b"[1]", b'{"x": "abc", "label": "new"}', huge]
+    deployment.send([{"x": 1, "label": "a"}, *bad, None, {"x": 2}], keys=["k"] * 8)
+    service = deployment.replica(partitions=0).start().wait_leading()
+
+    assert [p["probabilities"] for p in deployment.predictions(2)] == [{}, {"a": 1.0}]
+    letters = deployment.dead_letters(5)
+    headers = [{key: value.decode() for key, value in letter.headers()} for letter in letters]
+    reasons = ["not_json", "not_utf8", "not_an_object", "wrong_type", "too_large"]
+    assert [each["levbag.reason"] for each in headers] == reasons
+    assert [each["levbag.offset"] for each in headers] == ["1", "2", "3", "4", "5"]
+    assert ["levbag.truncated" in each for each in headers] == [False] * 4 + [True]
+    assert [(one.key(), one.value()) for one in letters[:4]] == [(b"k", one) for one in bad[:4]]
+    assert huge.startswith(letters[4].value())
+    service.wait_until(lambda: service.metric("levbag_dead_letters_total") == 5)
+    assert service.metric("levbag_tombstones_total") == 1
+    assert "abc" not in service.log()
+
+
+def test_every_partition_of_every_topic_is_answered_once(deployment):
+    other = create_topic(deployment.bootstrap, f"{deployment.name}-other", partitions=2)
+    service = deployment.replica(partitions=3, topics={"events": [deployment.events, other]})
+    service.start().wait_leading()
+    deployment.send(
+        ({"id": n, "x": n, "label": n % 2} for n in range(300)), partitions=[0, 1, 2] * 100
+    )
+    send(deployment.bootstrap, other, ({"id": n} for n in range(300, 500)), partitions=[0, 1] * 100)
+    assert sorted(p["id"] for p in deployment.predictions(500)) == list(range(500))
+    service.wait_until(lambda: service.status()["lag"] == 0)
+
+
+def test_start_latest_skips_the_past_only_on_the_first_start(deployment):
+    service = deployment.replica(topics={"start": "latest"})
+    deployment.send_examples(range(5))
+    service.start().wait_leading().kill()
+    deployment.send_examples(range(5, 8))
+    service.start()
+    assert [p["id"] for p in deployment.predictions(3)] == [5, 6, 7]
+
+
+def test_it_waits_for_its_input_topic_and_says_so(deployment):
+    service = deployment.replica(partitions=0).start()
+    service.wait_until(lambda: "does not exist" in (service.status()["problem"] or ""), 180)
+    with pytest.raises(urllib.error.HTTPError, match="503"):
+        service.get("/readyz")
+    assert service.get("/healthz") == "ok\n"
+    create_topic(deployment.bootstrap, deployment.events)
+    service.wait_leading()
+
+
+def test_check_names_what_is_missing_and_creates_nothing(deployment):
+    service = deployment.replica(partitions=0)
+    assert deployment.command(service, "check", "--offline").returncode == 0
+    missing = deployment.command(service, "check")
+    assert missing.returncode == 1
+    assert f"{deployment.events} does not exist" in missing.stderr
+    create_topic(deployment.bootstrap, deployment.events)
+    for _ in range(2):
+        assert f"will create {deployment.name}-pred" in deployment.command(service, "check").stdout
+    service.config["kafka"]["no.such.property"] = "1"
+    refused = deployment.command(service, "check", "--offline")
+    assert (refused.returncode, "no.such.property" in refused.stderr) == (2, True)
+
+
+def test_a_journal_that_kafka_could_expire_is_refused(deployment):
+    create_topic(deployment.bootstrap, f"{deployment.name}-journal")
+    service = deployment.replica().start()
+    assert service.wait(180) == 1
+    assert "--add-config retention.ms=-1" in service.log()

@@ -1,0 +1,47 @@
+"""The reference pages name everything that the code declares, and nothing else."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from levbag.config.loading import validate_config
+from levbag.config.problems import keys_of
+from levbag.config.schema import Config
+from levbag.events.event import Reason
+from levbag.monitoring.metrics import Metrics
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def first_column(page, heading):
+    """The code in the first column of the tables under a heading."""
+    section = (ROOT / "docs" / page).read_text().partition(f"\n## {heading}\n")[2]
+    return set(re.findall(r"^\| `([^`{]+)", section.partition("\n## ")[0], re.MULTILINE))
+
+
+def test_every_setting_is_documented():
+    keys = {key for key in keys_of(Config) if key.split(".")[0] != "model"}
+    leaves = {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
+    assert first_column("configuration.md", "Settings") == leaves
+
+
+def test_every_metric_is_documented():
+    families = Metrics("m").registry.collect()
+    names = {family.name + "_total" * (family.type == "counter") for family in families}
+    assert first_column("monitoring.md", "Metrics") == {n for n in names if n.startswith("levbag")}
+
+
+def test_every_dead_letter_reason_is_documented():
+    assert first_column("events.md", "Dead letters") == set(Reason)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_whole_configs_are_valid(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for example in re.findall(r"```yaml\n(name: .*?)```", text, re.DOTALL):
+        assert validate_config(yaml.safe_load(example)).name
