@@ -97,7 +97,7 @@ def _conclude(last: "Reading", from_file: bool) -> None:
     print(
         f"Learned {figures.events(last.learned)} in {last.seconds:.1f} s, with an accuracy of "
         f"{figures.percent(last.accuracy)} over the last {min(last.learned, ACCURACY_WINDOW):,}.\n"
-        f"Drifts found: {last.drifts:,}. Model size: {figures.size(last.model_bytes)}."
+        f"Trees reset after a drift: {last.drifts:,}. Model size: {figures.size(last.model_bytes)}."
     )
     if last.dead_letters:
         print(f"Dead letters: {last.dead_letters:,}. {why}")

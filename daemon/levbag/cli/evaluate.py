@@ -146,7 +146,7 @@ def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
         "log loss": figures.decimal(summary["log_loss"]),
         "ROC AUC": figures.decimal(summary["roc_auc"]),
         "average precision": figures.decimal(summary["average_precision"]),
-        "drifts": f"{summary['drifts']:,}",
+        "drift resets": f"{summary['drifts']:,}",
         "model size": figures.size(summary["model_bytes"]),
         "time in the model": f"{summary['seconds']:.2f} s ({rate:,.0f} events a second)",
     }

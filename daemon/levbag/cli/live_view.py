@@ -66,7 +66,7 @@ class PlainLines:
         self._shown = now
         print(
             f"{now.seconds:4.0f} s  learned {now.learned:>9,}  {rate:>6,.0f} events/s  "
-            f"accuracy {figures.percent(now.accuracy):>7}  drifts {now.drifts}  "
+            f"accuracy {figures.percent(now.accuracy):>7}  drift resets {now.drifts}  "
             f"model {figures.size(now.model_bytes)}",
             flush=True,
         )
@@ -91,7 +91,7 @@ class Dashboard:
         legend = Text.assemble(
             (f"Accuracy of the last {self._window:,} predictions   ", "dim"),
             ("▲", "yellow"),
-            (" drift found, trees replaced", "dim"),
+            (" drift found, a tree is reset", "dim"),
         )
         return Panel(
             Group(self._tiles(), "", chart, legend),
@@ -110,7 +110,7 @@ class Dashboard:
             "kappa": figures.decimal(now.kappa),
             "learned": f"{now.learned:,}",
             "events/s": f"{_rate(earlier, now):,.0f}",
-            "drifts": f"{now.drifts:,}",
+            "drift resets": f"{now.drifts:,}",
             "model": figures.size(now.model_bytes),
         }
         if now.dead_letters:
