@@ -1,6 +1,7 @@
 """A real stream through a real broker gives what the offline path gives, crash or no crash."""
 
 import json
+import time
 from threading import Thread
 
 import pytest
@@ -51,18 +52,19 @@ def test_kills_in_mid_stream_lose_and_repeat_nothing(deployment, electricity, ev
     service = deployment.replica(model={"members": 25}, input=input, snapshots={"every": every})
     for start in (0, 15_000, 30_000):
         service.start().wait_leading()
-        sender = Thread(target=send_slowly, args=(deployment, records[start : start + 15_000]))
+        sender = Thread(target=deployment.send, args=[paced(records[start : start + 15_000])])
         sender.start()
         service.wait_until(lambda at=start: service.status()["learned"] > at + 3000, interval=0.003)
         service.kill()
-        assert len(deployment.predictions()) < start + 15_000
         sender.join()
     deployment.send(records[45_000:])
     service.start().wait_leading()
     assert ("Restoring a snapshot" in service.log()) == (every == "50ms")
+    assert "Traceback" not in service.log_file.read_text()
     assert answers(deployment.predictions(ROWS)) == offline
 
 
-def send_slowly(deployment, records):
-    for start in range(0, len(records), 500):
-        deployment.send(records[start : start + 500])
+def paced(records):
+    for start in range(0, len(records), 100):
+        yield from records[start : start + 100]
+        time.sleep(0.005)

@@ -97,8 +97,7 @@ class BrokerTopics:
         before = [TopicPartition(name, 0, offset)]
         for answer in self._admin.delete_records(before, request_timeout=TIMEOUT).values():
             with attempt(f"delete old records from the topic {name}"):
-                if error := self._result(answer).error:
-                    raise KafkaException(error)
+                self._result(answer)
 
     def _result(self, answer: Future[Any], *as_none: int) -> Any:
         try:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
@@ -77,11 +78,15 @@ class TopicWatch:
         self._trimmed = self._trim_to = 0
         self._throttle = Throttle(600)
         self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="topics", daemon=True)
-        self._thread.start()
+        self._watching = ThreadPoolExecutor(1, "topics").submit(self._watch)
 
     def current(self) -> dict[str, Topic]:
         """Raises `TryLater` if a topic is gone, or the journal is no longer the same one."""
+        if self._watching.done():
+            self._watching.result()
+        return self._checked()
+
+    def _checked(self) -> dict[str, Topic]:
         found, config = self._latest, self._context.config
         if found is not self._first:
             _require(self._first, found, "it was deleted")
@@ -101,7 +106,7 @@ class TopicWatch:
             try:
                 self._latest = self._context.topics.describe(self._first)
                 monitor.connected, monitor.problem = True, None
-                self.current()
+                self._checked()
                 self._trim()
             except Denied as error:
                 if self._throttle.allows("denied"):
