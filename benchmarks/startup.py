@@ -6,6 +6,7 @@ which fills the caches of compiled code and of files, is dropped. `levbag run` i
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -67,6 +68,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     rounds = parser.parse_args().rounds
+    # Or every start would compile the Python sources again, which no installed package does.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
     with (
         tempfile.TemporaryDirectory(prefix="levbag-benchmark-") as folder,

@@ -49,7 +49,7 @@ def test_the_demo_runs_from_an_installed_package(package, outside, tmp_path):
 
     demo = run(outside / "bin" / "levbag", "demo", "--seconds", "10", cwd=tmp_path)
 
-    assert "accuracy" in (demo.stdout + demo.stderr).lower()
+    assert re.search(r"Learned [1-9][\d,]* events", demo.stdout)
     assert "Traceback" not in demo.stderr
 
 
