@@ -9,9 +9,12 @@ magic and the version at the front, and the checksum of all before it at the end
 import json
 import math
 import mmap
+import os
+import secrets
 import struct
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +42,7 @@ class NewerFormat(ValueError):
 
 
 def pack(state: State) -> Iterator[bytes | memoryview]:
-    """Yield the archive in pieces, which share the arrays' memory. Equal states give equal bytes."""
+    """Yield the archive in pieces that share the arrays' memory. Equal states give equal bytes."""
     checksum = 0
     for piece in _pieces(state):
         checksum = zlib.crc32(piece, checksum)
@@ -65,6 +68,19 @@ def unpack(buffer: bytes | bytearray | memoryview | mmap.mmap) -> State:
         return _read(data[:end], index_size)
     except (ValueError, KeyError, TypeError) as error:
         raise Damaged(f"the archive's index does not match its contents: {error}") from error
+
+
+def write_file(path: Path, state: State) -> None:
+    """Write an archive to `path`, which is replaced whole or not at all."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("xb") as file:
+            file.writelines(pack(state))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _pieces(state: State) -> Iterator[bytes | memoryview]:

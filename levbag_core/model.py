@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from levbag_core.archive import Damaged, NewerFormat, State
 from levbag_core.ensemble import storage
 from levbag_core.ensemble.budget import Budget
-from levbag_core.ensemble.loop import ALL_VALID, MEETING_PERIOD, Batch, Progress, run_batch
-from levbag_core.inputs.example import EXAMPLE_BYTES, NO_LABEL, column_count
+from levbag_core.ensemble.loop import ALL_VALID, Batch, Progress, new_run, run_batch
+from levbag_core.inputs.example import NO_LABEL
 from levbag_core.presets import PRESETS, Recipe
 from levbag_core.settings import Settings
-from levbag_core.tree.leaves import scratch_floats
 
 # Raise this when a record or the meaning of a field changes, and teach `restore` the old one.
 LAYOUT_VERSION = 1
@@ -85,17 +84,29 @@ class Model:
             self._numbers + numbers, self._categories + categories, self._classes + classes
         )
 
+    def require_room(self, numbers: int, categories: int, classes: int) -> None:
+        """Raise ModelFull unless so many more features and classes can be added."""
+        if not self.has_room(numbers, categories, classes):
+            raise ModelFull(
+                f"max_memory: {self.settings.max_memory} cannot hold "
+                f"{self.n_features + numbers + categories} features and {self._classes + classes} "
+                f"classes in {self._recipe.members} members: raise it, or lower members"
+            )
+
     def add_feature(self, categorical: bool) -> int:
         """Add a last column to the rows, and return its index."""
         with self._lock:
-            self._widen(numbers=int(not categorical), categories=int(bool(categorical)))
+            numbers, categories = (0, 1) if categorical else (1, 0)
+            self.require_room(numbers, categories, 0)
+            self._widen(numbers, categories, 0)
             storage.declare_feature(self._ensemble, self.n_features - 1, categorical)
             return self.n_features - 1
 
     def add_class(self) -> int:
         """Add a class, and return its label."""
         with self._lock:
-            self._widen(classes=1)
+            self.require_room(0, 0, 1)
+            self._widen(0, 0, 1)
             return self._classes - 1
 
     def test_then_train(
@@ -161,18 +172,11 @@ class Model:
     def _parts(self) -> dict[str, NDArray[Any]]:
         return dict(storage.parts_in_use(self._ensemble, self.n_features, self._classes))
 
-    def _widen(self, numbers: int = 0, categories: int = 0, classes: int = 0) -> None:
-        features, all_classes = self.n_features + numbers + categories, self._classes + classes
-        if not self.has_room(numbers, categories, classes):
-            raise ModelFull(
-                f"max_memory: {self.settings.max_memory} cannot hold {features} features and "
-                f"{all_classes} classes in {self._recipe.members} members: "
-                "raise it, or lower members"
-            )
-        self._ensemble = storage.widened(self._ensemble, features, all_classes)
+    def _widen(self, numbers: int, categories: int, classes: int) -> None:
         self._numbers += numbers
         self._categories += categories
-        self._classes = all_classes
+        self._classes += classes
+        self._ensemble = storage.widened(self._ensemble, self.n_features, self._classes)
 
     def _run(
         self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, wants_votes: bool
@@ -186,18 +190,16 @@ class Model:
                     f"rows, labels and weights have shapes {rows.shape}, {labels.shape} and "
                     f"{weights.shape}: they must be (n, {features}), (n,) and (n,)"
                 )
-            votes = np.empty((count, self._classes if wants_votes else 0))
-            example_bytes = EXAMPLE_BYTES + 4 * column_count(features)
-            examples = np.empty((min(count, 2 * MEETING_PERIOD), example_bytes), np.uint8)
-            scratch = np.empty(scratch_floats(self._classes), np.float32)
-            batch = Batch(rows, labels, weights, votes)
-            bad = run_batch(self._ensemble, batch, self._classes, examples, scratch)
+            probabilities = np.empty((count, self._classes if wants_votes else 0))
+            run, workspace = new_run(count, features, self._classes, probabilities.shape[1])
+            batch = Batch(rows, labels, weights, probabilities)
+            bad = run_batch(self._ensemble, batch, run, workspace)
         if bad != ALL_VALID:
             raise ValueError(
                 f"row {bad} has label {labels[bad]} and weight {weights[bad]}: a label must be -1 "
                 f"or one of the {self._classes} classes, and a weight finite and not negative"
             )
-        return votes
+        return probabilities
 
 
 def warm_up() -> None:

@@ -28,6 +28,7 @@ class Recipe:
     split_confidence: float = 1e-7
     tie_threshold: float = 0.05
     max_depth: int = 64
+    branch_per_value: bool = False  # for a category; otherwise one value against the rest
 
 
 _LEVERAGING_BAGGING = Recipe(
@@ -37,5 +38,5 @@ _LEVERAGING_BAGGING = Recipe(
 PRESETS = {
     "levbag": _LEVERAGING_BAGGING,
     "leveraging-bagging": _LEVERAGING_BAGGING,
-    "hoeffding-tree": Recipe(),
+    "hoeffding-tree": Recipe(branch_per_value=True),
 }

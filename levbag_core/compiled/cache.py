@@ -79,4 +79,4 @@ def _cache_in(folder: Path, function: Callable[..., Any]) -> Any:
     class Cache(caching.FunctionCache):
         _impl_class = Storage
 
-    return Cache(function)
+    return Cache(function)  # type: ignore[no-untyped-call]

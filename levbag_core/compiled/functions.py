@@ -16,18 +16,27 @@ from levbag_core.compiled.lanes import (
 )
 
 TINY = 1e-30  # Keeps a divisor or a logarithm's argument a normal float32.
-_LN2 = math.log(2.0)
+LN2 = math.log(2.0)
 
 
 @inline
 def log(x: Lanes) -> Lanes:
-    """The natural logarithm of a normal, positive x, by the series of 2 atanh((m - 1) / (m + 1))."""
-    near_one = mantissa(x)
-    ratio = (near_one - 1.0) / (near_one + 1.0)
-    square = ratio * ratio
-    return exponent(x) * _LN2 + ratio * (
-        2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7)))
-    )
+    """The logarithm of a normal, positive x, within 1e-6.
+
+    It is the chord between two powers of two, plus a least-squares fit of the bulge above it.
+    """
+    rest = mantissa(x) - 1.0
+    high_terms = -0.08894276 + rest * (0.04299278 + rest * -0.01023082)
+    bulge = 0.30682611 + rest * (-0.19251945 + rest * (0.13500341 + rest * high_terms))
+    return exponent(x) * LN2 + rest * (LN2 + (1.0 - rest) * bulge)
+
+
+@inline
+def rough_log(x: Lanes) -> Lanes:
+    """The same within about 1e-4, with half the delay."""
+    rest = mantissa(x) - 1.0
+    bulge = 0.303649 + rest * (-0.164063 + rest * 0.055665)
+    return (exponent(x) + rest) * LN2 + (rest - rest * rest) * bulge
 
 
 @inline
@@ -40,8 +49,8 @@ def x_log_x(x: Lanes) -> Lanes:
 def exp(x: Lanes) -> Lanes:
     """e to the power of x <= 0. It levels off at e ** -60."""
     bounded = maximum(x, -60.0)
-    power = rint(bounded * (1.0 / _LN2))
-    rest = bounded - power * _LN2
+    power = rint(bounded * (1.0 / LN2))
+    rest = bounded - power * LN2
     tail = 1 / 6 + rest * (1 / 24 + rest * (1 / 120))
     return ldexp(1.0 + rest * (1.0 + rest * (1 / 2 + rest * tail)), power)
 

@@ -49,6 +49,7 @@ _INDEX = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(_INDEX, LANES)
 _MANTISSA_BITS = _INTEGERS([23] * LANES)
+_ONE_BITS = _INTEGERS([127 << 23] * LANES)
 
 
 class _VectorType(types.Type):
@@ -62,7 +63,7 @@ _LANES, _MASK = _VectorType("Lanes"), _VectorType("Mask")
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         stored = _FLOATS if kind == _LANES else ir.VectorType(ir.IntType(1), LANES)
-        super().__init__(manager, kind, stored)
+        super().__init__(manager, kind, stored)  # type: ignore[no-untyped-call]
 
 
 def _as_vector(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -133,8 +134,7 @@ def _emit_sum(builder: Any, vector: Any) -> Any:
 
 
 def _binary_exponent(builder: Any, value: Any) -> Any:
-    root_half = _INTEGERS([int(np.float32(0.5**0.5).view(np.int32))] * LANES)
-    return builder.ashr(builder.sub(builder.bitcast(value, _INTEGERS), root_half), _MANTISSA_BITS)
+    return builder.ashr(builder.sub(builder.bitcast(value, _INTEGERS), _ONE_BITS), _MANTISSA_BITS)
 
 
 def _shift_exponent(builder: Any, value: Any, by: Any) -> Any:
@@ -147,8 +147,8 @@ def _emit_exponent(builder: Any, value: Any) -> Any:
 
 
 def _emit_mantissa(builder: Any, value: Any) -> Any:
-    exponent = _binary_exponent(builder, value)
-    return _shift_exponent(builder, value, builder.sub(_INTEGERS(None), exponent))
+    bits = builder.and_(builder.bitcast(value, _INTEGERS), _INTEGERS([2**23 - 1] * LANES))
+    return builder.bitcast(builder.or_(bits, _ONE_BITS), _FLOATS)
 
 
 def _emit_ldexp(builder: Any, value: Any, power: Any) -> Any:
@@ -192,7 +192,7 @@ maximum: _Binary = primitive(_LANES, _choice(">"), _as_vector, _as_vector)
 absolute: _Unary = primitive(_LANES, _llvm_function("fabs"), _as_vector)
 sqrt: _Unary = primitive(_LANES, _llvm_function("sqrt"), _as_vector)
 rint: _Unary = primitive(_LANES, _llvm_function("rint"), _as_vector)
-# A normal, positive x is ldexp(mantissa(x), exponent(x)), with the mantissa in [1/sqrt 2, sqrt 2).
+# A normal, positive x is ldexp(mantissa(x), exponent(x)), with the mantissa in [1, 2).
 exponent: _Unary = primitive(_LANES, _emit_exponent, _as_vector)
 mantissa: _Unary = primitive(_LANES, _emit_mantissa, _as_vector)
 ldexp: _Binary = primitive(_LANES, _emit_ldexp, _as_vector, _as_vector)

@@ -20,7 +20,8 @@ def primitive(result: Any, emit: Callable[..., Any], *converters: Callable[..., 
     def operation(*_: object) -> None:
         raise TypeError("only compiled code can call a primitive")
 
-    typers = {
+    typers: dict[int, Callable[..., Any]] = {
+        0: lambda: result,
         1: lambda a: result,
         2: lambda a, b: result,
         3: lambda a, b, c: result,
@@ -46,3 +47,12 @@ def as_address(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 def as_integer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     """Any integer, as 64 bits."""
     return context.cast(builder, value, kind, types.int64)
+
+
+def _emit_nothing(builder: Any) -> None:
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+
+# Call this in a loop of a few turns. LLVM unrolls no loop with assembly in it, even none, and the
+# set-up of an unrolled loop would cost more than such a loop does.
+keep_rolled: Callable[[], None] = primitive(types.none, _emit_nothing)

@@ -1,6 +1,6 @@
 """Records of fixed-width fields, declared once for NumPy, Numba and the type checker.
 
-In compiled code a record is a bare pointer, so it costs nothing to pass. Nothing here checks bounds.
+In compiled code a record is a bare pointer, so it is free to pass. Nothing here checks bounds.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from levbag_core.compiled.primitives import BYTE_POINTER, as_address, as_integer, primitive
 
 Flag = Annotated[bool, np.bool_]
+Int8 = Annotated[int, np.int8]
 Int16 = Annotated[int, np.int16]
 Int32 = Annotated[int, np.int32]
 Int64 = Annotated[int, np.int64]
@@ -68,12 +69,21 @@ def _emit_clear(builder: Any, target: Any, size: Any) -> None:
     builder.call(fill, [target, ir.IntType(8)(0), size, ir.IntType(1)(0)])
 
 
+def _emit_prefetch(builder: Any, address: Any) -> None:
+    word = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [BYTE_POINTER, word, word, word])
+    fetch = builder.module.declare_intrinsic("llvm.prefetch", [BYTE_POINTER], kind)
+    builder.call(fetch, [address, word(0), word(3), word(1)])  # to read, to keep, as data
+
+
 # floats_at(base, offset): the float32 values that start `offset` bytes after `base`.
 floats_at: Callable[[object, int], Floats] = _locator(types.CPointer(types.float32), ir.FloatType())
 # move_bytes(target, source, size): the two may overlap.
 move_bytes: Callable[[object, object, int], None] = primitive(
     types.none, _emit_move, as_address, as_address, as_integer
 )
+# prefetch(address): start to bring its cache line in.
+prefetch: Callable[[object], None] = primitive(types.none, _emit_prefetch, as_address)
 # clear_bytes(target, size): padding too, so that equal models have equal bytes.
 clear_bytes: Callable[[object, int], None] = primitive(
     types.none, _emit_clear, as_address, as_integer

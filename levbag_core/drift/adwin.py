@@ -1,4 +1,4 @@
-"""ADWIN (Bifet and Gavaldà, 2007): the longest recent window of a stream whose mean has not changed.
+"""ADWIN (Bifet and Gavaldà, 2007): the longest recent window whose mean has not changed.
 
 The paper's exponential histogram is kept as checkpoints of the running total: at level k, those at
 the last few multiples of 2 ** k steps. They are its buckets' edges, and never need merging.

@@ -29,7 +29,7 @@ class Budget:
         return cls(schema=part, label_means=part, tree=min(tree // 64 * 64, _LARGEST_REGION))
 
     def holds(self, numbers: int, categories: int, classes: int) -> bool:
-        """Whether the schema fits, and each tree can have a leaf with statistics for every class."""
+        """Whether the schema fits, and each tree has room for a leaf that knows every class."""
         features = numbers + categories
         tally = (
             layout.TALLY_BYTES

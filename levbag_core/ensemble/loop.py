@@ -10,18 +10,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.compiled.jit import entry_point, inline, kernel
+from levbag_core.compiled.jit import entry_point, kernel
 from levbag_core.compiled.records import Bytes, Flag, Float64, Int64, Record, floats_at, locator
-from levbag_core.ensemble.members import Members, replace_worst_on_drift, run_member
-from levbag_core.inputs.example import NO_LABEL, example_at
+from levbag_core.ensemble.members import Members, Workspace, replace_worst_on_drift, run_member
+from levbag_core.ensemble.votes import (
+    RUN_LENGTH,
+    add_votes,
+    clear,
+    finish_with_votes,
+    start_with_prior,
+)
+from levbag_core.inputs.example import EXAMPLE_BYTES, NO_LABEL, column_count, example_of
 from levbag_core.inputs.rows import Inputs, encode_row, learn_row, settle_scales
+from levbag_core.tree.leaves import SCRATCH_FLOATS
 
 MEETING_PERIOD = 32
 ALL_VALID = -1
 # Leaves sum weights in float32, so positive ones are held to a range that it can carry.
 _LIGHTEST, _HEAVIEST = 1e-18, 1e18
-# The prior's vote, against 1 for each member. It decides only when no member has a view.
-_PRIOR_VOTE = 1e-9
 
 
 class Progress(Record):
@@ -52,31 +58,50 @@ class Batch(NamedTuple):
     rows: NDArray[np.float64]
     labels: NDArray[np.int32]
     weights: NDArray[np.float64]
-    votes: NDArray[np.float64]  # out: [rows, classes], or [rows, 0] if they aren't wanted
+    probabilities: NDArray[np.float64]  # out: [rows, classes], or [rows, 0] if they aren't wanted
+
+
+class Run(NamedTuple):
+    """Room for the rows between two meetings."""
+
+    examples: Bytes  # [up to RUN_LENGTH, bytes]: an `Example` each
+    votes: NDArray[np.float32]  # [the batch's columns of probabilities, RUN_LENGTH]
+
+
+def new_run(rows: int, features: int, classes: int, votes: int) -> tuple[Run, Workspace]:
+    """The memory that `run_batch` works in."""
+    example_bytes = EXAMPLE_BYTES + 4 * column_count(features)
+    run = Run(
+        np.empty((min(rows, RUN_LENGTH), example_bytes), np.uint8),
+        np.empty((votes, RUN_LENGTH), np.float32),
+    )
+    return run, Workspace(
+        np.empty((classes, RUN_LENGTH), np.float32),
+        np.empty((2, RUN_LENGTH), np.int32),
+        np.empty(SCRATCH_FLOATS, np.float32),
+    )
 
 
 @entry_point
-def run_batch(
-    ensemble: Ensemble, batch: Batch, classes: int, examples: Bytes, scratch: NDArray[np.float32]
-) -> int:
-    """Returns ALL_VALID, or, having changed nothing, the first row with a bad label or weight.
-
-    `examples` is room for a run, one `Example` in each row.
-    """
+def run_batch(ensemble: Ensemble, batch: Batch, run: Run, workspace: Workspace) -> int:
+    """Returns ALL_VALID, or, having changed nothing, the first row with a bad label or weight."""
+    classes = len(workspace.scores)
     for row in range(len(batch.rows)):
         label, weight = batch.labels[row], batch.weights[row]
         if label != NO_LABEL and not (0 <= label < classes and 0.0 <= weight < np.inf):
             return row
     progress, policy = _progress_at(ensemble.progress, 0), _policy_at(ensemble.policy, 0)
-    scales, floats = floats_at(ensemble.inputs.scales, 0), floats_at(scratch, 0)
+    scales = floats_at(ensemble.inputs.scales, 0)
+    clear(workspace.scores, len(run.examples), -np.inf)
     start = 0
     while start < len(batch.rows):
         taught_before = progress.taught
-        end = _prepare_run(ensemble, batch, start, examples)
-        run, votes = examples[: end - start], batch.votes[start:end]
+        end = _prepare_run(ensemble, batch, start, run.examples)
+        clear(run.votes, end - start, 0.0)
         for member in range(len(ensemble.members.trees)):
-            run_member(ensemble.members, member, run, votes, scales, floats)
-        _normalise(votes)
+            run_member(ensemble.members, member, run.examples[: end - start], scales, workspace)
+            add_votes(run.votes, workspace.scores, end - start)
+        finish_with_votes(batch.probabilities[start:end], run.votes)
         if progress.taught > taught_before and progress.taught % MEETING_PERIOD == 0:
             settle_scales(ensemble.inputs, batch.rows.shape[1])
             if policy.replaces_members:
@@ -91,9 +116,9 @@ def _prepare_run(ensemble: Ensemble, batch: Batch, start: int, examples: Bytes) 
     progress = _progress_at(ensemble.progress, 0)
     end = min(len(batch.rows), start + len(examples))
     for row in range(start, end):
-        example = example_at(examples, (row - start) * examples.shape[1])
+        example = example_of(examples, row - start)
         encode_row(ensemble.inputs, batch.rows[row], example)
-        _cast_prior_vote(ensemble.class_weights, progress.total_weight, batch.votes[row])
+        start_with_prior(batch.probabilities[row], ensemble.class_weights, progress.total_weight)
         example.label = NO_LABEL
         label = batch.labels[row]
         progress.learned += label != NO_LABEL
@@ -109,21 +134,3 @@ def _prepare_run(ensemble: Ensemble, batch: Batch, start: int, examples: Bytes) 
             if progress.taught % MEETING_PERIOD == 0:
                 return row + 1
     return end
-
-
-@inline
-def _cast_prior_vote(
-    weights: NDArray[np.float64], total: float, votes: NDArray[np.float64]
-) -> None:
-    for label in range(len(votes)):
-        votes[label] = _PRIOR_VOTE * (weights[label] / total if total > 0.0 else 1.0)
-
-
-@inline
-def _normalise(votes: NDArray[np.float64]) -> None:
-    for row in range(len(votes)):
-        total = 0.0
-        for label in range(votes.shape[1]):
-            total += votes[row, label]
-        for label in range(votes.shape[1]):
-            votes[row, label] /= total

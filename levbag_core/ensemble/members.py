@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.records import Bytes, Floats, clear_bytes
+from levbag_core.compiled.records import Bytes, Floats, clear_bytes, floats_at
 from levbag_core.drift.adwin import (
     DETECTOR_BYTES,
     Detector,
@@ -16,10 +16,11 @@ from levbag_core.drift.adwin import (
     window_mean,
 )
 from levbag_core.ensemble.resampling import draw_weight
-from levbag_core.inputs.example import NO_LABEL, example_at
+from levbag_core.inputs.example import NO_LABEL, example_of
 from levbag_core.tree.layout import Tree, rules_at, tree_at
-from levbag_core.tree.leaves import find_leaf, is_right, learn, visit_leaf, vote
+from levbag_core.tree.leaves import is_right, learn, visit_leaf
 from levbag_core.tree.memory import plant
+from levbag_core.tree.walk import find_leaves, leaf_below
 
 
 class Members(NamedTuple):
@@ -30,27 +31,29 @@ class Members(NamedTuple):
     rules: Bytes  # one `Rules`
 
 
+class Workspace(NamedTuple):
+    """What a member needs during a run, and nobody needs after it."""
+
+    scores: NDArray[np.float32]  # [classes, RUN_LENGTH], all -inf between members that vote
+    links: NDArray[np.int32]  # [2, RUN_LENGTH]
+    scratch: NDArray[np.float32]  # [SCRATCH_FLOATS]
+
+
 @kernel
 def run_member(
-    members: Members,
-    member: int,
-    examples: Bytes,
-    votes: NDArray[np.float64],
-    scales: Floats,
-    scratch: Floats,
+    members: Members, member: int, examples: Bytes, scales: Floats, workspace: Workspace
 ) -> None:
-    """Test, then train, one member on `examples`, adding to `votes` unless that has no columns."""
+    """Test, then train, one member on `examples`. Its answers go to the workspace's scores."""
     tree, detector = _tree(members, member), _detector(members, member)
-    rules = rules_at(members.rules, 0)
-    wants_votes = votes.shape[1] > 0
+    rules, scratch = rules_at(members.rules, 0), floats_at(workspace.scratch, 0)
+    leaves = workspace.links[0]
+    find_leaves(tree, examples, leaves, workspace.links[1])
     for index in range(len(examples)):
-        example = example_at(examples, index * examples.shape[1])
-        label = example.label
-        if example.is_blank or (label == NO_LABEL and not wants_votes):
+        example = example_of(examples, index)
+        if example.is_blank:
             continue
-        visit = visit_leaf(tree, find_leaf(tree, example), example, label, scales, scratch)
-        if wants_votes:
-            vote(tree, visit, scratch, votes[index])
+        label, leaf = example.label, leaf_below(tree, leaves[index], example)
+        visit = visit_leaf(tree, leaf, example, label, scales, workspace.scores[:, index])
         if label == NO_LABEL:
             continue
         weight = example.weight * draw_weight(members.weight_table, members.random_states, member)

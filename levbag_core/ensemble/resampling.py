@@ -21,12 +21,13 @@ def weight_table(recipe: Recipe) -> NDArray[np.float32]:
         return np.ones(size, np.float32)
     mean = recipe.poisson_mean
     masses = [math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in range(256)]
-    return np.searchsorted(np.cumsum(masses), (np.arange(size) + 0.5) / size).astype(np.float32)
+    quantiles = np.searchsorted(np.cumsum(masses), (np.arange(size) + 0.5) / size)
+    return np.asarray(quantiles, np.float32)
 
 
 def random_states(seed: int, members: int) -> NDArray[np.uint64]:
     """An independent random state for each member."""
-    return np.random.SeedSequence(seed).generate_state(members, np.uint64)
+    return np.asarray(np.random.SeedSequence(seed).generate_state(members, np.uint64), np.uint64)
 
 
 @inline

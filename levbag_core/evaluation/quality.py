@@ -1,7 +1,7 @@
 """The quality of served predictions, over a sliding window or a whole stream."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from levbag_core.archive import NewerFormat, State
 from levbag_core.evaluation.totals import Scored, Summary, Totals
@@ -44,9 +44,11 @@ class Quality:
             taken = min(len(batch.truth) - start, size - at)
             if self.window and self._count >= size:
                 self._previous = int(self._ring.truth[at + taken - 1])
-            for ring, values in zip(self._ring, batch, strict=True):
-                ring[at : at + taken] = values[start : start + taken]
-            labels = np.maximum(self._ring.truth[at : at + taken], batch.predicted[start:][:taken])
+            source, target = slice(start, start + taken), slice(at, at + taken)
+            self._ring.truth[target] = batch.truth[source]
+            self._ring.predicted[target] = batch.predicted[source]
+            self._ring.probability[target] = batch.probability[source]
+            labels = np.maximum(batch.truth[source], batch.predicted[source])
             self._classes = max(self._classes, int(labels.max()) + 1)
             start += taken
             self._count += taken
@@ -86,15 +88,15 @@ class Quality:
             quality._earlier = Totals(*(arrays[name].copy() for name in Totals._fields))
         return quality
 
-    def _positions(self) -> np.ndarray:
+    def _positions(self) -> NDArray[np.intp]:
         """Where the examples that are not yet summed lie in the ring, oldest first."""
         size = len(self._ring.truth)
         held = min(self._count, size) if self.window else self._count % size
         return np.arange(self._count - held, self._count) % size
 
     def _held(self) -> Scored:
-        positions = self._positions()
-        return Scored(*(ring[positions] for ring in self._ring))
+        at, ring = self._positions(), self._ring
+        return Scored(ring.truth[at], ring.predicted[at], ring.probability[at])
 
     def _totals(self, latest: Scored) -> Totals:
         return self._earlier.plus(Totals.of(latest, self._previous, self._classes, exact=False))

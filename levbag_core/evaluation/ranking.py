@@ -40,7 +40,8 @@ def average_precision(counts: Counts) -> float:
 
 
 def _scores(truth: NDArray[np.int32], probability: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.round(np.where(truth == 1, probability, 1 - probability), _DIGITS)
+    of_class_1: NDArray[np.float64] = np.where(truth == 1, probability, 1 - probability)
+    return of_class_1.round(_DIGITS)
 
 
 def _count(truth: NDArray[np.int32], ranks: NDArray[np.intp], levels: int) -> Counts:

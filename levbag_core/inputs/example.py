@@ -6,7 +6,16 @@ many of either kind come later. NaN is a missing value, or a column that is not 
 
 from levbag_core.compiled.jit import inline
 from levbag_core.compiled.lanes import LANES
-from levbag_core.compiled.records import Flag, Float64, Floats, Int32, Record, floats_at, locator
+from levbag_core.compiled.records import (
+    Bytes,
+    Flag,
+    Float64,
+    Floats,
+    Int32,
+    Record,
+    floats_at,
+    locator,
+)
 
 NO_LABEL = -1
 MAX_SLOTS = 8  # A leaf counts this many values of a category. All later ones share the last slot.
@@ -21,13 +30,19 @@ class Example(Record):
     is_blank: Flag  # no column has a value
 
 
-example_at = locator(Example)
+_example_at = locator(Example)
 EXAMPLE_BYTES = Example.dtype.itemsize
 
 
 def column_count(features: int) -> int:
     """Columns enough for any `features` features: each takes at most one of either kind."""
     return 2 * LANES * -(-features // LANES)
+
+
+@inline
+def example_of(examples: Bytes, index: int) -> Example:
+    """The example in one row of uint8[examples, bytes]."""
+    return _example_at(examples, index * examples.shape[1])
 
 
 @inline

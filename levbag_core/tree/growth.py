@@ -1,24 +1,28 @@
-"""Splitting a leaf, once the Hoeffding bound says that more examples would choose the same split."""
+"""Splitting a leaf, once the Hoeffding bound says that more examples would choose the same."""
 
 import math
 
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import Floats
-from levbag_core.inputs.example import Example, is_category
+from levbag_core.inputs.example import MAX_SLOTS, Example, is_category
 from levbag_core.tree.layout import (
     NODE_BYTES,
     NOWHERE,
     TALLY_BYTES,
+    Node,
     Rules,
     Tree,
     node_at,
     tally_at,
 )
 from levbag_core.tree.memory import add_node, add_tally, can_branch, make_room, release_tally
-from levbag_core.tree.search import Split, best_split, divide
+from levbag_core.tree.search import EVERY_VALUE, Split, best_split, divide
 from levbag_core.tree.statistics import add_weight
+from levbag_core.tree.walk import BELOW, EQUAL, MISSING
 
 _SMALLEST_GAIN = 1e-5  # bits. Less than this is float32's rounding.
+_RARE_SHARE = 0.1  # of a new leaf's weight
+_OUTSIDE, _INSIDE = 0, 1  # in what `divide` returns
 
 
 @kernel
@@ -33,37 +37,86 @@ def try_split(tree: Tree, leaf_link: int, rules: Rules, shape: Example, scratch:
         observed_classes += tally.size > TALLY_BYTES
         weight += tally.weight
         link = tally.next
-    size = 2 * (NODE_BYTES + observed_classes * TALLY_BYTES)
+    branches = max(shape.slots, 2) if rules.branch_per_value else 2
+    size = 2 * (branches - 1) * NODE_BYTES + branches * observed_classes * TALLY_BYTES
     if observed_classes < 2 or leaf.depth >= rules.max_depth or not can_branch(tree, size):
         return
-    split = best_split(tree, leaf, weight, shape, scratch)
+    split = best_split(tree, leaf, weight, rules, shape, scratch)
     # Gain ranges over log2 of the classes present here. Counting all classes would stunt the tree.
     bound = math.log2(classes) * math.sqrt(-math.log(rules.split_confidence) / (2.0 * weight))
     is_settled = split.gain - split.runner_up > bound or bound < rules.tie_threshold
-    if not is_settled or split.gain < _SMALLEST_GAIN:
+    if is_settled and split.gain >= _SMALLEST_GAIN:
+        _split(tree, leaf_link, split, size, scratch)
+
+
+@kernel
+def _split(tree: Tree, link: int, split: Split, size: int, scratch: Floats) -> None:
+    """Turn a leaf into a branch over new leaves. Missing values will go to the heaviest."""
+    leaf = node_at(tree, link)
+    if not make_room(tree, size, scratch) or leaf.is_dormant:
         return
-    if make_room(tree, size, scratch) and not leaf.is_dormant:
-        _branch(tree, leaf_link, split)
+    if is_category(split.column) and split.cut == EVERY_VALUE:
+        _branch_per_value(tree, leaf, split.column)
+    else:
+        outside, inside = _fork(tree, leaf, split.column, split.cut)
+        outside_weight = _bequeath(tree, leaf, outside, split.column, split.cut, _OUTSIDE)
+        if _bequeath(tree, leaf, inside, split.column, split.cut, _INSIDE) > outside_weight:
+            leaf.routes |= MISSING
+    while leaf.first_tally != NOWHERE:
+        release_tally(tree, leaf.first_tally)
 
 
 @inline
-def _branch(tree: Tree, link: int, split: Split) -> None:
-    """Turn a leaf into a branch, with two leaves that inherit its class weights."""
-    node = node_at(tree, link)
-    inside_link = add_node(tree)
-    outside_link = add_node(tree)
-    balance = 0.0
-    while node.first_tally != NOWHERE:
-        tally = tally_at(tree, node.first_tally)
-        outside, inside = divide(tally, split)
-        balance += inside - outside
-        for child, weight in ((outside_link, outside), (inside_link, inside)):
-            if weight > 0.0:
-                add_weight(tally_at(tree, add_tally(tree, child, tally.label, TALLY_BYTES)), weight)
-        release_tally(tree, node.first_tally)
-    for child in (outside_link, inside_link):
-        node_at(tree, child).depth = node.depth + 1
-        node_at(tree, child).promise = node.promise / 2
-    node.children, node.column = outside_link, split.column
-    node.low, node.high = split.cut if is_category(split.column) else -math.inf, split.cut
-    node.missing_is_inside = balance > 0.0
+def _branch_per_value(tree: Tree, leaf: Node, column: int) -> None:
+    """Chain a fork for each value but the commonest, which takes all that the forks leave."""
+    commonest, most = 0, 0.0
+    for slot in range(MAX_SLOTS):
+        weight = _weight_inside(tree, leaf, column, float(slot))
+        if weight > most:
+            commonest, most = slot, weight
+    fork, rest = leaf, NOWHERE
+    for slot in range(MAX_SLOTS):
+        if slot != commonest and _weight_inside(tree, leaf, column, float(slot)) > 0.0:
+            rest, inside = _fork(tree, fork, column, float(slot))
+            _bequeath(tree, leaf, inside, column, float(slot), _INSIDE)
+            fork = node_at(tree, rest)
+    _bequeath(tree, leaf, rest, column, float(commonest), _INSIDE)
+
+
+@inline
+def _fork(tree: Tree, node: Node, column: int, cut: float) -> tuple[int, int]:
+    """Give a node two empty children, and return them: for outside the cut, and for inside."""
+    inside = add_node(tree)
+    node.children, node.column, node.cut = add_node(tree), column, cut
+    node.routes = EQUAL if is_category(column) else EQUAL | BELOW
+    return node.children, inside
+
+
+@kernel
+def _bequeath(tree: Tree, parent: Node, child: int, column: int, cut: float, side: int) -> float:
+    """Start a new leaf with the class weights on one side of a cut, and return their sum."""
+    node_at(tree, child).depth = parent.depth + 1
+    node_at(tree, child).promise = parent.promise / 2
+    total, link = 0.0, parent.first_tally
+    while link != NOWHERE:
+        tally = tally_at(tree, link)
+        weight = divide(tally, column, cut)[side]
+        if weight > 0.0:
+            add_weight(tally_at(tree, add_tally(tree, child, tally.label, TALLY_BYTES)), weight)
+            total += weight
+        link = tally.next
+    link = node_at(tree, child).first_tally
+    while link != NOWHERE:
+        tally = tally_at(tree, link)
+        tally.is_overdue = tally.weight > _RARE_SHARE * total
+        link = tally.next
+    return total
+
+
+@kernel
+def _weight_inside(tree: Tree, leaf: Node, column: int, cut: float) -> float:
+    total, link = 0.0, leaf.first_tally
+    while link != NOWHERE:
+        total += divide(tally_at(tree, link), column, cut)[_INSIDE]
+        link = tally_at(tree, link).next
+    return total

@@ -15,6 +15,7 @@ from levbag_core.compiled.records import (
     Float32,
     Float64,
     Floats,
+    Int8,
     Int16,
     Int32,
     Record,
@@ -35,13 +36,13 @@ class Tree(Record):
 
 
 class Node(Record):
-    children: Int32  # NOWHERE in a leaf. The child for values outside [low, high], then the other.
+    children: Int32  # NOWHERE in a leaf. The child for values outside, then the one for inside.
     column: Int32
-    low: Float32
-    high: Float32
-    missing_is_inside: Flag  # missing values follow the child that got more weight at the split
-    is_dormant: Flag  # the leaf gave up its statistics to save memory
+    cut: Float32
+    routes: Int32  # the child for each outcome of a comparison with `cut`: see `walk`
     depth: Int16
+    is_dormant: Flag  # the leaf gave up its statistics to save memory
+    has_statistics: Flag  # some tally is not bare
     first_tally: Int32
     examples: Int32  # learned since the statistics were last aged
     promise: Float32  # recent weight that the majority class got wrong
@@ -56,7 +57,8 @@ class Tally(Record):
     label: Int16
     number_groups: Int16
     category_groups: Int16
-    slots: Int16
+    slots: Int8
+    is_overdue: Flag  # inherited as a common class, and not seen at the leaf since
     log_weight: Float32
     weight: Float64  # with what the leaf inherited
 
@@ -72,12 +74,13 @@ class Gaussians(Record):
 
 
 class Rules(Record):
-    """When a leaf splits. `Settings` describes each."""
+    """When a leaf splits. `Settings` and `Recipe` describe each."""
 
     grace_period: Float64
     split_confidence: Float64
     tie_threshold: Float64
     max_depth: Int32
+    branch_per_value: Flag
 
 
 tree_at = locator(Tree)

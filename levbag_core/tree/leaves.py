@@ -1,4 +1,4 @@
-"""An example's way through a tree: find its leaf, score it once, then vote and learn from that."""
+"""An example at its leaf: it is scored once, for the answer and for all that learning needs."""
 
 import math
 from typing import NamedTuple
@@ -6,21 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.compiled.functions import exp
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.lanes import broadcast, lane
+from levbag_core.compiled.lanes import broadcast, equal, lane, maximum, where
 from levbag_core.compiled.records import Floats
-from levbag_core.inputs.example import Example, values_of
+from levbag_core.inputs.example import Example
 from levbag_core.tree.growth import try_split
 from levbag_core.tree.layout import (
-    NODE_BYTES,
     NOWHERE,
     TALLY_BYTES,
     Node,
     Rules,
     Tree,
     node_at,
-    root_of,
     tally_at,
     tally_size,
 )
@@ -30,6 +27,7 @@ from levbag_core.tree.statistics import add_weight, copy_statistics, halve, log_
 
 # A float32 sum stops growing at 2 ** 24 times its terms. Halving this often keeps it far from that.
 AGEING_PERIOD = 2**17
+SCRATCH_FLOATS = max(SEARCH_FLOATS, PROMISE_RANKS)
 
 
 class Visit(NamedTuple):
@@ -39,65 +37,47 @@ class Visit(NamedTuple):
     tally: int  # the class's, or NOWHERE
     score: float  # by naive Bayes
     rival_score: float
-    weight: float
-    rival_weight: float
-
-
-def scratch_floats(classes: int) -> int:
-    """The length of the scratch space that the functions here need."""
-    return max(classes, SEARCH_FLOATS, PROMISE_RANKS)
-
-
-@inline
-def find_leaf(tree: Tree, example: Example) -> int:
-    values, link = values_of(example), root_of(tree)
-    node = node_at(tree, link)
-    while node.children != NOWHERE:
-        value = values[node.column]
-        is_inside = (node.low <= value) & (value <= node.high)
-        link = node.children + NODE_BYTES * (is_inside | math.isnan(value) & node.missing_is_inside)
-        node = node_at(tree, link)
-    return link
+    log_weight: float
+    rival_log_weight: float
 
 
 @inline
 def visit_leaf(
-    tree: Tree, leaf_link: int, example: Example, label: int, scales: Floats, scores: Floats
+    tree: Tree,
+    leaf_link: int,
+    example: Example,
+    label: int,
+    scales: Floats,
+    scores: NDArray[np.float32],
 ) -> Visit:
-    """Score each class at the leaf, into `scores` in the order of its tallies."""
-    own_link, own_weight, rival_weight = NOWHERE, 0.0, 0.0
-    own_score = rival_score = -math.inf
-    index, link = 0, node_at(tree, leaf_link).first_tally
+    """Put the leaf's answer in `scores`, by label: log probabilities, but for a constant."""
+    leaf = node_at(tree, leaf_link)
+    own_link = NOWHERE
+    # Lanes, though they are single numbers, because choosing between lanes takes no branch.
+    own_score = rival_score = own_weight = rival_weight = broadcast(-math.inf)
+    link = leaf.first_tally
     while link != NOWHERE:
         tally = tally_at(tree, link)
-        score = scores[index] = log_joint(tally, example, scales)
-        if tally.label == label:
-            own_link, own_score, own_weight = link, score, tally.weight
-        else:
-            rival_score, rival_weight = max(rival_score, score), max(rival_weight, tally.weight)
-        index, link = index + 1, tally.next
-    return Visit(leaf_link, own_link, own_score, rival_score, own_weight, rival_weight)
-
-
-@inline
-def vote(tree: Tree, visit: Visit, scores: Floats, votes: NDArray[np.float64]) -> None:
-    """Add the leaf's probabilities to `votes`. This uses up `scores`."""
-    leaf = node_at(tree, visit.leaf)
-    best, heaviest = max(visit.score, visit.rival_score), max(visit.weight, visit.rival_weight)
-    total, index, link = 0.0, 0, leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        if _trusts_bayes(leaf):
-            scores[index] = lane(exp(broadcast(scores[index]) - best), 0)
-        else:
-            scores[index] = tally.weight / heaviest
-        total += scores[index]
-        index, link = index + 1, tally.next
-    scale, index, link = 1.0 / total, 0, leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        votes[np.uint16(tally.label)] += scale * scores[index]
-        index, link = index + 1, tally.next
+        # MOA rules out every class that a leaf has only inherited. That suits labels that come in
+        # runs, but a rare class's absence says nothing, so it keeps its prior.
+        is_ruled_out = tally.is_overdue and leaf.has_statistics
+        score = -math.inf if is_ruled_out else log_joint(tally, example, scales)
+        scores[np.uint16(tally.label)] = score if _trusts_bayes(leaf) else tally.log_weight
+        is_own = equal(tally.label, label)
+        own_link += link * (tally.label == label)
+        own_score = where(is_own, score, own_score)
+        own_weight = where(is_own, tally.log_weight, own_weight)
+        rival_score = maximum(where(is_own, -math.inf, score), rival_score)
+        rival_weight = maximum(where(is_own, -math.inf, tally.log_weight), rival_weight)
+        link = tally.next
+    return Visit(
+        leaf_link,
+        own_link,
+        lane(own_score, 0),
+        lane(rival_score, 0),
+        lane(own_weight, 0),
+        lane(rival_weight, 0),
+    )
 
 
 @inline
@@ -105,7 +85,7 @@ def is_right(tree: Tree, visit: Visit) -> bool:
     """Whether the leaf puts the example's class first."""
     if _trusts_bayes(node_at(tree, visit.leaf)):
         return visit.score > visit.rival_score
-    return visit.weight > visit.rival_weight
+    return visit.log_weight > visit.rival_log_weight
 
 
 @inline
@@ -122,7 +102,7 @@ def learn(
     """Learn an example with a positive weight. Returns whether its leaf is then right about it."""
     leaf = node_at(tree, visit.leaf)
     bayes_was_right = visit.score > visit.rival_score
-    majority_was_right = visit.weight > visit.rival_weight
+    majority_was_right = visit.log_weight > visit.rival_log_weight
     leaf.bayes_lead += weight * (int(bayes_was_right) - int(majority_was_right))
     leaf.promise += weight * (1 - int(majority_was_right))
     if leaf.is_dormant and leaf.promise > tree.waking_promise:
@@ -134,11 +114,12 @@ def learn(
         if link == NOWHERE:
             return False
     tally = tally_at(tree, link)
+    tally.is_overdue = False
     add_weight(tally, weight)
     observe(tally, example, weight)
 
     if not _trusts_bayes(leaf):
-        is_now_right = tally.weight > visit.rival_weight
+        is_now_right = tally.log_weight > visit.rival_log_weight
     else:  # Only this class's score has moved, and toward the example.
         is_now_right = bayes_was_right or log_joint(tally, example, scales) > visit.rival_score
 
@@ -180,6 +161,7 @@ def _provide_tally(
     if not leaf.is_dormant:
         tally.number_groups, tally.category_groups = example.number_groups, example.category_groups
         tally.slots = example.slots
+        leaf.has_statistics = True
     if old_link != NOWHERE:
         copy_statistics(tally, tally_at(tree, old_link))
         release_tally(tree, old_link)

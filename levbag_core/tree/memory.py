@@ -126,7 +126,7 @@ def _rank(leaf: Node) -> int:
 @inline
 def _strip(tree: Tree, leaf: Node) -> int:
     """Make a leaf dormant, and return the bytes released."""
-    leaf.is_dormant = True
+    leaf.is_dormant, leaf.has_statistics = True, False
     leaf.promise = leaf.bayes_lead = leaf.untried_weight = 0.0
     released, link = 0, leaf.first_tally
     while link != NOWHERE:

@@ -1,7 +1,7 @@
 """The search for a leaf's best split by information gain, over eight features at a time.
 
-A number is tried at evenly spaced cuts, with each class's share below a cut taken from its Gaussian.
-A category is tried as each value against the rest.
+A number is tried at evenly spaced cuts, taking each class's share below a cut from its Gaussian.
+A category is tried as each value against the rest, or else with a branch for every value.
 """
 
 import math
@@ -21,12 +21,14 @@ from levbag_core.compiled.lanes import (
     store,
     where,
 )
+from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.records import Floats, clear_bytes
 from levbag_core.inputs.example import Example, category_column, is_category, number_column
 from levbag_core.tree.layout import (
     NOWHERE,
     Gaussians,
     Node,
+    Rules,
     Tally,
     Tree,
     counts_of,
@@ -35,7 +37,8 @@ from levbag_core.tree.layout import (
 )
 
 CUTS = 10
-SMALLEST_BRANCH = 0.01  # of the weight
+SMALLEST_BRANCH = 0.01  # Two branches must each get more than this share of the weight.
+EVERY_VALUE = -1.0  # the cut of a category that gets a branch for each
 # The scratch holds two sums over the classes for each cut: the weight inside, and the sum of
 # x log x over both sides.
 _INSIDE, _PURITY, _PER_CUT = 0, LANES, 2 * LANES
@@ -46,7 +49,7 @@ class Split(NamedTuple):
     gain: float  # in bits
     runner_up: float  # the best gain of any other column, or 0
     column: int
-    cut: float  # the highest number that goes inside, or the one slot that does
+    cut: float  # the highest number that goes inside, or the one slot that does, or EVERY_VALUE
 
 
 class _Candidates(NamedTuple):
@@ -58,7 +61,9 @@ class _Candidates(NamedTuple):
 
 
 @kernel
-def best_split(tree: Tree, leaf: Node, weight: float, shape: Example, scratch: Floats) -> Split:
+def best_split(
+    tree: Tree, leaf: Node, weight: float, rules: Rules, shape: Example, scratch: Floats
+) -> Split:
     """Search a leaf whose classes weigh `weight` in all, and whose tallies fit within `shape`.
 
     A column's gain counts only for the share of examples that had a value in it, as in C4.5.
@@ -73,7 +78,10 @@ def best_split(tree: Tree, leaf: Node, weight: float, shape: Example, scratch: F
         else:
             group = index - shape.number_groups
             first = category_column(group)
-            found = _search_categories(tree, leaf, group, shape.slots, unit, scratch)
+            if rules.branch_per_value and shape.slots > 2:
+                found = _search_every_value(tree, leaf, group, shape.slots, unit, scratch)
+            else:
+                found = _search_categories(tree, leaf, group, shape.slots, unit, scratch)
         for offset in range(LANES):
             gain = lane(found.gain, offset)
             fullest = max(fullest, lane(found.weight, offset))
@@ -85,17 +93,17 @@ def best_split(tree: Tree, leaf: Node, weight: float, shape: Example, scratch: F
 
 
 @kernel
-def divide(tally: Tally, split: Split) -> tuple[float, float]:
-    """The weight of a class that a split would have sent outside, and inside."""
-    group, offset = split.column // (2 * LANES), split.column % LANES
+def divide(tally: Tally, column: int, cut: float) -> tuple[float, float]:
+    """The weight of a class that a cut would have sent outside, and inside."""
+    group, offset = column // (2 * LANES), column % LANES
     whole = inside = 0.0
-    if is_category(split.column):
+    if is_category(column):
         if group < tally.category_groups:
             whole = lane(_category_weight(tally, group), offset)
-            inside = lane(_count(tally, group, int(split.cut)), offset)
+            inside = lane(_count(tally, group, int(cut)), offset)
     elif group < tally.number_groups:
         gaussians = gaussians_of(tally, group)
-        share = _share_below(gaussians, _precision(gaussians), broadcast(split.cut))
+        share = _share_below(gaussians, _precision(gaussians), broadcast(cut))
         whole = lane(load(gaussians.weight, 0), offset)
         inside = whole * lane(share, offset)
     return whole - inside, inside
@@ -116,6 +124,7 @@ def _search_numbers(tree: Tree, leaf: Node, group: int, unit: Lanes, sums: Float
             total += weight
             purity += x_log_x(weight)
             for cut in range(CUTS):
+                keep_rolled()
                 share = _share_below(gaussians, precision, low + step * (cut + 1))
                 _add_class(sums, cut, weight * share, weight)
         link = tally.next
@@ -142,6 +151,33 @@ def _search_categories(
         link = tally.next
     gain, slot_value = _best_cut(sums, cuts, total, purity)
     return _Candidates(gain, slot_value, total)
+
+
+@inline
+def _search_every_value(
+    tree: Tree, leaf: Node, group: int, slots: int, unit: Lanes, sums: Floats
+) -> _Candidates:
+    clear_bytes(sums, 4 * slots * LANES)
+    total = gain = broadcast(0.0)
+    link = leaf.first_tally
+    while link != NOWHERE:
+        tally = tally_at(tree, link)
+        if group < tally.category_groups:
+            weight = unit * _category_weight(tally, group)
+            total += weight
+            gain -= x_log_x(weight)
+            for slot in range(tally.slots):
+                count = unit * _count(tally, group, slot)
+                store(sums, slot * LANES, load(sums, slot * LANES) + count)
+                gain += x_log_x(count)
+        link = tally.next
+    branches = broadcast(0.0)
+    for slot in range(slots):
+        branch = load(sums, slot * LANES)
+        gain -= x_log_x(branch)
+        branches += where(branch > SMALLEST_BRANCH * total, 1.0, 0.0)
+    gain = where(branches > 1.0, gain + x_log_x(total), 0.0)
+    return _Candidates(gain, broadcast(EVERY_VALUE), total)
 
 
 @inline
@@ -203,5 +239,6 @@ def _count(tally: Tally, group: int, slot: int) -> Lanes:
 def _category_weight(tally: Tally, group: int) -> Lanes:
     weight = broadcast(0.0)
     for slot in range(tally.slots):
+        keep_rolled()
         weight += load(counts_of(tally, group), slot * LANES)
     return weight

@@ -2,34 +2,42 @@
 
 import math
 
-from levbag_core.compiled.functions import TINY, log
+import numpy as np
+
+from levbag_core.compiled.functions import LN2, TINY, rough_log
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.lanes import (
     LANES,
+    Lanes,
     broadcast,
     equal,
+    exponent,
     is_present,
     lane,
     load,
+    mantissa,
     maximum,
     minimum,
     store,
     sum_lanes,
     where,
 )
+from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.records import Floats, move_bytes
-from levbag_core.inputs.example import Example, category_column, number_column, values_of
+from levbag_core.inputs.example import MAX_SLOTS, Example, category_column, number_column, values_of
 from levbag_core.tree.layout import SLOT_BYTES, TALLY_BYTES, Tally, counts_of, gaussians_of
 
 VARIANCE_FLOOR = 1e-8  # in squared widths of the feature's range
 # In variances. Without a cap, one value far from every class would drown the rest in rounding.
 FARTHEST = 1e4
+_LOG_TWO_PI = math.log(2.0 * math.pi)
+_SLOT_VALUES = np.arange(MAX_SLOTS, dtype=np.float32).repeat(LANES)
 
 
 @inline
 def add_weight(tally: Tally, weight: float) -> None:
     tally.weight += weight
-    tally.log_weight = lane(log(maximum(tally.weight, TINY)), 0)
+    tally.log_weight = lane(rough_log(maximum(tally.weight, TINY)), 0)
 
 
 @inline
@@ -40,27 +48,36 @@ def log_joint(tally: Tally, example: Example, scales: Floats) -> float:
     So a feature adds nothing if it is missing, or if this class has never had it here.
     """
     values = values_of(example)
-    total = broadcast(0.0)
+    # -2 log likelihood is cost + log(product), so that one logarithm serves all the groups.
+    cost, product = broadcast(0.0), broadcast(1.0)
     for group in range(tally.number_groups):
+        keep_rolled()
         gaussians, column = gaussians_of(tally, group), number_column(group)
         value, scale = load(values, column), load(scales, column)
         variance = maximum(load(gaussians.variance, 0) * scale, VARIANCE_FLOOR)
         gap = value - load(gaussians.mean, 0)
         distance = minimum(gap * gap * scale / variance, FARTHEST)
         is_known = is_present(value) & (load(gaussians.weight, 0) > 0.0)
-        total -= 0.5 * where(is_known, distance + log(2.0 * math.pi * variance), 0.0)
+        cost += where(is_known, distance + _LOG_TWO_PI, 0.0)
+        cost, product = _multiply(cost, product, where(is_known, variance, 1.0))
     for group in range(tally.category_groups):
         counts, column = counts_of(tally, group), category_column(group)
         value, choices = load(values, column), load(scales, column)
-        matching = seen = slot_value = broadcast(0.0)
+        matching, seen = broadcast(0.0), choices
         for slot in range(tally.slots):
+            keep_rolled()
             count = load(counts, slot * LANES)
-            matching += where(equal(value, slot_value), count, 0.0)
+            matching += where(equal(value, load(_SLOT_VALUES, slot * LANES)), count, 0.0)
             seen += count
-            slot_value += 1.0
-        laplace = choices * (matching + 1.0) / (seen + choices)
-        total += where(is_present(value), log(laplace), 0.0)
-    return tally.log_weight + sum_lanes(total)
+        rarity = seen / (choices * matching + choices)  # with Laplace's smoothing
+        cost, product = _multiply(cost, product, where(is_present(value), rarity * rarity, 1.0))
+    return tally.log_weight + sum_lanes(-0.5 * (cost + rough_log(product)))
+
+
+@inline
+def _multiply(logarithm: Lanes, product: Lanes, factor: Lanes) -> tuple[Lanes, Lanes]:
+    """Take in a factor. The product's power of two is moved out first, so it cannot overflow."""
+    return logarithm + LN2 * exponent(product), mantissa(product) * minimum(factor, 1e36)
 
 
 @inline
@@ -68,6 +85,7 @@ def observe(tally: Tally, example: Example, weight: float) -> None:
     """Add an example to the statistics, by West's weighted update of mean and variance."""
     values = values_of(example)
     for group in range(tally.number_groups):
+        keep_rolled()
         gaussians, value = gaussians_of(tally, group), load(values, number_column(group))
         before, mean = load(gaussians.weight, 0), load(gaussians.mean, 0)
         added = where(is_present(value), weight, 0.0)
@@ -83,11 +101,10 @@ def observe(tally: Tally, example: Example, weight: float) -> None:
         store(gaussians.high, 0, high)
     for group in range(tally.category_groups):
         counts, value = counts_of(tally, group), load(values, category_column(group))
-        slot_value = broadcast(0.0)
         for slot in range(tally.slots):
-            added = where(equal(value, slot_value), weight, 0.0)
+            keep_rolled()
+            added = where(equal(value, load(_SLOT_VALUES, slot * LANES)), weight, 0.0)
             store(counts, slot * LANES, load(counts, slot * LANES) + added)
-            slot_value += 1.0
 
 
 @kernel

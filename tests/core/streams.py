@@ -1,0 +1,45 @@
+"""Seeded streams and short ways to run a model on them."""
+
+import numpy as np
+
+from levbag_core import archive
+from levbag_core.model import Model
+from levbag_core.settings import Settings
+
+
+def new_model(kinds, classes, reserved_bytes=0, **settings):
+    """`kinds` has an n for each number and a c for each category."""
+    model = Model(Settings(**{"members": 5} | settings), reserved_bytes)
+    for kind in kinds:
+        model.add_feature(kind == "c")
+    for _ in range(classes):
+        model.add_class()
+    return model
+
+
+def hits(model, rows, labels, weight=1.0):
+    """Test then train, and say which rows were predicted right."""
+    probabilities = model.test_then_train(rows, labels, np.full(len(labels), weight))
+    assert np.isfinite(probabilities).all()
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1.0, rtol=1e-12)
+    return probabilities.argmax(axis=1) == labels
+
+
+def packed(model):
+    return b"".join(archive.pack(model.export()))
+
+
+def in_order_of_appearance(values):
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def checkerboard(count, seed=1, features=2):
+    """Uniform numbers, of which the first two give a class that takes a deep tree to learn."""
+    rows = np.random.default_rng(seed).random((count, features))
+    return rows, ((rows[:, 0] > 0.3) ^ (rows[:, 1] > 0.6)).astype(np.int32)
+
+
+def tree_records(model, record, part="nodes", member=0):
+    """A member's nodes, root first."""
+    return model.export().arrays[f"tree{member}.{part}"].view(record.dtype)[::-1]

@@ -1,0 +1,115 @@
+"""What holds for every learner: its state is a function of the examples learned, in order."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from levbag_core import archive
+from levbag_core.model import Model
+from levbag_core.presets import PRESETS
+from levbag_core.tree.layout import Node
+from tests.core.streams import in_order_of_appearance, new_model, packed, tree_records
+
+KINDS = "ncncnnnnnnncccccccnc"
+# From each of these rows on, the stream has so many features and classes.
+STAGES = {0: (0, 1), 5: (3, 2), 1500: (4, 3), 2777: (13, 3), 3900: (20, 5)}
+ROWS = 6000
+
+
+class Scenario:
+    """A drifting stream with gaps, wild values, weights, and late features, values and classes."""
+
+    def __init__(self, learner, is_tight, seed):
+        random = np.random.default_rng(seed)
+        self.settings = {"learner": learner, "seed": seed, "grace_period": 30, "tie_threshold": 0.5}
+        if is_tight:
+            self.settings["max_memory"] = 96 * 1024
+        rows = random.normal(size=(ROWS, len(KINDS)))
+        for column in (column for column, kind in enumerate(KINDS) if kind == "c"):
+            values = random.integers(2 + np.arange(ROWS) * column**2 // 3000)
+            rows[:, column] = in_order_of_appearance(values)
+        signal = rows[:, 0] * np.where(np.arange(ROWS) // 1000 % 2, 1, -1) + rows[:, 1] % 2
+        self.labels = np.zeros(ROWS, np.int32)
+        for start, (_, classes) in STAGES.items():
+            self.labels[start:] = np.floor(signal[start:]) % classes
+        for odd in (np.nan, np.nan, np.inf, -1e300, 1e12):
+            rows[random.random(rows.shape) < 0.01] = odd
+        rows[random.random(ROWS) < 0.01] = np.nan
+        self.rows, self.weights = rows, random.choice([0, 0.3, 1, 1, 1, 4], ROWS)
+
+    def run(self, cuts=(), between=lambda model: model, step=Model.test_then_train):
+        model, answers = new_model("", 0, **self.settings), []
+        for start, end in itertools.pairwise(sorted({*STAGES, *cuts, ROWS})):
+            features, classes = STAGES.get(start, (0, 0))
+            while model.n_features < features:
+                model.add_feature(KINDS[model.n_features] == "c")
+            while model.n_classes < classes:
+                model.add_class()
+            part = slice(start, end)
+            rows = self.rows[part, : model.n_features]
+            answer = step(model, rows, self.labels[part], self.weights[part])
+            answers.append(b"" if answer is None else answer.tobytes())
+            assert model.nbytes <= model.settings.memory_bytes
+            model = between(model)
+        self.model = model
+        return b"".join(answers), packed(model)
+
+
+@pytest.fixture(
+    scope="module",
+    params=itertools.product(PRESETS, [False, True], [1, 2]),
+    ids=lambda case: f"{case[0]}-{'tight' if case[1] else 'roomy'}-{case[2]}",
+)
+def scenario(request):
+    scenario = Scenario(*request.param)
+    scenario.expected = scenario.run()
+    nodes = [tree_records(scenario.model, Node)]
+    if scenario.model.settings.recipe.replaces_members:
+        assert scenario.model.drifts > 0
+        nodes = [tree_records(scenario.model, Node, member=member) for member in range(5)]
+    assert np.concatenate(nodes)["is_dormant"].any() == request.param[1]
+    return scenario
+
+
+@pytest.mark.parametrize("size", [1, 7, 500])
+def test_batch_cuts_do_not_matter(scenario, size):
+    assert scenario.run(cuts=range(0, ROWS, size)) == scenario.expected
+
+
+def test_saving_and_loading_changes_nothing(scenario):
+    def reload(model):
+        return Model.restore(archive.unpack(packed(model)))
+
+    assert scenario.run(cuts=range(0, ROWS, 157), between=reload) == scenario.expected
+
+
+def test_predicting_between_and_within_batches_changes_nothing(scenario):
+    random = np.random.default_rng(0)
+
+    def with_strangers(model, rows, labels, weights):
+        strangers = random.integers(0, 60_000, (3 * len(rows), model.n_features)).astype(float)
+        model.predict(strangers)
+        places = random.integers(0, len(rows) + 1, len(strangers))
+        mixed = np.insert(labels, places, -1)
+        rows, weights = np.insert(rows, places, strangers, axis=0), np.insert(weights, places, 1)
+        return model.test_then_train(rows, mixed, weights)[mixed >= 0]
+
+    assert scenario.run(cuts=range(0, ROWS, 301), step=with_strangers) == scenario.expected
+
+
+def test_test_then_train_is_predict_then_learn(scenario):
+    def in_two_steps(model, rows, labels, weights):
+        probabilities = model.predict(rows)
+        assert np.isfinite(probabilities).all()
+        assert abs(probabilities.sum() - 1) < 1e-12
+        model.learn(rows, labels, weights)
+        return probabilities
+
+    assert scenario.run(cuts=range(ROWS), step=in_two_steps) == scenario.expected
+
+
+def test_the_seed_decides_what_an_ensemble_learns():
+    first, second = Scenario("levbag", False, 1), Scenario("levbag", False, 1)
+    second.settings["seed"] = 2
+    assert first.run()[0] != second.run()[0]
