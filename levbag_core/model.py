@@ -137,15 +137,7 @@ class Model:
                 "categories": self._categories,
                 "classes": self._classes,
             }
-            parts = self._parts()
-            # One block gets huge pages, which fill several times faster than many small arrays.
-            sizes = [-(-part.nbytes // 8) * 8 for part in parts.values()]
-            block, start, arrays = np.empty(sum(sizes), np.uint8), 0, {}
-            for (name, part), size in zip(parts.items(), sizes, strict=True):
-                arrays[name] = block[start : start + part.nbytes].view(part.dtype)
-                arrays[name][:] = part
-                start += size
-            return State(meta, arrays)
+            return State(meta, storage.copies(self._parts()))
 
     @classmethod
     def restore(cls, state: State) -> "Model":

@@ -91,6 +91,21 @@ def parts_in_use(
         yield f"tree{member}.nodes", region[nodes_start[member] :]
 
 
+def copies(parts: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Copy vectors into one block, mapped up front: page faults would cost more than the copy."""
+    sizes = [-(-part.nbytes // 8) * 8 for part in parts.values()]
+    if hasattr(mmap, "MAP_POPULATE"):  # Linux
+        pages = mmap.mmap(-1, sum(sizes), flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+    else:
+        pages = mmap.mmap(-1, sum(sizes), access=mmap.ACCESS_COPY)
+    copied, start = {}, 0
+    for (name, part), size in zip(parts.items(), sizes, strict=True):
+        copied[name] = np.frombuffer(pages, part.dtype, part.size, start)
+        copied[name][:] = part
+        start += size
+    return copied
+
+
 def _record(record: type[Record], recipe: Recipe | None = None) -> Bytes:
     """One record as bytes: zeros, or with the recipe's values of the same names."""
     memory = np.zeros(record.dtype.itemsize, np.uint8)
