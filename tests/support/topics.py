@@ -48,10 +48,11 @@ def send(
     records: Iterable[Record],
     keys: Iterable[str | bytes | None] | None = None,
     partitions: Iterable[int] | None = None,
+    times: Iterable[int] | None = None,
 ) -> None:
     """Deliver the records in order: a dict as JSON, bytes as they are, None as a tombstone.
 
-    `keys` and `partitions` give one value for each record.
+    `keys`, `partitions` and `times` (milliseconds since 1970) give one value for each record.
     """
     errors: list[KafkaError] = []
     producer = Producer(
@@ -69,9 +70,11 @@ def send(
     each_key = repeat(None) if keys is None else keys
     each_partition = repeat(ANY_PARTITION) if partitions is None else partitions
     key_iterator, partition_iterator = iter(each_key), iter(each_partition)
+    time_iterator = iter(repeat(0) if times is None else times)  # 0 is now.
     for count, record in enumerate(records, start=1):
         value = json.dumps(record).encode() if isinstance(record, Mapping) else record
-        producer.produce(topic, value, next(key_iterator), partition=next(partition_iterator))
+        where, when = next(partition_iterator), next(time_iterator)
+        producer.produce(topic, value, next(key_iterator), partition=where, timestamp=when)
         if count % 50_000 == 0:  # The client's queue holds 100,000.
             producer.flush()
     producer.flush()

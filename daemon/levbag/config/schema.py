@@ -27,6 +27,8 @@ class Section(BaseModel):
 class TopicsConfig(Section):
     events: Annotated[list[TopicName], OneOrMore, Field(min_length=1)]
     """Topics of events, with or without a label."""
+    labels: Annotated[list[TopicName], OneOrMore] = []
+    """Topics of ids and labels, which arrive later than their events."""
     predictions: TopicName | None = None
     """Where predictions go. By default `<name>-predictions`."""
     dead_letter: TopicName | None = None
@@ -69,6 +71,36 @@ class InputConfig(Section):
         return self.features or self.types
 
 
+class LateLabelsConfig(Section):
+    max_wait: Seconds = Field(default=86_400, le=10 * 365 * 86_400)
+    """How long an event waits for its label, and a label for its event."""
+    default_label: str | None = None
+    """The label of an event that gets none. With it, every event is learned at its deadline."""
+    inline: bool = False
+    """Whether a labeled record on an events topic is only a late label, and gets no prediction."""
+    id: FieldPath | None = None
+    """The id's field on the labels topics. By default `input.id`."""
+    label: FieldPath | None = None
+    """The label's field on the labels topics. By default `input.label`."""
+    max_waiting: int | None = Field(default=None, ge=1)
+    """The most events and labels that may wait. Without it, the disk is the limit."""
+    when_full: Literal["stop", "evict"] = "stop"
+    """What to do at `max_waiting`: stop, or drop and count those nearest their deadline."""
+
+    @field_validator("default_label")
+    @classmethod
+    def _check_default_label(cls, label: str | None) -> str | None:
+        if label is not None and not 0 < len(label.strip()) <= 80:
+            raise ValueError("should be a class name of 1 to 80 characters")
+        return label and label.strip()
+
+    @model_validator(mode="after")
+    def _check_eviction_has_a_cap(self) -> Self:
+        if self.when_full == "evict" and self.max_waiting is None:
+            raise ValueError("when_full: evict needs max_waiting")
+        return self
+
+
 class SnapshotsConfig(Section):
     url: str | None = None
     """A folder. By default `<state_dir>/snapshots`."""
@@ -107,6 +139,7 @@ class Sections(Section):
 
     input: InputConfig = InputConfig()
     model: Settings = Settings()
+    late_labels: LateLabelsConfig | None = None
 
 
 class Config(Sections):
@@ -133,9 +166,26 @@ class Config(Sections):
                 raise ValueError(f"the topic {topic} has two uses: give each a topic of its own")
         return self
 
+    @model_validator(mode="after")
+    def _check_join_has_an_id(self) -> Self:
+        if self.join is not None and self.input.id is None:
+            raise ValueError("late labels are joined by id: set input.id")
+        return self
+
     @property
     def input_topics(self) -> list[str]:
-        return self.topics.events
+        return self.topics.events + self.topics.labels
+
+    @property
+    def join(self) -> LateLabelsConfig | None:
+        """How events wait for labels; None if they don't."""
+        return self.late_labels or (LateLabelsConfig() if self.topics.labels else None)
+
+    @property
+    def label_input(self) -> InputConfig:
+        """How the labels topics are read."""
+        paths = self.late_labels.model_dump(include={"id", "label"}) if self.late_labels else {}
+        return self.input.model_copy(update={key: path for key, path in paths.items() if path})
 
     @property
     def predictions_topic(self) -> str:

@@ -26,6 +26,11 @@ class Decoder:
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
         return self.from_fields(self._parse(value, key), key)
 
+    def decode_label(self, value: bytes, key: bytes | None = None) -> Event:
+        """Only the id and the label: nothing else in the record can get it refused."""
+        fields = self._parse(value, key)
+        return Event(self._id(fields, key), {}, self._label(fields))
+
     def from_fields(self, fields: dict[str, Any], key: bytes | None = None) -> Event:
         """The event in a parsed record. It takes `fields` apart."""
         event_id = self._id(fields, key)

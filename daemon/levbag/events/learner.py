@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
-from levbag_core.archive import State
-from levbag_core.evaluation.quality import Quality
-from levbag_core.model import Model
 
 from levbag.config.schema import FeatureType, InputConfig
 from levbag.events import limits
 from levbag.events.encoder import Encoded, Encoder, Schema
 from levbag.events.event import BadEvent, Event, Reason, Served
 from levbag.events.vocabulary import Vocabulary
+from levbag_core.archive import State
+from levbag_core.evaluation.quality import Quality
+from levbag_core.model import Model
 from levbag_core.settings import Settings
 
 _VOCABULARY_SHARE = 16  # the vocabulary gets a sixteenth of max_memory
@@ -98,6 +98,11 @@ class Learner:
         if encoded.new_features and self._add_features(encoded.new_features):
             encoded = self._encoder.encode(event.features, strict=False)
         self._enqueue(event, encoded, label, serve=False)
+
+    def check_label(self, label: str) -> None:
+        """Raises `BadEvent` if `label` could not be learned now."""
+        if self._encoder.class_of(label) is None:
+            self._check_room({}, label)
 
     def flush(self) -> None:
         """Runs the queue through the model, and sets `served` on the events that asked for it."""

@@ -26,10 +26,29 @@ class Reader:
         self._consumer = connection.consumer(group)
         self.positions: dict[Partition, int] = {}  # the offset to read next
         self.exhausted: set[Partition] = set()  # read to the end, when last we heard
+        self._paused: set[Partition] = set()
 
     def add(self, offsets: Mapping[Partition, int]) -> None:
         self.positions.update(offsets)
         self._consumer.incremental_assign([TopicPartition(*at, to) for at, to in offsets.items()])
+
+    def pause(self, partition: Partition) -> None:
+        """Also drops what was fetched ahead. `resume` fetches it again, from our own position."""
+        if partition not in self._paused:
+            self._paused.add(partition)
+            self._consumer.incremental_unassign([TopicPartition(*partition)])
+
+    def resume(self, partition: Partition) -> None:
+        if partition in self._paused:
+            self._paused.remove(partition)
+            self.add({partition: self.positions[partition]})
+
+    def is_at_end(self, partition: Partition) -> bool:
+        """Whether we have all of a partition's committed records, as far as we have heard."""
+        if partition in self.exhausted:
+            return True
+        end = self.last_known_end(partition)
+        return end is not None and self.positions[partition] >= end
 
     def read(self, most: int, timeout: float) -> list[Record]:
         """Waits up to `timeout` for a first record, and adds those that are already here."""

@@ -15,6 +15,7 @@ from levbag.monitoring.histogram import BatchHistogram
 
 _Kind = TypeVar("_Kind", Counter, Gauge)
 _LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
+_DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21_600, *(86_400 * days for days in (1, 3, 7, 14, 30, 90)))
 
 
 class Metrics:
@@ -47,6 +48,21 @@ class Metrics:
             "prediction_latency_seconds",
             "From an event's timestamp to the commit of its prediction.",
             _LATENCY_BOUNDS,
+        )
+
+        self.waiting_events = self._gauge("waiting_events", "Events that wait on disk.")
+        self.waiting_labels = self._gauge("waiting_labels", "Labels that wait for their event.")
+        self.join_events = self._family(
+            Counter, "join_events", "Events that the label join is done with.", "outcome"
+        )
+        self.join_labels = self._family(
+            Counter, "join_labels", "Labels that the label join is done with.", "outcome"
+        )
+        self.coverage = self._family(
+            Gauge, "label_coverage_ratio", "Share of the latest finished events that got a label."
+        )
+        self.label_delay = self._histogram(
+            "label_delay_seconds", "From an event's timestamp to its label's.", _DELAY_BOUNDS
         )
 
         self.learned = self._learner_counter("learned", "Labels learned.")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from levbag_core.evaluation.quality import Summary
 from prometheus_client import Gauge
 
 from levbag.monitoring.metrics import Metrics
+from levbag_core.evaluation.quality import Summary
 
 Phase = Literal["starting", "recovering", "standby", "leading", "stopping"]
 
@@ -40,7 +40,8 @@ class Monitor:
         self.connected = False
         self.problem: str | None = None  # what the replica is waiting for, if anything
         self.predictions = 0
-        self.waiting = 0
+        self.dead_letters = 0
+        self._waiting = 0
         self._lag: int | None = None
         self._view: ModelView | None = None
         self._series: set[tuple[Gauge, tuple[str, ...]]] = set()
@@ -65,6 +66,11 @@ class Monitor:
             self.metrics.lag.clear()
         for topic, records in (by_topic or {}).items():
             self.metrics.lag.labels(self.metrics.model, topic).set(records)
+
+    def show_waiting(self, events: int, labels: int) -> None:
+        self._waiting = events
+        self.metrics.waiting_events.set(events)
+        self.metrics.waiting_labels.set(labels)
 
     def show_model(self, view: ModelView) -> None:
         self._view = view
@@ -99,8 +105,9 @@ class Monitor:
             "state": self.phase,
             "problem": self.problem,
             "predictions": self.predictions,
+            "dead_letters": self.dead_letters,
             "lag": self._lag,
-            "waiting": self.waiting,
+            "waiting": self._waiting,
             "learner": view and view.learner,
             "generation": view and view.generation,
             "learned": view.learned if view else 0,

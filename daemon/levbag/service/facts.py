@@ -6,6 +6,7 @@ import msgspec
 
 from levbag.config.schema import Config, InputConfig
 from levbag.events.event import Event
+from levbag.late.entries import Census, Held, Released
 from levbag_core.settings import Settings
 
 
@@ -42,6 +43,9 @@ class Cursor(msgspec.Struct):
     generation: int = 0  # of the model
     inputs: dict[str, TopicCursor] = {}
     control: int = 0  # the offset to read next in the control topic
+    watermark: int = 0  # the label join's clock, in milliseconds since 1970
+    waiting: Census = msgspec.field(default_factory=Census)
+    waiting_from: int | None = None  # the journal's offset from which all that waits is recorded
 
 
 class Learned(msgspec.Struct, tag="learned"):
@@ -59,7 +63,7 @@ class Barrier(msgspec.Struct, tag="barrier"):
     checksum: str | None = None
 
 
-Fact = Learned | Barrier
+Fact = Learned | Barrier | Held | Released
 
 
 class Batch(msgspec.Struct, tag="batch"):

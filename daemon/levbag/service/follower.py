@@ -7,28 +7,36 @@ from levbag.errors import Failure, TryLater
 from levbag.kafka.connection import TIMEOUT
 from levbag.kafka.reader import Reader
 from levbag.kafka.topics import Topic
+from levbag.late.store import WaitingStore
 from levbag.service.context import Context
-from levbag.service.facts import Entry, Takeover
+from levbag.service.facts import Batch, Entry, Takeover
 from levbag.service.journal import JournalTail
 from levbag.service.snapshots.retention import recovery_order
 from levbag.service.snapshots.snapshot import SnapshotId, journal_tag
-from levbag.service.state import ReplicaState
+from levbag.service.state import ReplicaState, has_lost_waiting
 
 _log = logging.getLogger(__name__)
 _POLL = 0.05  # seconds
 
 
 class Follower:
-    def __init__(self, context: Context, reader: Reader, topics: dict[str, Topic]) -> None:
+    def __init__(
+        self, context: Context, reader: Reader, waiting: WaitingStore, topics: dict[str, Topic]
+    ) -> None:
         """Recovers, up to the journal's present end."""
         self._context = context
+        self._waiting = waiting
         self._journal = context.config.journal_topic
         # Looked for before the journal is read, or a peer's first commit could pass for a past.
         self._snapshot_ids = list(context.snapshots.sizes())
         self._has_a_past = bool(self._snapshot_ids) or self._group_has_offsets(reader, topics)
         start, self._end = reader.bounds((self._journal, 0))
         self.state = self._restore(topics[self._journal].id, start)
-        self._tail = JournalTail(reader, self._journal, self.state.position)
+        mark = waiting.mark
+        if mark.journal_id != self.state.journal_id or not start <= mark.position <= self._end:
+            waiting.start_again(self.state.journal_id, start)
+        oldest = min(self.state.position, waiting.mark.position)
+        self._tail = JournalTail(reader, self._journal, oldest)
         while not self._tail.has_reached(self._end):
             self.follow()
         context.monitor.metrics.recoveries.inc()
@@ -39,6 +47,11 @@ class Follower:
         entries = []
         for stored in self._tail.read(_POLL):
             self.state.apply(stored, self._context.snapshots)
+            if (
+                isinstance(batch := stored.entry, Batch)
+                and stored.end > self._waiting.mark.position
+            ):
+                self._waiting.apply(batch.facts, batch.cursor.sequence, stored.start, stored.end)
             entries.append(stored.entry)
         return entries
 
@@ -52,9 +65,17 @@ class Follower:
 
     @property
     def loss(self) -> str | None:
-        """Why there is no model although there should be one, and the ways on."""
-        if self.state.champion is not None:
-            return None
+        """What is missing from the state that we should have, and the ways on."""
+        if self.state.champion is None:
+            return self._loss_of_model()
+        if has_lost_waiting(self.state.cursor, self._waiting):
+            return (
+                f"Records of the journal {self._journal} were deleted while events in them still "
+                "waited for labels. To go on without those, run `levbag reset --skip-lost-input`."
+            )
+        return None
+
+    def _loss_of_model(self) -> str | None:
         if self.state.cursor.sequence > 0:
             cause = (
                 f"No snapshot in {self._context.config.snapshots_url} is good and recent enough "

@@ -7,7 +7,9 @@ from levbag.config.schema import Config
 from levbag.errors import Failure
 from levbag.kafka.reader import Partition, Reader, Record
 from levbag.kafka.topics import Topic
+from levbag.late.clock import Clock
 from levbag.service.facts import Cursor, TopicCursor
+from levbag.service.merge import TimeMerge
 
 _log = logging.getLogger(__name__)
 
@@ -15,6 +17,7 @@ _log = logging.getLogger(__name__)
 class Inputs:
     def __init__(self, config: Config, reader: Reader, cursor: Cursor) -> None:
         self.reader = reader
+        self._source: Reader | TimeMerge = reader
         self._config = config
         self._cursor = cursor
         self._topics: dict[str, Topic] = {}
@@ -63,16 +66,20 @@ class Inputs:
                 known = self._cursor.inputs.setdefault(name, TopicCursor(topics[name].id, {}))
                 known.offsets[number] = max(offset, known.offsets.get(number, 0))
 
+    def merge_by_time(self, clock: Clock) -> None:
+        """Before the first `read`."""
+        self._source = TimeMerge(self.reader, clock)
+
     def read(self, most: int, timeout: float) -> list[Record]:
-        return self.reader.read(most, timeout)
+        return self._source.read(most, timeout)
 
     @property
     def has_moved(self) -> bool:
-        return self.reader.positions != self._offered
+        return self._source.positions != self._offered
 
     def advance(self) -> dict[Partition, int]:
         """Brings the cursor up to all that was read. Returns the offsets that changed."""
-        moved = dict(self.reader.positions.items() - self._offered.items())
+        moved = dict(self._source.positions.items() - self._offered.items())
         for (name, number), offset in moved.items():
             self._cursor.inputs[name].offsets[number] = offset
         self._offered.update(moved)
@@ -80,7 +87,7 @@ class Inputs:
 
     def lag(self) -> Counter[str]:
         lag = Counter(dict.fromkeys(self._config.input_topics, 0))
-        for partition, position in self.reader.positions.items():
+        for partition, position in self._source.positions.items():
             lag[partition[0]] += max((self.reader.last_known_end(partition) or 0) - position, 0)
         return lag
 

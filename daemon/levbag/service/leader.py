@@ -3,19 +3,23 @@
 import time
 
 from levbag.errors import Failure
-from levbag.events.decoder import Decoder
 from levbag.kafka.election import Election
+from levbag.kafka.reader import Record
 from levbag.kafka.writer import Outgoing
+from levbag.late.intake import Direct
 from levbag.service.context import Context
 from levbag.service.control import ControlTail
-from levbag.service.facts import Barrier, Fact
+from levbag.service.facts import Barrier, Fact, Learned
+from levbag.service.follower import Follower
 from levbag.service.orders import Orders
 from levbag.service.reporter import Reporter
 from levbag.service.swaps import Swaps
 from levbag.service.term import Term
 from levbag.service.turn import Desk, Turn
+from levbag.service.waiting_room import WaitingRoom
 
 _RECORDS_AT_ONCE = 512
+_FEW_RECORDS = 16  # A read of fewer means that there is no backlog.
 _IDLE_WAIT = 0.05  # seconds
 _SHORTEST_TURN = 0.01  # seconds: spares the broker, for that much latency
 _LONGEST_TURN = 0.2  # seconds: under a backlog, keeps the cost of commits small
@@ -31,16 +35,17 @@ class Leader:
         self._term = term
         self._control = control
         self._swaps = Swaps(context, term.state)
-        self._orders = Orders(term.state, term.inputs, self._swaps)
+        self._orders = Orders(term, self._swaps)
         self._reporter = reporter
-        self._desk = Desk(context.config, Decoder(context.config.input), self._dead_letter_bytes())
+        self._room = WaitingRoom(context.config, term)
+        self._desk = Desk(context.config, self._dead_letter_bytes())
 
-    def take_up(self, loss: str | None) -> None:
+    def take_up(self, follower: Follower) -> None:
         """Settles the model and the inputs, after any `levbag reset` that may mend them."""
         while not self._control.is_caught_up:
             self._context.carry_on()
             self._obey(timeout=_IDLE_WAIT)
-        if loss is not None and self._term.state.champion is None:
+        if loss := follower.loss:
             raise Failure(loss)
         self._term.inputs.open(self._term.watch.current())
         barrier = self._swaps.apply_config()
@@ -60,23 +65,32 @@ class Leader:
             monitor.show_lag(term.inputs.lag())
 
     def _take_turn(self) -> None:
-        state, inputs = self._term.state, self._term.inputs
-        assert state.champion is not None
+        term = self._term
+        assert term.state.champion is not None
+        learner, cursor = term.state.champion.learner, term.state.cursor
         started = time.monotonic()
-        records = inputs.read(_RECORDS_AT_ONCE, _IDLE_WAIT)
-        if not records and not inputs.has_moved:
+        join = self._room.open_join(learner)
+        has_work = join is not None and join.has_work
+        records = term.inputs.read(_RECORDS_AT_ONCE, 0 if has_work else _IDLE_WAIT)
+        if not (records or has_work or term.inputs.has_moved):
             return
-        turn = Turn(self._desk, state.champion.learner, state.cursor.generation)
+        intake = join if join and self._context.config.join else Direct(learner)
+        turn = Turn(self._desk, learner, intake, cursor.generation)
+        self._fill(turn, records, started)
+        facts: list[Fact] = [] if intake is join else [Learned(intake.learned)]
+        term.commit(facts + self._room.settle(join), turn.records)
+        self._reporter.show(term.state)
+        self._room.count(join)
+        turn.count(self._context.monitor)
+
+    def _fill(self, turn: Turn, records: list[Record], started: float) -> None:
         turn.take(records)
-        if len(records) < _RECORDS_AT_ONCE // 2:
+        if len(records) < _FEW_RECORDS:
             time.sleep(max(started + _SHORTEST_TURN - time.monotonic(), 0))
         while time.monotonic() - started < _LONGEST_TURN and turn.nbytes < _TURN_BYTES:
-            turn.take(records := inputs.read(_RECORDS_AT_ONCE, 0))
-            if len(records) < _RECORDS_AT_ONCE // 2:  # The backlog is read.
+            turn.take(records := self._term.inputs.read(_RECORDS_AT_ONCE, 0))
+            if len(records) < _FEW_RECORDS:
                 break
-        self._term.commit(turn.facts, turn.records)
-        self._reporter.show(state)
-        turn.count(self._context.monitor)
 
     def _obey(self, timeout: float = 0) -> None:
         state = self._term.state

@@ -9,17 +9,18 @@ from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Outgoing
 from levbag.service.control import Answer, Command
 from levbag.service.facts import Fact
-from levbag.service.inputs import Inputs
-from levbag.service.state import ReplicaState
+from levbag.service.state import has_lost_waiting
 from levbag.service.swaps import Swaps
+from levbag.service.term import Term
 
 _log = logging.getLogger(__name__)
 
 
 class Orders:
-    def __init__(self, state: ReplicaState, inputs: Inputs, swaps: Swaps) -> None:
-        self._state = state
-        self._inputs = inputs
+    def __init__(self, term: Term, swaps: Swaps) -> None:
+        self._state = term.state
+        self._inputs = term.inputs
+        self._waiting = term.waiting
         self._swaps = swaps
 
     def obey(self, command: Command, topics: dict[str, Topic]) -> tuple[list[Fact], Outgoing]:
@@ -48,4 +49,7 @@ class Orders:
         if command.action == "skip-lost-input":
             skipped = self._inputs.skip_lost(topics)
             done.append(f"Skipped {'; '.join(skipped)}." if skipped else "No input was lost.")
+        if has_lost_waiting(state.cursor, self._waiting):
+            before, state.cursor.waiting = state.cursor.waiting, self._waiting.census()
+            done.append(f"{before.total - state.cursor.waiting.total} that waited are lost.")
         return " ".join(done)

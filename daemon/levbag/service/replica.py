@@ -4,13 +4,12 @@ import logging
 import uuid
 from contextlib import ExitStack, closing, nullcontext, suppress
 
-from levbag_core.model import warm_up
-
 from levbag.errors import Failure, TryLater
 from levbag.kafka.conditions import OffsetGone
 from levbag.kafka.election import Election
 from levbag.kafka.reader import Reader
 from levbag.kafka.writer import Transaction, Writer
+from levbag.late.store import WaitingStore
 from levbag.monitoring.http import serving
 from levbag.monitoring.logs import Throttle
 from levbag.monitoring.monitor import Phase
@@ -28,6 +27,7 @@ from levbag.service.state_dir import claim
 from levbag.service.swaps import check_can_take
 from levbag.service.term import Term
 from levbag.service.topology import TopicWatch, ensure_topics
+from levbag_core.model import warm_up
 
 _log = logging.getLogger(__name__)
 _PAUSE_AFTER_UPSET = 0.5  # seconds
@@ -63,14 +63,15 @@ class Replica:
 
     def _serve(self, replica_id: str) -> None:
         """From an empty memory to the end of one term. Whatever ends it, the state is dropped."""
-        context = self._context
+        context, config = self._context, self._context.config
         self._enter("recovering")
-        topics = ensure_topics(context.config, context.topics)
+        topics = ensure_topics(config, context.topics)
         self.monitor.connected, self.monitor.problem = True, None
         with ExitStack() as clients:
             watch = clients.enter_context(closing(TopicWatch(context, topics)))
+            waiting = clients.enter_context(closing(WaitingStore(config.state_dir / "waiting")))
             journal = clients.enter_context(closing(context.reader()))
-            follower = Follower(context, journal, topics)
+            follower = Follower(context, journal, waiting, topics)
             self._check_fit_to_lead(follower)
             reader = clients.enter_context(closing(context.reader()))
             election = clients.enter_context(closing(context.stand_for_election(replica_id)))
@@ -80,11 +81,11 @@ class Replica:
             journal.close()
 
             state = follower.state
-            inputs = Inputs(context.config, reader, state.cursor)
-            term = Term(state, inputs, writer, watch, self._schedule, self.monitor.metrics)
+            inputs = Inputs(config, reader, state.cursor)
+            term = Term(state, waiting, inputs, writer, watch, self._schedule, self.monitor.metrics)
             control = clients.enter_context(closing(self._control(state)))
             leader = Leader(context, term, control, self._reporter)
-            leader.take_up(follower.loss)
+            leader.take_up(follower)
             self._enter("leading")
             leader.lead(election)
 

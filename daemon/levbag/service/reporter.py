@@ -37,6 +37,7 @@ class Reporter:
             quality=learner.quality.summary(),
             warnings=learner.schema.warnings(),
         )
+        self._monitor.show_waiting(state.cursor.waiting.events, state.cursor.waiting.labels)
         self._monitor.show_model(view)
         self._log_news(view)
         self._shown, self._position = view, position

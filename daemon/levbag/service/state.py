@@ -4,13 +4,13 @@ import copy
 import logging
 from dataclasses import dataclass, field
 
-from levbag_core.archive import State
-
 from levbag.events.learner import Learner
+from levbag.late.store import WaitingStore
 from levbag.service.facts import Barrier, Batch, Blueprint, Cursor, Learned
 from levbag.service.journal import Stored
 from levbag.service.snapshots.snapshot import FORMAT, Header, Snapshot, digest
 from levbag.service.snapshots.store import SnapshotStore, Unusable
+from levbag_core.archive import State
 
 _log = logging.getLogger(__name__)
 
@@ -85,3 +85,8 @@ class ReplicaState:
             _log.error("Cannot follow a model swap", extra={"cause": str(error)})
             return
         self.champion = Champion.after(barrier, learned)
+
+
+def has_lost_waiting(cursor: Cursor, waiting: WaitingStore) -> bool:
+    """Whether the store was rebuilt from a journal that began too late."""
+    return cursor.waiting_from is not None and cursor.waiting_from < waiting.mark.since

@@ -3,14 +3,13 @@
 import dataclasses
 import logging
 
-from levbag_core.archive import State
-
 from levbag.errors import BadUsage
 from levbag.service.context import Context
 from levbag.service.facts import Barrier, Blueprint
 from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest
 from levbag.service.snapshots.store import Unusable
 from levbag.service.state import Champion, ReplicaState
+from levbag_core.archive import State
 
 _log = logging.getLogger(__name__)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from levbag.kafka.writer import Outgoing, Transaction, Writer
+from levbag.late.store import WaitingStore
 from levbag.monitoring.metrics import Metrics
 from levbag.service.facts import Batch, Fact
 from levbag.service.inputs import Inputs
@@ -16,6 +17,7 @@ from levbag.service.topology import TopicWatch
 @dataclass(frozen=True)
 class Term:
     state: ReplicaState
+    waiting: WaitingStore
     inputs: Inputs
     writer: Writer
     watch: TopicWatch
@@ -30,7 +32,11 @@ class Term:
         state = self.state
         offsets = self.inputs.advance()
         state.cursor.sequence += 1
-        batch = Batch(state.cursor, self.schedule.needed_from(state), facts)
+        state.cursor.waiting_from = self.waiting.needed_from()
+        needs = (self.schedule.needed_from(state), state.cursor.waiting_from)
+        batch = Batch(state.cursor, min(need for need in needs if need is not None), facts)
+        start = state.position
         state.position = self.writer.commit(Transaction(pack(batch), records, offsets))
+        self.waiting.apply(facts, state.cursor.sequence, start, state.position)
         self.watch.trim_journal(batch.needed_from)
         self.metrics.commits.inc()

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections import Counter
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,56 +13,70 @@ from levbag.events.event import BadEvent, Event
 from levbag.events.learner import Learner
 from levbag.kafka.reader import Record
 from levbag.kafka.writer import Outgoing
+from levbag.late.intake import Intake
 from levbag.monitoring.logs import Throttle
 from levbag.monitoring.monitor import Monitor
-from levbag.service.facts import Fact, Learned
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass
 class Desk:
     """What every turn of a leader uses."""
 
-    config: Config
-    decoder: Decoder
-    dead_letter_bytes: int
-    throttle: Throttle = field(default_factory=lambda: Throttle(10))
+    def __init__(self, config: Config, dead_letter_bytes: int) -> None:
+        self.config = config
+        self.dead_letter_bytes = dead_letter_bytes
+        self.throttle = Throttle(10)
+        self.label_topics = frozenset(config.topics.labels)
+        self.decoders = dict.fromkeys(config.topics.events, Decoder(config.input).decode)
+        self.decoders |= dict.fromkeys(self.label_topics, Decoder(config.label_input).decode_label)
 
 
 class Turn:
-    def __init__(self, desk: Desk, learner: Learner, generation: int) -> None:
+    def __init__(self, desk: Desk, learner: Learner, intake: Intake, generation: int) -> None:
         self._desk = desk
         self._learner = learner
+        self._intake = intake
         self._generation = generation
         self._before = _totals(learner)
         self._predictions: list[Outgoing] = []
         self._dead_letters: list[Outgoing] = []
-        self._learned: list[Event] = []
         self._timestamps: list[int] = []
         self._refusals: Counter[str] = Counter()
         self._tombstones = 0
         self.nbytes = 0  # taken in and to be sent, roughly
 
     def take(self, records: list[Record]) -> None:
-        decode, serve = self._desk.decoder.decode, self._learner.serve
+        decoded = self._decode(records)
+        self._intake.expect(event for _, event in decoded if isinstance(event, Event))
+        take, label_topics = self._intake.take, self._desk.label_topics
         served = []
+        for record, event in decoded:
+            if isinstance(event, BadEvent):
+                self._refuse(record, event)
+                continue
+            try:
+                if take(event, record.timestamp, record.topic in label_topics):
+                    served.append((record, event))
+            except BadEvent as refusal:
+                self._refuse(record, refusal)
+        self._learner.flush()
+        self._answer(served)
+
+    def _decode(self, records: list[Record]) -> list[tuple[Record, Event | BadEvent]]:
+        decoders = self._desk.decoders
+        decoded: list[tuple[Record, Event | BadEvent]] = []
         for record in records:
             if record.value is None:
                 self._tombstones += 1
                 continue
             self.nbytes += len(record.value)
             try:
-                event = decode(record.value, record.key)
-                serve(event)
+                decoded.append((record, decoders[record.topic](record.value, record.key)))
             except BadEvent as refusal:
-                self._refuse(record, refusal)
-                continue
-            served.append((record, event))
-            if event.label is not None:
-                self._learned.append(event)
-        self._learner.flush()
-        self._answer(served)
+                # A copy, as the original's traceback would hold on to this whole frame.
+                decoded.append((record, BadEvent(refusal.reason, refusal.detail)))
+        return decoded
 
     def _answer(self, served: list[tuple[Record, Event]]) -> None:
         name, generation = self._desk.config.name, self._generation
@@ -91,10 +104,6 @@ class Turn:
             )
 
     @property
-    def facts(self) -> list[Fact]:
-        return [Learned(self._learned)] if self._learned else []
-
-    @property
     def records(self) -> dict[str, list[Outgoing]]:
         config = self._desk.config
         return {
@@ -120,6 +129,7 @@ class Turn:
         sent = np.array(self._timestamps, np.float64) / 1000
         metrics.latency.observe(np.maximum(time.time() - sent[sent > 0], 0))
         metrics.predictions.inc(len(self._predictions))
+        monitor.dead_letters += len(self._dead_letters)
         monitor.predictions += len(self._predictions)
 
 

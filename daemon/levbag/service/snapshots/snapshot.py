@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
-from levbag_core.archive import State
 
 from levbag.service.facts import Blueprint, Cursor
+from levbag_core.archive import State
 
 FORMAT = 1
 _TIME = "%Y%m%dT%H%M%SZ"

@@ -1,0 +1,1 @@
+"""Late labels: events wait on disk, with what was served for them, and are joined by id."""

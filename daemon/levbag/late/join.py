@@ -1,0 +1,204 @@
+"""The rules of the join. The first event and the first label of an id win."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from levbag.config.schema import LateLabelsConfig
+from levbag.events.event import BadEvent, Event, Reason
+from levbag.events.learner import Learner
+from levbag.late.clock import Clock
+from levbag.late.entries import Census, Entry, Held, Released, Settled, WaitingEvent, WaitingLabel
+from levbag.late.ledger import Ledger
+from levbag.late.store import WaitingStore
+
+_DEADLINE_STEPS = (
+    1000  # Deadlines are rounded up to this part of the wait, so that ids share slots.
+)
+_MOST_DUE_AT_ONCE = 10_000
+
+
+class EventOutcome(StrEnum):
+    JOINED = "joined"
+    DEFAULTED = "defaulted"
+    EXPIRED = "expired"
+    EVICTED = "evicted"
+    REPEATED = "repeated"
+    NO_ID = "no_id"
+
+
+class LabelOutcome(StrEnum):
+    JOINED = "joined"
+    REPEATED = "repeated"
+    TOO_LATE = "too_late"
+    UNMATCHED = "unmatched"
+    EVICTED = "evicted"
+    REFUSED = "refused"
+
+
+@dataclass
+class JoinReport:
+    events: dict[str, int] = field(default_factory=lambda: dict.fromkeys(EventOutcome, 0))
+    labels: dict[str, int] = field(default_factory=lambda: dict.fromkeys(LabelOutcome, 0))
+    delays: list[int] = field(default_factory=list)  # of each label that met its event, in ms
+
+
+class Join:
+    """An `Intake`, for one transaction."""
+
+    def __init__(
+        self,
+        config: LateLabelsConfig,
+        learner: Learner,
+        store: WaitingStore,
+        clock: Clock,
+        census: Census,
+    ) -> None:
+        self._learner = learner
+        self._store = store
+        self._clock = clock
+        self._census = census
+        self._default = config.default_label
+        self._inline = config.inline
+        self._wait = math.ceil(config.max_wait * 1000)
+        self._step = max(self._wait // _DEADLINE_STEPS, 1)
+        self._cap = config.max_waiting if config.when_full == "evict" else None
+        self._ledger = Ledger(store)
+        self.learned: list[Event] = []
+        self.report = JoinReport()
+
+    def expect(self, events: Iterable[Event]) -> None:
+        self._ledger.look_up([str(event.id) for event in events if event.id is not None])
+
+    def take(self, event: Event, time: int, is_label: bool) -> bool:
+        if is_label or (self._inline and event.label is not None):
+            self._take_label(event, time)
+            return False
+        self._take_event(event, time)
+        return True
+
+    def _take_event(self, event: Event, time: int) -> None:
+        if event.id is None:
+            self._serve_without_id(event)
+            return
+        label, event.label = event.label, None
+        if label is not None:
+            self._learner.check_label(label)
+        self._learner.serve(event)
+        key = str(event.id)
+        entry = self._ledger.entries[key]
+        if entry is None or type(entry) is WaitingLabel:
+            self._census.events += 1
+            waiting = WaitingEvent(self._deadline(time), time, event)
+            self._ledger.put(key, waiting)
+            if entry is not None:
+                self._census.labels -= 1
+                self._meet(key, waiting, entry.label, time)
+        else:
+            self.report.events[EventOutcome.REPEATED] += 1
+        if label is not None:
+            self._place_label(key, label, time)
+
+    def _take_label(self, event: Event, time: int) -> None:
+        if event.id is None:
+            raise BadEvent(Reason.BAD_ID, "a late label needs its event's id, and this has none")
+        if event.label is None:
+            raise BadEvent(Reason.BAD_LABEL, "a record on a labels topic needs a label")
+        self._learner.check_label(event.label)
+        self._place_label(str(event.id), event.label, time)
+
+    @property
+    def has_work(self) -> bool:
+        return self._is_over_cap or any(self._store.slots(self._clock.watermark))
+
+    def expire(self) -> None:
+        """Deals with the deadlines that have passed, and with the next ones if too many wait."""
+        done = 0
+        for slot, ids in self._store.slots(
+            math.inf if self._is_over_cap else self._clock.watermark
+        ):
+            is_due = slot.deadline <= self._clock.watermark
+            if done >= _MOST_DUE_AT_ONCE or not (is_due or self._is_over_cap):
+                break
+            self._ledger.look_up(ids)
+            for key in ids:
+                entry = self._ledger.entries[key]
+                if entry is not None and entry.deadline == slot.deadline:
+                    self._end_wait(key, entry, is_due)
+            self._ledger.release(slot)
+            done += len(ids)
+
+    def close(self) -> list[Held | Released]:
+        self._learner.flush()
+        return self._ledger.close()
+
+    @property
+    def _is_over_cap(self) -> bool:
+        return self._cap is not None and self._census.total > self._cap
+
+    def _serve_without_id(self, event: Event) -> None:
+        self._learner.serve(event)
+        if event.label is None:
+            self.report.events[EventOutcome.NO_ID] += 1
+        else:
+            self.learned.append(event)
+
+    def _place_label(self, key: str, label: str, time: int) -> None:
+        entry = self._ledger.entries[key]
+        if type(entry) is WaitingEvent and entry.event.label is None:
+            self._meet(key, entry, label, time)
+        elif entry is None:
+            self._census.labels += 1
+            self._ledger.put(key, WaitingLabel(self._deadline(time), label))
+        elif type(entry) is Settled and not entry.was_labeled:
+            self.report.labels[LabelOutcome.TOO_LATE] += 1
+        else:
+            self.report.labels[LabelOutcome.REPEATED] += 1
+
+    def _meet(self, key: str, waiting: WaitingEvent, label: str, time: int) -> None:
+        waiting.event.label = label
+        self.report.delays.append(time - waiting.time)
+        if self._default is None:
+            self._learn(key, waiting.event, was_labeled=True, time=time)
+        else:
+            # Learning it now would show the model real labels long before the default ones.
+            self._ledger.put(key, waiting)
+
+    def _end_wait(self, key: str, entry: Entry, is_due: bool) -> None:
+        now = self._clock.watermark
+        if type(entry) is not WaitingEvent:
+            self._ledger.put(key, None)
+            if type(entry) is WaitingLabel:
+                self._census.labels -= 1
+                self.report.labels[LabelOutcome.UNMATCHED if is_due else LabelOutcome.EVICTED] += 1
+            return
+        event, was_labeled = entry.event, entry.event.label is not None
+        if is_due and (was_labeled or self._default is not None):
+            event.label = event.label if was_labeled else self._default
+            self._learn(key, event, was_labeled, now)
+            return
+        self.report.events[EventOutcome.EXPIRED if is_due else EventOutcome.EVICTED] += 1
+        if was_labeled:
+            self.report.labels[LabelOutcome.EVICTED] += 1
+        self._settle(key, was_labeled, now)
+
+    def _learn(self, key: str, event: Event, was_labeled: bool, time: int) -> None:
+        self._settle(key, was_labeled, time)
+        try:
+            self._learner.learn(event)
+        except BadEvent:  # The classes have filled up since the label was checked.
+            self.report.labels[LabelOutcome.REFUSED] += 1
+            self.report.events[EventOutcome.EXPIRED] += 1
+            return
+        self.learned.append(event)
+        if was_labeled:
+            self.report.labels[LabelOutcome.JOINED] += 1
+        self.report.events[EventOutcome.JOINED if was_labeled else EventOutcome.DEFAULTED] += 1
+
+    def _settle(self, key: str, was_labeled: bool, time: int) -> None:
+        self._census.events -= 1
+        self._ledger.put(key, Settled(self._deadline(time), was_labeled))
+
+    def _deadline(self, time: int) -> int:
+        return -(-(self._clock.held_at(time) + self._wait) // self._step) * self._step
