@@ -71,8 +71,9 @@ def levbag(stream: Stream, learner: str) -> Iterator[Callable[[], Pass]]:
     def one_pass() -> Pass:
         model = Classifier(learner=learner, members=MEMBERS, categorical=list(stream.categories))
         start = time.process_time()
-        predictions = model.test_then_train(stream.rows, stream.labels)
+        probabilities = model.test_then_train(stream.rows, stream.labels)
         seconds = time.process_time() - start
+        predictions = model.classes_[probabilities.argmax(axis=1)]
         return Pass(float(np.mean(predictions == stream.labels)), len(stream.rows) / seconds)
 
     yield one_pass

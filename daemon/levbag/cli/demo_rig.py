@@ -94,14 +94,11 @@ class Rig:
 
     def _read(self, seconds: float) -> Reading:
         status = self._monitor.status()
-        (refused,) = self._monitor.metrics.dead_letters.collect()
         return Reading(
             seconds=seconds,
             predictions=status["predictions"],
             learned=status["learned"],
-            dead_letters=int(
-                sum(each.value for each in refused.samples if each.name.endswith("_total"))
-            ),
+            dead_letters=status["dead_letters"],
             accuracy=status["accuracy"],
             kappa=status["kappa"],
             drifts=status["drifts"],
