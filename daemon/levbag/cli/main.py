@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from levbag.cli import snapshot
 from levbag.cli.demo import demo
 from levbag.cli.evaluate import evaluate
 from levbag.cli.operate import reset
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 for command in (demo, run, check, produce, evaluate, reset):
     app.command()(command)
+app.add_typer(snapshot.app, name="snapshot")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,108 @@
+"""`levbag snapshot`: look at the stored models, and go back to one."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from levbag.cli import figures, progress
+from levbag.cli.operate import order
+from levbag.cli.serve import ConfigFile
+from levbag.errors import BadUsage, Failure
+
+if TYPE_CHECKING:
+    from levbag.service.snapshots.snapshot import SnapshotId
+    from levbag.service.snapshots.store import SnapshotStore
+
+# Seconds. The command outlasts a failover, and has expired well before we stop waiting.
+_ROLLBACK_GOOD_FOR = 20
+_ROLLBACK_WAIT = 40
+
+app = typer.Typer(no_args_is_help=True, help="Look at the stored models, or go back to one.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="An id from `levbag snapshot list`.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command("list")
+def list_snapshots(config_file: ConfigFile, as_json: AsJson = False) -> None:
+    """List the snapshots, newest first. Needs no broker."""
+    from levbag.service.snapshots.description import listing
+
+    rows = [listing(*found) for found in _open_store(config_file).sizes().items()]
+    if as_json:
+        print(json.dumps(rows))
+    elif not rows:
+        progress.say("There are no snapshots yet.")
+    else:
+        width = max(len(row["id"]) for row in rows)
+        print(f"{'ID':<{width}}  {'TAKEN':<20}  {'SIZE':>11}")
+        for row in rows:
+            print(f"{row['id']:<{width}}  {row['taken']}  {figures.size(row['bytes']):>11}")
+
+
+@app.command()
+def inspect(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
+    """Check a snapshot and show what it holds. Needs no broker."""
+    from levbag.service.snapshots.description import contents, listing
+
+    store = _open_store(config_file)
+    snapshot_id, size = _find(store, name)
+    about = listing(snapshot_id, size) | contents(snapshot_id, store.load(snapshot_id))
+    print(json.dumps(about, allow_nan=False) if as_json else "\n".join(_for_people(about)))
+
+
+@app.command()
+def rollback(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
+    """Have the leader serve an earlier model. Input offsets and waiting events stay as they are."""
+    _parse(name)
+    answer = order(config_file, "rollback", _ROLLBACK_GOOD_FOR, _ROLLBACK_WAIT, name)
+    if answer is None:
+        raise Failure(
+            f"No leader answered in {_ROLLBACK_WAIT} seconds. The rollback has expired, so none "
+            "will take it up later. If a leader is running, see whether the generation in its "
+            "/status has risen; otherwise start the service, and ask again."
+        )
+    print(json.dumps({"snapshot": name, "message": answer}) if as_json else answer)
+
+
+def _open_store(config_file: Path) -> "SnapshotStore":
+    from levbag.config.loading import load_config
+    from levbag.service.snapshots.store import SnapshotStore
+
+    return SnapshotStore.of(load_config(config_file))
+
+
+def _parse(name: str) -> "SnapshotId":
+    from levbag.service.snapshots.snapshot import SnapshotId
+
+    if (snapshot_id := SnapshotId.parse(name)) is None:
+        raise BadUsage(f"{name!r} is not a snapshot's id. See `levbag snapshot list`.")
+    return snapshot_id
+
+
+def _find(store: "SnapshotStore", name: str) -> tuple["SnapshotId", int]:
+    snapshot_id = _parse(name)
+    if (size := store.sizes().get(snapshot_id)) is None:
+        raise Failure(f"There is no snapshot {snapshot_id}. See `levbag snapshot list`.")
+    return snapshot_id, size
+
+
+def _for_people(about: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    """A line for each value, and an indented block for each section."""
+    for key, value in about.items():
+        if isinstance(value, dict) and value:
+            yield progress.printable(f"{indent}{key}")
+            yield from _for_people(value, f"{indent}  ")
+        else:
+            yield progress.printable(f"{indent + key:<22} {_shown(value)}")
+
+
+def _shown(value: object) -> str:
+    if value is None or value in ([], {}):
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
