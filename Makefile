@@ -5,7 +5,7 @@ VENV ?= .venv
 PORT ?= 9092
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
-BENCHMARKS := benchmark-moa benchmark-service benchmark-startup
+BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-pauses
 
 .PHONY: help demo test test-install lint format lock broker benchmark $(BENCHMARKS)
 .NOTPARALLEL:
@@ -35,7 +35,7 @@ format: $(VENV)/.group-dev ## Sort imports and format the code
 broker: $(VENV)/.has-levbag ## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C
 	$(BIN)/python -m tests.support.broker --port $(PORT)
 
-benchmark: $(BENCHMARKS) ## Run benchmark-moa, benchmark-service and benchmark-startup
+benchmark: $(BENCHMARKS) ## Run every benchmark; benchmark-NAME runs benchmarks/NAME.py
 
 $(BENCHMARKS): benchmark-%: $(VENV)/.group-benchmark
 	$(BIN)/python -m benchmarks.$* $(ARGS)

@@ -14,6 +14,7 @@ from levbag.events.vocabulary import Vocabulary
 from levbag_core.archive import State
 from levbag_core.evaluation.quality import Quality
 from levbag_core.model import Model
+from levbag_core.retuning import retuned
 from levbag_core.settings import Settings
 
 _VOCABULARY_SHARE = 16  # the vocabulary gets a sixteenth of max_memory
@@ -226,13 +227,26 @@ class Learner:
     def export(self) -> State:
         """A copy of all that has been learned. Equal histories give equal bytes."""
         self.flush()
-        parts = {"model": self._model.export(), "quality": self.quality.export()}
+        return self._joined(self._model.export(), self.schema)
+
+    def export_with(self, settings: Settings) -> State:
+        """The same, under other settings. Raises `ModelFull` if it doesn't fit their bound."""
+        self.flush()
+        reserved = settings.memory_bytes // _VOCABULARY_SHARE
+        schema = msgspec.structs.replace(
+            self.schema, vocabulary=self.schema.vocabulary.within(reserved)
+        )
+        model = retuned(self._model.export(), settings, reserved)
+        return self._joined(model, schema)
+
+    def _joined(self, model: State, schema: Schema) -> State:
+        parts = {"model": model, "quality": self.quality.export()}
         arrays = {
             f"{part}/{name}": array
             for part, state in parts.items()
             for name, array in state.arrays.items()
         }
-        arrays["schema"] = np.frombuffer(msgspec.json.encode(self.schema), np.uint8)
+        arrays["schema"] = np.frombuffer(msgspec.json.encode(schema), np.uint8)
         meta = {part: state.meta for part, state in parts.items()}
         return State({**meta, "tally": msgspec.to_builtins(self.tally)}, arrays)
 

@@ -7,6 +7,7 @@ import msgspec
 from levbag.events import limits
 from levbag.events.event import Value
 from levbag.events.values import category_key
+from levbag_core.model import ModelFull
 
 _LONGEST_KEY = 64  # characters; a longer value is known by its hash
 _ENTRY_BYTES = 120  # a dict slot, a string's header and a code
@@ -44,6 +45,12 @@ class Vocabulary(msgspec.Struct):
     @property
     def nbytes(self) -> int:
         return self.code_bytes + self.candidate_bytes
+
+    def within(self, budget: int) -> "Vocabulary":
+        """One with the same codes and another budget."""
+        if self.code_bytes > budget // 2:
+            raise ModelFull("max_memory: the categories that the model has learned won't fit")
+        return Vocabulary(budget, self.code_bytes)
 
     def notice(self, column: int, categories: Categories, key: str) -> None:
         """Takes note of a learned value that has no code yet."""

@@ -1,6 +1,5 @@
 """Replacing the model. Every way to do it ends in a barrier."""
 
-import dataclasses
 import logging
 
 from levbag.errors import BadUsage
@@ -10,6 +9,8 @@ from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest
 from levbag.service.snapshots.store import Unusable
 from levbag.service.state import Champion, ReplicaState
 from levbag_core.archive import State
+from levbag_core.model import ModelFull
+from levbag_core.retuning import fixed_changes
 
 _log = logging.getLogger(__name__)
 
@@ -54,8 +55,7 @@ class Swaps:
             return None
         if champion.learner.learned == 0:
             return self.fresh_model("changed config")
-        check_can_take(champion, self._wanted)
-        return self._swap_to(champion.learner.export(), "changed config")
+        return self._swap_to(_carried_over(champion, self._wanted), "changed config")
 
     def _swap_to(self, learned: State, cause: str) -> Barrier:
         state = self._state
@@ -78,14 +78,27 @@ def differs(applied: Blueprint, wanted: Blueprint) -> bool:
 
 
 def check_can_take(champion: Champion, wanted: Blueprint) -> None:
-    """Raises if the config has changed in a way that what is learned can't follow."""
-    if champion.blueprint.settings == wanted.settings or champion.learner.learned == 0:
-        return
-    now, then = dataclasses.asdict(wanted.settings), dataclasses.asdict(champion.learner.settings)
-    if fixed := [key for key in now if now[key] != then[key]]:
-        changes = ", ".join(f"model.{key} from {then[key]} to {now[key]}" for key in fixed)
-        raise BadUsage(
-            f"The config changes {changes}, which the stored model can't take. Change it back, "
-            "run `levbag reset --fresh-model` to start again with an empty model, "
-            "or give the new model another `name`."
+    """Raises `BadUsage` if the config has changed in a way that what is learned can't follow."""
+    if champion.blueprint.settings != wanted.settings and champion.learner.learned > 0:
+        _carried_over(champion, wanted)
+
+
+def _carried_over(champion: Champion, wanted: Blueprint) -> State:
+    learner, settings = champion.learner, wanted.settings
+    if champion.blueprint.settings == settings:
+        return learner.export()
+    if fixed := fixed_changes(learner.settings, settings):
+        problem = ", ".join(
+            f"model.{key} from {getattr(learner.settings, key)} to {getattr(settings, key)}"
+            for key in fixed
         )
+    else:
+        try:
+            return learner.export_with(settings)
+        except ModelFull as error:
+            problem = f"model.{error}"
+    raise BadUsage(
+        f"The stored model can't take this change of config: {problem}. Change it back, run "
+        "`levbag reset --fresh-model` to start again with an empty model, or give the new model "
+        "another `name`."
+    )

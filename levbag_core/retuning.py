@@ -1,0 +1,46 @@
+"""Giving a saved model other settings, with all that it has learned."""
+
+from dataclasses import asdict
+from typing import Any
+
+from levbag_core.archive import State
+from levbag_core.ensemble.budget import Budget
+from levbag_core.model import ModelFull
+from levbag_core.settings import Settings
+from levbag_core.tree.moving import moved
+
+# What is learned depends on these from the first example on.
+FIXED = ("learner", "members", "seed")
+
+
+def fixed_changes(old: Settings, new: Settings) -> list[str]:
+    """The settings that differ, and that a model which has learned can't change."""
+    return [name for name in FIXED if getattr(old, name) != getattr(new, name)]
+
+
+def retuned(state: State, settings: Settings, reserved_bytes: int = 0) -> State:
+    """`state` is a model's export, with no `fixed_changes`. Raises `ModelFull` if it won't fit."""
+    meta, old, new = state.meta, state.meta["settings"], asdict(settings)
+    changed = {name for name in new if new[name] != old.get(name)}
+    recipe = {name: value for name, value in asdict(settings.recipe).items() if name in changed}
+    budget = Budget.divide(settings.memory_bytes - reserved_bytes, meta["recipe"]["members"])
+    arrays = _within(state, budget)
+    if arrays is None:
+        raise ModelFull(f"max_memory: what the model has learned won't fit {settings.max_memory}")
+    changes = {"settings": new, "recipe": meta["recipe"] | recipe, "budget": asdict(budget)}
+    return State(meta | changes, arrays)
+
+
+def _within(state: State, budget: Budget) -> dict[str, Any] | None:
+    meta, arrays = state.meta, dict(state.arrays)
+    if not budget.holds(meta["numbers"], meta["categories"], meta["classes"]):
+        return None
+    if arrays["label_means"].nbytes > budget.label_means:
+        return None
+    for member in range(meta["recipe"]["members"]):
+        names = [f"tree{member}.{part}" for part in ("header", "tallies", "nodes")]
+        header, tallies, nodes = (arrays[name] for name in names)
+        if header.nbytes + tallies.nbytes + nodes.nbytes > budget.tree:
+            return None
+        arrays.update(zip(names, moved(header, tallies, nodes, budget.tree), strict=True))
+    return arrays
