@@ -22,6 +22,10 @@ def trained(batch, **settings):
     return model
 
 
+def node_bytes(model):
+    return sum(part.nbytes for name, part in model.export().arrays.items() if "nodes" in name)
+
+
 @pytest.mark.parametrize("max_memory", ["8MiB", "1GiB"])
 def test_another_bound_that_is_not_reached_changes_no_prediction(max_memory):
     first, *rest = drifting_batches(3)
@@ -46,6 +50,7 @@ def test_a_new_rule_takes_effect():
     first, _, third = drifting_batches(3)
     model = trained(first)
     stunted = Model.restore(retuned(model.export(), replace(model.settings, max_depth=0)))
+    before = node_bytes(model)
     model.learn(*third)
     stunted.learn(*third)
-    assert stunted.nbytes < 0.8 * model.nbytes
+    assert node_bytes(stunted) <= before < node_bytes(model)
