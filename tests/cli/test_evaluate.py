@@ -92,3 +92,8 @@ def test_standard_input_is_read_with_no_bar_on_a_pipe():
     done = subprocess.run([*command, "--json"], input=ROWS, capture_output=True, text=True)
     assert json.loads(done.stdout)["events"] == 300
     assert "Evaluating" not in done.stderr
+
+
+def test_a_delay_beyond_the_end_leaves_every_prediction_to_the_empty_model(evaluate):
+    result = json.loads(evaluate("rows.csv", "--delay", "300", "--json")[1])
+    assert (result["learned"], result["accuracy"]) == (300, 0)

@@ -102,3 +102,24 @@ def test_without_a_destination_it_says_what_to_give(produce):
     status, _, err = produce(ROWS, "--topic", "events")
     assert status == 2
     assert "--bootstrap" in err
+
+
+def test_a_config_needs_only_the_sections_that_are_used(produce, bootstrap, tmp_path):
+    (tmp_path / "kafka.yaml").write_text(f"kafka: {{bootstrap.servers: '{bootstrap}'}}")
+    events, labels = unique_name(), unique_name()
+    late = ["--labels-topic", labels, "--delay", "1"]
+    status, _, err = produce(ROWS, "--config", "kafka.yaml", "--topic", events, *late)
+    assert status == 0
+    assert f"Sent 2 events to {events} and 2 of their labels to {labels}." in err
+    assert all(b"label" not in message.value() for message in read_committed(bootstrap, events))
+    assert [json.loads(message.value()) for message in read_committed(bootstrap, labels)] == [
+        {"id": 1, "label": "yes"},
+        {"id": 3, "label": "no"},
+    ]
+
+
+@pytest.mark.parametrize("flags", [["--delay", "5"], ["--labels-topic", "events"]])
+def test_late_labels_need_a_topic_of_their_own(produce, bootstrap, flags):
+    status, _, err = produce(ROWS, "--bootstrap", bootstrap, "--topic", "events", *flags)
+    assert status == 2
+    assert "--labels-topic" in err

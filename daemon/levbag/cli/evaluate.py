@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from levbag.cli import figures
-from levbag.cli.source_options import Id, Ignore, Label, Limit, SourceArgument, Weight
+from levbag.cli.source_options import Delay, Id, Ignore, Label, Limit, SourceArgument, Weight
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
@@ -48,8 +48,11 @@ def evaluate(
     ignore: Ignore = None,
     config: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A config that lends its input: and model: sections."),
+        typer.Option(
+            metavar="FILE", help="A config that lends its input:, model: and late_labels:."
+        ),
     ] = None,
+    delay: Delay = None,
     limit: Limit = None,
     predictions: Annotated[
         Path | None,
@@ -75,14 +78,14 @@ def evaluate(
 
         progress.say_notes(rows)
         progress.compile_learners()
-        evaluation = Evaluation(rows, sections.model)
+        evaluation = Evaluation(rows, sections.model, sections.late_labels, delay or 0)
         with closing(progress.with_progress(evaluation.served(), rows, "Evaluating")) as served:
             if predictions is None:
                 deque(served, maxlen=0)
             else:
                 _write_predictions(served, predictions)
         summary = evaluation.summary()
-    for warning in evaluation.learner.schema.warnings():
+    for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")
     progress.say_rejections(rows)
 

@@ -1,27 +1,28 @@
 """`levbag produce`: send a file or a generator to a topic."""
 
 import re
-import time
-from collections.abc import Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from levbag.cli import figures
-from levbag.cli.source_options import Id, Ignore, Label, Limit, SourceArgument, Weight
+from levbag.cli.source_options import Delay, Id, Ignore, Label, Limit, SourceArgument, Weight
 from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
-    from levbag.config.schema import InputConfig
+    from levbag.config.schema import InputConfig, LateLabelsConfig
     from levbag.kafka.feed import Feed
-    from levbag.offline.records import Record
-    from levbag.offline.rejections import Rejections
+    from levbag.offline.sending import LateLabels
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
-_RECORDS_BETWEEN_CHECKS = 256
-_MOST_CATCH_UP_SECONDS = 1.0
+
+
+class _Target(NamedTuple):
+    kafka: dict[str, str]
+    events: str
+    labels: str | None
 
 
 def produce(
@@ -37,6 +38,11 @@ def produce(
             help="Created if it is missing. By default the first events topic of --config.",
         ),
     ] = None,
+    labels_topic: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Send the labels here, apart from their events."),
+    ] = None,
+    delay: Delay = None,
     rate: Annotated[
         float | None,
         typer.Option(metavar="N", help="Events a second. By default as fast as possible."),
@@ -52,88 +58,100 @@ def produce(
     limit: Limit = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds a generator.")] = None,
 ) -> None:
-    """Send rows to Kafka as JSON events, and print the input: config that matches them."""
+    """Send rows to Kafka as JSON events, and print the config that matches them."""
     from levbag.cli import progress
     from levbag.config.loading import load_sections
-    from levbag.kafka.feed import Feed
+    from levbag.config.schema import LateLabelsConfig
+    from levbag.offline.delay import LabelSplitter
     from levbag.offline.roles import ColumnFlags
+    from levbag.offline.sending import LateLabels, Sender
     from levbag.offline.source import open_source
 
     if rate is not None and not rate > 0:
         raise BadUsage("--rate must be above 0.")
     sections = load_sections(config, {} if seed is None else {"seed": seed})
-    properties, topic = _destination(config, bootstrap, topic)
+    target = _target(config, bootstrap, topic, labels_topic, is_delayed=delay is not None)
     flags = ColumnFlags(label, id_column, weight, ignore or ())
 
     with (
         open_source(source, sections.input, flags, limit=limit, seed=sections.model.seed) as rows,
-        closing(Feed(properties, topic)) as feed,
+        ExitStack() as feeds,
     ):
         progress.say_notes(rows)
-        if feed.create_topic():
-            progress.say(f"Created the topic {topic}, with one partition.")
+        late = None
+        if target.labels is not None:
+            splitter = LabelSplitter(rows.input, sections.late_labels or LateLabelsConfig())
+            late = LateLabels(_open_feed(target.kafka, target.labels, feeds), splitter, delay or 0)
+        events = _open_feed(target.kafka, target.events, feeds)
+        sender = Sender(events, late, rows.rejections)
         # Before sending, so that the service can be set up while a paced stream runs.
-        typer.echo(_as_yaml(rows.input).encode(), nl=False)
+        typer.echo(_matching_yaml(target, rows.input, sections.late_labels).encode(), nl=False)
         try:
             with closing(progress.with_progress(rows.records(), rows, "Sending")) as records:
-                _send(records, feed, rate, rows.rejections)
+                sender.send(records, rate)
         except (BadUsage, KeyboardInterrupt):
-            feed.flush()
-            progress.say(f"Stopped after sending {figures.events(feed.delivered)} to {topic}.")
+            sender.flush()
+            progress.say(f"Stopped after sending {_sent(events, late)}.")
             raise
-    if not feed.delivered:
+    if not events.delivered:
         raise BadUsage(f"{rows.name}: {rows.rejections.explain_no_valid_row()}")
     progress.say_rejections(rows)
-    progress.say(f"Sent {figures.events(feed.delivered)} to {topic}.")
+    progress.say(f"Sent {_sent(events, late)}.")
 
 
-def _destination(
-    config: Path | None, bootstrap: str | None, topic: str | None
-) -> tuple[dict[str, str], str]:
+def _target(
+    config: Path | None,
+    bootstrap: str | None,
+    events: str | None,
+    labels: str | None,
+    is_delayed: bool,
+) -> _Target:
     """The flags, over the config's `kafka:` and `topics:` if it has them."""
-    import yaml
-
     from levbag.config.kafka import reveal
-    from levbag.config.loading import load_config
+    from levbag.config.loading import load_destination
 
-    properties: dict[str, str] = {}
-    if config is not None and "kafka" in (yaml.load(config.read_bytes(), yaml.BaseLoader) or {}):
-        service = load_config(config)
-        properties, topic = reveal(service.kafka), topic or service.topics.events[0]
-    if bootstrap:
-        properties["bootstrap.servers"] = bootstrap
-    if not properties or topic is None:
+    lent = load_destination(config, bootstrap)
+    if lent.topics is not None:
+        events = events or lent.topics.events[0]
+        if is_delayed and labels is None:
+            labels = next(iter(lent.topics.labels), None)
+    if lent.kafka is None or events is None:
         raise BadUsage("Give --bootstrap HOST:PORT and --topic NAME, or the service's --config.")
-    if not _TOPIC_NAME.fullmatch(topic):
-        raise BadUsage(f"{topic!r} cannot name a topic: use letters, digits, '.', '_' and '-'.")
-    return properties, topic
+    if is_delayed and labels is None:
+        raise BadUsage("--delay needs a topic for the labels: give --labels-topic NAME.")
+    if labels == events:
+        raise BadUsage("--labels-topic and --topic must name different topics.")
+    for topic in (events, labels):
+        if topic is not None and not _TOPIC_NAME.fullmatch(topic):
+            raise BadUsage(f"{topic!r} cannot name a topic: use letters, digits, '.', '_' and '-'.")
+    return _Target(reveal(lent.kafka), events, labels)
 
 
-def _as_yaml(config: "InputConfig") -> str:
+def _open_feed(kafka: dict[str, str], topic: str, feeds: ExitStack) -> "Feed":
+    from levbag.cli import progress
+    from levbag.kafka.feed import Feed
+
+    feed = feeds.enter_context(closing(Feed(kafka, topic)))
+    if feed.create_topic():
+        progress.say(f"Created the topic {topic}, with one partition.")
+    return feed
+
+
+def _matching_yaml(target: _Target, input: "InputConfig", late: "LateLabelsConfig | None") -> str:
     import yaml
 
-    section = {"id": config.id, "label": config.label} | config.model_dump(exclude_defaults=True)
-    return yaml.safe_dump({"input": section}, sort_keys=False, allow_unicode=True)
+    sections: dict[str, Any] = {}
+    if target.labels is not None:
+        sections["topics"] = {"events": [target.events], "labels": [target.labels]}
+    names = {"id": input.id, "label": input.label}
+    sections["input"] = names | input.model_dump(exclude_defaults=True)
+    if late is not None:
+        sections["late_labels"] = late.model_dump(exclude_defaults=True)
+    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 
-def _send(
-    records: Iterable["Record"], feed: "Feed", rate: float | None, rejections: "Rejections"
-) -> None:
-    from levbag.kafka.feed import TooLarge
-    from levbag.offline.readers.table import BadRow
-
-    due = time.monotonic()
-    for count, (line, key, value) in enumerate(records):
-        if rate is not None:
-            while (early := due - time.monotonic()) > 0:
-                time.sleep(min(early, 0.1))
-                feed.wait(0)
-            # A long stall is not made up for by a flood.
-            due = max(due, time.monotonic() - _MOST_CATCH_UP_SECONDS) + 1 / rate
-        try:
-            feed.send(key, value)
-        except TooLarge:
-            rejections.add(BadRow(line, "too large for Kafka: raise kafka's message.max.bytes"))
-        if count % _RECORDS_BETWEEN_CHECKS == 0:
-            feed.wait(0)
-    feed.flush()
+def _sent(events: "Feed", late: "LateLabels | None") -> str:
+    sent = f"{figures.events(events.delivered)} to {events.topic}"
+    if late is None:
+        return sent
+    return f"{sent} and {late.feed.delivered:,} of their labels to {late.feed.topic}"

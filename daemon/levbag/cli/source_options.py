@@ -51,6 +51,10 @@ Ignore = Annotated[
         rich_help_panel=_COLUMNS,
     ),
 ]
+Delay = Annotated[
+    int | None,
+    typer.Option("--delay", metavar="N", min=0, help="Reveal each label N events later."),
+]
 Limit = Annotated[
     int | None, typer.Option("--limit", metavar="N", min=1, help="Read only the first N rows.")
 ]

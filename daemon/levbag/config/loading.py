@@ -10,7 +10,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from levbag.config.problems import describe
-from levbag.config.schema import Config, Sections
+from levbag.config.schema import Config, Destination, Sections
 from levbag.errors import BadUsage
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -28,6 +28,14 @@ def load_sections(path: Path | None, model_overrides: Mapping[str, object]) -> S
     for key, value in model_overrides.items():
         _set(document, ["model", *key.split(".")], value)
     return _validate(Sections, document, str(path) if path else "the options")
+
+
+def load_destination(path: Path | None, bootstrap: str | None) -> Destination:
+    """A config's `kafka:` and `topics:`, if it has them. `bootstrap` overrides its broker."""
+    document = _read(path, Destination)
+    if bootstrap:
+        _set(document, ["kafka", "bootstrap.servers"], bootstrap)
+    return _validate(Destination, document, str(path) if path else "the options")
 
 
 def validate_config(document: Mapping[str, object]) -> Config:

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from levbag.config.kafka import KafkaProperties
+from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
 from levbag_core.settings import Settings
 
@@ -102,12 +103,18 @@ class LateLabelsConfig(Section):
 
 
 class SnapshotsConfig(Section):
-    url: str | None = None
-    """A folder. By default `<state_dir>/snapshots`."""
+    url: StorageUrl | None = None
+    """A folder, or an s3://, gs:// or az:// URL. By default `<state_dir>/snapshots`."""
+    options: dict[str, SecretStr] = {}
+    """A bucket's endpoint, region or credentials, where the environment doesn't give them."""
     every: Seconds = 60
     """Time between snapshots, while the journal grows."""
     keep: int = Field(default=5, ge=2)
     """How many recent snapshots to keep."""
+    keep_hourly: int = Field(default=24, ge=0)
+    """For how many hours to keep the first snapshot of each, as a model to roll back to."""
+    keep_daily: int = Field(default=7, ge=0)
+    """For how many days to keep the first snapshot of each."""
 
 
 class MetricsConfig(Section):
@@ -140,6 +147,13 @@ class Sections(Section):
     input: InputConfig = InputConfig()
     model: Settings = Settings()
     late_labels: LateLabelsConfig | None = None
+
+
+class Destination(Section):
+    """What `produce` borrows besides."""
+
+    kafka: KafkaProperties | None = None
+    topics: TopicsConfig | None = None
 
 
 class Config(Sections):

@@ -1,13 +1,19 @@
 """Test-then-train over a source, through the service's own decoder and learner."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
+from typing import NamedTuple
 
+from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
 from levbag.events.decoder import Decoder
 from levbag.events.event import BadEvent, Event
 from levbag.events.learner import Learner
+from levbag.offline.delay import DelayLine, check_can_join
 from levbag.offline.readers.table import BadRow
+from levbag.offline.records import Record
+from levbag.offline.routes import Route, open_route
 from levbag.offline.source import Source
 from levbag_core.settings import Settings
 
@@ -24,13 +30,31 @@ _FIGURES = (
 )
 
 
-class Evaluation:
-    """One pass of one model over one source."""
+class _Withheld(NamedTuple):
+    line: int
+    event: Event
+    label: str
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+
+class Evaluation:
+    """One pass of one model over one source. Each label is revealed `delay` events later."""
+
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        late_labels: LateLabelsConfig | None = None,
+        delay: int = 0,
+    ) -> None:
+        if late_labels is not None:
+            check_can_join(source.input, late_labels, is_delayed=delay > 0)
         self.learner = Learner(settings, source.input)
         self._source = source
         self._settings = settings
+        self._late_labels = late_labels
+        self._decoder = Decoder(source.input)
+        self._withheld = DelayLine[_Withheld](delay) if delay else None
+        self._unused_labels: dict[str, int] = {}
         self._events = 0
         self._byte_seconds = 0.0
 
@@ -39,27 +63,81 @@ class Evaluation:
 
         What the service would send to its dead letters is added to the source's rejections.
         """
-        decoder, learner = Decoder(self._source.input), self.learner
         records = self._source.records()
-        while batch := list(islice(records, _BATCH_ROWS)):
-            seconds_before = learner.model_seconds
-            events = []
-            for line, key, value in batch:
-                try:
-                    event = decoder.decode(value, key)
-                    learner.serve(event)
-                except BadEvent as error:
-                    self._source.rejections.add(BadRow(line, error.detail))
-                else:
-                    events.append(event)
-            learner.flush()
-            self._events += len(events)
-            self._byte_seconds += learner.nbytes * (learner.model_seconds - seconds_before)
-            yield from events
+        with open_route(self.learner, self._late_labels) as route:
+            while batch := list(islice(records, _BATCH_ROWS)):
+                with self._metered():
+                    events = self._take(batch, route)
+                self._events += len(events)
+                yield from events
+            with self._metered():
+                for withheld in self._withheld.drain() if self._withheld else ():
+                    self._reveal(withheld, route)
+                route.settle()
+                route.end_waits()
+            self._unused_labels = route.unused_labels()
+
+    def _take(self, batch: list[Record], route: Route) -> list[Event]:
+        decoded = [(record.line, self._decode(record)) for record in batch]
+        route.expect(event for _, event in decoded if isinstance(event, Event))
+        served = []
+        for line, event in decoded:
+            withheld = None
+            try:
+                if isinstance(event, BadEvent):
+                    raise event
+                label = self._withhold(event)
+                if route.take(event):
+                    served.append(event)
+                withheld = None if label is None else _Withheld(line, event, label)
+            except BadEvent as error:
+                self._source.rejections.add(BadRow(line, error.detail))
+            if self._withheld and (due := self._withheld.push(withheld)):
+                self._reveal(due, route)
+        route.settle()
+        return served
+
+    def _decode(self, record: Record) -> Event | BadEvent:
+        try:
+            return self._decoder.decode(record.value, record.key)
+        except BadEvent as error:
+            return error
+
+    def _withhold(self, event: Event) -> str | None:
+        if self._withheld is None:
+            return None
+        label, event.label = event.label, None
+        return label
+
+    def _reveal(self, withheld: _Withheld, route: Route) -> None:
+        try:
+            route.reveal(withheld.event, withheld.label)
+        except BadEvent as error:
+            self._source.rejections.add(BadRow(withheld.line, error.detail))
+
+    @contextmanager
+    def _metered(self) -> Iterator[None]:
+        seconds_before = self.learner.model_seconds
+        yield
+        self._byte_seconds += self.learner.nbytes * (self.learner.model_seconds - seconds_before)
+
+    def warnings(self) -> list[str]:
+        warnings = list(self.learner.schema.warnings())
+        if self._unused_labels:
+            counts = ", ".join(f"{count:,} {name}" for name, count in self._unused_labels.items())
+            warnings.append(f"the join left labels unlearned: {counts}")
+        if self._late_labels and self._late_labels.default_label is not None:
+            warnings.append(
+                "with late_labels.default_label each event is learned at its deadline, which in a "
+                "file is the end, so every prediction came from an empty model"
+            )
+        return warnings
 
     def summary(self) -> dict[str, object]:
         """The object that `evaluate --json` prints. Raises `BadUsage` if nothing was learned."""
         source, learner = self._source, self.learner
+        if self._unused_labels and not learner.learned:
+            raise BadUsage(f"{source.name}: no label met its event; name the id's column with --id")
         if not self._events or (source.rejections.count and not learner.learned):
             raise BadUsage(f"{source.name}: {source.rejections.explain_no_valid_row()}")
         if not learner.learned:

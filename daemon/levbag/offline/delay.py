@@ -1,0 +1,73 @@
+"""`--delay`: labels that are taken off their events, and come back some events later."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+import msgspec
+
+from levbag.config.schema import InputConfig, LateLabelsConfig
+from levbag.errors import BadUsage
+from levbag.events.decoder import RECORD_KEY, Decoder
+from levbag.events.event import BadEvent
+from levbag.events.fields import take
+from levbag.events.json_format import parse_json
+from levbag.offline.records import Record
+
+_Label = TypeVar("_Label")
+
+
+class DelayLine(Generic[_Label]):
+    """Takes one entry for each event: its label, or None."""
+
+    def __init__(self, delay: int) -> None:
+        self._delay = delay
+        self._labels: deque[_Label | None] = deque()
+
+    def push(self, label: _Label | None) -> _Label | None:
+        """Returns the label of the event that came `delay` before this one, if it had any."""
+        self._labels.append(label)
+        return self._labels.popleft() if len(self._labels) > self._delay else None
+
+    def drain(self) -> Iterator[_Label]:
+        while self._labels:
+            if (label := self._labels.popleft()) is not None:
+                yield label
+
+
+class LabelSplitter:
+    """Makes two records of a labeled one: the event, and its id and label for a labels topic."""
+
+    def __init__(self, input: InputConfig, late_labels: LateLabelsConfig) -> None:
+        check_can_join(input, late_labels, is_delayed=True)
+        self._decode = Decoder(input).decode_label
+        self._label_path = input.label
+        self._late_id_path = late_labels.id or input.id
+        self._late_label_path = late_labels.label or input.label
+
+    def split(self, record: Record) -> tuple[Record, Record | None]:
+        """A record that the service will refuse stays whole, to be found in the dead letters."""
+        try:
+            event = self._decode(record.value, record.key)
+        except BadEvent:
+            return record, None
+        if event.label is None:
+            return record, None
+        fields = parse_json(record.value)
+        take(fields, self._label_path)
+        label = {self._late_id_path: event.id, self._late_label_path: event.label}
+        label.pop(RECORD_KEY, None)
+        return (
+            record._replace(value=msgspec.json.encode(fields)),
+            record._replace(value=msgspec.json.encode(label)),
+        )
+
+
+def check_can_join(input: InputConfig, late_labels: LateLabelsConfig, is_delayed: bool) -> None:
+    if input.id is None:
+        raise BadUsage("Late labels are joined by id: set input.id, or give --id.")
+    if is_delayed and late_labels.inline:
+        raise BadUsage(
+            "With late_labels.inline the labels are already late, in rows of their own. "
+            "Leave out either that, or --delay and --labels-topic."
+        )
