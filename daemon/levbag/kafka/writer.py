@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -118,8 +119,9 @@ class Writer:
 
     def close(self) -> None:
         """Drops what is unsent. An open transaction is left for the next owner to abort."""
-        self._producer.purge()
-        self._producer.poll(0)
+        with suppress(KafkaException):  # A fenced producer says so again.
+            self._producer.purge()
+            self._producer.poll(0)
 
 
 def send_now(connection: Connection, topic: str, value: bytes) -> int:
