@@ -99,3 +99,9 @@ def test_offline_commands_need_neither_a_broker_nor_its_secrets(tmp_path):
     (tmp_path / "c.yaml").write_text("kafka: {sasl.password: '${UNSET}'}\ninput: {label: y}")
     sections = load_sections(tmp_path / "c.yaml", {"members": "3"})
     assert (sections.input.label, sections.model.members) == ("y", 3)
+
+
+def test_a_misspelled_variable_is_refused(load, monkeypatch):
+    monkeypatch.setenv("LEVBAG_MODLE__MEMBERS", "3")
+    with pytest.raises(BadUsage, match="LEVBAG_MODLE__MEMBERS names no section"):
+        load(MINIMAL)

@@ -83,3 +83,9 @@ def test_a_bad_record_is_refused_with_its_reason(value, reason):
     with pytest.raises(BadEvent) as raised:
         decode(value, weight="w")
     assert raised.value.reason == reason
+
+
+def test_nested_features_may_be_named_from_the_root_and_may_hold_the_label():
+    record = {"features": {"email": "a@b", "x": 1, "label": "ok"}}
+    assert decode(record, ignore=["features.email"]) == Event(None, {"x": 1}, "ok")
+    assert decode(record, features={"features.x": "number"}) == Event(None, {"x": 1}, "ok")

@@ -1,9 +1,14 @@
+import contextlib
+import json
 import random
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from levbag.errors import BadUsage
+from levbag.events.event import BadEvent, Event
 from levbag.events.learner import Learner
 from tests.events.conftest import Line
 
@@ -103,3 +108,49 @@ def test_the_vocabulary_stays_within_the_memory_bound(line, value):
     assert line.learner.schema.vocabulary.nbytes <= 2**20 // 16
     assert line.learner.nbytes <= 2**20
     assert ["'who'" in warning for warning in line.learner.schema.warnings()] == [True]
+
+
+ODD_VALUES = [
+    "a",
+    "inf",
+    "None",
+    "1",
+    "1.0",
+    "True",
+    "?",
+    1,
+    1.0,
+    1.5,
+    True,
+    None,
+    10**400,
+    "1e999",
+]
+
+
+@given(st.lists(st.tuples(*[st.sampled_from(ODD_VALUES)] * 3), max_size=40))
+def test_a_replay_of_the_journal_gives_the_live_model(rows):
+    live, replayed, learned = Line(), Line(), []
+    for a, b, label in rows:
+        value = json.dumps({"a": a, "b": b, "label": label}).replace('"1e999"', "1e999")
+        with contextlib.suppress(BadEvent):
+            live.learner.serve(event := live.decoder.decode(value.encode()))
+            learned += [event] * (event.label is not None)
+    live.learner.flush()
+    for event in msgspec.json.decode(msgspec.json.encode(learned), type=list[Event]):
+        replayed.learner.learn(event)
+    assert replayed.digest() == live.digest()
+
+
+def test_one_stray_wide_event_does_not_widen_a_settled_model(line):
+    line, wide = line(), {"x": 1, "stray": list(range(100)), "label": 0}
+    line.send(*({"x": n, "label": n % 2} for n in range(1500)))
+    assert line.send(wide)[0].prediction is not None
+    assert len(line.learner.feature_types) == 1
+    line.send(wide)
+    assert len(line.learner.feature_types) == 101
+
+
+def test_a_bound_too_low_for_the_members_is_bad_usage(line):
+    with pytest.raises(BadUsage, match=r"model\.max_memory"):
+        line({"max_memory": "64KiB", "members": 100})

@@ -37,7 +37,9 @@ def test_a_changed_config_keeps_what_was_learned_or_is_refused_with_the_choices(
 
 def test_a_standby_follows_and_takes_over_warm_with_the_waiting_events(deployment):
     leader = deployment.replica(late_labels={"max_wait": "1h"}).start().wait_leading()
-    standby = deployment.replica(late_labels={"max_wait": "1h"}).start()
+    standby = deployment.replica(late_labels={"max_wait": "1h"})
+    shutil.copytree(leader.config["state_dir"], standby.config["state_dir"])  # a cloned volume
+    standby.start()
     deployment.send_examples(range(500))
     deployment.send([{"id": "late", "x": 0.9}])
     standby.wait_until(lambda: standby.status()["waiting"] == 1)

@@ -1,6 +1,7 @@
 """The service as its users meet it, on a real broker."""
 
 import json
+import random
 import urllib.error
 
 import pytest
@@ -108,3 +109,27 @@ def test_a_journal_that_kafka_could_expire_is_refused(deployment):
     service = deployment.replica().start()
     assert service.wait(180) == 1
     assert "--add-config retention.ms=-1" in service.log()
+
+
+def test_dead_letters_fit_a_topic_with_a_low_limit(deployment):
+    create_topic(
+        deployment.bootstrap, f"{deployment.name}-dead-letter", 1, {"max.message.bytes": 100_000}
+    )
+    service = deployment.replica()
+    deployment.send(
+        [*(random.Random(n).randbytes(30_000 * n) for n in range(1, 9)), *[{"y": 1}] * 1000]
+    )
+    service.start()
+    assert len(deployment.dead_letters(8)) == 8
+    (warning,) = service.wait_until(lambda: service.status()["warnings"])
+    assert "check input.label ('label')" in warning
+
+
+def test_a_refusal_that_would_come_again_is_a_stop_with_its_cure(deployment):
+    create_topic(
+        deployment.bootstrap, f"{deployment.name}-predictions", 1, {"cleanup.policy": "compact"}
+    )
+    service = deployment.replica()
+    deployment.send([{"x": 1}] * 20_000)
+    assert service.start().wait(180) == 1
+    assert "cleanup.policy=delete" in service.log()

@@ -1,5 +1,6 @@
 """`levbag run` and `levbag check`."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -16,10 +17,12 @@ def run(config_file: ConfigFile) -> None:
     """Run the service. SIGTERM or Ctrl-C commits, takes a snapshot and exits."""
     from levbag.config.kafka import secrets_in
     from levbag.config.loading import load_config
+    from levbag.config.storage import storage_secrets
     from levbag.monitoring import logs
 
     config = load_config(config_file)
-    logs.configure(config.log, config.name, secrets_in(config.kafka))
+    secrets = secrets_in(config.kafka) + storage_secrets(config.snapshots.options)
+    logs.configure(config.log, config.name, secrets)
     # Until there is a replica to stop, there is nothing to finish.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
@@ -33,6 +36,9 @@ def run(config_file: ConfigFile) -> None:
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
+    # The loop makes short-lived containers by the million and no cycles: the usual pace of
+    # garbage collection would cost a tenth of its time.
+    gc.set_threshold(100_000, 5, 5)
     replica.run()
 
 
@@ -43,10 +49,12 @@ def check(
     """Check a config, and that its broker, topics and snapshot store are in order."""
     from levbag.config.kafka import reveal
     from levbag.config.loading import load_config
+    from levbag.events.learner import Learner
     from levbag.kafka.connection import Connection
 
     config = load_config(config_file)
     Connection(reveal(config.kafka)).check_properties()
+    Learner(config.model, config.input)  # It refuses a memory bound that is too low.
     print(f"ok  {config_file} is valid")
     if offline:
         return

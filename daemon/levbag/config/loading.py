@@ -116,7 +116,12 @@ def _variable(match: re.Match[str]) -> str:
 def _override(document: dict[str, Any], model: type[BaseModel]) -> None:
     for variable, text in sorted(os.environ.items()):
         section, *keys = variable.removeprefix(_PREFIX).lower().split("__")
-        if not variable.startswith(_PREFIX) or section not in model.model_fields:
+        if not variable.startswith(_PREFIX):
+            continue
+        if keys and section not in Config.model_fields:
+            sections = ", ".join(Config.model_fields).upper()
+            raise BadUsage(f"The variable {variable} names no section. Those are {sections}.")
+        if section not in model.model_fields:
             continue
         if section == "kafka" and keys:
             _set(document, [section, ".".join(keys).replace("_", ".")], text)

@@ -13,6 +13,7 @@ from levbag_core.settings import Settings
 FeatureType = Literal["number", "category"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 FieldPath = Annotated[str, Field(min_length=1)]
+_ENVELOPE = "features."
 
 
 class Section(BaseModel):
@@ -69,7 +70,13 @@ class InputConfig(Section):
 
     @property
     def declared(self) -> dict[str, FeatureType]:
-        return self.features or self.types
+        """Types by name, with and without the `features.` of a path from the record's root."""
+        types = self.features or self.types
+        return {name.removeprefix(_ENVELOPE): kind for name, kind in types.items()} | types
+
+    @property
+    def ignored(self) -> set[str]:
+        return {*self.ignore, *(name.removeprefix(_ENVELOPE) for name in self.ignore)}
 
 
 class LateLabelsConfig(Section):

@@ -21,7 +21,7 @@ class Decoder:
         self._label_path = config.label
         self._weight_path = config.weight
         self._markers = Markers(config.missing) or None
-        self._flatten = Flattener(config.features, config.ignore).flatten
+        self._flatten = Flattener(config.features and config.declared, config.ignored).flatten
 
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
         return self.from_fields(self._parse(value, key), key)
@@ -33,10 +33,12 @@ class Decoder:
 
     def from_fields(self, fields: dict[str, Any], key: bytes | None = None) -> Event:
         """The event in a parsed record. It takes `fields` apart."""
+        nested = fields.get("features")
+        if type(nested) is dict and self._label_path in nested and self._label_path not in fields:
+            fields[self._label_path] = nested.pop(self._label_path)  # Or it would leak.
         event_id = self._id(fields, key)
         label = self._label(fields)
         weight = 1.0 if self._weight_path is None else _weight(fields, self._weight_path)
-        nested = fields.get("features")
         features = self._flatten(nested if type(nested) is dict else fields)
         if (markers := self._markers) is not None:
             features = {name: value for name, value in features.items() if value not in markers}

@@ -30,6 +30,7 @@ class Schema(msgspec.Struct):
     vocabulary: Vocabulary
     columns: list[Column] = []
     classes: list[str] = []
+    last_burst: int = 0  # how many were learned before the latest event with many new features
 
     def warnings(self) -> list[str]:
         """What a user should know about the features."""
@@ -85,9 +86,9 @@ class Encoder:
                     continue
             elif name in categories:
                 index, codes = categories[name]
-                if (code := codes.get(value if type(value) is str else str(value))) is not None:
-                    if value is not None:
-                        row[index] = code
+                key = str(value) if type(value) is int else value
+                if key in codes:
+                    row[index] = codes[key]
                     continue
             self._encode_value(encoded, name, value, strict)
         return encoded

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from levbag.config.schema import FeatureType, InputConfig
+from levbag.errors import BadUsage
 from levbag.events import limits
 from levbag.events.encoder import Encoded, Encoder, Schema
 from levbag.events.event import BadEvent, Event, Reason, Served
@@ -20,6 +21,8 @@ from levbag_core.settings import Settings
 _VOCABULARY_SHARE = 16  # the vocabulary gets a sixteenth of max_memory
 _MOST_QUEUED_VALUES = 1 << 18
 _NO_LABEL = -1
+_BURST = 64  # new features in one event
+_BURST_MEMORY = 1000  # examples within which a second burst bears out the first
 
 
 class Tally(msgspec.Struct):
@@ -49,9 +52,11 @@ class Learner:
 
     def __init__(self, settings: Settings, input: InputConfig, window: int | None = None) -> None:
         reserved = settings.memory_bytes // _VOCABULARY_SHARE
-        self._assemble(
-            Model(settings, reserved), input, Schema(Vocabulary(reserved)), Quality(window), Tally()
-        )
+        try:
+            model = Model(settings, reserved)
+        except ValueError as error:
+            raise BadUsage(f"model.{error}") from error
+        self._assemble(model, input, Schema(Vocabulary(reserved)), Quality(window), Tally())
 
     def _assemble(
         self, model: Model, input: InputConfig, schema: Schema, quality: Quality, tally: Tally
@@ -159,6 +164,8 @@ class Learner:
             )
 
     def _add_features(self, features: dict[str, FeatureType]) -> bool:
+        if len(features) > _BURST and self._is_stray_burst():
+            return False
         try:
             self._check_room(features, None)
         except BadEvent:
@@ -167,6 +174,12 @@ class Learner:
             self._model.add_feature(kind == "category")
             self._encoder.add_feature(name, kind)
         return True
+
+    def _is_stray_burst(self) -> bool:
+        """A column costs time for good, so a settled model wants many new ones borne out."""
+        learned, before = self.tally.learned, self.schema.last_burst
+        self.schema.last_burst = learned
+        return learned - before > _BURST_MEMORY
 
     def _answer(
         self, to_serve: list[tuple[int, Event, int]], rows: np.ndarray, probabilities: np.ndarray

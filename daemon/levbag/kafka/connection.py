@@ -13,6 +13,7 @@ _Client = TypeVar("_Client")
 _log = logging.getLogger("levbag.kafka")
 
 TIMEOUT = 10.0  # seconds to wait for an answer from the broker
+LARGEST_RECORD = 1_000_000  # bytes: the client's default limit, and just under the broker's
 
 _CLIENT_DEFAULTS = {
     "client.id": "levbag",
@@ -30,6 +31,7 @@ _CONSUMER_DEFAULTS = {
     # What is fetched ahead, so the memory that a backlog takes.
     "queued.max.messages.kbytes": 16 * 1024,
     "queued.min.messages": 50_000,
+    "max.partition.fetch.bytes": 256 * 1024,
     # A record that can't be fetched would block its partition, and never become a dead letter.
     "receive.message.max.bytes": 2**31 - 1,
     "session.timeout.ms": 10_000,
@@ -73,13 +75,17 @@ class Connection:
 
     def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
         required = {**_CONSUMER_REQUIRED, "group.id": group, **(required or {})}
-        return self._make(Consumer, _CONSUMER_DEFAULTS, required)
+        # A response is inflated all at once, so ask for as little as the client allows.
+        smallest = {"fetch.max.bytes": self.setting("message.max.bytes") or LARGEST_RECORD}
+        return self._make(Consumer, _CONSUMER_DEFAULTS | smallest, required)
 
-    def producer(self, transactional_id: str | None = None) -> Producer:
+    def producer(
+        self, transactional_id: str | None = None, batch_bytes: int = LARGEST_RECORD
+    ) -> Producer:
         required: dict[str, object] = {"enable.idempotence": True}
         if transactional_id is not None:
             required["transactional.id"] = transactional_id
-        return self._make(Producer, _PRODUCER_DEFAULTS, required)
+        return self._make(Producer, _PRODUCER_DEFAULTS | {"batch.size": batch_bytes}, required)
 
     def admin(self) -> AdminClient:
         return self._make(AdminClient, {}, {})

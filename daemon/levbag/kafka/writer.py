@@ -15,6 +15,11 @@ from levbag.kafka.reader import Partition, Reader
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
+_CURES = {  # for refusals that would come again
+    KafkaError.MSG_SIZE_TOO_LARGE: "Give that topic a max.message.bytes of 1 MB or more.",
+    KafkaError.INVALID_RECORD: "A compacted topic needs keys: give it cleanup.policy=delete.",
+    KafkaError.INVALID_TIMESTAMP: "Set this machine's clock.",
+}
 
 Outgoing = tuple[bytes | None, bytes] | tuple[bytes | None, bytes, Any]  # key, value, headers
 
@@ -36,12 +41,13 @@ class Writer:
         journal: str,
         inputs: Reader,
         on_abort: Callable[[], None],
+        batch_bytes: int,
     ) -> None:
         self._journal = journal
         self._inputs = inputs
         self._journal_end = 0
         self._on_abort = on_abort
-        self._producer = connection.producer(transactional_id)
+        self._producer = connection.producer(transactional_id, batch_bytes)
         with attempt(f"take the transactional id {transactional_id}"):
             self._producer.init_transactions(TIMEOUT)
 
@@ -59,7 +65,7 @@ class Writer:
                 self._finish()
                 return self._journal_end
             except KafkaException as exception:
-                error = exception.args[0]
+                error = self._cause(exception.args[0])
                 self._abort(error)
         raise Deposed(f"A transaction was aborted {_ATTEMPTS} times: {error.str()}")
 
@@ -98,15 +104,20 @@ class Writer:
         if error is None:
             self._journal_end = max(self._journal_end, (message.offset() or 0) + 1)
 
+    def _cause(self, error: KafkaError) -> KafkaError:
+        """`produce` says only that the transaction has already failed. Any other call says why."""
+        if error.code() == KafkaError._STATE:
+            try:
+                self._producer.begin_transaction()
+            except KafkaException as exception:
+                error = exception.args[0]
+        return error
+
     def _abort(self, error: KafkaError) -> None:
         raise_if_denied(error, "commit a transaction")
-        if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
-            raise Failure(
-                f"Kafka refuses one of our records as too large ({error.str()}). Give the journal "
-                "and predictions topics a max.message.bytes of 1 MB or more."
-            )
-        # `_STATE` is how `produce` says that the transaction has already failed.
-        if not (error.txn_requires_abort() or error.code() == KafkaError._STATE):
+        if cure := _CURES.get(error.code()):
+            raise Failure(f"Kafka refuses one of our records ({error.str()}). {cure}")
+        if not error.txn_requires_abort():
             raise Deposed(f"A transaction's outcome is unknown: {error.str()}")
         try:
             self._producer.abort_transaction(TIMEOUT)

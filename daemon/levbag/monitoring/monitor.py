@@ -59,6 +59,10 @@ class Monitor:
     def is_ready(self) -> bool:
         return self.connected and self.phase in ("standby", "leading")
 
+    def count_published(self, predictions: int, dead_letters: int) -> None:
+        self.predictions += predictions
+        self.dead_letters += dead_letters
+
     def show_lag(self, by_topic: Mapping[str, int] | None) -> None:
         """None when this replica isn't the one that reads."""
         self._lag = None if by_topic is None else sum(by_topic.values())

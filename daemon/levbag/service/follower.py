@@ -3,7 +3,7 @@
 import logging
 import time
 
-from levbag.errors import Failure, TryLater
+from levbag.errors import TryLater
 from levbag.kafka.connection import TIMEOUT
 from levbag.kafka.reader import Reader
 from levbag.kafka.topics import Topic
@@ -84,11 +84,17 @@ class Follower:
             )
         elif self._has_a_past:
             cause = f"This model has run before, but its journal {self._journal} is gone."
+            if not self._snapshot_ids:
+                cause = (
+                    f"The consumer group {self._context.config.name} has read our input, but there "
+                    "is neither a journal nor a snapshot. If that group is another application's, "
+                    "choose another `name`. If it is ours, the model is lost."
+                )
         else:
             return None
         fresh = "`levbag reset --fresh-model` starts again with an empty model."
         if not self._snapshot_ids:
-            return f"{cause} Otherwise {fresh}"
+            return f"{cause} {fresh}"
         return f"{cause} `levbag reset --skip-lost-input` goes on from the newest snapshot; {fresh}"
 
     def _group_has_offsets(self, reader: Reader, topics: dict[str, Topic]) -> bool:
@@ -108,8 +114,9 @@ class Follower:
 
     def _check_is_within_journal(self, snapshot_id: SnapshotId) -> None:
         if snapshot_id.position > self._end:
-            raise Failure(
-                f"The journal {self._journal} ends before the snapshot {snapshot_id}: Kafka has "
-                "lost committed records. Delete that topic, then run "
-                "`levbag reset --skip-lost-input` to go on from the snapshot."
+            # A commit is acknowledged a moment before readers can see it.
+            raise TryLater(
+                f"The journal {self._journal} ends before the snapshot {snapshot_id}. If that "
+                "lasts while Kafka is healthy, it has lost committed records: delete that topic, "
+                "and run `levbag reset --skip-lost-input` to go on from the snapshot"
             )

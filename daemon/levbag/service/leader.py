@@ -15,6 +15,7 @@ from levbag.service.orders import Orders
 from levbag.service.reporter import Reporter
 from levbag.service.swaps import Swaps
 from levbag.service.term import Term
+from levbag.service.topology import largest_record
 from levbag.service.turn import Desk, Turn
 from levbag.service.waiting_room import WaitingRoom
 
@@ -24,7 +25,6 @@ _IDLE_WAIT = 0.05  # seconds
 _SHORTEST_TURN = 0.01  # seconds: spares the broker, for that much latency
 _LONGEST_TURN = 0.2  # seconds: under a backlog, keeps the cost of commits small
 _TURN_BYTES = 8 * 1024 * 1024
-_LARGEST_RECORD = 1_000_000  # the client's default limit, and just under the broker's
 
 
 class Leader:
@@ -38,10 +38,11 @@ class Leader:
         self._orders = Orders(term, self._swaps)
         self._reporter = reporter
         self._room = WaitingRoom(context.config, term)
-        self._desk = Desk(context.config, self._dead_letter_bytes())
+        self._desk = Desk(context.config, largest_record(context, context.config.dead_letter_topic))
 
     def take_up(self, follower: Follower) -> None:
         """Settles the model and the inputs, after any `levbag reset` that may mend them."""
+        self._term.watch.refresh()
         while not self._control.is_caught_up:
             self._context.carry_on()
             self._obey(timeout=_IDLE_WAIT)
@@ -79,9 +80,10 @@ class Leader:
         self._fill(turn, records, started)
         facts: list[Fact] = [] if intake is join else [Learned(intake.learned)]
         term.commit(facts + self._room.settle(join), turn.records)
+        self._context.monitor.count_published(*turn.published)
         self._reporter.show(term.state)
         self._room.count(join)
-        turn.count(self._context.monitor)
+        turn.count(term.metrics)
 
     def _fill(self, turn: Turn, records: list[Record], started: float) -> None:
         turn.take(records)
@@ -104,9 +106,3 @@ class Leader:
         if any(isinstance(fact, Barrier) and fact.snapshot for fact in facts):
             # Until there is a snapshot after it, the barrier's own is the only way across.
             self._term.schedule.hurry()
-
-    def _dead_letter_bytes(self) -> int:
-        config = self._context.config
-        topic = self._context.topics.settings(config.dead_letter_topic).get("max.message.bytes")
-        client = self._context.connection.setting("message.max.bytes")
-        return min(int(limit or _LARGEST_RECORD) for limit in (topic, client))

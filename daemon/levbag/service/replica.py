@@ -1,6 +1,7 @@
 """A process's life: recover, stand by, lead; and after any upset, the same again."""
 
 import logging
+import threading
 import uuid
 from contextlib import ExitStack, closing, nullcontext, suppress
 
@@ -26,7 +27,7 @@ from levbag.service.state import ReplicaState
 from levbag.service.state_dir import claim
 from levbag.service.swaps import check_can_take
 from levbag.service.term import Term
-from levbag.service.topology import TopicWatch, ensure_topics
+from levbag.service.topology import TopicWatch, ensure_topics, largest_record
 from levbag_core.model import warm_up
 
 _log = logging.getLogger(__name__)
@@ -52,14 +53,22 @@ class Replica:
         config = self._context.config
         http = serving(config.http.listen, self.monitor) if config.http.listen else nullcontext()
         with claim(config.state_dir) as replica_id, http, suppress(Stopping):
-            _log.info("Loading the learners. A first start compiles them, which takes a while")
-            warm_up()
+            self._load_learners()
             while not self._context.stopping.is_set():
                 try:
                     self._serve(replica_id)
                 except (TryLater, OffsetGone) as upset:
                     self._wait_out(upset)
             self._schedule.wait()
+
+    def _load_learners(self) -> None:
+        """On a thread, as a compile on a slow machine must not look like a stall."""
+        _log.info("Loading the learners. A first start compiles them, which takes a while")
+        loading = threading.Thread(target=warm_up, name="compile", daemon=True)
+        loading.start()
+        while loading.is_alive():
+            self.monitor.beat()
+            loading.join(1)
 
     def _serve(self, replica_id: str) -> None:
         """From an empty memory to the end of one term. Whatever ends it, the state is dropped."""
@@ -119,7 +128,8 @@ class Replica:
     def _fence(self, inputs: Reader) -> Writer:
         config, aborts = self._context.config, self.monitor.metrics.aborts
         connection = self._context.connection
-        return Writer(connection, config.name, config.journal_topic, inputs, aborts.inc)
+        limit = largest_record(self._context, config.predictions_topic, config.dead_letter_topic)
+        return Writer(connection, config.name, config.journal_topic, inputs, aborts.inc, limit)
 
     def _read_to_end(self, follower: Follower, writer: Writer) -> None:
         takeover = Takeover(uuid.uuid4().hex)
@@ -137,6 +147,9 @@ class Replica:
         self.monitor.show_lag(None)
 
     def _wait_out(self, upset: Exception) -> None:
+        if self._context.stopping.is_set():
+            _log.warning(f"{upset}. Stopping: the next start goes on from the last commit")
+            return
         if self.monitor.phase != "recovering" or self._throttle.allows(str(upset)[:40]):
             _log.warning(f"{upset}. Will try again")
         self._enter("recovering")

@@ -8,6 +8,7 @@ from levbag.monitoring.monitor import ModelView, Monitor
 from levbag.service.state import ReplicaState
 
 _log = logging.getLogger(__name__)
+_SUSPICIOUSLY_MANY = 1000  # predictions
 _TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
 
 
@@ -35,7 +36,7 @@ class Reporter:
             features=learner.feature_types,
             classes=learner.classes,
             quality=learner.quality.summary(),
-            warnings=learner.schema.warnings(),
+            warnings=learner.schema.warnings() + self._silence(state),
         )
         self._monitor.show_waiting(state.cursor.waiting.events, state.cursor.waiting.labels)
         self._monitor.show_model(view)
@@ -43,6 +44,15 @@ class Reporter:
         self._shown, self._position = view, position
         if (took := time.monotonic() - started) > 0.002:
             self._busy_until = started + took / _TIME_SHARE
+
+    def _silence(self, state: ReplicaState) -> list[str]:
+        assert state.champion is not None
+        if state.champion.learner.learned or self._monitor.predictions < _SUSPICIOUSLY_MANY:
+            return []
+        return [
+            "Nothing is learned yet, so every prediction is null. If labels should have come, "
+            f"check input.label ({state.champion.blueprint.input['label']!r}) and input.id"
+        ]
 
     def _log_news(self, view: ModelView) -> None:
         before = self._shown

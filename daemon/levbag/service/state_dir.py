@@ -1,6 +1,9 @@
 """The replica's folder on local disk."""
 
 import fcntl
+import hashlib
+import os
+import socket
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,4 +33,6 @@ def claim(folder: Path) -> Iterator[str]:
             raise Failure(
                 f"Cannot write to {folder}: {error.strerror}. Set state_dir to a writable folder."
             ) from error
-        yield replica_id
+        # Two replicas with one id would put each other out for ever, so a copied disk gets another.
+        place = f"{replica_id} {socket.gethostname()} {folder.resolve()}"
+        yield hashlib.sha256(os.fsencode(place)).hexdigest()[:32]

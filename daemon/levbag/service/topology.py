@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
 from levbag.kafka.conditions import Denied
+from levbag.kafka.connection import LARGEST_RECORD
 from levbag.kafka.topics import Topic, TopicPlan, Topics
 from levbag.monitoring.logs import Throttle
 from levbag.service.context import Context
@@ -62,6 +63,13 @@ def check_journal(config: Config, topics: Topics, journal: Topic) -> None:
         )
 
 
+def largest_record(context: Context, *topics: str) -> int:
+    """The most bytes that we may send to any of these topics at once."""
+    limits = [context.topics.settings(name).get("max.message.bytes") for name in topics]
+    limits.append(context.connection.setting("message.max.bytes"))
+    return min(int(limit or LARGEST_RECORD) for limit in limits)
+
+
 def _require(names: Iterable[str], found: Mapping[str, Topic], cure: str) -> None:
     for name in names:
         if name not in found:
@@ -86,6 +94,10 @@ class TopicWatch:
             self._watching.result()
         return self._checked()
 
+    def refresh(self) -> None:
+        """Looks now. A topic that was made again must never be opened at its old offsets."""
+        self._latest = self._context.topics.describe(self._first)
+
     def _checked(self) -> dict[str, Topic]:
         found, config = self._latest, self._context.config
         if found is not self._first:
@@ -104,7 +116,7 @@ class TopicWatch:
         monitor = self._context.monitor
         while not self._closed.wait(_LOOK_EVERY):
             try:
-                self._latest = self._context.topics.describe(self._first)
+                self.refresh()
                 monitor.connected, monitor.problem = True, None
                 self._checked()
                 self._trim()

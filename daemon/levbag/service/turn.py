@@ -15,7 +15,7 @@ from levbag.kafka.reader import Record
 from levbag.kafka.writer import Outgoing
 from levbag.late.intake import Intake
 from levbag.monitoring.logs import Throttle
-from levbag.monitoring.monitor import Monitor
+from levbag.monitoring.metrics import Metrics
 
 _log = logging.getLogger(__name__)
 
@@ -111,9 +111,12 @@ class Turn:
             config.dead_letter_topic: self._dead_letters,
         }
 
-    def count(self, monitor: Monitor) -> None:
+    @property
+    def published(self) -> tuple[int, int]:
+        return len(self._predictions), len(self._dead_letters)
+
+    def count(self, metrics: Metrics) -> None:
         """Call it once the turn is committed."""
-        metrics = monitor.metrics
         counters = (
             metrics.evaluated,
             metrics.correct,
@@ -129,8 +132,6 @@ class Turn:
         sent = np.array(self._timestamps, np.float64) / 1000
         metrics.latency.observe(np.maximum(time.time() - sent[sent > 0], 0))
         metrics.predictions.inc(len(self._predictions))
-        monitor.dead_letters += len(self._dead_letters)
-        monitor.predictions += len(self._predictions)
 
 
 def _totals(learner: Learner) -> tuple[int, ...]:
