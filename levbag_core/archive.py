@@ -13,7 +13,7 @@ import os
 import secrets
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 _MAGIC = b"\x89LEVBAG\n"
 _HEADER = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
+_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that end in their own CRC-32
 _ALIGNMENT = 64
 _PLAIN_KINDS = "biuf"
 
@@ -68,6 +69,14 @@ def unpack(buffer: bytes | bytearray | memoryview | mmap.mmap) -> State:
         return _read(data[:end], index_size)
     except (ValueError, KeyError, TypeError) as error:
         raise Damaged(f"the archive's index does not match its contents: {error}") from error
+
+
+def is_intact(pieces: Iterable[bytes]) -> bool:
+    """Whether an archive's checksum holds, found without holding the archive in memory."""
+    checksum = size = 0
+    for piece in pieces:
+        checksum, size = zlib.crc32(piece, checksum), size + len(piece)
+    return size > _HEADER.size and checksum == _RESIDUE
 
 
 def write_file(path: Path, state: State) -> None:

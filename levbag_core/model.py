@@ -139,14 +139,22 @@ class Model:
             }
             return State(meta, storage.copies(self._parts()))
 
-    @classmethod
-    def restore(cls, state: State) -> "Model":
-        """The model that was exported. It keeps its recipe even if its preset has since changed."""
-        meta = state.meta
+    @staticmethod
+    def check_readable(meta: dict[str, Any]) -> None:
+        """Raise NewerFormat if only a later version can restore the export with this `meta`."""
         if "layout" not in meta:
             raise Damaged("this is not a saved model")
         if meta["layout"] > LAYOUT_VERSION or meta["settings"]["learner"] not in PRESETS:
             raise NewerFormat("this model was saved by a newer levbag: upgrade to open it")
+        _rebuild(Settings, meta["settings"])
+        _rebuild(Recipe, meta["recipe"])
+        _rebuild(Budget, meta["budget"])
+
+    @classmethod
+    def restore(cls, state: State) -> "Model":
+        """The model that was exported. It keeps its recipe even if its preset has since changed."""
+        meta = state.meta
+        cls.check_readable(meta)
         model = cls.__new__(cls)
         model._start(
             _rebuild(Settings, meta["settings"]),

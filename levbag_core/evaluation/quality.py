@@ -1,5 +1,7 @@
 """The quality of served predictions, over a sliding window or a whole stream."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -74,11 +76,16 @@ class Quality:
         arrays = self._held()._asdict() | ({} if self.window else self._earlier._asdict())
         return State(meta, {name: array.copy() for name, array in arrays.items()})
 
+    @staticmethod
+    def check_readable(meta: dict[str, Any]) -> None:
+        """Raise NewerFormat if only a later version can restore the export with this `meta`."""
+        if meta["layout"] > _LAYOUT_VERSION:
+            raise NewerFormat("these metrics were saved by a newer levbag: upgrade to open them")
+
     @classmethod
     def restore(cls, state: State) -> "Quality":
         meta, arrays = state
-        if meta["layout"] > _LAYOUT_VERSION:
-            raise NewerFormat("these metrics were saved by a newer levbag: upgrade to open them")
+        cls.check_readable(meta)
         quality = cls(meta["window"])
         quality._count, quality._classes = meta["count"], meta["classes"]
         quality._previous = meta["previous"]

@@ -8,7 +8,7 @@ from levbag.config.schema import SnapshotsConfig
 from levbag.errors import TryLater
 from levbag.monitoring.metrics import Metrics
 from levbag.service.snapshots.retention import plan_retention
-from levbag.service.snapshots.snapshot import Snapshot, SnapshotId
+from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, journal_tag
 from levbag.service.snapshots.store import SnapshotStore
 from levbag.service.state import ReplicaState
 
@@ -21,7 +21,7 @@ class SnapshotSchedule:
         self._config = config
         self._metrics = metrics
         self._uploader = ThreadPoolExecutor(1, "snapshot")
-        self._upload: Future[None] | None = None
+        self._upload: Future[bool] | None = None  # Its result is whether the store worked.
         self._due = time.monotonic() + config.every
         self._stored: tuple[str, int] | None = None  # journal and position of our latest
         self._needed_from: dict[str, int] = {}  # by journal
@@ -31,20 +31,14 @@ class SnapshotSchedule:
         return self._needed_from.get(state.journal_id, 0)
 
     def take_if_due(self, state: ReplicaState) -> None:
+        """Call it between transactions, so that the snapshot holds only committed state."""
         if time.monotonic() >= self._due and (self._upload is None or self._upload.done()):
-            self.take(state)
+            self._take(state, prune=True)
 
     def take(self, state: ReplicaState) -> None:
-        """Call it between transactions, so that the snapshot holds only committed state."""
-        self.wait()
-        started = time.monotonic()
-        self._due = started + self._config.every
-        if self._stored == (state.journal_id, state.position):
-            self._metrics.snapshot_success.set_to_current_time()  # The latest is still up to date.
-            return
-        snapshot = state.snapshot()
-        self._metrics.snapshot_pause.set(time.monotonic() - started)
-        self._upload = self._uploader.submit(self._store_and_prune, snapshot)
+        """The last one before a stop, which must not wait twice for a store that is dead."""
+        if self._upload is None or self._upload.done() or self._upload.result():
+            self._take(state, prune=False)
 
     def hurry(self) -> None:
         self._due = time.monotonic()
@@ -54,18 +48,43 @@ class SnapshotSchedule:
             upload, self._upload = self._upload, None
             upload.result()
 
-    def _store_and_prune(self, snapshot: Snapshot) -> None:
-        journal_id, position = snapshot.header.journal_id, snapshot.header.position
-        snapshot_id = SnapshotId.now(journal_id, position)
+    def _take(self, state: ReplicaState, prune: bool) -> None:
+        self.wait()
+        started = time.monotonic()
+        self._due = started + self._config.every
+        if self._stored == (state.journal_id, state.position):
+            self._metrics.snapshot_success.set_to_current_time()  # The latest is still up to date.
+            return
+        snapshot = state.snapshot()
+        self._metrics.snapshot_pause.set(time.monotonic() - started)
+        self._upload = self._uploader.submit(self._shelve, snapshot, prune)
+
+    def _shelve(self, snapshot: Snapshot, prune: bool) -> bool:
         try:
-            self._store.save(snapshot_id, snapshot)
-            self._stored = (journal_id, position)
-            self._metrics.snapshot_success.set_to_current_time()
-            _log.info("Stored a snapshot", extra={"snapshot": str(snapshot_id)})
-            retention = plan_retention(self._store.sizes(), snapshot_id.journal, self._config)
-            self._needed_from[journal_id] = retention.needed_from
-            for expired in retention.expired:
-                self._store.delete(expired)
+            self._save(snapshot)
+            if prune:
+                self._prune(snapshot.header.journal_id)
         except TryLater as error:
             self._metrics.snapshot_failures.inc()
             _log.error("The snapshot store failed; serving goes on", extra={"cause": str(error)})
+            return False
+        return True
+
+    def _save(self, snapshot: Snapshot) -> None:
+        """Reads it back, as older snapshots and their journal are given up on its word."""
+        journal_id, position = snapshot.header.journal_id, snapshot.header.position
+        snapshot_id = SnapshotId.now(journal_id, position)
+        self._store.save(snapshot_id, snapshot)
+        if not self._store.is_sound(snapshot_id):
+            self._store.delete(snapshot_id)
+            raise TryLater(f"The snapshot {snapshot_id} did not read back as it was written")
+        self._stored = (journal_id, position)
+        self._metrics.snapshot_success.set_to_current_time()
+        _log.info("Stored a snapshot", extra={"snapshot": str(snapshot_id)})
+
+    def _prune(self, journal_id: str) -> None:
+        store = self._store
+        plan = plan_retention(store.sizes(), journal_tag(journal_id), self._config, store.is_sound)
+        self._needed_from[journal_id] = plan.needed_from
+        for expired in plan.expired:
+            store.delete(expired)

@@ -11,6 +11,7 @@ from typing import Protocol
 from levbag.errors import TryLater
 
 _ABANDONED_AFTER = 3600  # seconds
+_PIECE_BYTES = 4 * 1024 * 1024
 
 
 class Shelf(Protocol):
@@ -23,6 +24,9 @@ class Shelf(Protocol):
 
     def read(self, name: str) -> bytes | memoryview | None:
         """None if there is no such blob."""
+
+    def stream(self, name: str) -> Iterator[bytes]:
+        """The blob in small pieces; none if there is no such blob."""
 
     def delete(self, name: str) -> None: ...
 
@@ -60,6 +64,12 @@ class FolderShelf:
         with self._access("read from"), suppress(FileNotFoundError):
             return (self._folder / name).read_bytes()
         return None
+
+    def stream(self, name: str) -> Iterator[bytes]:
+        path = self._folder / name
+        with self._access("read from"), suppress(FileNotFoundError), path.open("rb") as file:
+            while piece := file.read(_PIECE_BYTES):
+                yield piece
 
     def delete(self, name: str) -> None:
         with self._access("delete from"):

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from levbag.config.schema import Config
+from levbag.config.storage import folder_of
 from levbag.errors import Failure
 from levbag.service.snapshots.shelf import FolderShelf, Shelf
 from levbag.service.snapshots.snapshot import FORMAT, Snapshot, SnapshotId
 from levbag_core import archive
+from levbag_core.evaluation.quality import Quality
+from levbag_core.model import Model
 
 _log = logging.getLogger(__name__)
 _SUFFIX = ".levbag"
@@ -21,10 +23,16 @@ class Unusable(Failure):
 class SnapshotStore:
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
+        self._verdicts: dict[str, bool] = {}  # by id, whether it was sound when last read
 
     @classmethod
     def of(cls, config: Config) -> "SnapshotStore":
-        return cls(FolderShelf(Path(config.snapshots_url) / config.name))
+        url = config.snapshots_url
+        if (folder := folder_of(url)) is not None:
+            return cls(FolderShelf(folder / config.name))
+        from levbag.service.snapshots.bucket import BucketShelf  # Spares the others obstore's load.
+
+        return cls(BucketShelf(f"{url.rstrip('/')}/{config.name}", config.snapshots.options))
 
     def sizes(self) -> dict[SnapshotId, int]:
         """Every snapshot and its size in bytes, newest first."""
@@ -37,6 +45,7 @@ class SnapshotStore:
         return {snapshot_id: found[snapshot_id] for snapshot_id in newest_first}
 
     def save(self, snapshot_id: SnapshotId, snapshot: Snapshot) -> None:
+        self._verdicts.pop(str(snapshot_id), None)
         self._shelf.write(f"{snapshot_id}{_SUFFIX}", archive.pack(snapshot.as_state()))
 
     def load(self, snapshot_id: SnapshotId | str) -> Snapshot:
@@ -45,16 +54,25 @@ class SnapshotStore:
             raise Unusable(f"There is no snapshot {snapshot_id}. See `levbag snapshot list`.")
         try:
             state = archive.unpack(data)
-            if "service" not in state.meta:
-                raise archive.Damaged("it was not written by the service")
-            if (found := state.meta["service"]["format"]) > FORMAT:
-                raise archive.NewerFormat(f"its format is {found}, and we read up to {FORMAT}")
+            _check_readable(state)
         except archive.NewerFormat as error:
             # Falling back to an older one would only meet the newer release's journal.
             raise Failure(f"The snapshot {snapshot_id} needs a newer levbag: {error}") from error
         except archive.Damaged as error:
+            self._verdicts[str(snapshot_id)] = False
             raise Unusable(f"The snapshot {snapshot_id} is damaged: {error}") from error
+        self._verdicts[str(snapshot_id)] = True
         return Snapshot.from_state(state)
+
+    def is_sound(self, snapshot_id: SnapshotId) -> bool:
+        """Whether its checksum holds. It is read for this only if it never has been."""
+        name = str(snapshot_id)
+        if (verdict := self._verdicts.get(name)) is None:
+            verdict = archive.is_intact(self._shelf.stream(f"{name}{_SUFFIX}"))
+            self._verdicts[name] = verdict
+            if not verdict:
+                _log.warning("A snapshot is damaged", extra={"snapshot": name})
+        return verdict
 
     def readable(self, ids: Iterable[SnapshotId]) -> Iterator[tuple[SnapshotId, Snapshot]]:
         """Loads each in turn, passing over those that can't be used."""
@@ -66,9 +84,21 @@ class SnapshotStore:
 
     def delete(self, snapshot_id: SnapshotId) -> None:
         self._shelf.delete(f"{snapshot_id}{_SUFFIX}")
+        self._verdicts.pop(str(snapshot_id), None)
 
     def probe(self) -> None:
-        """Raises `TryLater` unless we can list, write and delete."""
+        """Raises `TryLater` unless we can list, write, read and delete."""
         self._shelf.sizes()
         self._shelf.write("probe", [b"levbag check"])
+        self._shelf.read("probe")
         self._shelf.delete("probe")
+
+
+def _check_readable(state: archive.State) -> None:
+    """Checks every part's version now, while refusing it can still leave everything as it was."""
+    if "service" not in state.meta:
+        raise archive.Damaged("it was not written by the service")
+    if (found := state.meta["service"]["format"]) > FORMAT:
+        raise archive.NewerFormat(f"its format is {found}, and we read up to {FORMAT}")
+    Model.check_readable(state.meta["learner"]["model"])
+    Quality.check_readable(state.meta["learner"]["quality"])
