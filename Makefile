@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-pauses
 
-.PHONY: help demo test test-install lint format lock broker benchmark $(BENCHMARKS)
+.PHONY: help demo test test-install faults lint format lock broker benchmark $(BENCHMARKS)
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -21,6 +21,9 @@ test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
 
 test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install tests/test_install.py $(ARGS)
+
+faults: $(VENV)/.group-dev ## Inject 200 faults on a real broker; ARGS='--seed 7 --count 500'
+	$(BIN)/python -m tests.faults $(ARGS)
 
 lint: $(VENV)/.group-dev $(VENV)/.group-benchmark ## Check style, types and the import layers
 	$(BIN)/ruff check

@@ -1,0 +1,43 @@
+"""The long form: `python -m tests.faults --seed 1 --count 200`."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from tests.faults import campaign
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Inject faults into levbag and check the result.")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=200, help="how many faults")
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of the faults' names")
+    options = parser.parse_args()
+    names = [name for name in campaign.FAULTS if any(part in name for part in options.only)]
+    if not names:
+        parser.error("--only matches none of these:\n" + "\n".join(campaign.FAULTS))
+
+    folder, started = Path(tempfile.mkdtemp(prefix="levbag-faults-")), time.monotonic()
+    print(f"The logs are in {folder}, which is kept if the run fails.")
+    dealt = campaign.deal(options.seed, options.count, names)
+    evidence, problems = campaign.run(folder, options.seed, dealt)
+    compared = Counter(sighting.part for sighting in evidence.sightings)
+    print(
+        f"{len(dealt)} faults of {len(set(dealt))} kinds in {time.monotonic() - started:.0f} s: "
+        f"{len(evidence.inputs):,} input records, {len(evidence.predictions):,} predictions, "
+        f"{len(evidence.dead_letters):,} dead letters, "
+        f"{sum(len(fact['events']) for fact in evidence.facts('learned')):,} labels learned; "
+        f"{compared['model']:,} snapshots and {compared['waiting']:,} stores compared; "
+        f"{len(problems)} problems"
+    )
+    if problems:
+        sys.exit("\n".join(problems[:50]))
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Copies the journal and the snapshots as they are written, before the service deletes them."""
+
+import json
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from threading import Event, Lock
+
+import zstandard
+from confluent_kafka import Consumer, KafkaError, TopicPartition
+
+from levbag.service.snapshots.snapshot import Snapshot, digest
+from levbag_core import archive
+from tests.faults.evidence import Sighting
+
+HEADER = struct.Struct(">4sHII")
+
+
+class Archivist:
+    """Follows one journal from its first record, until it is closed."""
+
+    def __init__(self, evidence, bootstrap, topic, journal_id, snapshots):
+        self.entries = evidence.journals[journal_id] = []
+        self._evidence, self._bootstrap, self._topic = evidence, bootstrap, topic
+        self._snapshots = snapshots
+        self._seen = set()
+        self._looking = Lock()
+        self._closed = Event()
+        self._position = 0
+        self.first_offset = 0  # of the journal in Kafka, which rises as it is trimmed
+        self._work = ThreadPoolExecutor(1, "archivist").submit(self._follow)
+
+    @property
+    def position(self):
+        """The offset to read next. Raises whatever has ended the copying."""
+        if self._work.done():
+            self._work.result()
+        return self._position
+
+    @property
+    def cursor(self):
+        return next((entry["cursor"] for _, entry in self.entries[::-1] if "cursor" in entry), None)
+
+    def close(self):
+        self._closed.set()
+        self._work.exception()
+
+    def look_at_snapshots(self):
+        with self._looking, suppress(FileNotFoundError):
+            for path in set(self._snapshots.glob("*.levbag")) - self._seen:
+                self._note(path.stem, path.read_bytes())
+                self._seen.add(path)
+
+    def pass_over(self, path):
+        """For a snapshot that is about to be damaged."""
+        with self._looking:
+            self._seen.add(path)
+
+    def _note(self, name, data):
+        if name.endswith("-barrier"):
+            self._evidence.barrier_snapshots[name] = data
+        else:
+            header, learner = Snapshot.from_state(archive.unpack(data))
+            sighting = Sighting(header.journal_id, header.position, "model", digest(learner), name)
+            self._evidence.sightings.append(sighting)
+
+    def _follow(self):
+        settings = {
+            "bootstrap.servers": self._bootstrap,
+            "group.id": f"{self._topic}-archivist",
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "isolation.level": "read_committed",
+            "auto.offset.reset": "error",
+            "fetch.wait.max.ms": 100,
+            "fetch.error.backoff.ms": 50,
+            "reconnect.backoff.max.ms": 200,
+            "log_level": 0,
+        }
+        with closing(Consumer(settings)) as consumer:
+            partition = TopicPartition(self._topic, 0, 0)
+            consumer.assign([partition])
+            parts = []
+            while not self._closed.is_set():
+                for message in consumer.consume(1000, 0.05):
+                    self._take(message, parts)
+                self.first_offset, _ = consumer.get_watermark_offsets(partition, cached=True)
+                self.look_at_snapshots()
+
+    def _take(self, message, parts):
+        if error := message.error():
+            assert error.code() == KafkaError._PARTITION_EOF, f"archiving the journal: {error}"
+            self._position = max(self._position, message.offset())
+            return
+        magic, _, index, count = HEADER.unpack_from(message.value())
+        assert (magic, index) == (b"LVBJ", len(parts))
+        parts.append(message.value()[HEADER.size :])
+        if len(parts) == count:
+            entry = json.loads(zstandard.decompress(b"".join(parts)))
+            self.entries.append((message.offset() + 1, entry))
+            parts.clear()
+        self._position = message.offset() + 1

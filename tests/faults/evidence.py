@@ -1,0 +1,69 @@
+"""What a run leaves for the checker. Only the stored formats are shared with the service."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import rocksdict
+
+
+class Input(NamedTuple):
+    source: tuple[str, int, int]  # topic, partition, offset
+    time: int  # when the broker took it, in milliseconds
+    value: bytes
+
+
+class DeadLetter(NamedTuple):
+    source: tuple[str, int, int]
+    value: bytes
+
+
+class Sighting(NamedTuple):
+    """A digest of what a replica had, at an offset of a journal."""
+
+    journal: str
+    position: int
+    part: str  # "model" or "waiting"
+    digest: str
+    where: str  # a snapshot's id, or a store's folder
+
+
+@dataclass
+class Evidence:
+    label_topics: list[str]
+    sure_wait: float  # seconds: a label that is this near to its event must be learned
+    inputs: set[Input] = field(default_factory=set)
+    predictions: list[dict] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    # By journal id, oldest first: each entry with the offset after it.
+    journals: dict[str, list[tuple[int, dict]]] = field(default_factory=dict)
+    barrier_snapshots: dict[str, bytes] = field(default_factory=dict)
+    sightings: list[Sighting] = field(default_factory=list)
+
+    def facts(self, kind):
+        for entries in list(self.journals.values()):
+            for _, entry in entries:
+                yield from (fact for fact in entry.get("facts", []) if fact["type"] == kind)
+
+
+def digest_of_waiting(entries, slots):
+    """`entries` are by id. `slots` has the ids by deadline, sequence and index."""
+    text = json.dumps([entries, sorted(slots.items())], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def sight_store(folder):
+    """Reads the waiting store that an ended process has left, and changes nothing in it."""
+    read_only = rocksdict.AccessType.read_only()
+    store = rocksdict.Rdict(str(folder), rocksdict.Options(raw_mode=True), access_type=read_only)
+    entries, slots = {}, {}
+    for key, value in store.items():
+        if key.startswith(b"i"):
+            entries[key[1:].decode()] = json.loads(value)
+        elif key.startswith(b"q"):
+            slot = tuple(int.from_bytes(part) for part in (key[1:9], key[9:17], key[17:]))
+            slots[slot] = json.loads(value)
+    mark = json.loads(store[b"m"])
+    digest = digest_of_waiting(entries, slots)
+    return Sighting(mark["journal_id"], mark["position"], "waiting", digest, str(folder))

@@ -1,0 +1,220 @@
+"""One model under test: its topics, two replicas, live traffic, and the evidence they leave."""
+
+import json
+import random
+import signal
+import time
+from contextlib import ExitStack
+
+from confluent_kafka import TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from tests.faults.archivist import Archivist
+from tests.faults.evidence import DeadLetter, Evidence, Input, sight_store
+from tests.faults.launcher import Launched, TrappedService
+from tests.faults.traffic import Traffic
+from tests.faults.traps import Traps
+from tests.support.topics import committed_reader, create_topic, read_committed, unique_name
+
+PATIENCE = 90  # seconds, for anything that should happen
+MAX_WAIT = 6  # seconds: shorter than an outage, so that one has the chance to expire something
+SURE_WAIT = 1
+READY = ("leading", "standby")
+
+
+class Rig:
+    """A context manager. `broker` is the process behind `bootstrap`, for faults that hurt it."""
+
+    def __init__(self, bootstrap, folder, seed, broker=None):
+        self.bootstrap, self.folder, self.broker = bootstrap, folder, broker
+        self.random = random.Random(seed)
+        self.name = unique_name("faults")
+        self.events = [f"{self.name}-web", f"{self.name}-shop"]
+        self.labels = f"{self.name}-labels"
+        self.journal = f"{self.name}-journal"
+        partitions = {self.events[0]: 3, self.events[1]: 1, self.labels: 2}
+        self.traffic = Traffic(bootstrap, self.events, self.labels, partitions, seed)
+        self.traps = Traps(folder / "traps")
+        self.evidence = Evidence([self.labels], SURE_WAIT)
+        self.swaps = ["first start"]  # the causes of the barriers that were asked for
+        self.mount = folder / "mount"  # the replicas' way to the snapshots
+        self.snapshots = folder / "snapshots" / self.name
+        self.replicas = [TrappedService(self._config(), folder / n, self.traps) for n in "ab"]
+        self.admin = AdminClient(
+            {"bootstrap.servers": bootstrap, "reconnect.backoff.max.ms": 200, "log_level": 0}
+        )
+        self.archivist = None
+        self._up = set()  # the replicas that have no reason to end
+        self._cleanup = ExitStack()
+
+    def _config(self):
+        return {
+            "name": self.name,
+            "kafka": {"bootstrap.servers": self.bootstrap, "session.timeout.ms": 1500},
+            "topics": {"events": self.events, "labels": [self.labels]},
+            "late_labels": {"max_wait": MAX_WAIT},
+            "model": {"members": 3},
+            "metrics": {"window": 100},
+            "snapshots": {"url": str(self.mount), "every": "500ms", "keep": 4},
+        }
+
+    def __enter__(self):
+        with ExitStack() as cleanup:
+            self._cleanup = cleanup
+            self.snapshots.mkdir(parents=True)
+            self.mount.symlink_to(self.snapshots.parent)
+            for topic in self.traffic.partitions:
+                self.create_input(topic)
+            for replica in self.replicas:
+                cleanup.callback(replica.kill)
+            self.start()
+            self.wait_until(self.roles, "a first leader", 3 * PATIENCE)  # It may have to compile.
+            self.archive_journal()
+            self.traffic.start()
+            cleanup.callback(self.traffic.abandon)
+            self.settle()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception):
+        self._cleanup.close()
+
+    def create_input(self, topic):
+        stamped_by_the_broker = {"message.timestamp.type": "LogAppendTime"}
+        create_topic(self.bootstrap, topic, self.traffic.partitions[topic], stamped_by_the_broker)
+
+    def archive_journal(self):
+        (answer,) = self.admin.describe_topics(TopicCollection([self.journal])).values()
+        journal_id = str(answer.result().topic_id)
+        self.archivist = Archivist(
+            self.evidence, self.bootstrap, self.journal, journal_id, self.snapshots
+        )
+        self._cleanup.callback(self.archivist.close)
+
+    def start(self):
+        """Starts the replicas that are down."""
+        for replica in self.replicas:
+            if replica not in self._up:
+                self._up.add(replica.start())
+
+    def kill(self, *replicas):
+        self._end(replicas, signal.SIGKILL, -signal.SIGKILL)
+
+    def stop(self, *replicas):
+        self._end(replicas, signal.SIGTERM, 0)
+
+    def _end(self, replicas, signal_number, status):
+        recovered = [replica for replica in replicas if replica.phase() in READY]
+        for replica in replicas:
+            replica.process.send_signal(signal_number)
+        for replica in replicas:
+            self.see_exit(replica, status)
+        self.evidence.sightings += [sight_store(one.state_dir / "waiting") for one in recovered]
+
+    def see_exit(self, replica, status):
+        self._up.discard(replica)
+        assert replica.wait(PATIENCE) == status, replica.log()[-3000:]
+
+    def caught_at(self, step):
+        """Waits for a trap that is set, and returns the replica that sprang it."""
+        pid = self.wait_until(lambda: self.traps.caught(step), f"a replica to come {step}")
+        return next(replica for replica in self.replicas if replica.process.pid == pid)
+
+    def see_killed_at(self, step):
+        victim = self.caught_at(step)
+        self.see_exit(victim, -signal.SIGKILL)
+        self.traps.clear(step)
+        return victim
+
+    def command(self, *arguments):
+        """Starts a `levbag` command with the replicas' config."""
+        arguments = [*arguments, "--config", self.replicas[0].config_file]
+        process = Launched(arguments, self.folder / "commands.log", self.traps)
+        self._cleanup.callback(process.kill)
+        return process
+
+    def other(self, replica):
+        return next(one for one in self.replicas if one is not replica)
+
+    def roles(self):
+        """The leader and the standby, or None unless there is one of each."""
+        by_phase = {replica.phase(): replica for replica in self.replicas}
+        return [by_phase[phase] for phase in READY] if by_phase.keys() == set(READY) else None
+
+    def settle(self):
+        """Starts what is down, and returns the leader and the standby once commits flow."""
+        self.start()
+        self.wait_until(self.roles, "a leader and a standby")
+        self.see_commits()
+        return self.wait_until(self.roles, "a leader and a standby")
+
+    def see_commits(self):
+        enough = len(self.archivist.entries) + 3
+        self.wait_until(lambda: len(self.archivist.entries) >= enough, "commits")
+
+    def see_swap(self, cause):
+        self.swaps.append(cause)
+        self.wait_until(lambda: len(self._journaled_swaps()) >= len(self.swaps), cause)
+        assert self._journaled_swaps() == self.swaps
+
+    def _journaled_swaps(self):
+        return [barrier["cause"] for barrier in self.evidence.facts("barrier")]
+
+    def wait_until(self, condition, what, timeout=PATIENCE):
+        """Returns the condition's first true value. Fails if a replica ends by itself."""
+        deadline = time.monotonic() + timeout
+        while True:
+            ended = [replica for replica in self._up if not replica.running]
+            if value := condition():
+                return value
+            assert self.archivist is None or self.archivist.position >= 0
+            assert not ended, f"waiting for {what}, a replica ended:\n{ended[0].log()[-3000:]}"
+            assert time.monotonic() < deadline, f"waited in vain for {what}: see {self.folder}"
+            time.sleep(0.05)
+
+    def bounds(self, topic):
+        """The first offset of a topic's first partition, and the one after its last."""
+        with committed_reader(self.bootstrap, topic) as reader:
+            return reader.get_watermark_offsets(TopicPartition(topic, 0), PATIENCE)
+
+    def drain(self):
+        """Pauses the traffic, adds it to the evidence, and waits until all of it is committed."""
+        self.traffic.pause()
+        ends = {}
+        for topic in self.traffic.partitions:
+            for message in read_committed(self.bootstrap, topic):
+                source = (topic, message.partition(), message.offset())
+                self.evidence.inputs.add(Input(source, message.timestamp()[1], message.value()))
+                ends[topic, str(message.partition())] = message.offset() + 1
+
+        def has_read_all():
+            inputs = self.archivist.cursor["inputs"]
+            return all(inputs[t]["offsets"].get(p, 0) >= end for (t, p), end in ends.items())
+
+        self.wait_until(has_read_all, "the input to be read")
+
+    def shut_down(self):
+        """Stops both replicas, and archives all that they wrote."""
+        self.stop(*reversed(self.wait_until(self.roles, "a leader and a standby")))
+        _, end = self.bounds(self.journal)
+        self.wait_until(lambda: self.archivist.position >= end, "the journal's end")
+        self.archivist.look_at_snapshots()
+
+    def finish(self):
+        """Has the state recovered one last time, and returns the evidence."""
+        self.drain()
+        self.kill(*self.replicas)
+        self.start()
+        self.shut_down()
+        assert self._journaled_swaps() == self.swaps
+        predictions = read_committed(self.bootstrap, f"{self.name}-predictions")
+        self.evidence.predictions = [json.loads(message.value()) for message in predictions]
+        refused = read_committed(self.bootstrap, f"{self.name}-dead-letter")
+        self.evidence.dead_letters = [_dead_letter(message) for message in refused]
+        return self.evidence
+
+
+def _dead_letter(message):
+    headers = dict(message.headers())
+    topic, partition, offset = (headers[f"levbag.{n}"] for n in ("topic", "partition", "offset"))
+    return DeadLetter((topic.decode(), int(partition), int(offset)), message.value())

@@ -1,0 +1,111 @@
+"""The checker fails on each kind of harm that is done to the evidence of a sound run."""
+
+import json
+import pickle
+
+import pytest
+
+from tests.faults import checker, steps, traps, upsets
+from tests.faults.rig import Rig
+
+
+@pytest.fixture(scope="module")
+def pickled_evidence(bootstrap, tmp_path_factory):
+    with Rig(bootstrap, tmp_path_factory.mktemp("rig"), seed=0) as rig:
+        upsets.kill_config_change_at(rig, steps.SWAP[0])
+        rig.settle()
+        rig.wait_until(lambda: any(rig.evidence.facts("released")), "a deadline")
+        return pickle.dumps(rig.finish())
+
+
+@pytest.fixture
+def evidence(pickled_evidence):
+    return pickle.loads(pickled_evidence)
+
+
+def kinds_of_problem(evidence):
+    return {problem.partition(":")[0] for problem in checker.problems(evidence)}
+
+
+def first_learned(evidence):
+    """The first learned event that came with its label, after the list that it is in."""
+    values = [one.value for one in evidence.inputs]
+    labeled = {json.loads(one)["id"] for one in values if b"colour" in one and b"label" in one}
+    return next(
+        (fact["events"], event)
+        for fact in evidence.facts("learned")
+        for event in fact["events"]
+        if event[0] in labeled
+    )
+
+
+def test_a_sound_run_passes_and_has_something_of_each_kind(evidence):
+    assert checker.problems(evidence) == []
+    assert evidence.dead_letters
+    assert {sighting.part for sighting in evidence.sightings} == {"model", "waiting"}
+
+
+@pytest.mark.parametrize(
+    ("records", "name"), [("predictions", "prediction"), ("dead_letters", "dead letter")]
+)
+def test_a_doubled_or_lost_answer_fails(evidence, records, name):
+    answers = getattr(evidence, records)
+    answers.append(answers[0])
+    assert kinds_of_problem(evidence) == {f"{name} doubled"}
+    del answers[0], answers[-1]
+    assert f"{name} lost" in kinds_of_problem(evidence)
+
+
+def test_an_altered_dead_letter_fails(evidence):
+    evidence.dead_letters[0] = evidence.dead_letters[0]._replace(value=b"?")
+    assert kinds_of_problem(evidence) == {"dead letter lost", "dead letter unasked for"}
+
+
+def test_a_prediction_that_is_not_the_journaled_one_fails(evidence):
+    _, (key, *_) = first_learned(evidence)
+    next(one for one in evidence.predictions if one["id"] == key)["probabilities"]["a"] = 0.123
+    assert kinds_of_problem(evidence) == {"served differs from the prediction"}
+
+
+@pytest.mark.parametrize(
+    ("harm", "kind"),
+    [
+        (lambda events, event: events.append(event), "label doubled"),
+        (lambda events, event: events.remove(event), "label lost"),
+        (lambda _, event: event.__setitem__(2, "other"), "label altered"),
+        (lambda _, event: event[1].update(x=-1.0), "features altered"),
+    ],
+)
+def test_harm_to_what_was_learned_fails(evidence, harm, kind):
+    harm(*first_learned(evidence))
+    assert {kind, "model differs from the replay"} <= kinds_of_problem(evidence)
+
+
+def test_learning_in_another_order_fails(evidence):
+    for fact in evidence.facts("learned"):
+        fact["events"].reverse()
+    assert "model differs from the replay" in kinds_of_problem(evidence)
+
+
+def test_a_waiting_store_that_is_not_the_journals_fails(evidence):
+    *_, last = evidence.facts("held")
+    last["entries"].popitem()
+    assert kinds_of_problem(evidence) == {"waiting differs from the replay"}
+
+
+def test_a_doubled_batch_fails(evidence):
+    (entries,) = evidence.journals.values()
+    entries.append(entries[-1])
+    assert "batch out of sequence" in kinds_of_problem(evidence)
+
+
+def test_a_barrier_to_another_model_fails(evidence):
+    *_, barrier = evidence.facts("barrier")
+    barrier["checksum"] = "0" * 64
+    assert kinds_of_problem(evidence) == {"barrier to the wrong model"}
+
+
+def test_a_step_that_no_longer_exists_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(steps, "ALL", [steps.Step("after", "service.term", "Term.renamed")])
+    with pytest.raises(AttributeError, match="renamed"):
+        traps.Traps(tmp_path).install()

@@ -1,0 +1,95 @@
+"""Live, seeded input: events with and without labels, labels of every timing, and bad records."""
+
+import heapq
+import itertools
+import json
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+from confluent_kafka import Producer
+
+TICK = 0.06  # seconds
+EVENTS_A_TICK = 5
+LONGEST_DELAY = 0.6  # seconds between an event and its label, either way
+BAD_EVENTS = [b'{"id": "%d", "x": ', b"[%d]", b"\xff\xfe%d", b'{"id": {"n": %d}, "x": 1}']
+BAD_LABELS = [b'{"label": "a", "n": %d}', b'{"id": "unlabeled-%d"}', b"label %d"]
+STORIES = {"labeled": 6, "late": 6, "early": 2, "repeated": 2, "never": 2, "stray": 1, "bad": 1}
+
+
+class Traffic:
+    def __init__(self, bootstrap, events, labels, partitions, seed):
+        self.partitions = partitions  # by topic; more can be added while it flows
+        self._bootstrap, self._events, self._labels = bootstrap, events, labels
+        self._random = random.Random(seed)
+        self._serials = itertools.count()
+        self._planned = []  # a heap of (time, serial, topic, partition, value)
+        self._pausing = Event()
+        self._flow = None
+
+    def start(self):
+        self._pausing.clear()
+        self._flow = ThreadPoolExecutor(1, "traffic").submit(self._send_until_paused)
+
+    def pause(self):
+        """Returns once each story that was begun is in Kafka to its end."""
+        self._pausing.set()
+        self._flow.result()
+
+    def abandon(self):
+        self._pausing.set()
+
+    def _send_until_paused(self):
+        producer = Producer(
+            {
+                "bootstrap.servers": self._bootstrap,
+                "enable.idempotence": True,
+                "reconnect.backoff.max.ms": 200,
+                "log_level": 0,
+            }
+        )
+        known = dict.fromkeys(self.partitions, 0)  # how many partitions the producer has heard of
+        while self._planned or not self._pausing.is_set():
+            for _ in range(0 if self._pausing.is_set() else EVENTS_A_TICK):
+                self._plan_story()
+            while self._planned and self._planned[0][0] <= time.monotonic():
+                _, _, topic, partition, value = heapq.heappop(self._planned)
+                while partition >= known[topic]:
+                    known[topic] = len(producer.list_topics(topic).topics[topic].partitions)
+                producer.produce(topic, value, partition=partition)
+            producer.poll(0)
+            time.sleep(TICK)
+        assert producer.flush(60) == 0
+
+    def _plan_story(self):
+        chance, serial = self._random, next(self._serials)
+        (story,) = chance.choices(list(STORIES), list(STORIES.values()))
+        x, y, colour = chance.random(), chance.gauss(0, 1), chance.choice(["red", "green", "blue"])
+        has_drifted = serial // 10_000 % 2
+        label = "c" if colour == "red" and y > 0 else "ab"[(x > 0.5) ^ has_drifted]
+        event = {"id": f"e{serial}", "x": x, "y": y, "colour": colour}
+        answer = {"id": event["id"], "label": label}
+        event_at, label_at = self._place(chance.choice(self._events)), self._place(self._labels)
+        delay = chance.uniform(0, LONGEST_DELAY)
+
+        if story == "bad":
+            at, shapes = chance.choice([(event_at, BAD_EVENTS), (label_at, BAD_LABELS)])
+            self._plan(0, at, chance.choice(shapes) % serial)
+        elif story == "labeled":
+            self._plan(0, event_at, event | answer)
+        elif story != "stray":
+            self._plan(delay if story == "early" else 0, event_at, event)
+        if story in ("late", "early", "repeated", "stray"):
+            self._plan(0 if story == "early" else delay, label_at, answer)
+        if story == "repeated":  # on the same partition, so that it is clear which came first
+            self._plan(2 * delay, label_at, answer | {"label": "second thoughts"})
+
+    def _place(self, topic):
+        return topic, self._random.randrange(self.partitions[topic])
+
+    def _plan(self, delay, place, record):
+        value = record if isinstance(record, bytes) else json.dumps(record).encode()
+        heapq.heappush(
+            self._planned, (time.monotonic() + delay, next(self._serials), *place, value)
+        )

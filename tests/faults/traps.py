@@ -1,0 +1,79 @@
+"""Traps at the service's steps. They are files, so that they can be set for running processes."""
+
+import errno
+import functools
+import importlib
+import os
+import signal
+import time
+
+from tests.faults import steps
+
+
+class Traps:
+    """A trap that is set is sprung once, by the first process to come to its step."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self.disk_full = folder / "disk-full"  # While this exists, no snapshot fits.
+        folder.mkdir(exist_ok=True)
+
+    def set(self, step, action):
+        """`action` is "kill", "freeze", or "hold", which keeps one thread until `clear`."""
+        self.clear(step)
+        draft = self._file(step, "draft")
+        draft.write_text(action)
+        draft.rename(self._file(step, "set"))
+
+    def caught(self, step):
+        """The id of the process that sprang the trap, or None."""
+        return next((int(file.suffix[1:]) for file in self._folder.glob(f"{step}.sprung.*")), None)
+
+    def clear(self, step):
+        for file in self._folder.glob(f"{step}.*"):
+            file.unlink(missing_ok=True)
+
+    def install(self):
+        """In the service's process. Raises if a step's function no longer exists."""
+        for step in steps.ALL:
+            _wrap(step.module, step.function, functools.partial(self._with_trap, step))
+        _wrap("service.snapshots.shelf", "FolderShelf.write", self._with_limited_room)
+
+    def _with_trap(self, step, function, *arguments, **options):
+        if step.when == "before":
+            self._come_to(step)
+        result = function(*arguments, **options)
+        if step.when == "after":
+            self._come_to(step)
+        return result
+
+    def _come_to(self, step):
+        sprung = self._file(step, f"sprung.{os.getpid()}")
+        try:
+            action = self._file(step, "set").rename(sprung).read_text()
+        except FileNotFoundError:
+            return
+        if action == "hold":
+            while sprung.exists():
+                time.sleep(0.02)
+        else:
+            signal.raise_signal({"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[action])
+
+    def _with_limited_room(self, write, shelf, name, chunks):
+        def until_full():
+            for chunk in chunks:
+                yield chunk
+                if self.disk_full.exists():
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        write(shelf, name, until_full())
+
+    def _file(self, step, state):
+        return self._folder / f"{step}.{state}"
+
+
+def _wrap(module, path, wrapper):
+    *owners, name = path.split(".")
+    owner = functools.reduce(getattr, owners, importlib.import_module(f"levbag.{module}"))
+    function = getattr(owner, name)
+    setattr(owner, name, lambda *arguments, **options: wrapper(function, *arguments, **options))

@@ -1,0 +1,241 @@
+"""Faults that the service must ride out by itself. Each fails unless it really happened."""
+
+import shutil
+import signal
+import time
+
+from confluent_kafka.admin import (
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+)
+
+from tests.faults import steps
+from tests.faults.evidence import sight_store
+
+
+def kill_leader(rig):
+    leader, standby = rig.settle()
+    rig.kill(leader)
+    _see_take_over(rig, standby)
+
+
+def kill_at_random_times(rig):
+    """Again and again, without waiting for a recovery."""
+    for _ in range(3):
+        rig.kill(*rig.random.sample(rig.replicas, rig.random.choice([1, 2])))
+        rig.start()
+        time.sleep(rig.random.uniform(0, 0.8))
+
+
+def kill_leader_at(rig, step):
+    rig.traps.set(step, "kill")
+    victim = rig.see_killed_at(step)
+    if rig.random.random() < 0.5:  # Otherwise it is back within its session.
+        _see_take_over(rig, rig.other(victim))
+
+
+def kill_recovery_at(rig, step):
+    rig.kill(*rig.replicas)
+    if step == steps.STORE_EMPTIED:
+        shutil.rmtree(rig.random.choice(rig.replicas).state_dir / "waiting")
+    rig.traps.set(step, "kill")
+    rig.start()
+    rig.see_killed_at(step)
+
+
+def freeze_leader(rig):
+    leader, _ = rig.settle()
+    leader.process.send_signal(signal.SIGSTOP)
+    _thaw_beside_successor(rig, leader)
+
+
+def freeze_leader_at(rig, step):
+    leader, _ = rig.settle()
+    rig.traps.set(step, "freeze")
+    if step == steps.UNFENCED:  # It takes an election to come there.
+        rig.stop(leader)
+        rig.start()
+    _thaw_beside_successor(rig, rig.caught_at(step))
+    rig.traps.clear(step)
+
+
+def _thaw_beside_successor(rig, frozen):
+    _see_take_over(rig, rig.other(frozen))
+    frozen.process.send_signal(signal.SIGCONT)
+
+
+def _see_take_over(rig, successor):
+    rig.wait_until(lambda: successor.phase() == "leading", "a takeover")
+    rig.see_commits()
+
+
+def stop_broker(rig):
+    rig.broker.stop()
+    rig.broker.start()
+
+
+def kill_broker(rig):
+    rig.broker.kill()
+    rig.broker.start()
+
+
+def abort_transaction(rig):
+    """The broker refuses predictions that are a millisecond old, and relents for the next try."""
+    for _ in range(3):
+        rig.traps.set(steps.ABORTED, "hold")
+        _limit_age_of_predictions(rig, "0")
+        leader = rig.caught_at(steps.ABORTED)
+        _limit_age_of_predictions(rig, "3600000")
+        before = {
+            n: leader.metric(f"levbag_{n}_total") for n in ("aborts", "recoveries", "commits")
+        }
+        rig.traps.clear(steps.ABORTED)
+        rig.settle()
+        # A busy machine can cost the leader its session meanwhile, and then nothing was sent again.
+        if leader.metric("levbag_recoveries_total") == before["recoveries"]:
+            assert before["aborts"] > 0
+            assert leader.metric("levbag_commits_total") > before["commits"]
+            return
+    raise AssertionError("an aborted transaction was never sent again")
+
+
+def _limit_age_of_predictions(rig, milliseconds):
+    key = "message.timestamp.before.max.ms"
+    entry = ConfigEntry(key, milliseconds, incremental_operation=AlterConfigOpType.SET)
+    topic = ConfigResource("topic", f"{rig.name}-predictions", incremental_configs=[entry])
+    rig.admin.incremental_alter_configs([topic])[topic].result()
+
+    def applied():
+        return rig.admin.describe_configs([topic])[topic].result()[key].value == milliseconds
+
+    rig.wait_until(applied, "the topic's new limit")
+
+
+def truncate_snapshot(rig):
+    _damage_newest_snapshot(rig, lambda data, at: data[:at])
+
+
+def flip_bit_in_snapshot(rig):
+    bit = 1 << rig.random.randrange(8)
+    _damage_newest_snapshot(
+        rig, lambda data, at: data[:at] + bytes([data[at] ^ bit]) + data[at + 1 :]
+    )
+
+
+def _damage_newest_snapshot(rig, damage):
+    see_new_snapshot(rig)  # so that there is a good one to fall back on
+    see_new_snapshot(rig)
+    rig.kill(*rig.replicas)
+    newest = newest_snapshot(rig)
+    rig.archivist.pass_over(newest)
+    data = newest.read_bytes()
+    newest.write_bytes(damage(data, int(rig.random.random() * len(data))))
+    rig.start()
+    rig.settle()
+    assert any(f"{newest.stem} is damaged" in replica.log() for replica in rig.replicas)
+
+
+def newest_snapshot(rig):
+    periodic = [path for path in rig.snapshots.glob("*.levbag") if "barrier" not in path.name]
+    return max(periodic, key=lambda path: _order_of(path.stem), default=None)
+
+
+def _order_of(snapshot_id):
+    taken, _, position = snapshot_id.split("-")
+    return taken, int(position)
+
+
+def see_new_snapshot(rig):
+    before = newest_snapshot(rig)
+    rig.wait_until(lambda: newest_snapshot(rig) not in (before, None), "a new snapshot")
+
+
+def cut_off_snapshot_store(rig):
+    _mount(rig, rig.replicas[0].config_file)  # No folder can be found or made under a file.
+    _see_serving_without_snapshots(rig)
+    _mount(rig, rig.snapshots.parent)
+    see_new_snapshot(rig)
+
+
+def _mount(rig, target):
+    link = rig.folder / "next-mount"
+    link.symlink_to(target)
+    link.replace(rig.mount)
+
+
+def fill_snapshot_store(rig):
+    rig.traps.disk_full.touch()
+    _see_serving_without_snapshots(rig)
+    rig.traps.disk_full.unlink()
+    see_new_snapshot(rig)
+
+
+def _see_serving_without_snapshots(rig):
+    def failures():
+        return sum(replica.metric("levbag_snapshot_failures_total") for replica in rig.replicas)
+
+    enough = failures() + 2
+    rig.wait_until(lambda: failures() >= enough, "snapshots to fail")
+    rig.see_commits()
+
+
+def wipe_disks(rig):
+    rig.kill(*rig.replicas)
+    for replica in rig.replicas:
+        shutil.rmtree(replica.state_dir)
+
+
+def return_with_old_disk(rig):
+    """The standby's disk is from before the journal's first record, and it then has to lead."""
+    leader, standby = rig.settle()
+    rig.kill(standby)
+    position = sight_store(standby.state_dir / "waiting").position
+    see_trim_past(rig, position)
+    rig.settle()
+    rig.stop(leader)
+    _see_take_over(rig, standby)
+
+
+def see_trim_past(rig, offset):
+    rig.wait_until(lambda: rig.archivist.first_offset > offset, "a trim")
+
+
+def add_partitions(rig):
+    partitions = rig.traffic.partitions
+    for topic in (rig.random.choice(rig.events), rig.labels):
+        rig.admin.create_partitions([NewPartitions(topic, partitions[topic] + 1)])[topic].result()
+        partitions[topic] += 1
+
+    def is_read():
+        return rig.archivist.cursor["inputs"][topic]["offsets"].get(str(partitions[topic] - 1))
+
+    rig.wait_until(is_read, "a new partition to be read")
+
+
+def kill_rollback_at(rig, step):
+    see_new_snapshot(rig)
+    rig.traps.set(steps.UNSTORED, "hold")  # No more snapshots, so that ours doesn't expire.
+    rig.caught_at(steps.UNSTORED)
+    rig.archivist.look_at_snapshots()
+    snapshot = newest_snapshot(rig).stem
+    rig.see_commits()
+    rig.traps.set(step, "kill")
+    command = rig.command("snapshot", "rollback", snapshot)
+    rig.see_killed_at(step)
+    rig.start()
+    rig.see_swap(f"rollback to {snapshot}")
+    rig.traps.clear(steps.UNSTORED)
+    assert command.wait(60) == 0
+
+
+def kill_config_change_at(rig, step):
+    rig.stop(*rig.replicas)
+    for replica in rig.replicas:
+        replica.config["metrics"]["window"] += 1
+    rig.traps.set(step, "kill")
+    rig.start()
+    rig.see_killed_at(step)
+    rig.start()
+    rig.see_swap("changed config")
