@@ -12,7 +12,7 @@ class Step(NamedTuple):
         return f"{self.when} {self.function}"
 
 
-ABORTED = Step("after", "kafka.writer", "Writer._abort")
+SENT = Step("after", "kafka.writer", "Writer._send")
 UNCOMMITTED = Step("before", "kafka.writer", "Writer._finish")
 UNSENT = Step("before", "service.term", "Term.commit")
 UNFENCED = Step("before", "service.replica", "Replica._fence")
@@ -21,7 +21,7 @@ STORE_EMPTIED = Step("after", "late.store", "WaitingStore.start_again")
 
 COMMIT = [
     UNSENT,
-    Step("after", "kafka.writer", "Writer._send"),
+    SENT,
     UNCOMMITTED,
     Step("after", "kafka.writer", "Writer._finish"),
     Step("after", "service.term", "Term.commit"),
@@ -47,4 +47,4 @@ SWAP = [
     Step("after", "service.swaps", "Swaps._swap_to"),
     Step("after", "service.leader", "Leader._commit_swap"),
 ]
-ALL = [*COMMIT, *SNAPSHOT, *RECOVERY, *SWAP, ABORTED]
+ALL = [*COMMIT, *SNAPSHOT, *RECOVERY, *SWAP]

@@ -26,6 +26,7 @@ class Traffic:
         self._serials = itertools.count()
         self._planned = []  # a heap of (time, serial, topic, partition, value)
         self._pausing = Event()
+        self._abandoned = False
         self._flow = None
 
     def start(self):
@@ -35,9 +36,10 @@ class Traffic:
     def pause(self):
         """Returns once each story that was begun is in Kafka to its end."""
         self._pausing.set()
-        self._flow.result()
+        self._flow.result(timeout=90)
 
     def abandon(self):
+        self._abandoned = True
         self._pausing.set()
 
     def _send_until_paused(self):
@@ -60,7 +62,8 @@ class Traffic:
                 producer.produce(topic, value, partition=partition)
             producer.poll(0)
             time.sleep(TICK)
-        assert producer.flush(60) == 0
+        while producer.flush(0.1) and not self._abandoned:
+            pass
 
     def _plan_story(self):
         chance, serial = self._random, next(self._serials)

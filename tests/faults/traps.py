@@ -19,7 +19,7 @@ class Traps:
         folder.mkdir(exist_ok=True)
 
     def set(self, step, action):
-        """`action` is "kill", "freeze", or "hold", which keeps one thread until `clear`."""
+        """`action` is "kill", "freeze", "lose a record", or "hold": one thread, until `clear`."""
         self.clear(step)
         draft = self._file(step, "draft")
         draft.write_text(action)
@@ -41,13 +41,13 @@ class Traps:
 
     def _with_trap(self, step, function, *arguments, **options):
         if step.when == "before":
-            self._come_to(step)
+            self._come_to(step, arguments)
         result = function(*arguments, **options)
         if step.when == "after":
-            self._come_to(step)
+            self._come_to(step, arguments)
         return result
 
-    def _come_to(self, step):
+    def _come_to(self, step, arguments):
         sprung = self._file(step, f"sprung.{os.getpid()}")
         try:
             action = self._file(step, "set").rename(sprung).read_text()
@@ -56,6 +56,8 @@ class Traps:
         if action == "hold":
             while sprung.exists():
                 time.sleep(0.02)
+        elif action == "lose a record":
+            _lose_a_record(writer=arguments[0])
         else:
             signal.raise_signal({"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[action])
 
@@ -70,6 +72,14 @@ class Traps:
 
     def _file(self, step, state):
         return self._folder / f"{step}.{state}"
+
+
+def _lose_a_record(writer):
+    """The broker has the open transaction's records, but one more fails, so it can only abort."""
+    producer = writer._producer
+    producer.flush()
+    producer.produce("levbag-faults-no-such-topic", b"")
+    producer.purge()
 
 
 def _wrap(module, path, wrapper):

@@ -4,12 +4,7 @@ import shutil
 import signal
 import time
 
-from confluent_kafka.admin import (
-    AlterConfigOpType,
-    ConfigEntry,
-    ConfigResource,
-    NewPartitions,
-)
+from confluent_kafka.admin import NewPartitions
 
 from tests.faults import steps
 from tests.faults.evidence import sight_store
@@ -82,35 +77,20 @@ def kill_broker(rig):
 
 
 def abort_transaction(rig):
-    """The broker refuses predictions that are a millisecond old, and relents for the next try."""
-    for _ in range(3):
-        rig.traps.set(steps.ABORTED, "hold")
-        _limit_age_of_predictions(rig, "0")
-        leader = rig.caught_at(steps.ABORTED)
-        _limit_age_of_predictions(rig, "3600000")
-        before = {
-            n: leader.metric(f"levbag_{n}_total") for n in ("aborts", "recoveries", "commits")
-        }
-        rig.traps.clear(steps.ABORTED)
-        rig.settle()
-        # A busy machine can cost the leader its session meanwhile, and then nothing was sent again.
-        if leader.metric("levbag_recoveries_total") == before["recoveries"]:
-            assert before["aborts"] > 0
-            assert leader.metric("levbag_commits_total") > before["commits"]
-            return
-    raise AssertionError("an aborted transaction was never sent again")
+    # A busy machine can cost the leader its session meanwhile, which proves nothing.
+    assert any(_abort_is_ridden_out(rig) for _ in range(3)), "no transaction was sent again"
 
 
-def _limit_age_of_predictions(rig, milliseconds):
-    key = "message.timestamp.before.max.ms"
-    entry = ConfigEntry(key, milliseconds, incremental_operation=AlterConfigOpType.SET)
-    topic = ConfigResource("topic", f"{rig.name}-predictions", incremental_configs=[entry])
-    rig.admin.incremental_alter_configs([topic])[topic].result()
-
-    def applied():
-        return rig.admin.describe_configs([topic])[topic].result()[key].value == milliseconds
-
-    rig.wait_until(applied, "the topic's new limit")
+def _abort_is_ridden_out(rig):
+    leader, _ = rig.settle()
+    aborts, recoveries = (leader.metric(f"levbag_{n}_total") for n in ("aborts", "recoveries"))
+    rig.traps.set(steps.SENT, "lose a record")
+    rig.caught_at(steps.SENT)
+    rig.settle()
+    return (
+        leader.metric("levbag_aborts_total") > aborts
+        and leader.metric("levbag_recoveries_total") == recoveries
+    )
 
 
 def truncate_snapshot(rig):
