@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-pauses
 
-.PHONY: help demo test test-install faults lint format lock broker benchmark $(BENCHMARKS)
+.PHONY: help demo test test-install faults lint format lock broker seaweedfs benchmark $(BENCHMARKS)
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -37,6 +37,9 @@ format: $(VENV)/.group-dev ## Sort imports and format the code
 
 broker: $(VENV)/.has-levbag ## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C
 	$(BIN)/python -m tests.support.broker --port $(PORT)
+
+seaweedfs: $(VENV)/.has-levbag ## Fetch the tests' S3 server now, and not when a test needs it
+	$(BIN)/python -m tests.support.s3
 
 benchmark: $(BENCHMARKS) ## Run every benchmark; benchmark-NAME runs benchmarks/NAME.py
 

@@ -85,7 +85,7 @@ class S3Server(ServerProcess):
         )
 
     def start(self) -> Self:
-        """Start the server, and wait until it takes a write."""
+        """Start the server, and wait until it takes writes."""
         keys = {"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}
         identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write"]}
         (self._folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -105,15 +105,15 @@ class S3Server(ServerProcess):
             "s3.localSocket": "s3.sock",
             "s3.port.iceberg": 0,
         }
-        command = [str(weed()), "server", *(f"-{key}={value}" for key, value in flags.items())]
-        # A second volume is made only 15 seconds after the start, and writes would wait for it.
-        self._spawn(command, {**os.environ, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"})
-        self.wait_until(self._takes_a_write, interval=0.2)
+        self._spawn([str(weed()), "server", *(f"-{key}={value}" for key, value in flags.items())])
+        self.wait_until(self._takes_writes, interval=0.2)
         return self
 
-    def _takes_a_write(self) -> bool:
+    def _takes_writes(self) -> bool:
         try:
-            self.client().put("ready", b"yes")  # An administrator's first write makes the bucket.
+            # The first makes the bucket. Those after it hang until the server is 15 seconds old.
+            for name in ("first", "second"):
+                self.client().put(name, b"ready")
         except BaseError:
             return False
         return True
