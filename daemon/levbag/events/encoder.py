@@ -73,7 +73,7 @@ class Encoder:
                 column.name = None
             self._index(column)
 
-    def encode(self, features: dict[str, Value], strict: bool) -> Encoded:
+    def encode(self, features: dict[str, Value], strict: bool, labeled: bool) -> Encoded:
         """A value that doesn't fit its feature raises `BadEvent` if `strict`, else is missing."""
         row = self._blank.copy()
         encoded = Encoded(row, {}, [])
@@ -90,6 +90,8 @@ class Encoder:
                 if key in codes:
                     row[index] = codes[key]
                     continue
+            elif not labeled and (type(value) is float or name not in self._declared):
+                continue  # It can neither be refused nor become a feature.
             self._encode_value(encoded, name, value, strict)
         return encoded
 

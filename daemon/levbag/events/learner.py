@@ -76,7 +76,7 @@ class Learner:
 
         Raises `BadEvent` and changes nothing if the event can't be taken whole.
         """
-        encoded = self._encoder.encode(event.features, self._strict)
+        encoded = self._encoder.encode(event.features, self._strict, event.label is not None)
         if event.label is None:
             self._enqueue(event, encoded, _NO_LABEL, serve=True)
             return
@@ -95,14 +95,14 @@ class Learner:
         label can't become a class.
         """
         assert event.label is not None
-        encoded = self._encoder.encode(event.features, strict=False)
+        encoded = self._encoder.encode(event.features, strict=False, labeled=True)
         label = self._encoder.class_of(event.label)
         if label is None:
             self._check_room({}, event.label)
             self._model.add_class()
             label = self._encoder.add_class(event.label)
         if encoded.new_features and self._add_features(encoded.new_features):
-            encoded = self._encoder.encode(event.features, strict=False)
+            encoded = self._encoder.encode(event.features, strict=False, labeled=True)
         self._enqueue(event, encoded, label, serve=False)
 
     def check_label(self, label: str) -> None:

@@ -108,14 +108,18 @@ class WaitingStore:
     def apply(self, facts: Iterable[object], sequence: int, start: int, end: int) -> None:
         """Takes the batch that lies between two offsets, in one write with the new position."""
         batch = rocksdict.WriteBatch(raw_mode=True)
+        entries: dict[str, msgspec.Raw] = {}
         for index, fact in enumerate(facts):
             if isinstance(fact, Held):
-                self._hold(batch, fact, Slot(fact.deadline, sequence, index), start)
+                entries |= fact.entries
+                self._queue(batch, Slot(fact.deadline, sequence, index), list(fact.entries), start)
             elif isinstance(fact, Released):
                 for key in [key for slot in fact.slots for key in _keys_of(slot)]:
                     batch.delete(key)
                 for each in fact.ids:
                     batch.delete(_ID + each.encode())
+        for each in sorted(entries):  # RocksDB takes keys in order at half the cost.
+            batch.put(_ID + each.encode(), bytes(entries[each]))
         mark = msgspec.structs.replace(self.mark, position=end)
         batch.put(_MARK, msgspec.json.encode(mark))
         with self._access():
@@ -128,13 +132,10 @@ class WaitingStore:
             with suppress(Exception):  # What it fails to flush is in its log, or in the journal.
                 db.close()
 
-    def _hold(self, batch: rocksdict.WriteBatch, fact: Held, slot: Slot, start: int) -> None:
-        put = batch.put
-        for each, entry in fact.entries.items():
-            put(_ID + each.encode(), bytes(entry))
+    def _queue(self, batch: rocksdict.WriteBatch, slot: Slot, ids: list[str], start: int) -> None:
         queue_key, age_key = _keys_of(slot)
-        put(queue_key, msgspec.json.encode(list(fact.entries)))
-        put(age_key, b"%d" % start)
+        batch.put(queue_key, msgspec.json.encode(ids))
+        batch.put(age_key, b"%d" % start)
         self._floors[_QUEUE] = min(self._floors[_QUEUE], queue_key)
         self._floors[_AGE] = min(self._floors[_AGE], age_key)
 
