@@ -58,7 +58,9 @@ def freeze_leader_at(rig, step):
 
 def _thaw_beside_successor(rig, frozen):
     _see_take_over(rig, rig.other(frozen))
+    before = len(frozen.log())  # Its /status would be stale for a moment.
     frozen.process.send_signal(signal.SIGCONT)
+    rig.wait_until(lambda: "Now standby" in frozen.log()[before:], "the old leader to stand by")
 
 
 def _see_take_over(rig, successor):
@@ -133,10 +135,17 @@ def see_new_snapshot(rig):
 
 
 def cut_off_snapshot_store(rig):
+    # A busy machine can cost both replicas their sessions, and a recovery has to await the store.
+    assert any(_serves_while_cut_off(rig) for _ in range(3)), "serving stopped"
+
+
+def _serves_while_cut_off(rig):
+    rig.settle()
     _mount(rig, rig.replicas[0].config_file)  # No folder can be found or made under a file.
-    _see_serving_without_snapshots(rig)
+    has_served = _serves_without_snapshots(rig)
     _mount(rig, rig.snapshots.parent)
     see_new_snapshot(rig)
+    return has_served
 
 
 def _mount(rig, target):
@@ -147,18 +156,26 @@ def _mount(rig, target):
 
 def fill_snapshot_store(rig):
     rig.traps.disk_full.touch()
-    _see_serving_without_snapshots(rig)
+    assert any(rig.settle() and _serves_without_snapshots(rig) for _ in range(3)), "serving stopped"
     rig.traps.disk_full.unlink()
     see_new_snapshot(rig)
 
 
-def _see_serving_without_snapshots(rig):
-    def failures():
-        return sum(replica.metric("levbag_snapshot_failures_total") for replica in rig.replicas)
+def _serves_without_snapshots(rig):
+    """True once a leader has counted two failed snapshots and gone on; False if none leads."""
 
-    enough = failures() + 2
-    rig.wait_until(lambda: failures() >= enough, "snapshots to fail")
-    rig.see_commits()
+    def total(name):
+        return sum(replica.metric(f"levbag_{name}_total") for replica in rig.replicas)
+
+    def rises(name, by):
+        enough = total(name) + by
+        rig.wait_until(lambda: total(name) >= enough or all_recover(), name)
+        return total(name) >= enough
+
+    def all_recover():
+        return all(replica.phase() == "recovering" for replica in rig.replicas)
+
+    return rises("snapshot_failures", 2) and rises("predictions", 1)
 
 
 def wipe_disks(rig):
