@@ -18,7 +18,7 @@ def build_context(config: Config, embedded: bool = False) -> Context:
     def stand_for_election(replica_id: str) -> Election:
         if embedded:
             return Unopposed()
-        return GroupElection(connection, f"{config.name}-leader", config.journal_topic, replica_id)
+        return GroupElection(connection, config.leader_group, config.journal_topic, replica_id)
 
     return Context(
         config=config,

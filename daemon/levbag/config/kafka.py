@@ -55,7 +55,10 @@ def reveal(properties: dict[str, SecretStr]) -> dict[str, str]:
     return {key: value.get_secret_value() for key, value in properties.items()}
 
 
+def is_secret(name: str) -> bool:
+    return any(word in name for word in _SECRET_WORDS)
+
+
 def secrets_in(properties: dict[str, SecretStr]) -> list[str]:
     """The values that must never be shown."""
-    revealed = reveal(properties)
-    return [value for key, value in revealed.items() if any(word in key for word in _SECRET_WORDS)]
+    return [value for name, value in reveal(properties).items() if is_secret(name)]

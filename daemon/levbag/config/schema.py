@@ -225,5 +225,9 @@ class Config(Sections):
         return f"{self.name}-control"
 
     @property
+    def leader_group(self) -> str:
+        return f"{self.name}-leader"
+
+    @property
     def snapshots_url(self) -> str:
         return self.snapshots.url or str(self.state_dir / "snapshots")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal, NamedTuple, Self
 
 from confluent_kafka import KafkaError, KafkaException
 
@@ -15,8 +16,26 @@ _RIGHTS = {
 }
 
 
+class Right(NamedTuple):
+    """What one ACL grants."""
+
+    operation: str
+    kind: Literal["topic", "group", "transactional id"]
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.operation} on the {self.kind} {self.name}"
+
+
 class Denied(Failure):
     """The broker refuses our credentials, or an operation."""
+
+    @classmethod
+    def for_lack_of(cls, *rights: Right) -> Self:
+        return cls(
+            f"Our Kafka user lacks {', '.join(map(str, rights))}. "
+            "docs/security.md lists the ACLs to grant."
+        )
 
 
 class Deposed(TryLater):
@@ -27,8 +46,10 @@ class OffsetGone(Exception):
     """A partition no longer has the offset that we were to read next."""
 
 
-def raise_if_denied(error: KafkaError, doing: str) -> None:
+def raise_if_denied(error: KafkaError, doing: str, needs: Right | None = None) -> None:
     if error.code() in _RIGHTS:
+        if needs is not None:
+            raise Denied.for_lack_of(needs)
         raise Denied(
             f"Not allowed to {doing}: our Kafka user lacks a right on {_RIGHTS[error.code()]} "
             f"({error.str()}). docs/security.md lists the ACLs to grant."
@@ -36,11 +57,11 @@ def raise_if_denied(error: KafkaError, doing: str) -> None:
 
 
 @contextmanager
-def attempt(doing: str) -> Iterator[None]:
+def attempt(doing: str, needs: Right | None = None) -> Iterator[None]:
     """Turns the client's exceptions into `Denied` or `TryLater`."""
     try:
         yield
     except KafkaException as exception:
         error = exception.args[0]
-        raise_if_denied(error, doing)
+        raise_if_denied(error, doing, needs)
         raise TryLater(f"Cannot {doing}: {error.str()}") from exception

@@ -1,12 +1,14 @@
 """Makes Kafka clients from the user's properties, our defaults and our requirements."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
+from levbag.config.kafka import is_secret
 from levbag.errors import BadUsage
 
 _Client = TypeVar("_Client")
@@ -60,7 +62,8 @@ _CONNECTION_ERRORS = {
 class Connection:
     def __init__(self, properties: Mapping[str, str]) -> None:
         self._properties = dict(properties)
-        self.last_error: KafkaError | None = None  # the latest failure to connect, by any client
+        self.errors: deque[KafkaError] = deque(maxlen=8)  # any client's latest failures to connect
+        self.all_brokers_failed = False  # for some client, since this was last cleared
 
     @property
     def address(self) -> str:
@@ -69,9 +72,19 @@ class Connection:
     def setting(self, name: str) -> str | None:
         return self._properties.get(name)
 
+    def overriding(self, properties: Mapping[str, str]) -> "Connection":
+        return Connection({**self._properties, **properties})
+
+    def redact(self, text: str) -> str:
+        """For librdkafka's messages, which may quote a property."""
+        for name, value in self._properties.items():
+            if value and is_secret(name):
+                text = text.replace(value, "[redacted]")
+        return text
+
     def check_properties(self) -> None:
         """Raises `BadUsage` for a property that librdkafka refuses. Connects to nothing."""
-        Connection({**self._properties, "bootstrap.servers": ""}).producer()
+        self.overriding({"bootstrap.servers": ""}).producer()
 
     def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
         required = {**_CONSUMER_REQUIRED, "group.id": group, **(required or {})}
@@ -102,11 +115,13 @@ class Connection:
                 {**_CLIENT_DEFAULTS, **defaults, **self._properties, **required, **callbacks}
             )
         except KafkaException as error:
-            raise BadUsage(f"Mend the kafka section: {error.args[0].str()}") from None
+            raise BadUsage(f"Mend the kafka section: {self.redact(error.args[0].str())}") from None
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() in _CONNECTION_ERRORS:
-            self.last_error = error
+            self.errors.append(error)
+        elif error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self.all_brokers_failed = True
 
 
 class _ClientLog(logging.LoggerAdapter[logging.Logger]):

@@ -1,11 +1,13 @@
 """A plain producer, which checks that each record arrives."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from levbag.errors import Failure, TryLater
+from levbag.kafka.conditions import Denied, Right, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
 from levbag.kafka.topics import BrokerTopics, TopicPlan
 
@@ -25,12 +27,15 @@ class Feed:
         self.delivered = 0
         self._connection = Connection({**_DEFAULTS, **properties})
         self._producer = self._connection.producer()
+        self._right = Right("Write", "topic", topic)
         self._refusal: KafkaError | None = None
 
     def create_topic(self) -> bool:
         """Check that the broker answers, and create the topic if it is missing. True if it was."""
         topics = BrokerTopics(self._connection)
         try:
+            if topics.lacking([self._right]):
+                raise Denied.for_lack_of(self._right)
             if topics.describe([self.topic]):
                 return False
             # One partition keeps the rows in order, which a drifting stream needs.
@@ -56,13 +61,15 @@ class Feed:
             except KafkaException as error:
                 if error.args[0].code() == KafkaError.MSG_SIZE_TOO_LARGE:
                     raise TooLarge from error
+                raise_if_denied(error.args[0], "send", self._right)
                 raise Failure(f"Cannot send to {self.topic}: {error.args[0].str()}") from error
             else:
                 return
 
     def wait(self, seconds: float) -> None:
         """Hear the broker for up to `seconds`. Raises `Failure` if it refused a record."""
-        self._producer.poll(seconds)
+        with self._hearing():
+            self._producer.poll(seconds)
         if self._refusal is not None:
             raise Failure(
                 f"Sending to {self.topic} failed, and only {self.delivered:,} records are known "
@@ -72,14 +79,24 @@ class Feed:
     def flush(self) -> None:
         """Return once the broker has acknowledged every record."""
         # In short steps, as the client doesn't notice Ctrl-C while it waits.
-        while self._producer.flush(0.1):
-            self.wait(0)
+        with self._hearing():
+            while self._producer.flush(0.1):
+                self.wait(0)
         self.wait(0)
 
     def close(self) -> None:
         """Drop what has not been sent, and disconnect."""
-        self._producer.purge()
-        self._producer.close()
+        with self._hearing():
+            self._producer.purge()
+            self._producer.close()
+
+    @contextmanager
+    def _hearing(self) -> Iterator[None]:
+        """The client raises a fatal error, where it reports the others to `_on_delivery`."""
+        try:
+            yield
+        except KafkaException as exception:
+            self._refusal = self._refusal or exception.args[0]
 
     def _on_delivery(self, error: KafkaError | None, _: Message) -> None:
         if error is None:

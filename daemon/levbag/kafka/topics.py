@@ -1,8 +1,7 @@
 """Topic administration: describing, creating and trimming."""
 
-from collections.abc import Iterable, Mapping
-from concurrent.futures import Future
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple, Protocol
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
@@ -11,8 +10,9 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ResourceType,
 )
 
-from levbag.errors import TryLater
-from levbag.kafka.conditions import Denied, attempt
+from levbag.kafka import rights
+from levbag.kafka.admin import Admin
+from levbag.kafka.conditions import Denied, Right, attempt
 from levbag.kafka.connection import TIMEOUT, Connection
 
 _MAY_NOT_CREATE = {
@@ -54,25 +54,27 @@ class Topics(Protocol):
     def trim(self, name: str, offset: int) -> None:
         """Deletes the records before `offset` in a topic of one partition."""
 
+    def lacking(self, needed: Collection[Right]) -> list[Right]:
+        """Those of the rights on topics and groups that the broker says we don't have."""
+
 
 class BrokerTopics:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._admin = connection.admin()
-        self._has_connected = False
+        self._admin = Admin(connection)
+        self._client, self._result = self._admin.client, self._admin.result
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         collection = TopicCollection(list(names))
         found = {}
-        for name, answer in self._admin.describe_topics(collection, request_timeout=5).items():
-            with attempt(f"describe the topic {name}"):
+        for name, answer in self._client.describe_topics(collection, request_timeout=5).items():
+            with attempt(f"describe the topic {name}", Right("Describe", "topic", name)):
                 if topic := self._result(answer, KafkaError.UNKNOWN_TOPIC_OR_PART):
                     found[name] = Topic(str(topic.topic_id), len(topic.partitions))
         return found
 
     def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
         wanted = [NewTopic(plan.name, plan.partitions, config=dict(plan.config)) for plan in plans]
-        answers = self._admin.create_topics(wanted, request_timeout=TIMEOUT, validate_only=dry_run)
+        answers = self._client.create_topics(wanted, request_timeout=TIMEOUT, validate_only=dry_run)
         refused = []
         for plan in plans:
             with attempt(f"create the topic {plan.name}"):
@@ -84,45 +86,26 @@ class BrokerTopics:
                     refused.append((plan, exception.args[0].str()))
         if refused:
             commands = "".join(f"\n  {plan.as_command()}" for plan, _ in refused)
-            raise Denied(f"The broker won't let us create topics ({refused[0][1]}). Run:{commands}")
+            raise Denied(
+                f"The broker won't let us create topics ({refused[0][1]}). Grant Create on them "
+                f"if that is what we lack, or run these with your --bootstrap-server:{commands}"
+            )
 
     def settings(self, name: str) -> dict[str, str]:
         resource = ConfigResource(ResourceType.TOPIC, name)
-        answer = self._admin.describe_configs([resource], request_timeout=TIMEOUT)[resource]
+        answer = self._client.describe_configs([resource], request_timeout=TIMEOUT)[resource]
         with attempt(f"read the config of the topic {name}"):
             entries = self._result(answer, KafkaError.TOPIC_AUTHORIZATION_FAILED) or {}
         return {key: entry.value for key, entry in entries.items()}
 
     def trim(self, name: str, offset: int) -> None:
         before = [TopicPartition(name, 0, offset)]
-        for answer in self._admin.delete_records(before, request_timeout=TIMEOUT).values():
-            with attempt(f"delete old records from the topic {name}"):
+        for answer in self._client.delete_records(before, request_timeout=TIMEOUT).values():
+            with attempt(f"trim the topic {name}", Right("Delete", "topic", name)):
                 self._result(answer)
 
-    def _result(self, answer: Future[Any], *as_none: int) -> Any:
-        try:
-            result = answer.result()
-        except KafkaException as exception:
-            code = exception.args[0].code()
-            if code in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
-                raise self._why_unreachable() from exception
-            if code not in as_none:
-                raise
-            result = None
-        self._has_connected = True
-        return result
-
-    def _why_unreachable(self) -> Denied | TryLater:
-        self._admin.poll(0)
-        error, address = self._connection.last_error, self._connection.address
-        # Once we have been let in, a failed handshake is more likely a broker on its way down.
-        if error is not None and not self._has_connected:
-            if error.code() == KafkaError._AUTHENTICATION:
-                return Denied(f"Kafka at {address} refused our credentials: {error.str()}")
-            if error.code() == KafkaError._SSL:
-                return Denied(f"The TLS handshake with Kafka at {address} failed: {error.str()}")
-        cause = "no answer" if error is None else error.str()
-        return TryLater(f"Cannot reach Kafka at {address}: {cause}")
+    def lacking(self, needed: Collection[Right]) -> list[Right]:
+        return rights.lacking(self._admin, needed)
 
 
 class UnmanagedTopics:
@@ -144,3 +127,6 @@ class UnmanagedTopics:
 
     def trim(self, name: str, offset: int) -> None:
         """The broker drops old records by itself."""
+
+    def lacking(self, needed: Collection[Right]) -> list[Right]:
+        return []

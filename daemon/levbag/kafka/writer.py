@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from levbag.errors import Failure
-from levbag.kafka.conditions import Deposed, attempt, raise_if_denied
+from levbag.kafka.conditions import Deposed, Right, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
 from levbag.kafka.reader import Partition, Reader
 
@@ -48,7 +48,8 @@ class Writer:
         self._journal_end = 0
         self._on_abort = on_abort
         self._producer = connection.producer(transactional_id, batch_bytes)
-        with attempt(f"take the transactional id {transactional_id}"):
+        right = Right("Write", "transactional id", transactional_id)
+        with attempt(f"take the transactional id {transactional_id}", right):
             self._producer.init_transactions(TIMEOUT)
 
     def commit(self, transaction: Transaction) -> int:

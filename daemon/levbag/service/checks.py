@@ -5,16 +5,22 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from levbag.errors import Failure
+from levbag.kafka.admin import Admin
+from levbag.kafka.conditions import Denied, Right
+from levbag.kafka.rights import is_vacant, may_take
 from levbag.service.context import Context
+from levbag.service.rights import needed_rights, transaction_right
 from levbag.service.topology import all_topics, check_journal, missing_topics
 
 
 def check_surroundings(context: Context) -> Iterator[str]:
     """Yields a line for each thing that is in order, and raises `Failure` at one that is not."""
     config = context.config
-    found = context.topics.describe(all_topics(config))
+    lacking = context.topics.lacking(needed_rights(config))
     yield f"Kafka answers at {context.connection.address}"
+    yield _check_rights(context, lacking)
 
+    found = context.topics.describe(all_topics(config))
     plans = missing_topics(config, found)
     with closing(context.reader()) as reader:
         reader.committed((name, 0) for name in config.input_topics)
@@ -35,3 +41,15 @@ def check_surroundings(context: Context) -> Iterator[str]:
     yield f"{config.state_dir} is writable"
     context.snapshots.probe()
     yield f"Snapshots can be stored in {config.snapshots_url}"
+
+
+def _check_rights(context: Context, lacking: list[Right]) -> str:
+    """The transactional id can only be tried, and is left alone if a replica may have it."""
+    config, connection = context.config, context.connection
+    can_try = is_vacant(Admin(connection), config.leader_group)
+    if can_try and not may_take(connection, config.name):
+        lacking = [*lacking, transaction_right(config)]
+    if lacking:
+        raise Denied.for_lack_of(*lacking)
+    untried = "" if can_try else " (the transactional id was not tried, as a replica may have it)"
+    return f"No right is known to be missing{untried}"

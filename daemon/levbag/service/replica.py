@@ -9,6 +9,7 @@ from levbag.errors import Failure, TryLater
 from levbag.kafka.conditions import OffsetGone
 from levbag.kafka.election import Election
 from levbag.kafka.reader import Reader
+from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Transaction, Writer
 from levbag.late.store import WaitingStore
 from levbag.monitoring.http import serving
@@ -22,6 +23,7 @@ from levbag.service.inputs import Inputs
 from levbag.service.journal import pack
 from levbag.service.leader import Leader
 from levbag.service.reporter import Reporter
+from levbag.service.rights import ensure_topics_and_rights
 from levbag.service.snapshots.schedule import SnapshotSchedule
 from levbag.service.state import ReplicaState
 from levbag.service.state_dir import claim
@@ -43,6 +45,7 @@ class Replica:
             context.snapshots, context.config.snapshots, context.monitor.metrics
         )
         self._throttle = Throttle(30)
+        self._has_rights = False
 
     def stop(self) -> None:
         """Asks `run` to commit, take a snapshot and return. Safe in a signal handler."""
@@ -74,7 +77,7 @@ class Replica:
         """From an empty memory to the end of one term. Whatever ends it, the state is dropped."""
         context, config = self._context, self._context.config
         self._enter("recovering")
-        topics = ensure_topics(config, context.topics)
+        topics = self._connect()
         self.monitor.connected, self.monitor.problem = True, None
         with ExitStack() as clients:
             watch = clients.enter_context(closing(TopicWatch(context, topics)))
@@ -101,6 +104,12 @@ class Replica:
             self._enter("stopping")
             election.close()
             self._schedule.take(state)
+
+    def _connect(self) -> dict[str, Topic]:
+        ensure = ensure_topics if self._has_rights else ensure_topics_and_rights
+        topics = ensure(self._context.config, self._context.topics)
+        self._has_rights = True
+        return topics
 
     def _check_fit_to_lead(self, follower: Follower) -> None:
         """Stops before the election rather than after, so that a sound leader isn't disturbed."""

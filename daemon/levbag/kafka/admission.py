@@ -1,0 +1,62 @@
+"""Tells a broker that won't let us in from one that is away."""
+
+import re
+from collections.abc import Iterable
+
+from confluent_kafka import KafkaError
+
+from levbag.kafka.connection import Connection
+from levbag.kafka.listener import Listener, probe
+
+_MOST_PROBED = 3
+_TIMING = re.compile(r" \(after \d+ms in state .*")
+# librdkafka has one code for a refusal and for a connection that broke in mid-handshake.
+_BROKEN = re.compile("Disconnected|transport failure|reset by peer|Broken pipe|timed out", re.I)
+_REFUSALS = {
+    "certificate verify failed": (
+        "has a certificate that we don't trust: set ssl.ca.location to its CA, and use a host "
+        "name that the certificate lists"
+    ),
+    "alert (bad certificate|certificate|unknown ca|unsupported certificate)": (
+        "wants a client certificate that it trusts: set ssl.certificate.location and "
+        "ssl.key.location"
+    ),
+    "alert handshake failure": (
+        "broke off the TLS handshake: it may want a client certificate "
+        "(ssl.certificate.location), or other ciphers"
+    ),
+    "Unsupported SASL mechanism": "doesn't offer our sasl.mechanism",
+    "SASL authentication error": "refused our credentials: check sasl.username and sasl.password",
+}
+
+
+def refusal(connection: Connection, errors: Iterable[KafkaError]) -> str | None:
+    """Why we are not let in, and the cure; None if the broker may only be away."""
+    if mismatch := _wrong_protocol(connection):
+        return mismatch
+    for error in errors:
+        said = _TIMING.sub("", error.str())
+        verdict = next((text for sign, text in _REFUSALS.items() if re.search(sign, said)), None)
+        is_handshake = error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)
+        if verdict or (is_handshake and not _BROKEN.search(said)):
+            verdict = verdict or "and this client failed to agree on a secure connection"
+            return f"Kafka at {connection.address} {verdict}. ({connection.redact(said)})"
+    return None
+
+
+def _wrong_protocol(connection: Connection) -> str | None:
+    ours = Listener.of(connection.setting("security.protocol") or "PLAINTEXT")
+    for address in connection.address.split(",")[:_MOST_PROBED]:
+        if (theirs := probe(address, ours)) is None:
+            continue
+        if theirs == ours:
+            return None
+        if theirs.has_tls != ours.has_tls:
+            habit = "expects TLS" if theirs.has_tls else "doesn't use TLS"
+        else:
+            habit = "expects a SASL login" if theirs.has_sasl else "doesn't use SASL"
+        return (
+            f"Kafka at {address.strip()} {habit}, but security.protocol is {ours.protocol}: "
+            f"set it to {theirs.protocol}, or use another of the broker's ports."
+        )
+    return None

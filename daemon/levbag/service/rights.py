@@ -1,0 +1,36 @@
+"""The Kafka rights that a model needs. docs/security.md is tested against this list."""
+
+from levbag.config.schema import Config
+from levbag.kafka.conditions import Denied, Right
+from levbag.kafka.topics import Topic, Topics
+from levbag.service.topology import ensure_topics
+
+
+def needed_rights(config: Config) -> list[Right]:
+    return [
+        *(Right("Read", "topic", name) for name in config.input_topics),
+        Right("Write", "topic", config.predictions_topic),
+        Right("Write", "topic", config.dead_letter_topic),
+        *(Right(each, "topic", config.journal_topic) for each in ("Read", "Write", "Delete")),
+        *(Right(each, "topic", config.control_topic) for each in ("Read", "Write")),
+        Right("Read", "group", config.name),
+        Right("Read", "group", config.leader_group),
+        transaction_right(config),
+    ]
+
+
+def transaction_right(config: Config) -> Right:
+    return Right("Write", "transactional id", config.name)
+
+
+def ensure_topics_and_rights(config: Config, topics: Topics) -> dict[str, Topic]:
+    """For a start, so that a right which is seldom used isn't first missed weeks later."""
+    _require_rights(config, topics)
+    found = ensure_topics(config, topics)
+    _require_rights(config, topics)  # The broker tells nothing of a topic until it exists.
+    return found
+
+
+def _require_rights(config: Config, topics: Topics) -> None:
+    if lacking := topics.lacking(needed_rights(config)):
+        raise Denied.for_lack_of(*lacking)
