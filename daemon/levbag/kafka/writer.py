@@ -1,7 +1,9 @@
 """Writes one transaction at a time under the model's transactional id."""
 
 import logging
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -93,10 +95,28 @@ class Writer:
             self._producer.produce(topic, value, **options)
 
     def _send_offsets(self, offsets: Mapping[Partition, int]) -> None:
-        if offsets:
-            positions = [TopicPartition(*at, offset) for at, offset in offsets.items()]
-            group = self._inputs.group_metadata()
-            self._producer.send_offsets_to_transaction(positions, group, TIMEOUT)
+        """On a thread that we can leave behind, as the client ignores this call's timeout.
+
+        It may wait for ever once the group's coordinator has restarted (librdkafka issue 5456).
+        """
+        if not offsets:
+            return
+        positions = [TopicPartition(*at, offset) for at, offset in offsets.items()]
+        group = self._inputs.group_metadata()
+        sent: Future[None] = Future()
+
+        def send() -> None:
+            try:
+                self._producer.send_offsets_to_transaction(positions, group, TIMEOUT)
+                sent.set_result(None)
+            except Exception as error:
+                sent.set_exception(error)
+
+        threading.Thread(target=send, name="offsets", daemon=True).start()
+        try:
+            sent.result(TIMEOUT)
+        except TimeoutError:
+            raise Deposed("Kafka is not taking our offsets") from None
 
     def _finish(self) -> None:
         self._producer.commit_transaction(TIMEOUT)
