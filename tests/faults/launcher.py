@@ -1,5 +1,6 @@
 """The `levbag` command in a process of its own, with the traps installed."""
 
+import faulthandler
 import multiprocessing
 import os
 import signal
@@ -70,6 +71,7 @@ def _run_command(arguments, log_file, traps):
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    faulthandler.register(signal.SIGUSR1)
     traps.install()
     sys.argv = ["levbag", *arguments]
     main()

@@ -169,8 +169,15 @@ class Rig:
                 return value
             assert self.archivist is None or self.archivist.position >= 0
             assert not ended, f"waiting for {what}, a replica ended:\n{ended[0].log()[-3000:]}"
-            assert time.monotonic() < deadline, f"waited in vain for {what}: see {self.folder}"
+            if time.monotonic() > deadline:
+                raise AssertionError(f"waited in vain for {what}:\n{self._stacks()}")
             time.sleep(0.05)
+
+    def _stacks(self):
+        for replica in self._up:
+            replica.process.send_signal(signal.SIGUSR1)
+        time.sleep(1)
+        return "\n".join(f"{one.log_file}:\n{one.log()[-12_000:]}" for one in self.replicas)
 
     def bounds(self, topic):
         """The first offset of a topic's first partition, and the one after its last."""
