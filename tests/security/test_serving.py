@@ -47,7 +47,7 @@ def test_it_serves_and_shows_no_secret(tenant, broker, way):
     assert [secret for secret in secrets if secret and secret in shown] == []
 
 
-def test_the_documented_acls_suffice_and_a_broker_that_goes_down_is_waited_for(tenant, broker):
+def test_the_documented_acls_suffice(tenant, broker):
     tenant.create_topics()
     broker.grant(tenant.name, tenant.rights)
     snapshots = {"every": "50ms", "keep": 2}
@@ -67,10 +67,6 @@ def test_the_documented_acls_suffice_and_a_broker_that_goes_down_is_waited_for(t
         assert service.status()["generation"] == 2
         assert service.log().count("Now leading") == 1, "check must not fence the leader"
         assert '"level": "error"' not in service.log()
-
-        broker.kill()
-        broker.start()
-        feed(tenant, 1, total + 2)
         assert service.stop() == 0
 
 
@@ -91,6 +87,18 @@ def test_a_right_that_is_withdrawn_later_is_reported(tenant, broker):
         send(broker.bootstrap, tenant.events, [{"x": 1}])
         assert service.wait() == 1
     assert "lacks a right on a topic" in service.log().splitlines()[-1]
+
+
+def test_a_broker_that_goes_down_is_waited_for(tenant, broker):
+    tenant.create_topics()
+    broker.grant(tenant.name, tenant.rights)
+    with tenant.service(broker.scram(tenant.name)) as service:
+        service.wait_leading()
+        feed(tenant, 1, total=1)
+        broker.kill()
+        broker.start()
+        feed(tenant, 1, total=2)
+        assert service.stop() == 0
 
 
 def journal_start(tenant):
