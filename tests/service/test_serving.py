@@ -133,3 +133,13 @@ def test_a_refusal_that_would_come_again_is_a_stop_with_its_cure(deployment):
     deployment.send([{"x": 1}] * 20_000)
     assert service.start().wait(180) == 1
     assert "cleanup.policy=delete" in service.log()
+
+
+def test_a_flood_of_bad_records_raises_a_warning_and_leaves_the_log_readable(deployment):
+    service = deployment.replica(input={"envelope": "debezium"})
+    good, deleted = {"op": "c", "after": {"x": 1, "label": "a"}}, {"op": "d", "after": None}
+    deployment.send([good, deleted, *[b"not json"] * 5000])
+    service.start().wait_until(lambda: service.metric("levbag_dead_letters_total") == 5000, 180)
+    service.wait_until(lambda: "Most records are refused" in str(service.status()["warnings"]))
+    assert (service.status()["learned"], service.metric("levbag_tombstones_total")) == (1, 1)
+    assert len(service.log().splitlines()) < 20

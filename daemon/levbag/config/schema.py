@@ -42,6 +42,8 @@ class TopicsConfig(Section):
 class InputConfig(Section):
     format: Literal["json"] = "json"
     """How records are encoded."""
+    envelope: Literal["connect", "debezium"] | None = None
+    """What is wrapped around each row. Paths start inside it."""
     id: FieldPath | None = "id"
     """The field that identifies an event: a dotted path, or `$key` for the record's key."""
     label: FieldPath = "label"

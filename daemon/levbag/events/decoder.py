@@ -5,12 +5,12 @@ from typing import Any
 
 from levbag.config.schema import InputConfig
 from levbag.events import limits
-from levbag.events.event import BadEvent, Event, Reason, quoted
+from levbag.events.envelopes import connect_payload, debezium_row
+from levbag.events.event import BadEvent, Event, Reason, Tombstone, quoted
 from levbag.events.fields import Flattener, take
 from levbag.events.json_format import parse_json
+from levbag.events.keys import id_in_key, names_the_key
 from levbag.events.values import Markers, as_number, as_text, is_missing
-
-RECORD_KEY = "$key"
 
 
 class Decoder:
@@ -18,6 +18,8 @@ class Decoder:
 
     def __init__(self, config: InputConfig) -> None:
         self._id_path = config.id
+        self._id_is_in_key = names_the_key(config.id)
+        self._envelope = config.envelope
         self._label_path = config.label
         self._weight_path = config.weight
         self._markers = Markers(config.missing) or None
@@ -52,16 +54,21 @@ class Decoder:
                 f"or {limits.KEY_BYTES} for a key",
             )
         fields = parse_json(value)
+        if self._envelope is not None and (fields := connect_payload(fields)) is None:
+            raise Tombstone
         if type(fields) is not dict:
             raise BadEvent(
                 Reason.NOT_AN_OBJECT, "the record is not a JSON object: send one object per record"
             )
-        return fields
+        return debezium_row(fields) if self._envelope == "debezium" else fields
 
     def _id(self, fields: dict[str, Any], key: bytes | None) -> str | int | None:
         if self._id_path is None:
             return None
-        value = _key_text(key) if self._id_path == RECORD_KEY else take(fields, self._id_path)
+        if self._id_is_in_key:
+            value = id_in_key(key, self._id_path, is_enveloped=self._envelope is not None)
+        else:
+            value = take(fields, self._id_path)
         if type(value) is str and len(value) <= limits.ID_LENGTH:
             return value or None
         if type(value) is int and value.bit_length() < 64:
@@ -87,15 +94,6 @@ class Decoder:
         if is_missing(value) or (self._markers is not None and value in self._markers):
             return None
         return as_text(value)
-
-
-def _key_text(key: bytes | None) -> str | None:
-    try:
-        return None if key is None else key.decode()
-    except UnicodeDecodeError:
-        raise BadEvent(
-            Reason.BAD_ID, "the record's key is not UTF-8 text: point input.id at a field instead"
-        ) from None
 
 
 def _weight(fields: dict[str, Any], path: str) -> float:

@@ -9,46 +9,9 @@ from levbag.config.schema import FeatureType, InputConfig
 from levbag.events import limits
 from levbag.events.event import BadEvent, Reason, Value, quoted
 from levbag.events.fields import check_name
+from levbag.events.schema import Column, Schema
 from levbag.events.values import as_number, class_key, infer_type, is_missing
-from levbag.events.vocabulary import Categories, Vocabulary, vocabulary_key
-
-
-class Column(msgspec.Struct):
-    """Part of the snapshot format."""
-
-    name: str | None  # None once the config has given the name another type
-    categories: Categories | None  # None for a number
-
-    @property
-    def type(self) -> FeatureType:
-        return "number" if self.categories is None else "category"
-
-
-class Schema(msgspec.Struct):
-    """All that the encoder has learned. Part of the snapshot format."""
-
-    vocabulary: Vocabulary
-    columns: list[Column] = []
-    classes: list[str] = []
-    last_burst: int = 0  # how many were learned before the latest event with many new features
-
-    def warnings(self) -> list[str]:
-        """What a user should know about the features."""
-        found = []
-        for column in self.columns:
-            if column.name is None or column.categories is None:
-                continue
-            if column.categories.looks_unique:
-                found.append(
-                    f"Feature {quoted(column.name)} has a new value in nearly every event, like an "
-                    "id or a time, and teaches nothing: add it to input.ignore"
-                )
-            elif column.categories.turned_away:
-                found.append(
-                    f"Feature {quoted(column.name)} has more categories than there is room for, so "
-                    "new ones count as missing: raise model.max_memory, or group them"
-                )
-        return found
+from levbag.events.vocabulary import Categories, vocabulary_key
 
 
 class Encoded(NamedTuple):

@@ -32,6 +32,7 @@ class Reason(StrEnum):
     NOT_UTF8 = "not_utf8"
     NOT_JSON = "not_json"
     NOT_AN_OBJECT = "not_an_object"
+    BAD_ENVELOPE = "bad_envelope"
     TOO_DEEP = "too_deep"
     TOO_MANY_FEATURES = "too_many_features"
     TOO_MANY_CLASSES = "too_many_classes"
@@ -50,6 +51,13 @@ class BadEvent(Exception):
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+
+
+class Tombstone(BadEvent):
+    """The record says that a row is gone. The service skips and counts it, with no dead letter."""
+
+    def __init__(self) -> None:
+        super().__init__(Reason.BAD_ENVELOPE, "the change leaves no row, as a deletion does")
 
 
 def quoted(name: str) -> str:

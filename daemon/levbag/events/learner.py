@@ -9,8 +9,9 @@ import numpy as np
 from levbag.config.schema import FeatureType, InputConfig
 from levbag.errors import BadUsage
 from levbag.events import limits
-from levbag.events.encoder import Encoded, Encoder, Schema
+from levbag.events.encoder import Encoded, Encoder
 from levbag.events.event import BadEvent, Event, Reason, Served
+from levbag.events.schema import SAMPLE_EVERY, Schema
 from levbag.events.vocabulary import Vocabulary
 from levbag_core.archive import State
 from levbag_core.evaluation.quality import Quality
@@ -141,6 +142,8 @@ class Learner:
         if label != _NO_LABEL:
             queue.to_score.append((event, label))
             self.tally.learned += 1
+            if self.tally.learned % SAMPLE_EVERY == 0:
+                self.schema.sample(encoded.row)
             if encoded.new_categories:
                 self._encoder.add_categories(encoded.new_categories)
         if len(queue.values) > _MOST_QUEUED_VALUES:

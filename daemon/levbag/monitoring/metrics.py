@@ -69,6 +69,9 @@ class Metrics:
         self.evaluated = self._learner_counter("evaluated", "Predictions that met their label.")
         self.correct = self._learner_counter("correct", "Evaluated predictions that were right.")
         self.drifts = self._learner_counter("drifts", "Members replaced after a drift.")
+        self.drift_incidents = self._learner_counter(
+            "drift_incidents", "Runs of replacements, with calm before them."
+        )
         self.accuracy = self._learner_gauge("accuracy_ratio", "Accuracy over the window.")
         self.kappa = self._learner_gauge(
             "kappa", "Gain over a baseline in the window: 0 is none, 1 is perfect.", "baseline"

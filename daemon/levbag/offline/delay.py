@@ -8,10 +8,11 @@ import msgspec
 
 from levbag.config.schema import InputConfig, LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.events.decoder import RECORD_KEY, Decoder
+from levbag.events.decoder import Decoder
 from levbag.events.event import BadEvent
 from levbag.events.fields import take
 from levbag.events.json_format import parse_json
+from levbag.events.keys import RECORD_KEY
 from levbag.offline.records import Record
 
 _Label = TypeVar("_Label")

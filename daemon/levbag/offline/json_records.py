@@ -7,9 +7,9 @@ import msgspec
 
 from levbag.config.schema import InputConfig
 from levbag.events import limits
-from levbag.events.decoder import RECORD_KEY
 from levbag.events.event import Value
 from levbag.events.fields import take
+from levbag.events.keys import RECORD_KEY
 from levbag.events.values import as_text, is_missing
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events.decoder import RECORD_KEY
 from levbag.events.event import Value, quoted
+from levbag.events.keys import RECORD_KEY
 from levbag.events.values import as_number
 
 _LABEL_NAMES = ("label", "class", "target")

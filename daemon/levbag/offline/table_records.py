@@ -11,8 +11,8 @@ import msgspec
 
 from levbag.config.schema import FeatureType, InputConfig
 from levbag.errors import BadUsage
-from levbag.events.decoder import RECORD_KEY
 from levbag.events.event import quoted
+from levbag.events.keys import RECORD_KEY
 from levbag.events.values import is_missing
 from levbag.offline.readers.table import BadRow, Column, Row, Table, sample
 from levbag.offline.records import Record, Records, amended

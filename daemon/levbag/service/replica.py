@@ -1,5 +1,6 @@
 """A process's life: recover, stand by, lead; and after any upset, the same again."""
 
+import gc
 import logging
 import threading
 import uuid
@@ -77,6 +78,7 @@ class Replica:
         """From an empty memory to the end of one term. Whatever ends it, the state is dropped."""
         context, config = self._context, self._context.config
         self._enter("recovering")
+        gc.collect()  # A traceback may still hold the last term's model.
         topics = self._connect()
         self.monitor.connected, self.monitor.problem = True, None
         with ExitStack() as clients:

@@ -3,12 +3,11 @@
 import logging
 import time
 
-from levbag.monitoring.logs import Throttle
 from levbag.monitoring.monitor import ModelView, Monitor
 from levbag.service.state import ReplicaState
+from levbag.service.symptoms import Symptoms
 
 _log = logging.getLogger(__name__)
-_SUSPICIOUSLY_MANY = 1000  # predictions
 _TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
 
 
@@ -18,14 +17,17 @@ class Reporter:
         self._shown: ModelView | None = None
         self._position: tuple[str, int] | None = None
         self._busy_until = 0.0
-        self._throttle = Throttle(60)
+        self._symptoms = Symptoms()
 
     def show(self, state: ReplicaState) -> None:
         """Call it between transactions, as often as you like."""
         started, position = time.monotonic(), (state.journal_id, state.position)
         if state.champion is None or position == self._position or started < self._busy_until:
             return
-        learner = state.champion.learner
+        learner, label_path = state.champion.learner, state.champion.blueprint.input["label"]
+        self._symptoms.observe(
+            self._monitor.predictions, self._monitor.dead_letters, learner.learned
+        )
         view = ModelView(
             learner=learner.settings.learner,
             generation=state.cursor.generation,
@@ -36,7 +38,7 @@ class Reporter:
             features=learner.feature_types,
             classes=learner.classes,
             quality=learner.quality.summary(),
-            warnings=learner.schema.warnings() + self._silence(state),
+            warnings=learner.schema.warnings() + self._symptoms.warnings(label_path),
         )
         self._monitor.show_waiting(state.cursor.waiting.events, state.cursor.waiting.labels)
         self._monitor.show_model(view)
@@ -44,15 +46,6 @@ class Reporter:
         self._shown, self._position = view, position
         if (took := time.monotonic() - started) > 0.002:
             self._busy_until = started + took / _TIME_SHARE
-
-    def _silence(self, state: ReplicaState) -> list[str]:
-        assert state.champion is not None
-        if state.champion.learner.learned or self._monitor.predictions < _SUSPICIOUSLY_MANY:
-            return []
-        return [
-            "Nothing is learned yet, so every prediction is null. If labels should have come, "
-            f"check input.label ({state.champion.blueprint.input['label']!r}) and input.id"
-        ]
 
     def _log_news(self, view: ModelView) -> None:
         before = self._shown
@@ -64,5 +57,9 @@ class Reporter:
         for warning in view.warnings:
             if not before or warning not in before.warnings:
                 _log.warning(warning)
-        if before and view.drifts > before.drifts and self._throttle.allows("drift"):
-            _log.info("Drift: replacing members", extra={"replaced_so_far": view.drifts})
+        if (
+            self._symptoms.is_new_drift(view.learned, view.drifts)
+            and self._monitor.phase == "leading"
+        ):
+            self._monitor.metrics.drift_incidents.inc()
+            _log.info("Drift: replacing members", extra={"learned": view.learned})

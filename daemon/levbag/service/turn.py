@@ -9,7 +9,7 @@ import numpy as np
 from levbag.config.schema import Config
 from levbag.events import outputs
 from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent, Event
+from levbag.events.event import BadEvent, Event, Tombstone
 from levbag.events.learner import Learner
 from levbag.kafka.reader import Record
 from levbag.kafka.writer import Outgoing
@@ -73,6 +73,8 @@ class Turn:
             self.nbytes += len(record.value)
             try:
                 decoded.append((record, decoders[record.topic](record.value, record.key)))
+            except Tombstone:
+                self._tombstones += 1
             except BadEvent as refusal:
                 # A copy, as the original's traceback would hold on to this whole frame.
                 decoded.append((record, BadEvent(refusal.reason, refusal.detail)))

@@ -1,0 +1,63 @@
+"""Kafka Connect's and Debezium's wrappings around a row."""
+
+import base64
+import binascii
+from typing import Any
+
+from levbag.events import limits
+from levbag.events.event import BadEvent, Reason, Tombstone
+
+_DECIMAL = "org.apache.kafka.connect.data.Decimal"
+_VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
+_UNAVAILABLE = "__debezium_unavailable_value"  # for a large column that an update left alone
+_LONGEST_DECIMAL = 128  # bytes; longer ones are past a float's range
+
+
+def connect_payload(document: Any) -> Any:
+    """What Connect's JSON converter wrapped, with or without `schemas.enable`."""
+    if type(document) is not dict or document.keys() != {"schema", "payload"}:
+        return document
+    return _with_numbers(document["payload"], document["schema"], depth=0)
+
+
+def debezium_row(change: dict[str, Any]) -> dict[str, Any]:
+    """The row as it is after a change. Raises `Tombstone` if the change leaves none."""
+    row = change.get("after")
+    if type(row) is dict:
+        return {column: value for column, value in row.items() if value != _UNAVAILABLE}
+    if row is None and "op" in change:
+        raise Tombstone
+    raise BadEvent(
+        Reason.BAD_ENVELOPE,
+        "the record is not a Debezium change with its row as an object in `after`: for rows that "
+        "are already unwrapped, set input.envelope to connect",
+    )
+
+
+def _with_numbers(value: Any, schema: Any, depth: int) -> Any:
+    """Connect writes a decimal as Base64, which would pass for a category."""
+    if type(schema) is not dict or value is None or depth > limits.NESTING:
+        return value
+    name = schema.get("name")
+    if name == _DECIMAL and type(value) is str and type(schema.get("parameters")) is dict:
+        return _decimal(value, schema["parameters"].get("scale"))
+    if type(value) is dict:
+        if name == _VARIABLE_DECIMAL:
+            return _decimal(value.get("value"), value.get("scale"))
+        fields = schema.get("fields")
+        for field in fields if type(fields) is list else ():
+            if type(field) is dict and type(key := field.get("field")) is str and key in value:
+                value[key] = _with_numbers(value[key], field, depth + 1)
+    elif type(value) is list:
+        return [_with_numbers(item, schema.get("items"), depth + 1) for item in value]
+    return value
+
+
+def _decimal(unscaled: Any, scale: Any) -> float:
+    try:
+        digits = base64.b64decode(unscaled, validate=True)
+        if len(digits) <= _LONGEST_DECIMAL:
+            return float(f"{int.from_bytes(digits, signed=True)}e{-int(scale)}")
+    except (binascii.Error, TypeError, ValueError, OverflowError):
+        pass
+    raise BadEvent(Reason.BAD_ENVELOPE, "a decimal does not match the record's own schema")
