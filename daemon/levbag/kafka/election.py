@@ -7,6 +7,7 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, To
 
 from levbag.kafka.conditions import Deposed, attempt, raise_if_denied
 from levbag.kafka.connection import Connection
+from levbag.kafka.patience import close_or_abandon
 
 
 class Election(Protocol):
@@ -48,16 +49,17 @@ class GroupElection:
         return self._elected
 
     def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
+        if not self._closed:
+            self._closed = True
+            close_or_abandon(self._leave)
+
+    def _leave(self) -> None:
         # A static member that merely closes keeps its place until its session ends.
         with suppress(KafkaException):
             self._consumer.unsubscribe()
             for _ in range(5):
                 self._consumer.poll(0.01)
-        with suppress(KafkaException):
-            self._consumer.close()
+        self._consumer.close()
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for partition in partitions:

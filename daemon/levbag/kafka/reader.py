@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 from levbag.errors import TryLater
 from levbag.kafka.conditions import OffsetGone, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
+from levbag.kafka.patience import close_or_abandon
 
 Partition = tuple[str, int]
 
@@ -27,6 +28,7 @@ class Reader:
         self.positions: dict[Partition, int] = {}  # the offset to read next
         self.exhausted: set[Partition] = set()  # read to the end, when last we heard
         self._paused: set[Partition] = set()
+        self._closed = False
 
     def add(self, offsets: Mapping[Partition, int]) -> None:
         self.positions.update(offsets)
@@ -105,4 +107,6 @@ class Reader:
         return self._consumer.consumer_group_metadata()
 
     def close(self) -> None:
-        self._consumer.close()
+        if not self._closed:
+            self._closed = True
+            close_or_abandon(self._consumer.close)

@@ -1,9 +1,7 @@
 """Writes one transaction at a time under the model's transactional id."""
 
 import logging
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from levbag.errors import Failure
 from levbag.kafka.conditions import Deposed, Right, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
+from levbag.kafka.patience import within
 from levbag.kafka.reader import Partition, Reader
 
 _log = logging.getLogger(__name__)
@@ -95,26 +94,14 @@ class Writer:
             self._producer.produce(topic, value, **options)
 
     def _send_offsets(self, offsets: Mapping[Partition, int]) -> None:
-        """On a thread that we can leave behind, as the client ignores this call's timeout.
-
-        It may wait for ever once the group's coordinator has restarted (librdkafka issue 5456).
-        """
+        """The client may wait here for ever once the group's coordinator has restarted."""
         if not offsets:
             return
         positions = [TopicPartition(*at, offset) for at, offset in offsets.items()]
         group = self._inputs.group_metadata()
-        sent: Future[None] = Future()
-
-        def send() -> None:
-            try:
-                self._producer.send_offsets_to_transaction(positions, group, TIMEOUT)
-                sent.set_result(None)
-            except Exception as error:
-                sent.set_exception(error)
-
-        threading.Thread(target=send, name="offsets", daemon=True).start()
+        send = self._producer.send_offsets_to_transaction
         try:
-            sent.result(TIMEOUT)
+            within(TIMEOUT, lambda: send(positions, group, TIMEOUT))
         except TimeoutError:
             raise Deposed("Kafka is not taking our offsets") from None
 

@@ -1,0 +1,33 @@
+"""For the client's calls that have no timeout, or ignore it."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from confluent_kafka import KafkaException
+
+_log = logging.getLogger(__name__)
+_CLOSING_SECONDS = 3.0
+
+
+def within(seconds: float, call: Callable[[], object]) -> None:
+    """Calls on a thread that can be left behind. Raises `TimeoutError`, or what the call raised."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="patience", daemon=True).start()
+    outcome.result(seconds)
+
+
+def close_or_abandon(close: Callable[[], object]) -> None:
+    """After a broker's restart, closing a client may wait for ever. Nothing rests on it."""
+    try:
+        within(_CLOSING_SECONDS, close)
+    except (TimeoutError, KafkaException) as error:
+        _log.debug("A Kafka client did not close cleanly", extra={"cause": repr(error)})
