@@ -74,8 +74,17 @@ def stop_broker(rig):
 
 
 def kill_broker(rig):
+    """On a busy machine Kafka may then load its groups twice at once, and garble them."""
     rig.broker.kill()
     rig.broker.start()
+    enough = len(rig.archivist.entries) + 10
+
+    def has_garbled_groups():
+        return "out of sync with the underlying log" in rig.broker.log()
+
+    rig.wait_until(lambda: len(rig.archivist.entries) >= enough or has_garbled_groups(), "commits")
+    if has_garbled_groups():
+        stop_broker(rig)
 
 
 def abort_transaction(rig):
