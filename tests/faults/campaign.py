@@ -8,6 +8,8 @@ from tests.faults import checker, losses, steps, upsets
 from tests.faults.rig import Rig
 from tests.support.broker import LocalBroker
 
+# Deleted records come back if the broker is killed before this checkpoint, usually a minute later.
+_BROKER = {"log.flush.start.offset.checkpoint.interval.ms": 500}
 _PLAIN = [
     upsets.kill_leader,
     upsets.kill_at_random_times,
@@ -53,7 +55,7 @@ def deal(seed, count, names=tuple(FAULTS)):
 def run(folder, seed, names):
     """Injects the named faults, on a broker of its own. Returns the evidence and its problems."""
     with (
-        LocalBroker(folder / "broker") as broker,
+        LocalBroker(folder / "broker", properties=_BROKER) as broker,
         Rig(broker.bootstrap, folder, seed, broker) as rig,
     ):
         for number, name in enumerate(names, start=1):
