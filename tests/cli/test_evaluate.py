@@ -35,6 +35,29 @@ def test_json_has_the_promised_figures(evaluate):
         assert result[figure] > 0
 
 
+def test_flags_settle_a_files_form(evaluate, tmp_path):
+    odd = ROWS.partition("\n")[2].replace(",", "^").replace(".", ",").replace("red", "赤")
+    (tmp_path / "odd.csv").write_bytes(odd.encode("shift-jis"))
+    form = ["--no-header", "--separator", "^", "--decimal", ",", "--encoding", "shift-jis"]
+    status, _, err = evaluate("odd.csv", *form, "--members", "1", "--predictions", "odd.jsonl")
+    evaluate("rows.csv", "--members", "1", "--predictions", "clean.jsonl")
+    assert (status, "Note" in err) == (0, False)
+    assert (tmp_path / "odd.jsonl").read_text() == (tmp_path / "clean.jsonl").read_text()
+
+
+@pytest.mark.parametrize("flag", ["--separator", "--decimal", "--encoding"])
+def test_a_form_that_cannot_be_is_refused(evaluate, flag):
+    status, _, err = evaluate("rows.csv", flag, "base64")
+    assert status == 2
+    assert f"{flag} takes" in err
+
+
+def test_the_format_of_the_services_topics_is_not_the_files(evaluate, tmp_path):
+    (tmp_path / "avro.yaml").write_text("input: {format: avro}")
+    status, out, _ = evaluate("rows.csv", "--config", "avro.yaml", "--members", "1", "--json")
+    assert (status, json.loads(out)["learned"]) == (0, 300)
+
+
 def test_an_undefined_figure_is_null(evaluate, tmp_path):
     (tmp_path / "three.csv").write_text("x,label\n1,a\n2,b\n3,c\n")
     assert json.loads(evaluate("three.csv", "--json")[1])["roc_auc"] is None

@@ -69,6 +69,19 @@ def test_the_services_config_gives_broker_topic_and_field_names(produce, bootstr
     assert json.loads(message.value()) == {"ref": "r1", "features": {"no": 1.5}, "Churn": "yes"}
 
 
+def test_json_is_not_sent_to_a_topic_that_is_read_as_avro(produce, bootstrap, tmp_path):
+    config = {"topics": {"events": [unique_name()]}, "input": {"format": "avro"}}
+    (tmp_path / "avro.yaml").write_text(json.dumps(config))
+    lent = ["--config", "avro.yaml", "--bootstrap", bootstrap]
+    status, _, err = produce(ROWS, *lent)
+    assert status == 2
+    assert "produce sends JSON, but the config reads its topics as avro" in err
+
+    status, out, err = produce(ROWS, *lent, "--topic", unique_name())
+    assert (status, "avro" in out) == (0, False)
+    assert "produce sends JSON, not avro" in err
+
+
 def test_a_rate_is_not_exceeded(produce, bootstrap):
     topic = create_topic(bootstrap, unique_name())
     started = time.monotonic()

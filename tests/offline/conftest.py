@@ -13,11 +13,11 @@ from levbag.offline.source import open_source
 def read(tmp_path):
     """Save text or bytes as a file with no telling name, and read all of it."""
 
-    def read(content, config=None, limit=None, **flags):
+    def read(content, config=None, limit=None, hints=None, **flags):
         path = tmp_path / "rows"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         config = InputConfig.model_validate(config or {})
-        with open_source(str(path), config, ColumnFlags(**flags), limit=limit) as source:
+        with open_source(str(path), config, ColumnFlags(**flags), hints, limit=limit) as source:
             records = list(source.records())
         decoder = Decoder(source.input)
         events = [decoder.decode(record.value, record.key) for record in records]

@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from levbag.errors import BadUsage
+from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.table import SAMPLE_ROWS
 
 CLEAN = "amount,city,label\n1200.5,Zürich,yes\n-3.25,Oslo,no\n7,Oslo,yes\n0.5,Zürich,no\n"
@@ -34,6 +35,12 @@ SAVED_AS = {
     "title": "Payments\n\n" + CLEAN,
     "padded title": "Payments,,\n,,\n" + CLEAN,
     "comment": "# exported, as is\n" + CLEAN,
+    "currency": CLEAN.replace("1200.5", '"$1,200.50"').replace("-3.25", "-$3.25"),
+    "euros": SEMICOLONS.replace(".", ",").replace("1200,5", "1.200,50\xa0€"),
+    "percentages": CLEAN.replace("\n0.5", "\n50%").replace("\n7", "\n700 %"),
+    "brackets": CLEAN.replace("-3.25", "($3.25)"),
+    "trailing minus": CLEAN.replace("-3.25", "3.25-"),
+    "units below the header": CLEAN.replace("label\n", "label\nEUR,,\n"),
     "repeated header": CLEAN.replace("7,", HEADER + "\n7,"),
 }
 
@@ -113,6 +120,64 @@ def test_an_ambiguous_comma_is_never_read_silently(read, content, value, role):
     file = read(content)
     assert file.features[0] == {"x": value}
     assert f"'1,234', whose comma is taken for a {role} separator" in file.notes
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "hint", "features"),
+    [
+        ('x,y\n"1,234",a\n5,b\n', "--decimal ','", {"decimal": ","}, {"x": 1.234}),
+        ("x;y\n1,234;a\n5;b\n", "--decimal '.'", {"decimal": "."}, {"x": 1234}),
+        ("x;y\n1.234;a\n5;b\n", "--decimal ','", {"decimal": ","}, {"x": 1234}),
+        ("400,500\n1.5,0\n2.5,1\n", "--header", {"header": True}, {"400": 1.5}),
+        ("red,yes\nblue,no\n", "--no-header", {"header": False}, {"column1": "red"}),
+        ("a;b,y\n1;2,u\n3;4,v\n", "--separator", {"separator": ","}, {"a;b": "1;2"}),
+        ("x,y\nЯд,a\n".encode("cp1251"), "--encoding", {"encoding": "cp1251"}, {"x": "Яд"}),
+    ],
+)
+def test_a_doubt_names_the_flag_that_settles_it(read, content, flag, hint, features):
+    assert f"give {flag}" in read(content).notes
+    settled = read(content, hints=Hints(**hint))
+    assert settled.features[0] == features
+    assert flag not in settled.notes
+
+
+def test_an_unusual_separator_is_asked_for(read):
+    with pytest.raises(BadUsage, match="--separator"):
+        read("x^y\n1^a\n")
+    assert read("x^y\n1^a\n", hints=Hints(separator="^")).features == [{"x": 1}]
+
+
+def test_digits_may_first_be_grouped_after_the_sample(read):
+    file = read("x,label\n" + "1.5,a\n" * SAMPLE_ROWS + '"1,234.5",b\n')
+    assert file.features[-1] == {"x": 1234.5}
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [(["$1.5", "€2"], "mixes $ and €"), (["1.5 kg", "2 kg"], "line 2 has '1.5 kg'")],
+)
+def test_units_that_are_not_understood_are_noted(read, cells, note):
+    assert note in read("x,label\n" + "".join(f"{cell},a\n" for cell in cells)).notes
+
+
+def test_a_spreadsheets_error_decides_no_type(read):
+    assert read("x,label\n1,a\n#DIV/0!,b\n2,a\n").input.features == {"x": "number"}
+
+
+@pytest.mark.parametrize("totals", ["Total,3,", "Grand total:,3,1", "Summe,3,\nFrom the ledger"])
+def test_a_row_of_totals_is_left_out_and_reported(read, totals):
+    file = read(f"n,x,label\n1,1,0\n2,2,1\n{totals}\n")
+    assert (file.labels, file.input.features) == (["0", "1"], {"n": "number", "x": "number"})
+    assert file.problems[0] == "line 4: a row of totals, which is no event"
+
+
+def test_a_category_may_be_called_total(read):
+    assert read("loss,x,label\ntotal,1,0\npartial,2,1\ntotal,3,1\n").labels == ["0", "1", "1"]
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between(read):
+    file = read('x,note,label\n1,n,a\n2,"oops,b\n3,n,a\n4,"oops,b\n5,n,a\n')
+    assert file.ids == [1, 3, 5]
 
 
 def test_bad_rows_are_reported_by_line_and_keep_their_number(read):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from levbag.errors import BadUsage
@@ -52,7 +54,43 @@ def test_bad_lines_are_reported_even_at_the_top(read):
     ]
 
 
-@pytest.mark.parametrize("content", ['[{"x": 1}]', '[\n {"x": 1}\n]', '{\n "x": 1\n}'])
-def test_one_json_document_is_refused_with_the_cure(read, content):
-    with pytest.raises(BadUsage, match="one object on each line"):
+ROWS = [{"id": n, "x": n / 2, "note": "a ]}, [", "label": "ab"[n % 2]} for n in range(3000)]
+LINES = "".join(f"{json.dumps(row)}\n" for row in ROWS)
+SAVED_AS = {
+    "an array on one line": json.dumps(ROWS),
+    "an indented array": json.dumps(ROWS, indent=2),
+    "an array with a row on each line": "[" + LINES.replace("\n", ",\n") + "]",
+    "indented objects": "\n".join(json.dumps(row, indent=1) for row in ROWS),
+    "UTF-16 and CRLF": LINES.replace("\n", "\r\n").encode("utf-16"),
+    "a byte order mark": LINES.encode("utf-8-sig"),
+    "blank lines and tombstones": LINES.replace("\n", "\n \nnull\n"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_each_way_of_saving_gives_the_same_events(read, content):
+    file = read(content)
+    assert (file.objects, file.problems) == (ROWS, [])
+
+
+def test_an_item_that_is_no_object_is_reported_by_its_line(read):
+    file = read('\n[\n {"x": 1,\n  "label": "a"},\n 7,\n {"x": NaN, "label": "b"}\n]')
+    assert (file.labels, file.problems) == (
+        ["a", "b"],
+        ["line 5: not a JSON object: each row must be one"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('[\n{"x": 1},\n{"x" 2}]', "line 3: the JSON is broken"),
+        ('[{"x": 1},\n{"x": 2},', "line 2: the JSON array is not closed"),
+        ('[{"x":' + "[" * 100_000, "nested deeper than the limit"),
+        ('{"data": [{"x": 1}, {"x": 2}]}', "rows seem to be in 'data'"),
+    ],
+    ids=["broken", "cut short", "deep", "in an object"],
+)
+def test_a_document_that_cannot_be_read_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(BadUsage, match=cause):
         read(content)

@@ -15,7 +15,7 @@ ROWS = [f"{n},{x},{label}" for n, (x, label) in enumerate(zip(DRAWS, LABELS, str
 
 @pytest.fixture
 def evaluate(tmp_path):
-    def run(rows, delay=0, late_labels=None):
+    def run(rows, delay=None, late_labels=None):
         (tmp_path / "rows.csv").write_text("\n".join(["id,x,label", *rows]))
         join = None if late_labels is None else LateLabelsConfig(**late_labels)
         with open_source(str(tmp_path / "rows.csv")) as source:
@@ -45,12 +45,27 @@ def test_the_join_and_inline_labels_give_the_predictions_of_the_same_delay(evalu
     assert evaluate(twice, late_labels={"inline": True, "max_wait": "1ms"})[0] == expected
 
 
-def test_a_default_label_is_applied_at_the_end(evaluate):
-    late_labels = {"inline": True, "default_label": "ok"}
-    _, evaluation = evaluate(["1,0.5,?", "2,0.7,?", "2,0.7,bad", "3,0.1,?"], 0, late_labels)
-    assert evaluation.summary()["learned"] == 3
-    assert evaluation.learner.classes == ["ok", "bad"]
-    assert "empty model" in evaluation.warnings()[-1]
+@pytest.mark.parametrize("delay", [0, 7, 2001])
+def test_with_a_default_label_the_delay_is_the_wait(evaluate, delay):
+    only_high = [row.replace("low", "") for row in ROWS]
+    served, evaluation = evaluate(only_high, delay, {"default_label": "low"})
+    assert served == evaluate(ROWS, delay)[0]
+    assert evaluation.summary()["learned"] == len(ROWS)
+
+
+def test_an_inline_label_counts_if_it_comes_within_the_wait(evaluate):
+    rows = ["3,0,early", "1,1,?", "2,2,?", "2,0,timely", "2,0,again", "1,1,?", "1,0,late", "3,3,?"]
+    served, evaluation = evaluate(rows, 2, {"inline": True, "default_label": "ok"})
+    assert [answer.learned for answer in served] == [0, 0, 0, 1]
+    assert evaluation.learner.classes == ["ok", "timely"]
+    assert evaluation.warnings() == [
+        "the join left labels unlearned: 1 unmatched, 1 repeated, 1 too_late"
+    ]
+
+
+def test_an_inline_label_may_come_before_its_event(evaluate):
+    _, evaluation = evaluate(["1,0,early", "1,1,?"], 2, {"inline": True, "default_label": "ok"})
+    assert evaluation.learner.classes == ["early"]
 
 
 def test_labels_that_the_join_left_are_counted(evaluate):
@@ -64,6 +79,7 @@ def test_labels_that_the_join_left_are_counted(evaluate):
     [
         (0, {"inline": True}, BadUsage, "no label met its event"),
         (5, {"inline": True}, BadUsage, "already late"),
+        (None, {"default_label": "ok"}, BadUsage, "--delay N"),
         (50, {"max_waiting": 10}, Failure, "max_waiting"),
     ],
 )

@@ -7,11 +7,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from levbag.cli import figures
-from levbag.cli.source_options import Id, Ignore, Label, Weight
+from levbag.cli.source_options import (
+    DecimalMark,
+    Encoding,
+    Header,
+    Id,
+    Ignore,
+    Label,
+    Separator,
+    Weight,
+)
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
     from levbag.cli.live_view import Reading
+    from levbag.offline.readers.hints import Hints
     from levbag.offline.roles import ColumnFlags
     from levbag.offline.source import Source
 
@@ -24,7 +34,7 @@ def demo(
         str | None,
         typer.Argument(
             metavar="[FILE]",
-            help="A CSV, ARFF or JSON Lines file. By default a stream that keeps drifting.",
+            help="A CSV, ARFF, JSON or Parquet file. By default a stream that keeps drifting.",
             show_default=False,
         ),
     ] = None,
@@ -36,9 +46,14 @@ def demo(
     id_column: Id = None,
     weight: Weight = None,
     ignore: Ignore = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: DecimalMark = None,
+    encoding: Encoding = None,
 ) -> None:
     """Watch the real service learn a stream, on a built-in broker."""
     from levbag.cli import progress
+    from levbag.offline.readers.hints import checked_hints
     from levbag.offline.roles import ColumnFlags
 
     if seconds is None:
@@ -46,7 +61,9 @@ def demo(
     if not seconds > 0:
         raise BadUsage("--seconds must be above 0.")
 
-    with _open(file, ColumnFlags(label, id_column, weight, ignore or ())) as source:
+    flags = ColumnFlags(label, id_column, weight, ignore or ())
+    hints = checked_hints(header, separator, decimal, encoding)
+    with _open(file, flags, hints) as source:
         print(
             "This is the real service on librdkafka's built-in mock broker, which gives no\n"
             "guarantees: it keeps nothing, and its transactions are not real.",
@@ -55,17 +72,20 @@ def demo(
         progress.say_notes(source)
         progress.compile_learners()
         last = _watch(source, seconds)
+    progress.say_notes(source)
     progress.say_rejections(source)
     _conclude(last, from_file=file is not None)
 
 
-def _open(file: str | None, flags: "ColumnFlags") -> AbstractContextManager["Source"]:
+def _open(
+    file: str | None, flags: "ColumnFlags", hints: "Hints"
+) -> AbstractContextManager["Source"]:
     from levbag.config.schema import InputConfig
     from levbag.offline.source import open_source, stream_source
     from levbag_core.generators import sea_cycle
 
     if file is not None:
-        return open_source(file, flags=flags)
+        return open_source(file, flags=flags, hints=hints)
     name = f"SEA with 10% noise and a drift every {_ROWS_BETWEEN_DRIFTS:,} events"
     return nullcontext(stream_source(name, sea_cycle(_ROWS_BETWEEN_DRIFTS), InputConfig(), flags))
 

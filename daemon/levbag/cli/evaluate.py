@@ -10,7 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from levbag.cli import figures
-from levbag.cli.source_options import Delay, Id, Ignore, Label, Limit, SourceArgument, Weight
+from levbag.cli.source_options import (
+    DecimalMark,
+    Delay,
+    Encoding,
+    Header,
+    Id,
+    Ignore,
+    Label,
+    Limit,
+    Separator,
+    SourceArgument,
+    Weight,
+)
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
@@ -46,6 +58,10 @@ def evaluate(
     id_column: Id = None,
     weight: Weight = None,
     ignore: Ignore = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: DecimalMark = None,
+    encoding: Encoding = None,
     config: Annotated[
         Path | None,
         typer.Option(
@@ -63,22 +79,26 @@ def evaluate(
     """Predict each row and then learn it, as the service would, and report the quality."""
     from levbag.cli import progress
     from levbag.config.loading import load_sections
+    from levbag.offline.readers.hints import checked_hints
     from levbag.offline.roles import ColumnFlags
     from levbag.offline.source import open_source
 
     named = {"learner": learner, "members": members, "seed": seed}
     sections = load_sections(config, _model_overrides(settings or [], named))
     flags = ColumnFlags(label, id_column, weight, ignore or ())
+    hints = checked_hints(header, separator, decimal, encoding)
     if predictions is not None:
         _check_not_an_input(predictions, [Path(source), config])
 
-    with open_source(source, sections.input, flags, limit=limit, seed=sections.model.seed) as rows:
+    with open_source(
+        source, sections.input, flags, hints, limit=limit, seed=sections.model.seed
+    ) as rows:
         # Only now, so that a mistake above is reported without the wait for Numba.
         from levbag.offline.evaluation import Evaluation
 
         progress.say_notes(rows)
         progress.compile_learners()
-        evaluation = Evaluation(rows, sections.model, sections.late_labels, delay or 0)
+        evaluation = Evaluation(rows, sections.model, sections.late_labels, delay)
         with closing(progress.with_progress(evaluation.served(), rows, "Evaluating")) as served:
             if predictions is None:
                 deque(served, maxlen=0)
@@ -87,6 +107,7 @@ def evaluate(
         summary = evaluation.summary()
     for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")
+    progress.say_notes(rows)
     progress.say_rejections(rows)
 
     if as_json:

@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from levbag.cli import figures
-from levbag.cli.source_options import Delay, Id, Ignore, Label, Limit, SourceArgument, Weight
+from levbag.cli.source_options import (
+    DecimalMark,
+    Delay,
+    Encoding,
+    Header,
+    Id,
+    Ignore,
+    Label,
+    Limit,
+    Separator,
+    SourceArgument,
+    Weight,
+)
 from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
@@ -23,6 +35,8 @@ class _Target(NamedTuple):
     kafka: dict[str, str]
     events: str
     labels: str | None
+    is_the_services: bool
+    """Whether the lent config reads one of these topics."""
 
 
 def produce(
@@ -51,6 +65,10 @@ def produce(
     id_column: Id = None,
     weight: Weight = None,
     ignore: Ignore = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: DecimalMark = None,
+    encoding: Encoding = None,
     config: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A config that lends its input: and kafka: sections."),
@@ -63,6 +81,7 @@ def produce(
     from levbag.config.loading import load_sections
     from levbag.config.schema import LateLabelsConfig
     from levbag.offline.delay import LabelSplitter
+    from levbag.offline.readers.hints import checked_hints
     from levbag.offline.roles import ColumnFlags
     from levbag.offline.sending import LateLabels, Sender
     from levbag.offline.source import open_source
@@ -72,9 +91,13 @@ def produce(
     sections = load_sections(config, {} if seed is None else {"seed": seed})
     target = _target(config, bootstrap, topic, labels_topic, is_delayed=delay is not None)
     flags = ColumnFlags(label, id_column, weight, ignore or ())
+    hints = checked_hints(header, separator, decimal, encoding)
+    _check_takes_json(sections.input.format, target)
 
     with (
-        open_source(source, sections.input, flags, limit=limit, seed=sections.model.seed) as rows,
+        open_source(
+            source, sections.input, flags, hints, limit=limit, seed=sections.model.seed
+        ) as rows,
         ExitStack() as feeds,
     ):
         progress.say_notes(rows)
@@ -95,6 +118,7 @@ def produce(
             raise
     if not events.delivered:
         raise BadUsage(f"{rows.name}: {rows.rejections.explain_no_valid_row()}")
+    progress.say_notes(rows)
     progress.say_rejections(rows)
     progress.say(f"Sent {_sent(events, late)}.")
 
@@ -124,7 +148,21 @@ def _target(
     for topic in (events, labels):
         if topic is not None and not _TOPIC_NAME.fullmatch(topic):
             raise BadUsage(f"{topic!r} cannot name a topic: use letters, digits, '.', '_' and '-'.")
-    return _Target(reveal(lent.kafka), events, labels)
+    read = [] if lent.topics is None else [*lent.topics.events, *lent.topics.labels]
+    return _Target(reveal(lent.kafka), events, labels, events in read or labels in read)
+
+
+def _check_takes_json(format: str, target: _Target) -> None:
+    from levbag.cli import progress
+
+    if format == "json":
+        return
+    if target.is_the_services:
+        raise BadUsage(
+            f"produce sends JSON, but the config reads its topics as {format}: "
+            "give another --topic, or set input.format to json."
+        )
+    progress.say(f"Note: produce sends JSON, not {format}; read it with input.format: json.")
 
 
 def _open_feed(kafka: dict[str, str], topic: str, feeds: ExitStack) -> "Feed":

@@ -35,8 +35,9 @@ def say(message: str) -> None:
 
 
 def say_notes(source: "Source") -> None:
-    for note in source.notes:
-        say(f"Note: {note}.")
+    """Each is said once, so call it again for those that later rows bring."""
+    while source.notes:
+        say(f"Note: {source.notes.pop(0)}.")
 
 
 def say_rejections(source: "Source") -> None:

@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 _COLUMNS = "Columns"
+_FORM = "The file's form, where it is not found from the content"
 
 SourceArgument = Annotated[
     str,
     typer.Argument(
         metavar="SOURCE",
-        help="A CSV, ARFF or JSON Lines file (gzip too), - for standard input, "
+        help="A CSV, ARFF, JSON or Parquet file (gzip too), - for standard input, "
         "or a generator such as 'SEA(50)'.",
         show_default=False,
     ),
@@ -49,6 +50,39 @@ Ignore = Annotated[
         metavar="COL",
         help="A column to leave out. Repeat it, or give several with commas.",
         rich_help_panel=_COLUMNS,
+    ),
+]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether a CSV file's first row names its columns.",
+        show_default=False,
+        rich_help_panel=_FORM,
+    ),
+]
+Separator = Annotated[
+    str | None,
+    typer.Option(
+        "--separator",
+        metavar="CHAR",
+        help="What separates a CSV file's cells: a character, tab or space.",
+        rich_help_panel=_FORM,
+    ),
+]
+DecimalMark = Annotated[
+    str | None,
+    typer.Option(
+        "--decimal", metavar="CHAR", help="A CSV file's decimal mark: . or ,", rich_help_panel=_FORM
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="The text's encoding, such as cp1251 or shift-jis.",
+        rich_help_panel=_FORM,
     ),
 ]
 Delay = Annotated[

@@ -12,8 +12,9 @@ from levbag.events.decoder import Decoder
 from levbag.events.event import BadEvent
 from levbag.events.fields import take
 from levbag.events.json_format import parse_json
-from levbag.events.keys import RECORD_KEY
+from levbag.events.keys import names_the_key
 from levbag.offline.records import Record
+from levbag.offline.wrapping import key_for, row_in, wrapped
 
 _Label = TypeVar("_Label")
 
@@ -42,7 +43,7 @@ class LabelSplitter:
     def __init__(self, input: InputConfig, late_labels: LateLabelsConfig) -> None:
         check_can_join(input, late_labels, is_delayed=True)
         self._decode = Decoder(input).decode_label
-        self._label_path = input.label
+        self._input = input
         self._late_id_path = late_labels.id or input.id
         self._late_label_path = late_labels.label or input.label
 
@@ -55,12 +56,16 @@ class LabelSplitter:
         if event.label is None:
             return record, None
         fields = parse_json(record.value)
-        take(fields, self._label_path)
-        label = {self._late_id_path: event.id, self._late_label_path: event.label}
-        label.pop(RECORD_KEY, None)
+        take(row_in(fields, self._input) or {}, self._input.label)
+        label: dict[str, object] = {self._late_label_path: event.label}
+        key, id_path = record.key, self._late_id_path
+        if id_path is not None and not names_the_key(id_path):
+            label = {id_path: event.id, **label}
+        elif id_path != self._input.id and event.id is not None:
+            key = key_for(event.id, id_path)
         return (
             record._replace(value=msgspec.json.encode(fields)),
-            record._replace(value=msgspec.json.encode(label)),
+            Record(record.line, key, wrapped(label, self._input)),
         )
 
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import NamedTuple
 
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
 from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent, Event
+from levbag.events.event import BadEvent, Event, Tombstone
 from levbag.events.learner import Learner
 from levbag.offline.delay import DelayLine, check_can_join
-from levbag.offline.readers.table import BadRow
+from levbag.offline.readers.table import BadRow, look_ahead
 from levbag.offline.records import Record
 from levbag.offline.routes import Route, open_route
 from levbag.offline.source import Source
@@ -44,8 +43,15 @@ class Evaluation:
         source: Source,
         settings: Settings,
         late_labels: LateLabelsConfig | None = None,
-        delay: int = 0,
+        delay: int | None = None,
     ) -> None:
+        has_default = late_labels is not None and late_labels.default_label is not None
+        if has_default and delay is None:
+            raise BadUsage(
+                "With late_labels.default_label each event is learned when its wait ends, and a "
+                "file has no clock: give the wait in events, with --delay N."
+            )
+        self._wait, delay = (delay or 0, 0) if has_default else (0, delay or 0)
         if late_labels is not None:
             check_can_join(source.input, late_labels, is_delayed=delay > 0)
         self.learner = Learner(settings, source.input)
@@ -56,6 +62,7 @@ class Evaluation:
         self._withheld = DelayLine[_Withheld](delay) if delay else None
         self._unused_labels: dict[str, int] = {}
         self._events = 0
+        self._deletions = 0
         self._byte_seconds = 0.0
 
     def served(self) -> Iterator[Event]:
@@ -64,8 +71,8 @@ class Evaluation:
         What the service would send to its dead letters is added to the source's rejections.
         """
         records = self._source.records()
-        with open_route(self.learner, self._late_labels) as route:
-            while batch := list(islice(records, _BATCH_ROWS)):
+        with open_route(self.learner, self._late_labels, self._wait) as route:
+            while batch := look_ahead(records, _BATCH_ROWS, lambda record: len(record.value))[0]:
                 with self._metered():
                     events = self._take(batch, route)
                 self._events += len(events)
@@ -90,6 +97,8 @@ class Evaluation:
                 if route.take(event):
                     served.append(event)
                 withheld = None if label is None else _Withheld(line, event, label)
+            except Tombstone:
+                self._deletions += 1
             except BadEvent as error:
                 self._source.rejections.add(BadRow(line, error.detail))
             if self._withheld and (due := self._withheld.push(withheld)):
@@ -126,11 +135,8 @@ class Evaluation:
         if self._unused_labels:
             counts = ", ".join(f"{count:,} {name}" for name, count in self._unused_labels.items())
             warnings.append(f"the join left labels unlearned: {counts}")
-        if self._late_labels and self._late_labels.default_label is not None:
-            warnings.append(
-                "with late_labels.default_label each event is learned at its deadline, which in a "
-                "file is the end, so every prediction came from an empty model"
-            )
+        if self._deletions:
+            warnings.append(f"changes that leave no row were skipped: {self._deletions:,}")
         return warnings
 
     def summary(self) -> dict[str, object]:
@@ -138,6 +144,8 @@ class Evaluation:
         source, learner = self._source, self.learner
         if self._unused_labels and not learner.learned:
             raise BadUsage(f"{source.name}: no label met its event; name the id's column with --id")
+        if self._deletions and not self._events and not source.rejections.count:
+            raise BadUsage(f"{source.name}: no valid row: every change is a deletion")
         if not self._events or (source.rejections.count and not learner.learned):
             raise BadUsage(f"{source.name}: {source.rejections.explain_no_valid_row()}")
         if not learner.learned:

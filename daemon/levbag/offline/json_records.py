@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from levbag.config.schema import InputConfig
+from levbag.errors import BadUsage
 from levbag.events import limits
-from levbag.events.event import Value
+from levbag.events.event import Value, quoted
 from levbag.events.fields import take
-from levbag.events.keys import RECORD_KEY
+from levbag.events.keys import names_the_key
 from levbag.events.values import as_text, is_missing
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead
@@ -21,6 +22,7 @@ from levbag.offline.roles import (
     find_columns,
     usual_label,
 )
+from levbag.offline.wrapping import key_field, key_for, row_in
 
 _SAMPLE_ROWS = 1000
 
@@ -29,8 +31,9 @@ def json_records(
     rows: Iterator[JsonRow | BadRow], flags: ColumnFlags, config: InputConfig
 ) -> Records:
     """The config is made to name the file's own fields. Types are left to the service's rules."""
-    head, rows = look_ahead(rows, _SAMPLE_ROWS)
-    objects = [row.fields for row in head if isinstance(row, JsonRow)]
+    head, rows = look_ahead(rows, _SAMPLE_ROWS, _length)
+    inner = (row_in(row.fields, config) for row in head if isinstance(row, JsonRow))
+    objects = [row for row in inner if row is not None]
     paths = list(dict.fromkeys(path for fields in objects for path in _paths(fields)))
     changes: dict[str, Any] = {}
     for role, wanted in (("label", flags.label), ("id", flags.id), ("weight", flags.weight)):
@@ -43,7 +46,32 @@ def json_records(
     config = amended(config, **changes)
     if flags.label is None and config.label == "label":
         config = amended(config, label=_default_label(objects, config) or config.label)
-    return Records(_records(rows, config.id), config, config.label, notes=())
+    if len(head) == 1 and objects and config.label not in paths:
+        _check_is_no_container(objects[0])
+    return Records(_records(rows, config), config, config.label, _envelope_notes(objects, config))
+
+
+def _length(row: JsonRow | BadRow) -> int:
+    return len(row.text) if isinstance(row, JsonRow) else 0
+
+
+def _check_is_no_container(fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        if type(value) is list and len(value) > 1 and all(type(item) is dict for item in value):
+            raise BadUsage(
+                f"this is one object, whose rows seem to be in {quoted(name)}; "
+                "make that array the whole file"
+            )
+
+
+def _envelope_notes(objects: Sequence[dict[str, Any]], config: InputConfig) -> list[str]:
+    if config.envelope is not None or not objects:
+        return []
+    payload = objects[0].get("payload") if "schema" in objects[0] else None
+    change = payload if type(payload) is dict else objects[0]
+    kind = "debezium" if {"op", "after"} <= change.keys() else payload and "connect"
+    cure = f"lend a --config with input.envelope: {kind}"
+    return [f"the rows seem to be in an envelope; to read what is in it, {cure}"] if kind else []
 
 
 def _paths(fields: dict[str, Any], depth: int = 0) -> Iterator[str]:
@@ -68,14 +96,23 @@ def _are_classes(values: Iterable[Any]) -> bool:
     return all(isinstance(value, Value) for value in values) and could_be_classes(values)
 
 
-def _records(rows: Iterator[JsonRow | BadRow], id_path: str | None) -> Iterator[Record | BadRow]:
+def _records(rows: Iterator[JsonRow | BadRow], config: InputConfig) -> Iterator[Record | BadRow]:
     for number, row in enumerate(rows, 1):
-        if isinstance(row, BadRow):
-            yield row
-        elif id_path is None or id_path == RECORD_KEY:
-            yield Record(row.line, str(number).encode(), row.text)
-        elif not is_missing(event_id := take(row.fields, id_path)):
-            yield Record(row.line, as_text(event_id)[: limits.ID_LENGTH].encode(), row.text)
-        else:
-            value = msgspec.json.encode({id_path: number} | row.fields)
-            yield Record(row.line, str(number).encode(), value)
+        yield row if isinstance(row, BadRow) else _record(row, number, config)
+
+
+def _record(row: JsonRow, number: int, config: InputConfig) -> Record:
+    """Without the record's own key, `$key.ref` is the row's `ref`, as a primary key would be."""
+    if row.key is not None:
+        return Record(row.line, row.key, row.text)
+    fields = row_in(row.fields, config)
+    path = key_field(config.id) if names_the_key(config.id) else config.id
+    if fields is None or path is None:
+        return Record(row.line, key_for(number, config.id), row.text)
+    if not is_missing(found := take(fields, path)):
+        event_id = found if type(found) is int else as_text(found)[: limits.ID_LENGTH]
+        return Record(row.line, key_for(event_id, config.id), row.text)
+    if names_the_key(config.id):
+        return Record(row.line, key_for(number, config.id), row.text)
+    fields[path] = number
+    return Record(row.line, key_for(number, config.id), msgspec.json.encode(row.fields))

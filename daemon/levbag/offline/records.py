@@ -27,6 +27,11 @@ class Records:
     notes: Sequence[str]
 
 
+def for_json(config: InputConfig) -> InputConfig:
+    """Rows always become JSON: `input.format` concerns only the service's topics."""
+    return InputConfig.model_validate(config.model_dump(exclude={"format"}))
+
+
 def amended(config: InputConfig, **changes: object) -> InputConfig:
     try:
         return InputConfig.model_validate(config.model_dump() | changes)

@@ -1,14 +1,18 @@
 """Which of a file's columns is the label, the id or the weight, and which are features."""
 
 import difflib
+import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
+from levbag.events import limits
 from levbag.events.event import Value, quoted
-from levbag.events.keys import RECORD_KEY
+from levbag.events.keys import names_the_key
 from levbag.events.values import as_number
+from levbag.offline.wrapping import key_field
 
 _LABEL_NAMES = ("label", "class", "target")
 _MOST_CLASSES = 256
@@ -48,8 +52,11 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
         raise BadUsage("--label, --id, --weight and --ignore must name different columns")
     ignored += [name for name in config.ignore if name in names and name not in chosen.values()]
 
+    # A column of lists is listed by what is in it: `readings.0`.
+    listed = {part for name in config.features or () for part in _ways_to_name(name)}
+
     def unclaimed() -> list[str]:
-        taken = {*chosen.values(), *ignored, *(config.features or ())}
+        taken = {*chosen.values(), *ignored, *listed}
         return [name for name in names if name not in taken]
 
     for role, path in (("label", config.label), ("id", config.id), ("weight", config.weight)):
@@ -57,8 +64,8 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
             continue
         if role == "label" and path == "label":
             name = usual_label(unclaimed())
-        elif role == "id" and path in ("id", RECORD_KEY):
-            name = _same_name("id", unclaimed())
+        elif role == "id" and (path == "id" or names_the_key(path)):
+            name = _same_name(key_field(path) or "id", unclaimed())
         else:
             name = find_column(path, names, f"input.{role}, which --{role} overrides,")
         if name is not None:
@@ -68,11 +75,21 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
     if label_is_guessed:
         chosen["label"] = unclaimed()[-1]
     taken = {*chosen.values(), *ignored}
-    features = [name for name in names if name not in taken and name in (config.features or names)]
+    features = [name for name in names if name not in taken and (name in listed or not listed)]
     if not features:
         raise BadUsage(f"no column is left to learn from; {_listing(names)}")
+    if len(features) > limits.FEATURES:
+        raise BadUsage(
+            f"{len(features):,} columns are over the limit of {limits.FEATURES:,} features; "
+            "leave some out with --ignore, or list those to use in input.features"
+        )
     label, event_id, weight = (chosen.get(role) for role in ("label", "id", "weight"))
     return Roles(label, event_id, weight, list(dict.fromkeys(ignored)), features, label_is_guessed)
+
+
+def _ways_to_name(feature: str) -> set[str]:
+    name = feature.removeprefix("features.")
+    return {feature, name, re.sub(r"(\.\d+)+(\..*)?$", "", name)}
 
 
 def usual_label(names: Collection[str]) -> str | None:
@@ -103,7 +120,11 @@ def find_columns(flags: Sequence[str], names: Sequence[str], asked_by: str) -> l
 def _same_name(wanted: str, names: Collection[str]) -> str | None:
     if wanted in names:
         return wanted
-    return next((name for name in names if name.casefold() == wanted.casefold()), None)
+    return next((name for name in names if _folded(name) == _folded(wanted)), None)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _listing(names: Sequence[str]) -> str:

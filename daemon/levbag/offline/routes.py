@@ -1,4 +1,4 @@
-"""The ways from a source's events to the learner: directly, or through the service's join."""
+"""The ways from a source's events to the learner: directly, or after a wait for labels."""
 
 import math
 import tempfile
@@ -17,6 +17,7 @@ from levbag.late.entries import Census
 from levbag.late.intake import Direct
 from levbag.late.join import Join, LabelOutcome
 from levbag.late.store import WaitingStore
+from levbag.offline.deadlines import DeadlineRoute
 
 _FILE_TIME = 1  # A file has no clock, so all of its rows come at this moment.
 
@@ -43,9 +44,15 @@ class Route(Protocol):
 
 
 @contextmanager
-def open_route(learner: Learner, late_labels: LateLabelsConfig | None) -> Iterator[Route]:
+def open_route(
+    learner: Learner, late_labels: LateLabelsConfig | None, wait: int
+) -> Iterator[Route]:
+    """`wait` is how many events later each one is learned, if there is a default label."""
     if late_labels is None:
         yield _DirectRoute(learner)
+        return
+    if late_labels.default_label is not None:
+        yield DeadlineRoute(learner, late_labels.default_label, late_labels.inline, wait)
         return
     with (
         tempfile.TemporaryDirectory(prefix="levbag-") as folder,

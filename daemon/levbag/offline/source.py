@@ -1,7 +1,5 @@
 """A file or a generator, opened as the records that `produce` sends and `evaluate` learns from."""
 
-import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
@@ -9,22 +7,16 @@ from pathlib import Path
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events.values import Markers, as_number
-from levbag.offline.json_records import json_records
-from levbag.offline.readers.arff import read_arff
-from levbag.offline.readers.delimited import read_delimited
+from levbag.offline.formats import open_parquet, read_text
 from levbag.offline.readers.generated import read_stream
-from levbag.offline.readers.json_lines import read_json_lines
-from levbag.offline.readers.table import BadRow, look_ahead
-from levbag.offline.readers.text import STANDARD_INPUT, Line, open_text
-from levbag.offline.records import Record, Records
+from levbag.offline.readers.hints import Hints
+from levbag.offline.readers.table import BadRow
+from levbag.offline.readers.text import STANDARD_INPUT, open_file
+from levbag.offline.records import Record, Records, for_json
 from levbag.offline.rejections import Rejections
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
 from levbag_core.generators import Stream, is_generator, open_stream
-
-_FORMAT_LINES = 20
-_ARFF_HEADER = re.compile(r"@(relation|attribute)\b", re.IGNORECASE)
 
 
 class Source:
@@ -39,11 +31,14 @@ class Source:
         records: Records,
         limit: int | None = None,
         fraction_read: Callable[[], float | None] = lambda: None,
+        notes: list[str] | None = None,
     ) -> None:
         self.name = name
         self.input = records.input
         self.label = records.label
-        self.notes = records.notes
+        self.notes = [] if notes is None else notes
+        """The guesses that were made. Reading on may add to them."""
+        self.notes += records.notes
         self.rejections = Rejections()
         self.rows_read = 0
         self._limit = limit
@@ -77,12 +72,14 @@ def open_source(
     name: str,
     config: InputConfig | None = None,
     flags: ColumnFlags | None = None,
+    hints: Hints | None = None,
     *,
     limit: int | None = None,
     seed: int = 1,
 ) -> Iterator[Source]:
     """Open a file, "-" or a generator such as `SEA(50)`, for at most `limit` rows."""
-    config, flags = config or InputConfig(), flags or ColumnFlags()
+    config, flags = for_json(config or InputConfig()), flags or ColumnFlags()
+    hints = hints or Hints()
     if is_generator(name) and not Path(name).exists():
         try:
             stream = open_stream(name, seed)
@@ -93,9 +90,14 @@ def open_source(
     shown = "standard input" if name == STANDARD_INPUT else name
     with ExitStack() as stack:
         with _naming(shown):
-            file = stack.enter_context(open_text(name))
-            records = _read(file.lines(), flags, config)
-            source = Source(shown, records, limit, file.fraction_read)
+            file = stack.enter_context(open_file(name))
+            if file.is_parquet:
+                parquet = open_parquet(stack.enter_context(file.seekable()))
+                records = table_records(parquet.table(), flags, config)
+                source = Source(shown, records, limit, parquet.fraction_read)
+            else:
+                records = read_text(file.pieces(hints.encoding), flags, config, hints)
+                source = Source(shown, records, limit, file.fraction_read, file.notes)
         yield source
 
 
@@ -105,42 +107,6 @@ def stream_source(
     with _naming(name):
         records = table_records(read_stream(stream), flags, config)
     return Source(name, records, min(limit or stream.length, stream.length))
-
-
-def _read(lines: Iterator[Line], flags: ColumnFlags, config: InputConfig) -> Records:
-    """Choose the reader by what the file holds, as names mislead and pipes have none."""
-    comments: list[Line] = []
-    for line in lines:
-        if not line[1].lstrip().startswith("%") and line[1].strip():
-            head, lines = look_ahead(chain([line], lines), _FORMAT_LINES)
-            break
-        if line[1].strip():
-            comments = [line]  # It may be a CSV header, whose first name begins with "%".
-    else:
-        raise BadUsage("no valid row: the file is empty")
-    starts = [text.strip() for _, text in head if text.strip()]
-    if _ARFF_HEADER.match(starts[0]):
-        return table_records(read_arff(lines), flags, config)
-    if re.match(r"\[\s*(\{|$)", starts[0]) or starts[0] == "{":
-        raise BadUsage(
-            "this is one JSON document, not JSON Lines; put one object on each line, "
-            "as `jq -c '.[]'` does for an array"
-        )
-    if any(re.match(r'\{\s*["\'}]', start) for start in starts):
-        return json_records(read_json_lines(chain(comments, lines)), flags, config)
-    table = read_delimited(chain(comments, lines), _missing_test(config))
-    return table_records(table, flags, config)
-
-
-def _missing_test(config: InputConfig) -> Callable[[str], bool]:
-    """Whether a cell would be missing in a column of numbers, and so says nothing of its type."""
-    markers = Markers(config.missing)
-
-    def is_missing(cell: str) -> bool:
-        number = as_number(cell)
-        return (number is not None and math.isnan(number)) or (bool(markers) and cell in markers)
-
-    return is_missing
 
 
 @contextmanager

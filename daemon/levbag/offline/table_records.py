@@ -12,11 +12,12 @@ import msgspec
 from levbag.config.schema import FeatureType, InputConfig
 from levbag.errors import BadUsage
 from levbag.events.event import quoted
-from levbag.events.keys import RECORD_KEY
+from levbag.events.keys import names_the_key
 from levbag.events.values import is_missing
 from levbag.offline.readers.table import BadRow, Column, Row, Table, sample
 from levbag.offline.records import Record, Records, amended
 from levbag.offline.roles import ColumnFlags, Roles, assign_roles, could_be_classes
+from levbag.offline.wrapping import key_for, wrapped
 
 
 def table_records(table: Table, flags: ColumnFlags, config: InputConfig) -> Records:
@@ -25,27 +26,40 @@ def table_records(table: Table, flags: ColumnFlags, config: InputConfig) -> Reco
     roles = assign_roles(list(columns), flags, config)
     sampled, rows = sample(table.rows, len(columns))
     if roles.label is not None and roles.label_is_guessed:
-        _check_guess(roles.label, list(columns).index(roles.label), sampled)
+        _check_guess(table, list(columns).index(roles.label), sampled)
 
     kinds = {name: config.declared.get(name, columns[name].kind) for name in roles.features}
-    matching = _matching_config(config, roles, kinds)
+    nested = tuple(f"{name}." for name in roles.features if columns[name].is_json)
+    inner = {name: kind for name, kind in config.declared.items() if name.startswith(nested)}
+    if config.features:
+        kinds = {name: kind for name, kind in kinds.items() if not columns[name].is_json}
+    matching = _matching_config(config, roles, kinds | inner)
     notes = [
         f"column {quoted(name)} {columns[name].remark}"
         for name in roles.features
-        if columns[name].remark and kinds[name] == columns[name].kind
+        if columns[name].remark and kinds.get(name) == columns[name].kind
     ]
-    if absent := [name for name in config.declared if name not in columns]:
+    names = (name.removeprefix("features.") for name in config.declared if name not in columns)
+    if absent := [name for name in names if name not in columns and name not in inner]:
         notes.append(f"the config has features that the file lacks, such as {quoted(absent[0])}")
     envelope = _Envelope(table.columns, roles, matching)
     return Records(envelope.wrap(rows), matching, roles.label, [*table.notes, *notes])
 
 
-def _check_guess(label: str, index: int, sampled: Sequence[Row]) -> None:
-    if not could_be_classes(row.cells[index] for row in sampled):
-        raise BadUsage(
-            f"the last column, {quoted(label)}, has too many different values to pass for the "
-            "label; name the label's column with --label"
-        )
+def _check_guess(table: Table, index: int, sampled: Sequence[Row]) -> None:
+    column = table.columns[index]
+    if column.is_json:
+        doubt = "holds lists or maps"
+    elif table.declares_classes and column.kind == "number":
+        doubt = "is declared as a number or a date"
+    elif not could_be_classes(row.cells[index] for row in sampled):
+        doubt = "has too many different values"
+    else:
+        return
+    raise BadUsage(
+        f"the last column, {quoted(column.name)}, {doubt}, so it doesn't pass for a class; "
+        "name the label's column with --label"
+    )
 
 
 def _matching_config(
@@ -73,9 +87,12 @@ class _Envelope:
 
         def field(name: str, column: str, is_number: bool) -> tuple[str, int, Callable[[str], Any]]:
             index = index_of[column]
+            if columns[index].is_json:
+                return name, index, msgspec.Raw
             return name, index, _number_reader(columns[index].to_number) if is_number else _text
 
-        self._id_path = config.id
+        self._config = config
+        self._id_field = None if names_the_key(config.id) else config.id
         self._id_index = None if roles.id is None else index_of[roles.id]
         self._features = [
             field(name, name, config.declared.get(name) == "number") for name in roles.features
@@ -94,12 +111,12 @@ class _Envelope:
         cells = row.cells
         event_id = number if self._id_index is None else _text(cells[self._id_index]) or number
         event: dict[str, Any] = {}
-        if self._id_path is not None and self._id_path != RECORD_KEY:
-            event[self._id_path] = event_id
+        if self._id_field is not None:
+            event[self._id_field] = event_id
         event["features"] = {name: read(cells[index]) for name, index, read in self._features}
         for name, index, read in self._others:
             event[name] = read(cells[index])
-        return Record(row.line, str(event_id).encode(), msgspec.json.encode(event))
+        return Record(row.line, key_for(event_id, self._config.id), wrapped(event, self._config))
 
 
 def _text(cell: str) -> str | None:

@@ -10,9 +10,9 @@ from levbag.events.event import quoted
 from levbag.offline.readers.table import BadRow, Column, Row, Table
 from levbag.offline.readers.text import Line
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(.+)", re.IGNORECASE)
-_UP_TO_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
+_UP_TO_COMMENT = re.compile(rf"(?:{_QUOTED}|\\.|[^%])*+")
 _WORD = re.compile(rf"{_QUOTED}|\S+")
 _VALUE = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)\s*(?:,|$)")
 _NEEDS_CARE = re.compile(r"""['"%{\s]""")
@@ -41,7 +41,8 @@ def read_arff(lines: Iterator[Line]) -> Table:
         text = _without_comment(line)
         if text.lower() == "@data" and attributes:
             declared = list(attributes.values())
-            return Table([attribute.column for attribute in declared], _rows(lines, declared))
+            columns = [attribute.column for attribute in declared]
+            return Table(columns, _rows(lines, declared), declares_classes=True)
         if not text or text.lower().startswith("@relation"):
             continue
         try:

@@ -2,47 +2,47 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from levbag.events.event import quoted
+from levbag.offline.readers.numbers import (
+    currency_of,
+    is_plain,
+    looks_numeric,
+    with_decimal_comma,
+    with_decimal_point,
+)
 from levbag.offline.readers.table import Column, Row
 
 IsMissing = Callable[[str], bool]
 
-_PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,\d+)?(?:[eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[,' ]\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?")
-_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\xa0\u202f\u2019", "-  '")
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
+_WITH_UNIT = re.compile(r"(?:[A-Z]{3} )?[-+]?\d[\d.,]*+ ?[^\d\s]{0,4}")
 
 
-def _from_decimal_comma(cell: str) -> float:
-    cell = cell.translate(_TYPOGRAPHY)
-    if not _DECIMAL_COMMA.fullmatch(cell):
-        raise ValueError(cell)
-    return float(re.sub("[. ]", "", cell).replace(",", "."))
+class _Mark(NamedTuple):
+    """A file's decimal mark."""
 
-
-def _from_grouped(cell: str) -> float:
-    cell = cell.translate(_TYPOGRAPHY)
-    return float(re.sub("[,' ]", "", cell) if _GROUPED.fullmatch(cell) else cell)
-
-
-def looks_numeric(cell: str) -> bool:
-    """Whether a cell is a number in any spelling that we read."""
-    if _PLAIN.fullmatch(cell):
-        return True
-    cell = cell.translate(_TYPOGRAPHY)
-    return bool(_GROUPED.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
+    is_comma: bool
+    is_sure: bool
 
 
 def infer_columns(
-    names: Sequence[str], rows: Sequence[Row], is_missing: IsMissing, separator: str
+    names: Sequence[str],
+    rows: Sequence[Row],
+    is_missing: IsMissing,
+    separator: str,
+    decimal: str | None,
 ) -> list[Column]:
     """A column is a number if all of its sampled values are, and a category otherwise."""
     first_lines = [_first_lines(rows, index, is_missing) for index in range(len(names))]
-    numbers = [cell for cells in first_lines for cell in cells if looks_numeric(cell)]
-    decimal_comma = _uses_decimal_comma(numbers, separator)
+    if decimal is None:
+        mark = _find_mark({cell for cells in first_lines for cell in cells}, separator)
+    else:
+        mark = _Mark(decimal == ",", is_sure=True)
     return [
-        _column(name, cells, decimal_comma) for name, cells in zip(names, first_lines, strict=True)
+        _column(name, cells, mark, separator)
+        for name, cells in zip(names, first_lines, strict=True)
     ]
 
 
@@ -52,55 +52,71 @@ def _first_lines(rows: Sequence[Row], index: int, is_missing: IsMissing) -> dict
     return {cell: line for cell, line in lines.items() if not is_missing(cell)}
 
 
-def _uses_decimal_comma(cells: Sequence[str], separator: str) -> bool:
+def _find_mark(cells: set[str], separator: str) -> _Mark:
     """1,234 could be either, so the file's other numbers decide, and else its separator."""
-    if not any("," in cell or cell.count(".") > 1 for cell in cells):
-        return False
-    comma = sum(not _reads(_from_grouped, cell) for cell in cells)
-    point = sum(not _reads(_from_decimal_comma, cell) for cell in cells)
-    return comma > point if comma != point else separator == ";"
+    marked = [cell for cell in cells if ("," in cell or "." in cell) and looks_numeric(cell)]
+    comma = sum(not _reads(with_decimal_point, cell) for cell in marked)
+    for_point = (cell for cell in marked if not _reads(with_decimal_comma, cell))
+    point = sum(1 for _ in zip(range(comma + 1), for_point, strict=False))
+    if comma != point:
+        return _Mark(comma > point, is_sure=True)
+    return _Mark(separator == ";" and any("," in cell for cell in marked), is_sure=False)
 
 
-def _column(name: str, cells: dict[str, int], decimal_comma: bool) -> Column:
+def _column(name: str, cells: dict[str, int], mark: _Mark, separator: str) -> Column:
+    to_number = with_decimal_comma if mark.is_comma else with_decimal_point
     if not cells:
-        return Column(name, None)
-    if decimal_comma and all(_reads(_from_decimal_comma, cell) for cell in cells):
-        return Column(name, "number", _from_decimal_comma, _separator_remark(cells, "decimal"))
-    if all(map(_PLAIN.fullmatch, cells)):
-        return Column(name, "number")
-    if all(looks_numeric(cell) and _reads(_from_grouped, cell) for cell in cells):
-        return Column(name, "number", _from_grouped, _separator_remark(cells, "thousands"))
-    to_number = _from_decimal_comma if decimal_comma else _from_grouped
+        return Column(name, None, to_number)
     texts = [cell for cell in cells if not _reads(to_number, cell)]
-    if _are_slips(texts, cells):
-        return Column(name, "number", to_number)
-    return Column(name, "category", to_number, _category_remark(texts, cells))
+    if texts and all(map(is_plain, cells)):
+        return Column(name, "number")  # A program wrote this column, whatever the others have.
+    if not _are_slips(texts, cells):
+        return Column(name, "category", to_number, _category_remark(texts, cells))
+    if mark.is_sure:
+        return Column(name, "number", to_number, _currency_remark(cells))
+    # With no sign of the mark, a comma that comes after the sample is refused and not guessed at.
+    reader = float if all(map(is_plain, cells)) and not mark.is_comma else to_number
+    remark = _mark_remark(cells, mark, separator) or _currency_remark(cells)
+    return Column(name, "number", reader, remark)
 
 
 def _are_slips(texts: Sequence[str], cells: dict[str, int]) -> bool:
     """Whole numbers among text may be codes, but many fractions with a word or two are amounts."""
-    fractions = sum(looks_numeric(cell) and not cell.isdigit() for cell in cells)
-    return fractions >= 20 * len(texts)
+    words = sum(not _SPREADSHEET_ERROR.fullmatch(text) for text in texts)
+    if not words:
+        return len(texts) < len(cells)
+    numbers = cells.keys() - texts
+    return sum(not cell.isdigit() for cell in numbers) >= 20 * words
 
 
-def _separator_remark(cells: dict[str, int], role: str) -> str | None:
-    commas = [cell for cell in cells if "," in cell]
-    if commas and all(
-        _reads(_from_grouped, cell) and _reads(_from_decimal_comma, cell) for cell in commas
-    ):
-        return f"has {quoted(commas[0])}, whose comma is taken for a {role} separator"
-    return None
+def _mark_remark(cells: dict[str, int], mark: _Mark, separator: str) -> str | None:
+    # A point is in doubt only where semicolons hint at a country that groups digits with it.
+    doubtful = (cell for cell in cells if "," in cell or (separator == ";" and "." in cell))
+    if (cell := min(doubtful, key=cells.__getitem__, default=None)) is None:
+        return None
+    sign = "comma" if "," in cell else "point"
+    role = "decimal" if (sign == "comma") == mark.is_comma else "thousands"
+    return (
+        f"has {quoted(cell)}, whose {sign} is taken for a {role} separator; "
+        f"if it isn't one, give --decimal '{'.' if mark.is_comma else ','}'"
+    )
+
+
+def _currency_remark(cells: dict[str, int]) -> str | None:
+    signs = sorted({sign for cell in cells if not is_plain(cell) and (sign := currency_of(cell))})
+    return f"mixes {' and '.join(signs)}, which are not converted" if len(signs) > 1 else None
 
 
 def _category_remark(texts: Sequence[str], cells: dict[str, int]) -> str | None:
     """Speak up about a column that may have been meant as numbers."""
-    amounts = [cell for cell in texts if looks_numeric(cell.strip("$€£¥%()- \xa0"))]
-    if not texts or len(texts) - len(amounts) >= len(cells) / 2:
+    amounts = [cell for cell in texts if looks_numeric(cell) or _WITH_UNIT.fullmatch(cell)]
+    if len(texts) - len(amounts) >= len(cells) / 2:
         return None
     first = min(texts, key=cells.__getitem__)
+    cure = "give --decimal" if looks_numeric(first) else "list it under input.missing"
     return (
         f"is taken for a category, because line {cells[first]} has {quoted(first)}; "
-        "if it holds numbers, mend the value or list it under input.missing"
+        f"if it holds numbers, mend the value or {cure}"
     )
 
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from levbag.errors import BadUsage
-from levbag.offline.readers.inference import IsMissing, looks_numeric
+from levbag.events import limits
+from levbag.offline.readers.inference import IsMissing
+from levbag.offline.readers.numbers import looks_numeric
 from levbag.offline.readers.table import Row
 from levbag.offline.readers.text import Line
 
@@ -15,16 +17,28 @@ from levbag.offline.readers.text import Line
 _SEPARATORS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
+csv.field_size_limit(limits.RECORD_BYTES)
+
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
     quote: str
 
-    def split(self, lines: Iterable[str]) -> Iterable[list[str]]:
+    def split(self, lines: Iterable[str], strict: bool = False) -> Iterable[list[str]]:
         return csv.reader(
-            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True
+            lines,
+            delimiter=self.separator,
+            quotechar=self.quote,
+            skipinitialspace=True,
+            strict=strict,
         )
+
+    def is_well_quoted(self, lines: Iterable[str]) -> bool:
+        try:
+            return bool(list(self.split(lines, strict=True)))
+        except csv.Error:
+            return False
 
     def cells(self, line: str) -> list[str]:
         """The cells of one line taken by itself; none if it cannot be split."""
@@ -34,21 +48,32 @@ class Dialect:
             return []
 
 
-def find_dialect(head: Sequence[Line]) -> Dialect:
+def find_dialect(head: Sequence[Line], separator: str | None, notes: list[str]) -> Dialect:
     """The dialect that splits most of the first lines into the same number of cells."""
     lines = [text for _, text in head if text.strip()]
-    if hint := _EXCEL_HINT.fullmatch(lines[0]):
+    if separator is not None:
+        dialect = _with_quotes(separator, lines)
+        if _usual_width(dialect, lines)[0] == 1:
+            raise BadUsage(f"no columns found: --separator is {separator!r}, which splits no line")
+        return dialect
+    if (hint := _EXCEL_HINT.fullmatch(lines[0])) and hint[1] not in "\"'":
         return _with_quotes(hint[1], lines)
     candidates = [_with_quotes(separator, lines) for separator in _SEPARATORS]
-    best = max(candidates, key=lambda dialect: _usual_width(dialect, lines)[1])
-    if _usual_width(best, lines)[1] >= len(lines) / 4:
+    fits = {dialect: _usual_width(dialect, lines)[1] for dialect in candidates}
+    best, rival = sorted(fits, key=lambda dialect: -fits[dialect])[:2]
+    if fits[best] >= len(lines) / 4:
+        if fits[rival] == fits[best]:
+            notes.append(
+                f"the separator is taken to be {best.separator!r}; "
+                f"if it is {rival.separator!r}, give --separator"
+            )
         return best
     spaces = _with_quotes(" ", lines)
     if _usual_width(spaces, lines)[1] > len(lines) * 0.9:
         return spaces
     raise BadUsage(
-        "no columns found; separate them by commas, semicolons, tabs or '|', "
-        "and give at least one feature and the label"
+        "no columns found; give at least one feature and the label, and --separator if they "
+        "are not separated by commas, semicolons, tabs or '|'"
     )
 
 
@@ -77,7 +102,11 @@ def find_headers(rows: Sequence[Row], is_missing: IsMissing) -> Sequence[Row]:
         not is_missing(cell) and all(looks_numeric(c) or is_missing(c) for c in rest) and any(rest)
         for cell, *rest in zip(*below, strict=True)
     )
-    return rows[:2] if words_over_numbers > 1 else rows[:1]
+    # So is one, in a row that has nothing in common with those below it and ends in a gap.
+    stands_apart = not below[0][-1] and not any(
+        cell and cell in rest for cell, *rest in zip(*below, strict=True)
+    )
+    return rows[:2] if words_over_numbers > (0 if stands_apart else 1) else rows[:1]
 
 
 def _is_header(first: Sequence[str], rest: Sequence[Sequence[str]], is_missing: IsMissing) -> bool:

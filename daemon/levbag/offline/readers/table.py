@@ -10,6 +10,10 @@ from levbag.config.schema import FeatureType
 # The sample is all of a file that is ever in memory at once.
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 500_000
+SAMPLE_CHARACTERS = 16 * 2**20
+MOST_COLUMNS = 65_536
+# What we call a first column without a name: pandas and R write the row's name there.
+UNNAMED_INDEX = "id"
 
 _Item = TypeVar("_Item")
 
@@ -36,6 +40,8 @@ class Column:
     """Reads a cell as this column spells its numbers, or raises ValueError."""
     remark: str | None = None
     """What the user should hear before this column is used as a feature of this kind."""
+    is_json: bool = False
+    """Whether each cell is a JSON document, with features nested in it."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +51,28 @@ class Table:
     """Every `Row` has one cell for each column."""
     notes: Sequence[str] = ()
     """Guesses that the reader made about the file."""
+    declares_classes: bool = False
+    """Whether the format declares a label as a category, so that a number is unlikely to be one."""
 
 
-def look_ahead(items: Iterator[_Item], count: int) -> tuple[list[_Item], Iterator[_Item]]:
-    """Return the first `count` items, and an iterator that still starts with them."""
-    head = list(islice(items, count))
+def look_ahead(
+    items: Iterator[_Item], count: int, length: Callable[[_Item], int]
+) -> tuple[list[_Item], Iterator[_Item]]:
+    """Return the first `count` items, or fewer long ones, and an iterator that starts with them."""
+    head = []
+    room = SAMPLE_CHARACTERS
+    for item in islice(items, count):
+        head.append(item)
+        if (room := room - length(item)) <= 0:
+            break
     return head, chain(head, items)
 
 
 def sample(rows: Iterator[Row | BadRow], width: int) -> tuple[list[Row], Iterator[Row | BadRow]]:
     """Return the good rows among the first ones, and an iterator over all rows."""
-    head, rows = look_ahead(rows, min(SAMPLE_ROWS, SAMPLE_CELLS // width + 1))
+    head, rows = look_ahead(rows, min(SAMPLE_ROWS, SAMPLE_CELLS // width + 1), _row_length)
     return [row for row in head if isinstance(row, Row)], rows
+
+
+def _row_length(row: Row | BadRow) -> int:
+    return sum(map(len, row.cells)) if isinstance(row, Row) else 0

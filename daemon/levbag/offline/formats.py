@@ -1,0 +1,84 @@
+"""Chooses a file's reader by what it holds, as names mislead and pipes have none."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import IO, TYPE_CHECKING
+
+from levbag.config.schema import InputConfig
+from levbag.errors import BadUsage
+from levbag.events.keys import names_the_key
+from levbag.events.values import Markers, as_number
+from levbag.offline.json_records import json_records
+from levbag.offline.readers.arff import read_arff
+from levbag.offline.readers.delimited import read_delimited
+from levbag.offline.readers.hints import Hints
+from levbag.offline.readers.json_documents import read_json_documents
+from levbag.offline.readers.json_lines import read_json_lines
+from levbag.offline.readers.table import look_ahead
+from levbag.offline.readers.text import Line, line_length, whole_lines
+from levbag.offline.records import Records
+from levbag.offline.roles import ColumnFlags
+from levbag.offline.table_records import table_records
+
+if TYPE_CHECKING:
+    from levbag.offline.readers.parquet import ParquetFile
+
+_FORMAT_LINES = 20
+_ARFF_HEADER = re.compile(r"@(relation|attribute)\b", re.IGNORECASE)
+_JSON_DOCUMENT = re.compile(r"\[\s*([{\[\]]|$)|\{$")
+_JSON_OBJECT = re.compile(r'\{\s*["\'}]')
+_KEY_AND_OBJECT = re.compile(r'[^\t]*\t\{\s*"')
+
+
+def read_text(
+    pieces: Iterator[Line], flags: ColumnFlags, config: InputConfig, hints: Hints
+) -> Records:
+    starts, pieces = _first_lines(pieces)
+    if _JSON_DOCUMENT.match(starts[0]):
+        return json_records(read_json_documents(pieces), flags, config)
+    lines = whole_lines(pieces)
+    if _ARFF_HEADER.match(starts[0]):
+        return table_records(read_arff(lines), flags, config)
+    has_keys = names_the_key(config.id) and _KEY_AND_OBJECT.match(starts[0]) is not None
+    if has_keys or any(map(_JSON_OBJECT.match, starts)):
+        return json_records(read_json_lines(lines, has_keys), flags, config)
+    return table_records(read_delimited(lines, _missing_test(config), hints), flags, config)
+
+
+def open_parquet(stream: IO[bytes]) -> "ParquetFile":
+    try:
+        from levbag.offline.readers.parquet import ParquetFile
+    except ImportError as error:
+        raise BadUsage(
+            f"this is a Parquet file, which needs an extra: pip install 'levbag[parquet]' ({error})"
+        ) from error
+    return ParquetFile(stream)
+
+
+def _first_lines(pieces: Iterator[Line]) -> tuple[list[str], Iterator[Line]]:
+    """How the first lines after ARFF's comments begin, and the pieces from about there on."""
+    comment: list[Line] = []  # It may be a CSV header, whose first name begins with "%".
+    for piece in pieces:
+        number, text = piece
+        if comment and comment[0][0] == number:
+            comment.append(piece)
+        elif text.lstrip().startswith("%"):
+            comment = [piece]
+        elif text.strip():
+            head, pieces = look_ahead(chain([piece], pieces), _FORMAT_LINES, line_length)
+            starts = dict(reversed(head))
+            return [starts[n].strip() for n in sorted(starts)], chain(comment, pieces)
+    raise BadUsage("no valid row: the file is empty")
+
+
+def _missing_test(config: InputConfig) -> Callable[[str], bool]:
+    """Whether a cell would be missing in a column of numbers, and so says nothing of its type."""
+    markers = Markers(config.missing)
+
+    def is_missing(cell: str) -> bool:
+        number = as_number(cell)
+        return (number is not None and math.isnan(number)) or (bool(markers) and cell in markers)
+
+    return is_missing
