@@ -15,7 +15,11 @@ MIB = 2**20
 
 @pytest.mark.parametrize(
     ("start", "cause"),
-    [("x,label\n1,", "line 2 is over 16 MiB"), ('[{"x": "', "over the limit of 4,194,304")],
+    [
+        ("x,label\n1,", "line 2 is over 16 MiB"),
+        ("%", "line 1 is over 16 MiB"),
+        ('[{"x": "', "over the limit of 4,194,304"),
+    ],
 )
 def test_a_giant_line_is_refused_before_its_end(tmp_path, start, cause):
     # A reader that went on would meet the bad byte, and say so instead.

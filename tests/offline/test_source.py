@@ -48,7 +48,18 @@ def test_a_flood_of_rejections_stays_short():
     assert report[-1] == "and 93 more, with other problems"
 
 
-PIECES = [*",;\t \"'\n\n{}%?\\é", "1", "2,5", "a", "b", "label", '{"a":', "@attribute a ", "real"]
+PIECES = [
+    *",;\t \"'\n\n{}[]%?$()\\é",
+    "Total",
+    "1",
+    "2,5",
+    "a",
+    "b",
+    "label",
+    '{"a":',
+    "@attribute a ",
+    "real",
+]
 
 
 @settings(max_examples=300, suppress_health_check=list(HealthCheck))

@@ -17,7 +17,7 @@ from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.json_documents import read_json_documents
 from levbag.offline.readers.json_lines import read_json_lines
 from levbag.offline.readers.table import look_ahead
-from levbag.offline.readers.text import Line, line_length, whole_lines
+from levbag.offline.readers.text import Line, check_line_length, line_length, whole_lines
 from levbag.offline.records import Records
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
@@ -64,6 +64,7 @@ def _first_lines(pieces: Iterator[Line]) -> tuple[list[str], Iterator[Line]]:
         number, text = piece
         if comment and comment[0][0] == number:
             comment.append(piece)
+            check_line_length(number, len(comment))
         elif text.lstrip().startswith("%"):
             comment = [piece]
         elif text.strip():

@@ -121,9 +121,13 @@ def whole_lines(pieces: Iterator[Line]) -> Iterator[Line]:
         parts = [piece]
         while not parts[-1].endswith("\n") and (more := next(pieces, None)):
             parts.append(more[1])
-            if len(parts) * _LONGEST_PIECE > _LONGEST_LINE:
-                raise BadUsage(f"line {number} is over 16 MiB long; put each row on a line")
+            check_line_length(number, len(parts))
         yield number, "".join(parts)
+
+
+def check_line_length(number: int, pieces: int) -> None:
+    if pieces * _LONGEST_PIECE > _LONGEST_LINE:
+        raise BadUsage(f"line {number} is over 16 MiB long; put each row on a line")
 
 
 def line_length(line: Line) -> int:
