@@ -5,7 +5,7 @@ VENV ?= .venv
 PORT ?= 9092
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
-BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-pauses
+BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-formats benchmark-pauses
 
 .PHONY: help demo test test-install faults lint format lock broker seaweedfs benchmark $(BENCHMARKS)
 .NOTPARALLEL:

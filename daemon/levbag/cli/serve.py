@@ -17,11 +17,13 @@ def run(config_file: ConfigFile) -> None:
     """Run the service. SIGTERM or Ctrl-C commits, takes a snapshot and exits."""
     from levbag.config.kafka import secrets_in
     from levbag.config.loading import load_config
+    from levbag.config.registry import registry_secrets
     from levbag.config.storage import storage_secrets
     from levbag.monitoring import logs
 
     config = load_config(config_file)
     secrets = secrets_in(config.kafka) + storage_secrets(config.snapshots.options)
+    secrets += registry_secrets(config.input.schema_registry)
     logs.configure(config.log, config.name, secrets)
     # Until there is a replica to stop, there is nothing to finish.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -46,7 +48,8 @@ def check(
     config_file: ConfigFile,
     offline: Annotated[bool, typer.Option("--offline", help="Check the config alone.")] = False,
 ) -> None:
-    """Check a config, and that its broker, topics and snapshot store are in order."""
+    """Check a config, and that its broker, topics, registry and snapshot store are in order."""
+    from levbag.cli.wiring import build_context, build_registry
     from levbag.config.kafka import reveal
     from levbag.config.loading import load_config
     from levbag.events.learner import Learner
@@ -54,12 +57,12 @@ def check(
 
     config = load_config(config_file)
     Connection(reveal(config.kafka)).check_properties()
+    build_registry(config)
     Learner(config.model, config.input)  # It refuses a memory bound that is too low.
     print(f"ok  {config_file} is valid")
     if offline:
         return
 
-    from levbag.cli.wiring import build_context
     from levbag.service.checks import check_surroundings
 
     for line in check_surroundings(build_context(config)):

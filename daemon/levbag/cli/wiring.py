@@ -1,5 +1,7 @@
 """Builds the service from a config."""
 
+from typing import TYPE_CHECKING
+
 from levbag.config.kafka import reveal
 from levbag.config.schema import Config
 from levbag.kafka.connection import Connection
@@ -9,6 +11,9 @@ from levbag.monitoring.monitor import Monitor
 from levbag.service.context import Context
 from levbag.service.replica import Replica
 from levbag.service.snapshots.store import SnapshotStore
+
+if TYPE_CHECKING:
+    from levbag.kafka.registry.client import Registry
 
 
 def build_context(config: Config, embedded: bool = False) -> Context:
@@ -27,7 +32,17 @@ def build_context(config: Config, embedded: bool = False) -> Context:
         snapshots=SnapshotStore.of(config),
         monitor=Monitor(config.name),
         stand_for_election=stand_for_election,
+        registry=build_registry(config),
     )
+
+
+def build_registry(config: Config) -> "Registry | None":
+    """It makes no request yet."""
+    if config.input.schema_registry is None:
+        return None
+    from levbag.kafka.registry.client import Registry
+
+    return Registry(reveal(config.input.schema_registry), config.input.format)
 
 
 def build_replica(config: Config, embedded: bool = False) -> Replica:

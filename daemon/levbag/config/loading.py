@@ -67,6 +67,8 @@ def _read(path: Path | None, model: type[BaseModel]) -> dict[str, Any]:
     document = _parse(_contents(path), str(path)) if path else None
     if not isinstance(document, dict | None):
         raise BadUsage(f"{path} should be YAML with keys such as name, kafka and topics.")
+    if model is not Config and document and isinstance(document.get("input"), dict):
+        document["input"].pop("schema_registry", None)  # Files need neither it nor its variables.
     unused = Config.model_fields.keys() - model.model_fields.keys()
     # A heading with nothing under it is the same as no heading.
     sections = {

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from levbag.config.kafka import KafkaProperties
+from levbag.config.registry import RegistryProperties
 from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
 from levbag_core.settings import Settings
@@ -40,8 +41,11 @@ class TopicsConfig(Section):
 
 
 class InputConfig(Section):
-    format: Literal["json"] = "json"
-    """How records are encoded."""
+    format: Literal["json", "avro", "protobuf", "json-schema"] = "json"
+    """How records are encoded. All but `json` need `schema_registry`."""
+    # Left out of every dump, so that it reaches no journal, snapshot or terminal.
+    schema_registry: RegistryProperties | None = Field(default=None, exclude=True)
+    """The registry's URL, credentials and TLS files."""
     envelope: Literal["connect", "debezium"] | None = None
     """What is wrapped around each row. Paths start inside it."""
     id: FieldPath | None = "id"
@@ -193,6 +197,16 @@ class Config(Sections):
     def _check_join_has_an_id(self) -> Self:
         if self.join is not None and self.input.id is None:
             raise ValueError("late labels are joined by id: set input.id")
+        return self
+
+    @model_validator(mode="after")
+    def _check_format_has_a_registry(self) -> Self:
+        if self.input.format != "json" and self.input.schema_registry is None:
+            raise ValueError(f"input.format {self.input.format} needs input.schema_registry")
+        if self.input.format == "json" and self.input.schema_registry is not None:
+            raise ValueError(
+                "input.schema_registry needs an input.format of avro, protobuf or json-schema"
+            )
         return self
 
     @property

@@ -12,6 +12,11 @@ from levbag.events.json_format import parse_json
 from levbag.events.keys import id_in_key, names_the_key
 from levbag.events.values import Markers, as_number, as_text, is_missing
 
+_HAS_A_SCHEMA_ID = (
+    "the record is not JSON, and starts like one with a Schema Registry id: set input.format to "
+    "avro, protobuf or json-schema, with input.schema_registry"
+)
+
 
 class Decoder:
     """Stateless. Its methods raise `BadEvent` for a record that must be refused."""
@@ -48,12 +53,13 @@ class Decoder:
 
     def _parse(self, value: bytes, key: bytes | None) -> dict[str, Any]:
         if len(value) > limits.RECORD_BYTES or (key and len(key) > limits.KEY_BYTES):
-            raise BadEvent(
-                Reason.TOO_LARGE,
-                f"the record is over the limit of {limits.RECORD_BYTES} bytes for a value "
-                f"or {limits.KEY_BYTES} for a key",
-            )
-        fields = parse_json(value)
+            check_size(value, key)  # Asked here first, to spare most records a call.
+        try:
+            fields = parse_json(value)
+        except BadEvent as refusal:
+            if value.startswith(b"\0\0") and len(value) > 5:  # a magic byte, and a usual id
+                raise BadEvent(refusal.reason, _HAS_A_SCHEMA_ID) from None
+            raise
         if self._envelope is not None and (fields := connect_payload(fields)) is None:
             raise Tombstone
         if type(fields) is not dict:
@@ -94,6 +100,15 @@ class Decoder:
         if is_missing(value) or (self._markers is not None and value in self._markers):
             return None
         return as_text(value)
+
+
+def check_size(value: bytes, key: bytes | None) -> None:
+    if len(value) > limits.RECORD_BYTES or (key and len(key) > limits.KEY_BYTES):
+        raise BadEvent(
+            Reason.TOO_LARGE,
+            f"the record is over the limit of {limits.RECORD_BYTES} bytes for a value "
+            f"or {limits.KEY_BYTES} for a key",
+        )
 
 
 def _weight(fields: dict[str, Any], path: str) -> float:

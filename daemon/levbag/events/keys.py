@@ -10,6 +10,10 @@ from levbag.events.json_format import parse_json
 RECORD_KEY = "$key"
 
 
+class JsonKey(bytes):
+    """A key that is known to be JSON, as it was rewritten from a schema registry's format."""
+
+
 def names_the_key(path: str | None) -> bool:
     """`$key` is the whole key, and `$key.order.id` a field of one that is an object."""
     return path is not None and (path == RECORD_KEY or path.startswith(f"{RECORD_KEY}."))
@@ -19,7 +23,7 @@ def id_in_key(key: bytes | None, path: str, is_enveloped: bool) -> Any:
     if not key:
         return None
     field = path[len(RECORD_KEY) + 1 :]
-    if not field and not (is_enveloped and key[:1] in b'{"'):
+    if not field and type(key) is not JsonKey and not (is_enveloped and key[:1] in b'{"'):
         return _plain(key)
     try:
         document = connect_payload(parse_json(key))

@@ -1,6 +1,7 @@
 """Reads committed records from partitions that we choose, at offsets that we keep."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 from confluent_kafka import KafkaError, Message, TopicPartition
@@ -11,6 +12,7 @@ from levbag.kafka.connection import TIMEOUT, Connection
 from levbag.kafka.patience import close_or_abandon
 
 Partition = tuple[str, int]
+KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER = "__key_schema_id", "__value_schema_id"
 
 
 class Record(msgspec.Struct, gc=False):
@@ -20,11 +22,13 @@ class Record(msgspec.Struct, gc=False):
     timestamp: int  # milliseconds since 1970, or -1
     key: bytes | None
     value: bytes | None
+    headers: Any = None  # pairs of a name and bytes, if it has any and the reader was asked to
 
 
 class Reader:
-    def __init__(self, connection: Connection, group: str) -> None:
+    def __init__(self, connection: Connection, group: str, with_headers: bool = False) -> None:
         self._consumer = connection.consumer(group)
+        self._with_headers = with_headers
         self.positions: dict[Partition, int] = {}  # the offset to read next
         self.exhausted: set[Partition] = set()  # read to the end, when last we heard
         self._paused: set[Partition] = set()
@@ -70,6 +74,10 @@ class Reader:
                 exhausted.discard((topic, number))
             time = message.timestamp()[1]
             records.append(Record(topic, number, offset, time, message.key(), message.value()))
+        if self._with_headers:
+            delivered = (message for message in messages if message.error() is None)
+            for record, message in zip(records, delivered, strict=True):
+                record.headers = message.headers()
         return records
 
     def _on_event(self, message: Message, error: KafkaError) -> None:

@@ -33,6 +33,10 @@ def check_surroundings(context: Context) -> Iterator[str]:
         check_journal(config, context.topics, journal)
         yield f"The journal {config.journal_topic} is in order"
 
+    if context.registry is not None:
+        context.registry.probe()
+        yield f"The schema registry answers, and offers {config.input.format}"
+
     try:
         config.state_dir.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=config.state_dir).close()

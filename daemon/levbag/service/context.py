@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from levbag.config.schema import Config
 from levbag.kafka.connection import Connection
@@ -11,6 +12,9 @@ from levbag.kafka.reader import Reader
 from levbag.kafka.topics import Topics
 from levbag.monitoring.monitor import Monitor
 from levbag.service.snapshots.store import SnapshotStore
+
+if TYPE_CHECKING:
+    from levbag.kafka.registry.client import Registry
 
 
 class Stopping(Exception):
@@ -25,10 +29,11 @@ class Context:
     snapshots: SnapshotStore
     monitor: Monitor
     stand_for_election: Callable[[str], Election]  # given the replica's id
+    registry: "Registry | None" = None  # None for plain JSON
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def reader(self) -> Reader:
-        return Reader(self.connection, group=self.config.name)
+        return Reader(self.connection, self.config.name, with_headers=self.registry is not None)
 
     def carry_on(self) -> None:
         """For every loop but the leader's: shows that we are alive, and leaves if we must stop."""

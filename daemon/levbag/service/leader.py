@@ -16,7 +16,7 @@ from levbag.service.reporter import Reporter
 from levbag.service.swaps import Swaps
 from levbag.service.term import Term
 from levbag.service.topology import largest_record
-from levbag.service.turn import Desk, Turn
+from levbag.service.turn import AsJson, Desk, Turn
 from levbag.service.waiting_room import WaitingRoom
 
 _RECORDS_AT_ONCE = 512
@@ -37,8 +37,8 @@ class Leader:
         self._swaps = Swaps(context, term.state)
         self._orders = Orders(term, self._swaps)
         self._reporter = reporter
-        self._room = WaitingRoom(context.config, term)
-        self._desk = Desk(context.config, largest_record(context, context.config.dead_letter_topic))
+        self._room = WaitingRoom(context, term)
+        self._dead_letter_bytes = largest_record(context, context.config.dead_letter_topic)
 
     def take_up(self, follower: Follower) -> None:
         """Settles the model and the inputs, after any `levbag reset` that may mend them."""
@@ -56,27 +56,41 @@ class Leader:
     def lead(self, election: Election) -> None:
         """Returns when we are asked to stop, with all that was read committed."""
         term, monitor = self._term, self._context.monitor
+        desk = Desk(self._context.config, self._dead_letter_bytes, self._as_json(election))
         while election.elected() and not self._context.stopping.is_set():
             monitor.beat()
             term.inputs.open(term.watch.current())
-            self._take_turn()
+            self._take_turn(desk)
             self._obey()
             term.schedule.take_if_due(term.state)
             self._reporter.show(term.state)
             monitor.show_lag(term.inputs.lag())
 
-    def _take_turn(self) -> None:
+    def _as_json(self, election: Election) -> AsJson | None:
+        context = self._context
+        if context.registry is None:
+            return None
+        from levbag.service.registry_input import RegistryInput, RegistryWait
+
+        patiently = RegistryWait(context, election)
+        return RegistryInput(context.config, context.registry, patiently).as_json
+
+    def _take_turn(self, desk: Desk) -> None:
         term = self._term
         assert term.state.champion is not None
         learner, cursor = term.state.champion.learner, term.state.cursor
         started = time.monotonic()
         join = self._room.open_join(learner)
-        has_work = join is not None and join.has_work
-        records = term.inputs.read(_RECORDS_AT_ONCE, 0 if has_work else _IDLE_WAIT)
+        has_work = join is not None and (self._room.is_behind or join.has_work)
+        records = (
+            []
+            if self._room.is_behind
+            else term.inputs.read(_RECORDS_AT_ONCE, 0 if has_work else _IDLE_WAIT)
+        )
         if not (records or has_work or term.inputs.has_moved):
             return
         intake = join if join and self._context.config.join else Direct(learner)
-        turn = Turn(self._desk, learner, intake, cursor.generation)
+        turn = Turn(desk, learner, intake, cursor.generation)
         self._fill(turn, records, started)
         facts: list[Fact] = [] if intake is join else [Learned(intake.learned)]
         term.commit(facts + self._room.settle(join), turn.records)
@@ -87,12 +101,15 @@ class Leader:
 
     def _fill(self, turn: Turn, records: list[Record], started: float) -> None:
         turn.take(records)
-        if len(records) < _FEW_RECORDS:
-            time.sleep(max(started + _SHORTEST_TURN - time.monotonic(), 0))
-        while time.monotonic() - started < _LONGEST_TURN and turn.nbytes < _TURN_BYTES:
-            turn.take(records := self._term.inputs.read(_RECORDS_AT_ONCE, 0))
-            if len(records) < _FEW_RECORDS:
+        while not self._room.needs_settling and turn.nbytes < _TURN_BYTES:
+            spent = time.monotonic() - started
+            if spent > _LONGEST_TURN:
                 break
+            if len(records) < _FEW_RECORDS:
+                time.sleep(max(_SHORTEST_TURN - spent, 0))
+                turn.take(self._term.inputs.read(_RECORDS_AT_ONCE, 0))
+                break
+            turn.take(records := self._term.inputs.read(_RECORDS_AT_ONCE, 0))
 
     def _obey(self, timeout: float = 0) -> None:
         state = self._term.state

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,19 +12,23 @@ from levbag.events import outputs
 from levbag.events.decoder import Decoder
 from levbag.events.event import BadEvent, Event, Tombstone
 from levbag.events.learner import Learner
-from levbag.kafka.reader import Record
+from levbag.kafka.reader import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER, Record
 from levbag.kafka.writer import Outgoing
 from levbag.late.intake import Intake
 from levbag.monitoring.logs import Throttle
 from levbag.monitoring.metrics import Metrics
 
 _log = logging.getLogger(__name__)
+_SCHEMA_HEADER_BYTES = 256  # at most: a dead letter has room for two such
+
+AsJson = Callable[[Record], tuple[bytes, bytes | None]]  # to a value and a key
 
 
 class Desk:
     """What every turn of a leader uses."""
 
-    def __init__(self, config: Config, dead_letter_bytes: int) -> None:
+    def __init__(self, config: Config, dead_letter_bytes: int, as_json: AsJson | None) -> None:
+        self.as_json = as_json  # None where records are JSON already
         self.config = config
         self.dead_letter_bytes = dead_letter_bytes
         self.throttle = Throttle(10)
@@ -64,7 +69,7 @@ class Turn:
         self._answer(served)
 
     def _decode(self, records: list[Record]) -> list[tuple[Record, Event | BadEvent]]:
-        decoders = self._desk.decoders
+        decoders, as_json = self._desk.decoders, self._desk.as_json
         decoded: list[tuple[Record, Event | BadEvent]] = []
         for record in records:
             if record.value is None:
@@ -72,7 +77,13 @@ class Turn:
                 continue
             self.nbytes += len(record.value)
             try:
-                decoded.append((record, decoders[record.topic](record.value, record.key)))
+                if as_json is None:
+                    event = decoders[record.topic](record.value, record.key)
+                else:
+                    value, key = as_json(record)
+                    self.nbytes += max(len(value) - len(record.value), 0)
+                    event = decoders[record.topic](value, key)
+                decoded.append((record, event))
             except Tombstone:
                 self._tombstones += 1
             except BadEvent as refusal:
@@ -93,11 +104,11 @@ class Turn:
     def _refuse(self, record: Record, refusal: BadEvent) -> None:
         desk, source = self._desk, _source(record)
         self._refusals[refusal.reason.value] += 1
-        self._dead_letters.append(
-            outputs.dead_letter(
-                record.key, record.value or b"", source, refusal, desk.dead_letter_bytes
-            )
+        letter = outputs.dead_letter(
+            record.key, record.value or b"", source, refusal, desk.dead_letter_bytes
         )
+        letter.headers.extend(_schema_headers(record))
+        self._dead_letters.append(letter)
         if desk.throttle.allows(refusal.reason):
             where = f"{record.topic}[{record.partition}]@{record.offset}"
             _log.warning(
@@ -139,6 +150,13 @@ class Turn:
 def _totals(learner: Learner) -> tuple[int, ...]:
     tally = learner.tally
     return tally.evaluated, tally.correct, learner.drifts, learner.featureless, tally.learned
+
+
+def _schema_headers(record: Record) -> outputs.Headers:
+    """Without them, nobody could read a dead letter whose schema id is not in its bytes."""
+    headers = dict(record.headers or ())
+    names = (KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER)
+    return [(name, headers[name][:_SCHEMA_HEADER_BYTES]) for name in names if headers.get(name)]
 
 
 def _source(record: Record) -> outputs.Source:

@@ -1,0 +1,146 @@
+"""Records a second from bytes to served events, for each format and envelope, beside clean JSON.
+
+CPU time, with no broker. Rounds take turns among the cases, and each case's best one counts.
+"""
+
+import argparse
+import json
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.report import print_machine, print_table, progress
+from levbag.cli.wiring import build_registry
+from levbag.config.loading import validate_config
+from levbag.events.decoder import Decoder
+from levbag.events.event import Event
+from levbag.events.learner import Learner
+from levbag.kafka.reader import Record
+from levbag.service.registry_input import RegistryInput
+from levbag_core.model import warm_up
+from tests.formats.writers import Writers, avro_record
+from tests.support.registry import StandInRegistry
+
+Row = dict[str, Any]
+FEATURES = 10
+BATCH = 512  # as the service reads them
+SHAPES = {"numbers": 0, "categories of 10 values": 10, "categories of 5,000 values": 5000}
+
+
+@dataclass
+class Case:
+    """One way to send the rows, and the least CPU time that it has taken."""
+
+    name: str
+    input: dict[str, Any]
+    values: list[bytes]
+    decoding: float = float("inf")
+    in_all: float = float("inf")
+
+
+def make_rows(count: int, categories: int) -> Iterator[Row]:
+    chance = random.Random(1)
+    for number in range(count):
+        draws = [chance.random() for _ in range(FEATURES)]
+        values = [f"v{int(x * categories)}" if categories else round(x, 6) for x in draws]
+        label = "yes" if draws[0] + draws[1] > 1 else "no"
+        yield {"id": number, **{f"f{i}": value for i, value in enumerate(values)}, "label": label}
+
+
+def make_cases(rows: list[Row], registry: StandInRegistry) -> Iterator[Case]:
+    def case(name: str, write: Callable[[Row], Any], **input: str) -> Case:
+        if "format" in input:
+            return Case(name, input | {"schema_registry": registry.url}, list(map(write, rows)))
+        return Case(name, input, [json.dumps(write(row)).encode() for row in rows])
+
+    def change(row: Row) -> Row:
+        return {"before": None, "after": row, "op": "c", "ts_ms": 1_700_000_000_000}
+
+    def connect(row: Row) -> Row:
+        fields = [{"field": name, "type": kind, "optional": True} for name, kind in types.items()]
+        return {"schema": {"type": "struct", "fields": fields}, "payload": row}
+
+    names = {int: "long", float: "double", str: "string"}
+    types = {name: names[type(value)] for name, value in rows[0].items()}
+    writers = Writers(registry)
+    columns = avro_record("Value", **{name: ["null", kind] for name, kind in types.items()})
+    avro_change = writers.avro(
+        avro_record(
+            "Envelope", before=["null", columns], after=["null", "Value"], op="string", ts_ms="long"
+        )
+    )
+    yield case("JSON", lambda row: row)
+    yield case("JSON, Connect with schemas", connect, envelope="connect")
+    yield case("JSON, Debezium", change, envelope="debezium")
+    yield case("JSON Schema", writers.like("json-schema", rows[0]), format="json-schema")
+    yield case("Protobuf", writers.like("protobuf", rows[0]), format="protobuf")
+    yield case("Avro", writers.like("avro", rows[0]), format="avro")
+    yield case(
+        "Avro, Debezium", lambda row: avro_change(change(row)), format="avro", envelope="debezium"
+    )
+
+
+def run(case: Case) -> list[Event]:
+    """Returns the last batch as it was served."""
+    place = {"name": "b", "kafka": {"bootstrap.servers": "127.0.0.1:1"}, "topics": {"events": "e"}}
+    config = validate_config(place | {"input": case.input})
+    decode, learner = Decoder(config.input).decode, Learner(config.model, config.input)
+    records = [Record("e", 0, offset, -1, None, value) for offset, value in enumerate(case.values)]
+    as_json = None
+    if registry := build_registry(config):
+        as_json = RegistryInput(config, registry, lambda request: request()).as_json
+        as_json(records[0])  # fetches the schema
+
+    decoding, started = 0.0, time.process_time()
+    for start in range(0, len(records), BATCH):
+        batch, before = records[start : start + BATCH], time.process_time()
+        if as_json is None:
+            events = [decode(record.value or b"", record.key) for record in batch]
+        else:
+            events = [decode(*as_json(record)) for record in batch]
+        decoding += time.process_time() - before
+        for event in events:
+            learner.serve(event)
+        learner.flush()
+    case.in_all = min(case.in_all, time.process_time() - started)
+    case.decoding = min(case.decoding, decoding)
+    return events
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=8000)
+    parser.add_argument("--rounds", type=int, default=2)
+    options = parser.parse_args()
+    warm_up()
+    table, clean = [], None
+    with StandInRegistry() as registry:
+        for shape, categories in SHAPES.items():
+            progress(f"Measuring {shape}")
+            cases = list(make_cases(list(make_rows(options.rows, categories)), registry))
+            for _ in range(options.rounds):
+                first, *others = map(run, cases)
+                assert all(served == first for served in others), "the formats disagree"
+            clean = clean or cases[0]
+            table += [
+                [
+                    f"{case.name}: {shape}",
+                    f"{options.rows / case.in_all:,.0f}",
+                    f"{cases[0].in_all / case.in_all:.2f}",
+                    f"{clean.in_all / case.in_all:.2f}",
+                    f"{case.decoding / options.rows * 1e6:.1f}",
+                ]
+                for case in cases
+            ]
+    print_table(
+        f"{options.rows:,} labeled events of {FEATURES} features, through the default model",
+        ["Format", "Records/s", "To JSON, same rows", "To JSON, numbers", "Decoding, µs"],
+        table,
+    )
+    print_machine("confluent-kafka", "fastavro", "protobuf", "msgspec")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""Asks the registry once, and says what its answer means: try later, stop, or refuse the record.
+
+No message quotes the registry or the HTTP client, as either may repeat a URL or a credential.
+"""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+from levbag.errors import BadUsage, Failure, TryLater
+from levbag.kafka.registry.conditions import Unreadable
+
+SchemaId = int | uuid.UUID
+
+_SCHEMA_TYPES = {"avro": "AVRO", "protobuf": "PROTOBUF", "json-schema": "JSON"}
+_ONE_TRY = {"timeout": 10, "max.retries": 0}  # The caller waits, where it can be seen and stopped.
+_NO_SUCH_SCHEMA = 40403
+_NO_SUCH_VERSION = (40401, 40402, _NO_SUCH_SCHEMA)
+_NO_SUCH_ROUTE = 404
+_LARGEST_ID = 2**31 - 1
+_NOT_A_REGISTRY = "The schema registry's answer makes no sense: check its URL"
+_SYMPTOMS = {
+    "CERTIFICATE_VERIFY_FAILED": "its certificate is not trusted (see ssl.ca.location)",
+    "SSL": "the TLS handshake failed",
+    "refused": "the connection was refused",
+    "timed out": "it timed out",
+}
+
+
+class SchemaTexts(NamedTuple):
+    """A schema, and by name all that it refers to, directly or not."""
+
+    root: str
+    references: dict[str, str]
+
+
+class _NotFound(Exception):
+    """An answer with one of the codes that the caller expects."""
+
+
+class Registry:
+    def __init__(self, properties: Mapping[str, str], format: str) -> None:
+        self.format = format
+        self._rendering = "serialized" if format == "protobuf" else None  # not as .proto text
+        try:
+            self._client = SchemaRegistryClient({**properties, **_ONE_TRY})
+        except OSError as error:
+            raise BadUsage(
+                f"Cannot load the TLS files of input.schema_registry: {error.strerror}."
+            ) from None
+        except (ValueError, TypeError) as error:
+            raise BadUsage(f"Mend input.schema_registry: {error}") from None
+
+    def probe(self) -> None:
+        with _asking():
+            types = self._client.get_schema_types()
+        if not isinstance(types, list):
+            raise TryLater(_NOT_A_REGISTRY)
+        if _SCHEMA_TYPES[self.format] not in types:
+            raise Failure(f"The schema registry does not offer {self.format}: check input.format.")
+
+    def fetch(self, schema_id: SchemaId) -> SchemaTexts:
+        try:
+            schema = self._schema(schema_id)
+        except _NotFound:
+            raise Unreadable(
+                "unknown_schema",
+                f"the registry has no schema {schema_id}: use the registry that the producer uses",
+            ) from None
+        texts = SchemaTexts(self._text_of(schema), {})
+        if (schema.schema_type or "AVRO") != _SCHEMA_TYPES[self.format]:
+            raise Unreadable(
+                "wrong_format", f"schema {schema_id} is not {self.format}: check input.format"
+            )
+        try:
+            self._add_references(schema, texts.references)
+        except _NotFound:
+            raise Unreadable(
+                "bad_schema", f"schema {schema_id} refers to one that the registry doesn't have"
+            ) from None
+        return texts
+
+    def has_subject(self, subject: str) -> bool:
+        try:
+            with _asking(*_NO_SUCH_VERSION):
+                self._client.get_versions(subject)
+        except _NotFound:
+            return False
+        return True
+
+    def _schema(self, schema_id: SchemaId) -> Schema:
+        if isinstance(schema_id, uuid.UUID):
+            self.probe()  # Then a missing route means a registry without GUIDs, not a wrong URL.
+            with _asking(_NO_SUCH_SCHEMA, _NO_SUCH_ROUTE):
+                return self._client.get_schema_by_guid(str(schema_id), self._rendering)
+        if schema_id > _LARGEST_ID:
+            raise _NotFound
+        with _asking(_NO_SUCH_SCHEMA):
+            return self._client.get_schema(schema_id, fmt=self._rendering)
+
+    def _add_references(self, schema: Schema, texts: dict[str, str]) -> None:
+        for reference in schema.references or ():
+            name, subject, version = reference.name, reference.subject, reference.version
+            if name is None or subject is None or version is None or name in texts:
+                continue
+            with _asking(*_NO_SUCH_VERSION):
+                found = self._client.get_version(subject, version, True, self._rendering).schema
+            texts[name] = self._text_of(found)
+            self._add_references(found, texts)
+
+    def _text_of(self, schema: Schema) -> str:
+        if not schema.schema_str:
+            self._client.clear_caches()  # Or it would give this answer for ever.
+            raise TryLater(_NOT_A_REGISTRY)
+        return schema.schema_str
+
+
+@contextmanager
+def _asking(*absences: int) -> Iterator[None]:
+    """Only the registry's own code proves an absence. A proxy may say 404 of anything."""
+    try:
+        yield
+    except SchemaRegistryError as error:
+        status = error.http_status_code
+        if status == 404 and error.error_code in absences:
+            raise _NotFound from None
+        if status in (401, 403):
+            raise Failure(
+                f"The schema registry refuses our credentials (HTTP {status}). Nothing is lost: "
+                "mend input.schema_registry, or grant the right to read the input topics' subjects."
+            ) from None
+        cure = ": check its URL" if status < 429 else ""
+        raise TryLater(f"The schema registry answers HTTP {status}{cure}") from None
+    except Exception as error:  # of HTTP, TLS or OAuth, or from a page that isn't JSON
+        symptoms = (text for sign, text in _SYMPTOMS.items() if sign in str(error))
+        cause = next(symptoms, type(error).__name__)
+        raise TryLater(f"Cannot use the schema registry: {cause}") from None

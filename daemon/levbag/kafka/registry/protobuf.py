@@ -1,0 +1,85 @@
+"""Protobuf to JSON, with message classes made from the registry's descriptors."""
+
+import base64
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from confluent_kafka.schema_registry.common.serde import SchemaId
+from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
+from google.protobuf import descriptor_pool
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message_factory import GetMessageClass
+
+from levbag.errors import Failure
+from levbag.kafka.registry.client import SchemaTexts
+from levbag.kafka.registry.protobuf_values import Values
+
+_ROOT = "<root>"  # a name that no import has
+_ID = bytes(5)  # The library wants one in front, though with no registry it looks nothing up.
+_FIRST_MESSAGE = b"\0"  # how the usual indexes, [0], are written
+_INDEX_BYTES = 128  # at most
+
+
+class ProtobufReader:
+    """For one .proto file, of which each record names a message by its indexes."""
+
+    def __init__(self, texts: SchemaTexts) -> None:
+        self._pool = descriptor_pool.DescriptorPool()
+        self._added: set[str] = set()
+        self._add(_ROOT, texts.references | {_ROOT: texts.root})
+        self._file = _described(texts.root)
+        self._deserializers: dict[tuple[int, ...], ProtobufDeserializer] = {}
+        self._values = Values()
+
+    def to_json(self, body: bytes) -> bytes:
+        indexes, start = _indexes(body)
+        if (deserialize := self._deserializers.get(indexes)) is None:
+            descriptor = self._pool.FindMessageTypeByName(self._name_at(indexes))
+            message_class: Any = GetMessageClass(descriptor)
+            deserialize = self._deserializers[indexes] = ProtobufDeserializer(message_class)
+        message = deserialize(_ID + _FIRST_MESSAGE + body[start:])
+        return msgspec.json.encode(self._values.of(message))
+
+    def _add(self, name: str, texts: Mapping[str, str]) -> None:
+        """Adds a file after its imports. Registries leave out Google's and Confluent's own."""
+        if name in self._added:
+            return
+        self._added.add(name)
+        if name in texts:
+            file = _described(texts[name])
+        else:
+            built_in = descriptor_pool.Default().FindFileByName(name)
+            file = FileDescriptorProto.FromString(built_in.serialized_pb)
+        file.name = name
+        for imported in file.dependency:
+            self._add(imported, texts)
+        self._pool.Add(file)
+
+    def _name_at(self, indexes: tuple[int, ...]) -> str:
+        names, messages = [self._file.package], self._file.message_type
+        for index in indexes:
+            if index < 0:
+                raise IndexError(index)
+            names.append(messages[index].name)
+            messages = messages[index].nested_type
+        return ".".join(filter(None, names))
+
+
+def _indexes(body: bytes) -> tuple[tuple[int, ...], int]:
+    """The path to the record's message, and where the message starts."""
+    if body[:1] == _FIRST_MESSAGE:
+        return (0,), 1
+    schema_id = SchemaId("PROTOBUF")
+    stream = schema_id.from_bytes(io.BytesIO(_ID + body[:_INDEX_BYTES]))
+    return tuple(schema_id.message_indexes or ()), stream.tell() - len(_ID)
+
+
+def _described(text: str) -> FileDescriptorProto:
+    if "{" in text:
+        raise Failure(
+            "The schema registry gives Protobuf schemas only as text. Nothing is lost: "
+            "use a registry, or a version of it, that supports format=serialized."
+        )
+    return FileDescriptorProto.FromString(base64.b64decode(text))

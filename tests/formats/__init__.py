@@ -1,0 +1,1 @@
+"""Avro, Protobuf and JSON Schema, and clients that are not ours."""

@@ -1,0 +1,115 @@
+"""Records as confluent-kafka's own serializers write them, and the service's way to read them."""
+
+import json
+
+from confluent_kafka.schema_registry import SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
+from confluent_kafka.serialization import SerializationContext
+from google.protobuf import descriptor_pool, text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message_factory import GetMessageClass
+
+from levbag.cli.wiring import build_registry
+from levbag.config.loading import validate_config
+from levbag.events.decoder import Decoder
+from levbag.kafka.reader import Record
+from levbag.service.registry_input import RegistryInput
+
+FORMATS = ["avro", "protobuf", "json-schema"]
+_TYPES = {
+    "avro": {float: "double", int: "long", str: "string"},
+    "protobuf": {float: "TYPE_DOUBLE", int: "TYPE_INT64", str: "TYPE_STRING"},
+    "json-schema": {float: "number", int: "integer", str: "string"},
+}
+
+
+def avro_record(name, /, **fields):
+    fields = [{"name": field, "type": kind} for field, kind in fields.items()]
+    return {"type": "record", "name": name, "fields": fields}
+
+
+class Protos:
+    """Message classes from descriptors in text format, which needs no compiler."""
+
+    def __init__(self, *files):
+        self._pool = descriptor_pool.DescriptorPool()
+        for text in files:
+            file = text_format.Parse(text, FileDescriptorProto())
+            for name in file.dependency:
+                self._import(name)
+            self._pool.Add(file)
+
+    def _import(self, name):
+        if name.startswith(("google/", "confluent/")):
+            built_in = descriptor_pool.Default().FindFileByName(name)
+            for imported in built_in.dependencies:
+                self._import(imported.name)
+            self._pool.AddSerializedFile(built_in.serialized_pb)
+
+    def __getitem__(self, name):
+        return GetMessageClass(self._pool.FindMessageTypeByName(name))
+
+
+class Writers:
+    """Each method gives a function from a value to its bytes. `headers` is a list to add to."""
+
+    def __init__(self, registry, topic="events"):
+        credentials = {"basic.auth.user.info": registry.user_info} if registry.user_info else {}
+        self.client = SchemaRegistryClient({"url": registry.url, **credentials})
+        self._topic = topic
+
+    def avro(self, schema, **options):
+        schema = json.dumps(schema) if isinstance(schema, dict | list | str) else schema
+        return self._writer(lambda conf: AvroSerializer(self.client, schema, conf=conf), **options)
+
+    def protobuf(self, message, **options):
+        return self._writer(lambda conf: ProtobufSerializer(message, self.client, conf), **options)
+
+    def json_schema(self, schema, **options):
+        text = json.dumps(schema)
+        return self._writer(lambda conf: JSONSerializer(text, self.client, conf=conf), **options)
+
+    def like(self, format, row, **options):
+        """For flat rows with the fields and types of this one. Any value may be None."""
+        types = {name: _TYPES[format][type(value)] for name, value in row.items()}
+        if format == "avro":
+            fields = {name: ["null", kind] for name, kind in types.items()}
+            return self.avro(avro_record("Row", **fields), **options)
+        if format == "json-schema":
+            fields = {name: {"type": ["null", kind]} for name, kind in types.items()}
+            return self.json_schema({"title": "Row", "properties": fields}, **options)
+        fields = " ".join(
+            f'field {{name: "{name}" number: {number} type: {kind} label: LABEL_OPTIONAL}}'
+            for number, (name, kind) in enumerate(types.items(), start=1)
+        )
+        message = Protos(f'name: "row.proto" message_type {{name: "Row" {fields}}}')["Row"]
+        write = self.protobuf(message, **options)
+        return lambda row: write(message(**row))
+
+    def _writer(self, serializer_for, field="value", headers=None):
+        conf = {"subject.name.strategy.type": "TOPIC"}
+        if headers is not None:
+            conf["schema.id.serializer"] = header_schema_id_serializer
+        serialize, context = serializer_for(conf), SerializationContext(self._topic, field, headers)
+        return lambda value: serialize(value, context)
+
+
+def reader(url, format, **input):
+    """A function from a record of the topic `events` to its event. It asks the registry once."""
+    config = validate_config(
+        {
+            "name": "formats",
+            "kafka": {"bootstrap.servers": "127.0.0.1:1"},
+            "topics": {"events": ["events"]},
+            "input": {"format": format, "schema_registry": url, **input},
+        }
+    )
+    as_json = RegistryInput(config, build_registry(config), lambda request: request()).as_json
+    decode = Decoder(config.input).decode
+
+    def read(value, key=None, headers=None):
+        return decode(*as_json(Record("events", 0, 0, -1, key, value, headers)))
+
+    return read
