@@ -26,7 +26,7 @@ from tests.support.registry import StandInRegistry
 Row = dict[str, Any]
 FEATURES = 10
 BATCH = 512  # as the service reads them
-SHAPES = {"numbers": 0, "categories of 10 values": 10, "categories of 5,000 values": 5000}
+SHAPES = {"numbers": 0, "categories of 10 values": 10, "categories of 2,000 values": 2000}
 
 
 @dataclass

@@ -20,7 +20,7 @@ _SCHEMA_TYPES = {"avro": "AVRO", "protobuf": "PROTOBUF", "json-schema": "JSON"}
 _ONE_TRY = {"timeout": 10, "max.retries": 0}  # The caller waits, where it can be seen and stopped.
 _NO_SUCH_SCHEMA = 40403
 _NO_SUCH_VERSION = (40401, 40402, _NO_SUCH_SCHEMA)
-_NO_SUCH_ROUTE = 404
+_NO_SUCH_ROUTE = (404, 0)  # Confluent's code, and Apicurio's
 _LARGEST_ID = 2**31 - 1
 _NOT_A_REGISTRY = "The schema registry's answer makes no sense: check its URL"
 _SYMPTOMS = {
@@ -95,7 +95,7 @@ class Registry:
     def _schema(self, schema_id: SchemaId) -> Schema:
         if isinstance(schema_id, uuid.UUID):
             self.probe()  # Then a missing route means a registry without GUIDs, not a wrong URL.
-            with _asking(_NO_SUCH_SCHEMA, _NO_SUCH_ROUTE):
+            with _asking(_NO_SUCH_SCHEMA, *_NO_SUCH_ROUTE):
                 return self._client.get_schema_by_guid(str(schema_id), self._rendering)
         if schema_id > _LARGEST_ID:
             raise _NotFound
@@ -114,7 +114,8 @@ class Registry:
 
     def _text_of(self, schema: Schema) -> str:
         if not schema.schema_str:
-            self._client.clear_caches()  # Or it would give this answer for ever.
+            # The client would otherwise give this answer for ever.
+            self._client.clear_caches()  # type: ignore[no-untyped-call]
             raise TryLater(_NOT_A_REGISTRY)
         return schema.schema_str
 
