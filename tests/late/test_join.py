@@ -126,6 +126,16 @@ def test_eviction_takes_the_nearest_deadlines_and_is_counted(room):
     assert room.learned == [("c", "ok"), ("d", "ok")]
 
 
+def test_eviction_forgets_no_settled_id(room):
+    room = room(max_waiting=2, when_full="evict")
+    room.turn(1, event("p", "a"))
+    for time, id in enumerate("abcde", start=2):
+        room.turn(time, event(id))
+    room.turn(9, event("p", "a"), label("a", "a"))
+    assert (room.learned, room.census) == ([("p", "a")], Census(events=2))
+    assert room.outcomes[-3:] == ["event repeated", "label repeated", "label too_late"]
+
+
 @pytest.mark.parametrize("record", [label(None, "a"), label("p", None), event("p", "x" * 600)])
 def test_a_refused_record_changes_nothing(room, record):
     room = room()

@@ -1,12 +1,14 @@
 """The label join in the running service, on a real broker."""
 
+import itertools
 import random
 import shutil
 import time
 
 import pytest
+from confluent_kafka import Producer, TopicPartition
 
-from tests.support.topics import create_topic, send
+from tests.support.topics import committed_reader, create_topic, send
 
 HOUR = 3_600_000
 
@@ -97,3 +99,66 @@ def test_the_cap_is_a_clear_stop_that_loses_nothing(deployment):
     service.config["late_labels"]["max_waiting"] = 20
     service.start().wait_until(lambda: service.status()["waiting"] == 20)
     assert [p["id"] for p in deployment.predictions(20)] == list(range(20))
+
+
+def test_a_backlog_ends_waits_as_live_traffic_would(deployment, labels):
+    """Ids come round every 50 s, so each is new again, and about 100 events wait at a time."""
+    late_labels = {"max_wait": "10s", "max_waiting": 200}
+    service = deployment.replica(topics={"labels": [labels]}, late_labels=late_labels)
+    start = int(time.time() * 1000) - HOUR
+    times = [start + 100 * n for n in range(1500)]
+    deployment.send(({"id": n % 500, "x": n} for n in range(1500)), times=times)
+    answers = [{"id": n % 500, "label": "a"} for n in range(0, 1500, 10)]
+    send(
+        deployment.bootstrap,
+        labels,
+        answers,
+        times=(t + 15_000 for t in times[::10]),
+        partitions=[0] * 150,
+    )
+    service.start().wait_until(lambda: service.metric("levbag_join_events_total") == 1500, 180)
+    assert service.metric("levbag_join_events_total", outcome="expired") == 1500
+    service.wait_until(
+        lambda: service.metric("levbag_join_labels_total", outcome="too_late") == 150
+    )
+
+
+def test_labels_stuck_behind_an_open_transaction_do_not_come_too_late(deployment, labels):
+    late_labels = {"max_wait": "1s", "default_label": "ok"}
+    service = deployment.replica(topics={"labels": [labels]}, late_labels=late_labels)
+    service.start().wait_leading()
+    blocker = Producer({"bootstrap.servers": deployment.bootstrap, "transactional.id": labels})
+    blocker.init_transactions()
+    blocker.begin_transaction()
+    blocker.produce(labels, b"{}", partition=0)
+    blocker.flush()
+    send(deployment.bootstrap, labels, [{"id": 1, "label": "fraud"}], partitions=[0])
+    deployment.send([{"id": 1, "x": 1}])
+    service.wait_until(lambda: service.status()["waiting"] == 1)
+    time.sleep(2.5)
+    blocker.abort_transaction()
+    service.wait_until(lambda: service.status()["learned"] == 1)
+    assert service.status()["classes"] == ["fraud"]
+
+
+def test_a_new_disk_is_rebuilt_after_a_failover_and_a_failback(deployment):
+    sections = {"late_labels": {"max_wait": "30d"}, "snapshots": {"every": "50ms", "keep": 2}}
+    first, second, third = (deployment.replica(**sections) for _ in range(3))
+    first.start().wait_leading()
+    deployment.send([{"id": "early", "x": 1}])
+    first.wait_until(lambda: first.status()["waiting"] == 1)
+    assert first.stop() == 0
+    second.start().wait_leading()
+    with committed_reader(deployment.bootstrap, f"{deployment.name}-journal") as reader:
+        journal, ids = TopicPartition(f"{deployment.name}-journal", 0), itertools.count()
+        second.wait_until(
+            lambda: (
+                deployment.send_examples([next(ids)])
+                or reader.get_watermark_offsets(journal)[0] > 0
+            )
+        )
+    first.start().wait_until(lambda: first.status()["state"] == "standby")
+    assert second.stop() == 0
+    first.wait_leading()
+    third.start().wait_until(lambda: third.status()["state"] == "standby")
+    assert third.status()["waiting"] == 1

@@ -1,12 +1,19 @@
 """Topic administration: describing, creating and trimming."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ConfigResource,
     NewTopic,
+    OffsetSpec,
     ResourceType,
 )
 
@@ -14,6 +21,9 @@ from levbag.kafka import rights
 from levbag.kafka.admin import Admin
 from levbag.kafka.conditions import Denied, Right, attempt
 from levbag.kafka.connection import TIMEOUT, Connection
+from levbag.kafka.reader import Partition
+
+Survey = Callable[[], dict[Partition, int] | None]  # gives None until the answers are in
 
 _MAY_NOT_CREATE = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -53,6 +63,9 @@ class Topics(Protocol):
 
     def trim(self, name: str, offset: int) -> None:
         """Deletes the records before `offset` in a topic of one partition."""
+
+    def survey_ends(self, partitions: Iterable[Partition]) -> Survey:
+        """Asks where partitions end, open transactions included. One that is away is left out."""
 
     def lacking(self, needed: Collection[Right]) -> list[Right]:
         """Those of the rights on topics and groups that the broker says we don't have."""
@@ -104,6 +117,23 @@ class BrokerTopics:
             with attempt(f"trim the topic {name}", Right("Delete", "topic", name)):
                 self._result(answer)
 
+    def survey_ends(self, partitions: Iterable[Partition]) -> Survey:
+        answers = self._client.list_offsets(
+            {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions},  # type: ignore[no-untyped-call]
+            isolation_level=IsolationLevel.READ_UNCOMMITTED,
+            request_timeout=TIMEOUT,
+        )
+
+        def ends() -> dict[Partition, int] | None:
+            if not all(answer.done() for answer in answers.values()):
+                return None
+            good = {at: answer.result() for at, answer in answers.items() if not answer.exception()}
+            return {
+                (at.topic, at.partition): end.offset for at, end in good.items() if end.offset >= 0
+            }
+
+        return ends
+
     def lacking(self, needed: Collection[Right]) -> list[Right]:
         return rights.lacking(self._admin, needed)
 
@@ -127,6 +157,9 @@ class UnmanagedTopics:
 
     def trim(self, name: str, offset: int) -> None:
         """The broker drops old records by itself."""
+
+    def survey_ends(self, partitions: Iterable[Partition]) -> Survey:
+        return dict
 
     def lacking(self, needed: Collection[Right]) -> list[Right]:
         return []

@@ -1,7 +1,7 @@
 """The rules of the join. The first event and the first label of an id win."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -9,7 +9,16 @@ from levbag.config.schema import LateLabelsConfig
 from levbag.events.event import BadEvent, Event, Reason
 from levbag.events.learner import Learner
 from levbag.late.clock import Clock
-from levbag.late.entries import Census, Entry, Held, Released, Settled, WaitingEvent, WaitingLabel
+from levbag.late.entries import (
+    Census,
+    Entry,
+    Held,
+    Released,
+    Settled,
+    Slot,
+    WaitingEvent,
+    WaitingLabel,
+)
 from levbag.late.ledger import Ledger
 from levbag.late.store import WaitingStore
 
@@ -112,22 +121,34 @@ class Join:
     def has_work(self) -> bool:
         return self._is_over_cap or any(self._store.slots(self._clock.watermark))
 
-    def expire(self) -> None:
-        """Deals with the deadlines that have passed, and with the next ones if too many wait."""
-        done = 0
-        for slot, ids in self._store.slots(
-            math.inf if self._is_over_cap else self._clock.watermark
-        ):
-            is_due = slot.deadline <= self._clock.watermark
-            if done >= _MOST_DUE_AT_ONCE or not (is_due or self._is_over_cap):
-                break
-            self._ledger.look_up(ids)
-            for key in ids:
-                entry = self._ledger.entries[key]
-                if entry is not None and entry.deadline == slot.deadline:
-                    self._end_wait(key, entry, is_due)
+    def expire(self) -> bool:
+        """Ends the waits that are due, and more if too many wait. False if some are left."""
+        budget = _MOST_DUE_AT_ONCE
+        for slot, ids in self._store.slots(self._clock.watermark):
+            if budget <= 0:
+                return False
+            for key, entry in self._due_in(slot, ids):
+                self._end_wait(key, entry, is_due=True)
             self._ledger.release(slot)
-            done += len(ids)
+            budget -= len(ids)
+        for slot, ids in self._store.evictable() if self._is_over_cap else ():
+            if budget <= 0:
+                return False
+            for key, entry in self._due_in(slot, ids):
+                # Forgetting a settled id would free no place, and could learn its label twice.
+                if self._is_over_cap and type(entry) is not Settled:
+                    self._end_wait(key, entry, is_due=False)
+            if not self._is_over_cap:
+                break
+            budget -= len(ids)
+        return True
+
+    def _due_in(self, slot: Slot, ids: list[str]) -> Iterator[tuple[str, Entry]]:
+        self._ledger.look_up(ids)
+        for key in ids:
+            entry = self._ledger.entries[key]
+            if entry is not None and entry.deadline == slot.deadline:
+                yield key, entry
 
     def close(self) -> list[Held | Released]:
         self._learner.flush()
@@ -139,9 +160,8 @@ class Join:
 
     def _serve_without_id(self, event: Event) -> None:
         self._learner.serve(event)
-        if event.label is None:
-            self.report.events[EventOutcome.NO_ID] += 1
-        else:
+        self.report.events[EventOutcome.NO_ID] += 1
+        if event.label is not None:
             self.learned.append(event)
 
     def _place_label(self, key: str, label: str, time: int) -> None:
@@ -188,7 +208,7 @@ class Join:
         try:
             self._learner.learn(event)
         except BadEvent:  # The classes have filled up since the label was checked.
-            self.report.labels[LabelOutcome.REFUSED] += 1
+            self.report.labels[LabelOutcome.REFUSED] += was_labeled
             self.report.events[EventOutcome.EXPIRED] += 1
             return
         self.learned.append(event)

@@ -55,22 +55,21 @@ class WaitingStore:
         self._folder = folder
         try:
             self._open()
-        except TryLater:  # It was damaged, and is now gone.
+        except TryLater:  # It was unreadable, and is now gone. The journal has all that it had.
             self._open()
-        if self.mark.format > FORMAT:
-            raise Failure(
-                f"{folder} is in format {self.mark.format}, and this levbag reads up to {FORMAT}. "
-                "Run the newer levbag that wrote it."
-            )
 
     def _open(self) -> None:
         self._db: rocksdict.Rdict | None = None
         with self._access():
             self._db = rocksdict.Rdict(str(self._folder), _options())
             mark = self._db.get(_MARK)
+        if mark is not None and msgspec.json.decode(mark).get("format") != FORMAT:
+            self._destroy()
+            raise TryLater("The waiting store is in another format, and must be rebuilt")
         self.mark = Mark() if mark is None else msgspec.json.decode(mark, type=Mark)
         # No live key of each index is below its floor. Seeking there skips deleted keys at once.
         self._floors = {_QUEUE: _QUEUE, _AGE: _AGE}
+        self._evicted = _QUEUE  # Slots below this hold only settled ids.
 
     def start_again(self, journal_id: str, offset: int) -> None:
         """Empties the store, to be rebuilt from `offset` of the journal."""
@@ -91,6 +90,12 @@ class WaitingStore:
             if slot.deadline > through:
                 return
             yield slot, msgspec.json.decode(value)
+
+    def evictable(self) -> Iterator[tuple[Slot, list[str]]]:
+        """Slots, earliest first. Each is offered again until the caller goes on to the next."""
+        for key, value in self._scan(_QUEUE, self._evicted):
+            self._evicted = key
+            yield Slot(*_NUMBERS.unpack(key[1:])), msgspec.json.decode(value)
 
     def needed_from(self) -> int | None:
         """The offset from which the journal could rebuild the store; None if it is empty."""
@@ -137,18 +142,19 @@ class WaitingStore:
         batch.put(queue_key, msgspec.json.encode(ids))
         batch.put(age_key, b"%d" % start)
         self._floors[_QUEUE] = min(self._floors[_QUEUE], queue_key)
+        self._evicted = min(self._evicted, queue_key)
         self._floors[_AGE] = min(self._floors[_AGE], age_key)
 
-    def _scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+    def _scan(self, prefix: bytes, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         floor = self._floors.get(prefix, prefix)
         end = bytes([prefix[0] + 1])
         options = rocksdict.ReadOptions()
         options.set_iterate_upper_bound(end)
         with self._access():
             cursor = self._open_db.iter(options)
-            cursor.seek(floor)
+            cursor.seek(max(floor, start))
             cursor.status()
-            if prefix in self._floors:
+            if prefix in self._floors and start <= floor:
                 self._floors[prefix] = cursor.key() if cursor.valid() else end
             while cursor.valid():
                 yield cursor.key(), cursor.value()

@@ -24,9 +24,14 @@ class JoinMetrics:
             for outcome, count in outcomes.items():
                 counter.labels(metrics.model, outcome).inc(count)
         metrics.label_delay.observe(np.maximum(np.array(delays_ms, np.float64) / 1000, 0))
-        ended = sum(count for outcome, count in events.items() if outcome != "repeated")
+        ended = sum(
+            count for outcome, count in events.items() if outcome not in ("repeated", "no_id")
+        )
         if ended:
             self._cover(events["joined"], ended)
+
+    def show_watermark(self, milliseconds: int) -> None:
+        self._metrics.watermark.labels(self._metrics.model).set(milliseconds / 1000)
 
     def _cover(self, labeled: int, ended: int) -> None:
         self._recent.append((labeled, ended))

@@ -61,6 +61,9 @@ class Metrics:
         self.coverage = self._family(
             Gauge, "label_coverage_ratio", "Share of the latest finished events that got a label."
         )
+        self.watermark = self._family(
+            Gauge, "join_watermark_timestamp_seconds", "The time by which waits are ended."
+        )
         self.label_delay = self._histogram(
             "label_delay_seconds", "From an event's timestamp to its label's.", _DELAY_BOUNDS
         )

@@ -10,7 +10,7 @@ from levbag.kafka.topics import Topic
 from levbag.late.store import WaitingStore
 from levbag.service.context import Context
 from levbag.service.facts import Batch, Entry, Takeover
-from levbag.service.journal import JournalTail
+from levbag.service.journal import JournalTail, Stored
 from levbag.service.snapshots.retention import recovery_order
 from levbag.service.snapshots.snapshot import SnapshotId, journal_tag
 from levbag.service.state import ReplicaState, has_lost_waiting
@@ -47,13 +47,17 @@ class Follower:
         entries = []
         for stored in self._tail.read(_POLL):
             self.state.apply(stored, self._context.snapshots)
-            if (
-                isinstance(batch := stored.entry, Batch)
-                and stored.end > self._waiting.mark.position
-            ):
-                self._waiting.apply(batch.facts, batch.cursor.sequence, stored.start, stored.end)
+            if isinstance(stored.entry, Batch) and stored.end > self._waiting.mark.position:
+                self._apply_to_store(stored.entry, stored)
             entries.append(stored.entry)
         return entries
+
+    def _apply_to_store(self, batch: Batch, stored: Stored) -> None:
+        ours, leaders = self._waiting.needed_from(), batch.cursor.waiting_from
+        if ours is not None and (leaders is None or ours < leaders):
+            self._waiting.start_again("", 0)
+            raise TryLater("The leader has gone on without some events that wait here; rebuilding")
+        self._waiting.apply(batch.facts, batch.cursor.sequence, stored.start, stored.end)
 
     def follow_to(self, takeover: Takeover) -> None:
         deadline = time.monotonic() + TIMEOUT

@@ -6,7 +6,7 @@ from collections import Counter
 from levbag.config.schema import Config
 from levbag.errors import Failure
 from levbag.kafka.reader import Partition, Reader, Record
-from levbag.kafka.topics import Topic
+from levbag.kafka.topics import Topic, Topics
 from levbag.late.clock import Clock
 from levbag.service.facts import Cursor, TopicCursor
 from levbag.service.merge import TimeMerge
@@ -66,9 +66,9 @@ class Inputs:
                 known = self._cursor.inputs.setdefault(name, TopicCursor(topics[name].id, {}))
                 known.offsets[number] = max(offset, known.offsets.get(number, 0))
 
-    def merge_by_time(self, clock: Clock) -> None:
+    def merge_by_time(self, topics: Topics, clock: Clock, span: int) -> None:
         """Before the first `read`."""
-        self._source = TimeMerge(self.reader, clock)
+        self._source = TimeMerge(self.reader, topics, clock, span)
 
     def read(self, most: int, timeout: float) -> list[Record]:
         return self._source.read(most, timeout)

@@ -4,37 +4,37 @@ import heapq
 import math
 import time
 from bisect import bisect_right
-from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 
 from levbag.kafka.reader import Partition, Reader, Record
+from levbag.kafka.topics import Survey, Topics
 from levbag.late.clock import Clock
+from levbag.service.lane import Lane
 
 _BUFFER_BYTES = 64 * 1024 * 1024  # shared among the partitions
-_RECORD_OVERHEAD = 250  # bytes of Python objects
 _FEWEST_AT_ONCE = 16
 _SLACK = 1000  # milliseconds by which one partition may run ahead of another that is silent
 _PATIENCE = 2.0  # seconds to wait for a partition that should have more, and gives nothing
+_SURVEY_EVERY = 250  # milliseconds
 
 _time_of = attrgetter("timestamp")
 
 
-@dataclass
-class _Lane:
-    records: list[Record] = field(default_factory=list)
-    nbytes: int = 0
-    passed: int = 0  # the time of the last record passed on
-    last_heard: float = field(default_factory=time.monotonic)
-
-
 class TimeMerge:
-    """Keeps each partition's own order, whatever its timestamps, and moves the clock."""
+    """Keeps each partition's own order, whatever its timestamps, and moves the clock.
 
-    def __init__(self, reader: Reader, clock: Clock) -> None:
+    One read spans at most `span` milliseconds, so that the clock moves in steps no longer.
+    """
+
+    def __init__(self, reader: Reader, topics: Topics, clock: Clock, span: int) -> None:
         self._reader = reader
+        self._topics = topics
         self._clock = clock
-        self._lanes: dict[Partition, _Lane] = {}
+        self._span = span
+        self._lanes: dict[Partition, Lane] = {}
+        self._survey: Survey | None = None
+        self._surveyed = 0
 
     @property
     def positions(self) -> dict[Partition, int]:
@@ -44,48 +44,44 @@ class TimeMerge:
 
     def read(self, most: int, timeout: float) -> list[Record]:
         for partition in self._reader.positions.keys() - self._lanes.keys():
-            self._lanes[partition] = _Lane()
+            self._lanes[partition] = Lane()
         deadline = time.monotonic() + timeout
         fetched = self._fetch(most, 0)
-        while not (records := self._release(most)):
+        while not (counts := self._releasable(most)):
             wait = deadline - time.monotonic()
             if wait <= 0 and not fetched:
                 break
             fetched = self._fetch(most, wait)
-        fully_read = {
-            partition: not lane.records and self._reader.is_at_end(partition)
-            for partition, lane in self._lanes.items()
-        }
-        self._clock.advance(round(time.time() * 1000), fully_read)
-        return records
+        self._advance_clock()  # First, so that these records' waits start at their own times.
+        runs = [self._take(partition, count) for partition, count in counts.items()]
+        return runs[0] if len(runs) == 1 else list(heapq.merge(*runs, key=_time_of))
 
     def _fetch(self, most: int, timeout: float) -> bool:
         records = self._reader.read(most, timeout)
         for partition, run in groupby(records, attrgetter("topic", "partition")):
-            lane, added = self._lanes[partition], list(run)
-            lane.records += added
-            lane.nbytes += _size(added)
-            lane.last_heard = time.monotonic()
-            if lane.nbytes > self._share:
+            self._lanes[partition].add(list(run))
+            if self._lanes[partition].nbytes > self._share:
                 self._reader.pause(partition)
         return bool(records)
 
-    def _release(self, most: int) -> list[Record]:
-        """Passes on the records that no record still to come should precede."""
-        busy = {partition: lane for partition, lane in self._lanes.items() if lane.records}
+    def _releasable(self, most: int) -> dict[Partition, int]:
+        """How many of each lane's records there are that no record still to come should precede."""
+        busy = {partition: lane.records for partition, lane in self._lanes.items() if lane.records}
         if not busy:
-            return []
+            return {}
         reach = max(most // len(busy), _FEWEST_AT_ONCE)
         limits = {partition: self._limit(partition, reach) for partition in self._lanes}
-        horizon = min(limits.values())
-        runs = []
-        for partition, lane in busy.items():
-            count = min(reach, len(lane.records))
+        first = min(busy, key=lambda partition: busy[partition][0].timestamp)
+        horizon = min(*limits.values(), busy[first][0].timestamp + self._span)
+        counts = {}
+        for partition, records in busy.items():
+            count = min(reach, len(records))
             if limits[partition] > horizon:
-                count = bisect_right(lane.records, horizon, hi=count, key=_time_of)
-            if count:
-                runs.append(self._take(partition, count))
-        return runs[0] if len(runs) == 1 else list(heapq.merge(*runs, key=_time_of))
+                count = bisect_right(records, horizon, hi=count, key=_time_of)
+            # Where times are out of order, bisection may pass over even the earliest.
+            if count := max(count, records[0].timestamp <= horizon):
+                counts[partition] = int(count)
+        return counts
 
     def _limit(self, partition: Partition, reach: int) -> float:
         """The time up to which this partition has shown us its records."""
@@ -97,23 +93,39 @@ class TimeMerge:
             return math.inf
         if lane.records:
             return lane.records[-1].timestamp
-        return math.inf if time.monotonic() - lane.last_heard > _PATIENCE else lane.passed + _SLACK
+        if time.monotonic() - lane.last_heard > _PATIENCE:
+            return math.inf
+        return max(lane.passed, default=0) + _SLACK
 
     def _take(self, partition: Partition, count: int) -> list[Record]:
-        lane = self._lanes[partition]
-        run = lane.records[:count]
-        del lane.records[:count]
-        lane.nbytes -= _size(run)
-        lane.passed, lane.last_heard = run[-1].timestamp, time.monotonic()
-        self._clock.observe(partition, map(_time_of, run[-_FEWEST_AT_ONCE:]))
-        if lane.nbytes <= self._share // 2:
+        run = self._lanes[partition].take(count)
+        if self._lanes[partition].nbytes <= self._share // 2:
             self._reader.resume(partition)
         return run
+
+    def _advance_clock(self) -> None:
+        now, reader = round(time.time() * 1000), self._reader
+        self._survey_ends(now)
+        if self._clock.watermark:
+            reached = {
+                at: lane.time_reached(reader.positions[at], not reader.is_at_end(at))
+                for at, lane in self._lanes.items()
+            }
+        else:  # Nothing waits yet, so the first records can set it.
+            reached = {at: lane.typical_time() for at, lane in self._lanes.items() if lane.records}
+        if reached:
+            self._clock.advance(now, reached)
+
+    def _survey_ends(self, now: int) -> None:
+        """Only the broker's fresh word shows that a quiet partition is read, and not cut off."""
+        if self._survey is None:
+            if abs(now - self._surveyed) >= _SURVEY_EVERY:
+                self._survey, self._surveyed = self._topics.survey_ends(self._lanes), now
+        elif (ends := self._survey()) is not None:
+            self._survey = None
+            for partition, offset in ends.items():
+                self._lanes[partition].saw_end(self._surveyed, offset)
 
     @property
     def _share(self) -> int:
         return _BUFFER_BYTES // len(self._lanes)
-
-
-def _size(records: list[Record]) -> int:
-    return sum([len(record.value or b"") for record in records]) + _RECORD_OVERHEAD * len(records)

@@ -49,7 +49,8 @@ class Orders:
         if command.action == "skip-lost-input":
             skipped = self._inputs.skip_lost(topics)
             done.append(f"Skipped {'; '.join(skipped)}." if skipped else "No input was lost.")
-        if has_lost_waiting(state.cursor, self._waiting):
-            before, state.cursor.waiting = state.cursor.waiting, self._waiting.census()
-            done.append(f"{before.total - state.cursor.waiting.total} that waited are lost.")
+            if has_lost_waiting(state.cursor, self._waiting):
+                before, state.cursor.waiting = state.cursor.waiting, self._waiting.census()
+                state.cursor.waiting_from = None
+                done.append(f"{before.total - state.cursor.waiting.total} that waited are lost.")
         return " ".join(done)

@@ -24,7 +24,7 @@ class Champion:
 
     @classmethod
     def after(cls, barrier: Barrier, learned: State | None) -> "Champion":
-        """A new generation starts a new window, so its quality is its own."""
+        """A new generation starts with an empty window."""
         blueprint = barrier.blueprint
         if learned is None:
             learner = Learner(blueprint.settings, blueprint.input_config)

@@ -10,7 +10,7 @@ from levbag.service.facts import Batch, Fact
 from levbag.service.inputs import Inputs
 from levbag.service.journal import pack
 from levbag.service.snapshots.schedule import SnapshotSchedule
-from levbag.service.state import ReplicaState
+from levbag.service.state import ReplicaState, has_lost_waiting
 from levbag.service.topology import TopicWatch
 
 
@@ -32,11 +32,13 @@ class Term:
         state = self.state
         offsets = self.inputs.advance()
         state.cursor.sequence += 1
-        state.cursor.waiting_from = self.waiting.needed_from()
+        if not has_lost_waiting(state.cursor, self.waiting):  # Only a reset may forget that.
+            state.cursor.waiting_from = self.waiting.needed_from()
         needs = (self.schedule.needed_from(state), state.cursor.waiting_from)
         batch = Batch(state.cursor, min(need for need in needs if need is not None), facts)
-        start = state.position
-        state.position = self.writer.commit(Transaction(pack(batch), records, offsets))
+        parts = pack(batch)
+        state.position = self.writer.commit(Transaction(parts, records, offsets))
+        start = state.position - len(parts)  # as a follower will find it
         self.waiting.apply(facts, state.cursor.sequence, start, state.position)
         self.watch.trim_journal(batch.needed_from)
         self.metrics.commits.inc()

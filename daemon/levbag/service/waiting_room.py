@@ -1,48 +1,68 @@
 """The leader's side of late labels: a join for each turn, and what becomes of its results."""
 
-from levbag.config.schema import Config, LateLabelsConfig
+import time
+
+from levbag.config.schema import LateLabelsConfig
 from levbag.errors import Failure
 from levbag.events.learner import Learner
 from levbag.late.clock import Clock
 from levbag.late.join import Join
 from levbag.monitoring.joins import JoinMetrics
+from levbag.service.context import Context
 from levbag.service.facts import Fact, Learned
 from levbag.service.term import Term
 
+# Waits end between turns. So under a backlog a turn covers only this part of `max_wait`.
+_TURNS_PER_WAIT = 10
+
 
 class WaitingRoom:
-    def __init__(self, config: Config, term: Term) -> None:
+    def __init__(self, context: Context, term: Term) -> None:
         self._term = term
-        self._config = config.join
-        if self._config is None and term.waiting.needed_from() is not None:
-            # Late labels were turned off. What still waits must expire, or it pins the journal.
-            self._config = LateLabelsConfig(max_wait=1)
-        self._clock = Clock(term.state.cursor.watermark)
-        self._metrics = JoinMetrics(term.metrics, config.metrics.window)
-        if self._config is not None:
-            term.inputs.merge_by_time(self._clock)
+        # With late labels turned off, what still waits must expire, or it would pin the journal.
+        self._is_open = context.config.join is not None or term.waiting.needed_from() is not None
+        self._config = context.config.join or LateLabelsConfig(max_wait=60)
+        self._span = round(self._config.max_wait * 1000 / _TURNS_PER_WAIT)
+        # An earlier leader's wall clock may have been ahead.
+        self._clock = Clock(min(term.state.cursor.watermark, round(time.time() * 1000)))
+        self._metrics = JoinMetrics(term.metrics, context.config.metrics.window)
+        self.is_behind = False  # Waits are overdue, and must end before more is read.
+        if self._is_open:
+            term.inputs.merge_by_time(context.topics, self._clock, self._span)
 
     def open_join(self, learner: Learner) -> Join | None:
-        if self._config is None:
+        if not self._is_open:
             return None
+        if self._clock.watermark:
+            self._metrics.show_watermark(self._clock.watermark)
         census = self._term.state.cursor.waiting
         return Join(self._config, learner, self._term.waiting, self._clock, census)
 
+    @property
+    def needs_settling(self) -> bool:
+        has_moved = self._clock.watermark - self._term.state.cursor.watermark > self._span
+        return self.is_behind or has_moved or self._is_over_cap
+
     def settle(self, join: Join | None) -> list[Fact]:
         """Ends the waits that are due, and returns all of the join's facts."""
-        if join is None or self._config is None:
+        if join is None:
             return []
-        join.expire()
-        cursor, cap = self._term.state.cursor, self._config.max_waiting
-        if self._config.when_full == "stop" and cap is not None and cursor.waiting.total > cap:
+        self.is_behind = not join.expire()
+        if self._is_over_cap and self._config.when_full == "stop" and not self.is_behind:
             raise Failure(
-                f"More than late_labels.max_waiting ({cap}) events and labels would be waiting. "
-                "Nothing is lost: raise it, or set late_labels.when_full to evict, and start again."
+                f"More than late_labels.max_waiting ({self._config.max_waiting}) events and labels "
+                "would be waiting. Nothing is lost: raise it, or set late_labels.when_full to "
+                "evict, and start again."
             )
-        cursor.watermark = self._clock.watermark
+        self._term.state.cursor.watermark = self._clock.watermark
         return [*join.close(), Learned(join.learned)]
 
     def count(self, join: Join | None) -> None:
         """Call it once the join's facts are committed."""
         if join is not None:
             self._metrics.count(join.report.events, join.report.labels, join.report.delays)
+
+    @property
+    def _is_over_cap(self) -> bool:
+        cap = self._config.max_waiting
+        return cap is not None and self._term.state.cursor.waiting.total > cap

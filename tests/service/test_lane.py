@@ -1,0 +1,41 @@
+from levbag.kafka.reader import Record
+from levbag.late.clock import Clock
+from levbag.service.lane import Lane
+
+NOW = 1_000_000
+
+
+def lane_with(*times):
+    lane = Lane()
+    lane.add([Record("t", 0, offset, time, None, b"") for offset, time in enumerate(times)])
+    return lane
+
+
+def test_the_slowest_partition_sets_the_time_and_waits_start_between_it_and_now():
+    clock = Clock(0)
+    clock.advance(NOW, {"events": 500, "labels": 900})
+    clock.advance(NOW, {"events": 1, "labels": 900})
+    assert clock.watermark == 500
+    assert [clock.held_at(time) for time in (1, 600, 10**15, -1)] == [500, 600, NOW, NOW]
+
+
+def test_one_absurd_timestamp_moves_nothing():
+    lane = lane_with(500, 501, 502, 10**15)
+    times = []
+    for _ in range(5):
+        times.append(lane.time_reached(position=4, has_more=True))
+        lane.take(1)
+    assert times == [500, 501, 501, 501, 501]
+    assert lane_with(1, 600, 601).typical_time() == 600
+
+
+def test_a_sparse_partition_has_reached_its_next_record():
+    assert lane_with(900).time_reached(position=1, has_more=False) == 900
+
+
+def test_a_partition_shows_the_wall_time_only_once_read_to_where_it_then_ended():
+    lane = lane_with(500)
+    lane.saw_end(NOW, offset=3)
+    lane.take(1)
+    assert lane.time_reached(position=1, has_more=False) == 0  # An open transaction holds it.
+    assert lane.time_reached(position=3, has_more=False) == NOW
