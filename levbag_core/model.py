@@ -192,7 +192,7 @@ class Model:
                 )
             probabilities = np.empty((count, self._classes if wants_votes else 0))
             run, workspace = new_run(count, features, self._classes, probabilities.shape[1])
-            batch = Batch(rows, labels, weights, probabilities)
+            batch = Batch(rows, labels, weights, probabilities, self._classes)
             bad = run_batch(self._ensemble, batch, run, workspace)
         if bad != ALL_VALID:
             raise ValueError(

@@ -1,14 +1,19 @@
 """The learners, each a preset over independent choices that one ensemble loop carries out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 
 class Resampling(IntEnum):
-    """How a member weighs each example."""
+    """How a member weighs each example. Saved models store the numbers."""
 
     NONE = 0
     POISSON = 1
+    HALF = 2  # 1 or 0, with equal chance
+    SUBAGGING = 3  # 1 where the Poisson draw is above 0
+    POISSON_PLUS_ONE = 4
+    EXPONENTIAL = 5
+    MISTAKES = 6  # 1 for a mistake; otherwise 1 with the odds of one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,14 +34,27 @@ class Recipe:
     tie_threshold: float = 0.05
     max_depth: int = 64
     branch_per_value: bool = False  # for a category; otherwise one value against the rest
+    has_output_codes: bool = False
+    draws_subspaces: bool = False  # It needs splits in two, so not `branch_per_value`.
 
 
-_LEVERAGING_BAGGING = Recipe(
-    members=25, resampling=Resampling.POISSON, poisson_mean=6.0, replaces_members=True
-)
+_ONLINE = Recipe(members=25, resampling=Resampling.POISSON)
+_ADWIN = replace(_ONLINE, replaces_members=True)
+_LEVERAGING = replace(_ADWIN, poisson_mean=6.0)
 
 PRESETS = {
-    "levbag": _LEVERAGING_BAGGING,
-    "leveraging-bagging": _LEVERAGING_BAGGING,
+    "levbag": _LEVERAGING,
     "hoeffding-tree": Recipe(branch_per_value=True),
+    "online-bagging": _ONLINE,
+    "adwin-bagging": _ADWIN,
+    "half-subagging": replace(_ADWIN, resampling=Resampling.HALF),
+    "subagging": replace(_ADWIN, resampling=Resampling.SUBAGGING),
+    "bagging-wt": replace(_ADWIN, resampling=Resampling.POISSON_PLUS_ONE),
+    "leveraging-bagging": _LEVERAGING,
+    "leveraging-bagging-mc": replace(_LEVERAGING, has_output_codes=True),
+    "leveraging-bagging-me": replace(_ADWIN, resampling=Resampling.MISTAKES),
+    "rf-leveraging-bagging": replace(_LEVERAGING, draws_subspaces=True),
+    "rf-online-bagging": replace(_ONLINE, draws_subspaces=True),
+    "rf-adwin-bagging": replace(_ADWIN, draws_subspaces=True),
+    "bayesian-bagging": replace(_ONLINE, resampling=Resampling.EXPONENTIAL),
 }

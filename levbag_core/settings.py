@@ -42,7 +42,7 @@ def _about(description: str) -> dict[str, str]:
 class Settings:
     """What to learn with. A setting left at None takes the learner's own value."""
 
-    learner: str = field(default="levbag", metadata=_about(f"One of {', '.join(PRESETS)}."))
+    learner: str = field(default="levbag", metadata=_about("Which method to learn with."))
     members: int = field(
         default=25,
         metadata=_about("Trees in the ensemble. Time grows in step. hoeffding-tree has one."),

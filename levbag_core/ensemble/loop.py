@@ -12,10 +12,15 @@ from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import entry_point, kernel
 from levbag_core.compiled.records import Bytes, Flag, Float64, Int64, Record, floats_at, locator
-from levbag_core.ensemble.members import Members, Workspace, replace_worst_on_drift, run_member
+from levbag_core.ensemble.members import (
+    Members,
+    Workspace,
+    cast_votes,
+    replace_worst_on_drift,
+    run_member,
+)
 from levbag_core.ensemble.votes import (
     RUN_LENGTH,
-    add_votes,
     clear,
     finish_with_votes,
     start_with_prior,
@@ -23,6 +28,7 @@ from levbag_core.ensemble.votes import (
 from levbag_core.inputs.example import EXAMPLE_BYTES, NO_LABEL, column_count, example_of
 from levbag_core.inputs.rows import Inputs, encode_row, learn_row, settle_scales
 from levbag_core.tree.leaves import SCRATCH_FLOATS
+from levbag_core.tree.subspace import new_view
 
 MEETING_PERIOD = 32
 ALL_VALID = -1
@@ -59,6 +65,7 @@ class Batch(NamedTuple):
     labels: NDArray[np.int32]
     weights: NDArray[np.float64]
     probabilities: NDArray[np.float64]  # out: [rows, classes], or [rows, 0] if they aren't wanted
+    classes: int
 
 
 class Run(NamedTuple):
@@ -76,19 +83,19 @@ def new_run(rows: int, features: int, classes: int, votes: int) -> tuple[Run, Wo
         np.empty((votes, RUN_LENGTH), np.float32),
     )
     return run, Workspace(
-        np.empty((classes, RUN_LENGTH), np.float32),
+        np.empty((max(classes, 2), RUN_LENGTH), np.float32),  # An output code has two sides.
         np.empty((2, RUN_LENGTH), np.int32),
         np.empty(SCRATCH_FLOATS, np.float32),
+        new_view(features),
     )
 
 
 @entry_point
 def run_batch(ensemble: Ensemble, batch: Batch, run: Run, workspace: Workspace) -> int:
     """Returns ALL_VALID, or, having changed nothing, the first row with a bad label or weight."""
-    classes = len(workspace.scores)
     for row in range(len(batch.rows)):
         label, weight = batch.labels[row], batch.weights[row]
-        if label != NO_LABEL and not (0 <= label < classes and 0.0 <= weight < np.inf):
+        if label != NO_LABEL and not (0 <= label < batch.classes and 0.0 <= weight < np.inf):
             return row
     progress, policy = _progress_at(ensemble.progress, 0), _policy_at(ensemble.policy, 0)
     scales = floats_at(ensemble.inputs.scales, 0)
@@ -100,7 +107,7 @@ def run_batch(ensemble: Ensemble, batch: Batch, run: Run, workspace: Workspace) 
         clear(run.votes, end - start, 0.0)
         for member in range(len(ensemble.members.trees)):
             run_member(ensemble.members, member, run.examples[: end - start], scales, workspace)
-            add_votes(run.votes, workspace.scores, end - start)
+            cast_votes(ensemble.members, member, run.votes, workspace.scores, end - start)
         finish_with_votes(batch.probabilities[start:end], run.votes)
         if progress.taught > taught_before and progress.taught % MEETING_PERIOD == 0:
             settle_scales(ensemble.inputs, batch.rows.shape[1])

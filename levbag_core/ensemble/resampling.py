@@ -8,21 +8,28 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag_core.compiled.chance import below, next_bits
 from levbag_core.compiled.jit import inline
 from levbag_core.presets import Recipe, Resampling
 
-_TABLE_BITS = 10
+_TABLE_SIZE = 1024
 
 
 def weight_table(recipe: Recipe) -> NDArray[np.float32]:
     """Equally likely weights, with the recipe's distribution."""
-    size = 2**_TABLE_BITS
-    if recipe.resampling == Resampling.NONE:
-        return np.ones(size, np.float32)
-    mean = recipe.poisson_mean
+    uniform, mean = (np.arange(_TABLE_SIZE) + 0.5) / _TABLE_SIZE, recipe.poisson_mean
     masses = [math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in range(256)]
-    quantiles = np.searchsorted(np.cumsum(masses), (np.arange(size) + 0.5) / size)
-    return np.asarray(quantiles, np.float32)
+    poisson = np.searchsorted(np.cumsum(masses), uniform)
+    tables = {
+        Resampling.NONE: np.ones(_TABLE_SIZE),
+        Resampling.POISSON: poisson,
+        Resampling.HALF: uniform > 0.5,
+        Resampling.SUBAGGING: poisson > 0,
+        Resampling.POISSON_PLUS_ONE: poisson + 1,
+        Resampling.EXPONENTIAL: -np.log1p(-uniform),
+        Resampling.MISTAKES: uniform,  # See `weight_by_mistake`.
+    }
+    return np.asarray(tables[Resampling(recipe.resampling)], np.float32)
 
 
 def random_states(seed: int, members: int) -> NDArray[np.uint64]:
@@ -32,9 +39,10 @@ def random_states(seed: int, members: int) -> NDArray[np.uint64]:
 
 @inline
 def draw_weight(table: NDArray[np.float32], states: NDArray[np.uint64], member: int) -> float:
-    """Draw from the table by the top bits of SplitMix64."""
-    states[member] += np.uint64(0x9E3779B97F4A7C15)
-    bits = states[member]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(table[bits >> np.uint64(64 - _TABLE_BITS)])
+    return float(table[below(next_bits(states, member), _TABLE_SIZE)])
+
+
+@inline
+def weight_by_mistake(uniform: float, is_right: bool, error_rate: float) -> float:
+    """The paper's ME: take every mistake, and the rest with probability e / (1 - e)."""
+    return 0.0 if is_right and uniform * (1.0 - error_rate) >= error_rate else 1.0

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from levbag_core.compiled.records import Bytes, Record
 from levbag_core.drift.adwin import DETECTOR_BYTES
 from levbag_core.ensemble.budget import Budget
+from levbag_core.ensemble.codes import code_keys
 from levbag_core.ensemble.loop import Ensemble, Policy, Progress
-from levbag_core.ensemble.members import Members
+from levbag_core.ensemble.members import Members, Method
 from levbag_core.ensemble.resampling import random_states, weight_table
 from levbag_core.inputs.example import column_count
 from levbag_core.inputs.feature import FEATURE_BYTES, LABEL_MEAN_BYTES, NO_COLUMN, Columns, Feature
@@ -35,6 +36,8 @@ def new_ensemble(recipe: Recipe, seed: int, budget: Budget) -> Ensemble:
         random_states=random_states(seed, recipe.members),
         weight_table=weight_table(recipe),
         rules=_record(Rules, recipe),
+        method=_record(Method, recipe),
+        code_keys=code_keys(seed, recipe.members),
     )
     trees = tree_headers(members)
     trees["capacity"] = budget.tree

@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from levbag_core.generators.hyperplane import hyperplane
+from levbag_core.generators.led import led
+from levbag_core.generators.rbf import rbf
 from levbag_core.generators.sea import sea
 from levbag_core.generators.stream import Stream
 
@@ -17,7 +20,12 @@ class _Generator(NamedTuple):
     example: str
 
 
-_GENERATORS = {"SEA": _Generator(sea, ("width of drift",), "SEA(50)")}
+_GENERATORS = {
+    "SEA": _Generator(sea, ("width of drift",), "SEA(50)"),
+    "HYP": _Generator(hyperplane, ("moving weights", "speed"), "HYP(10,0.001)"),
+    "RBF": _Generator(rbf, ("moving centres", "speed"), "RBF(50,0.0001)"),
+    "LED": _Generator(led, ("width of drift",), "LED(50000)"),
+}
 
 
 def is_generator(text: str) -> bool:

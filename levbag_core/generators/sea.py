@@ -1,14 +1,15 @@
 """SEA concepts: three numbers in [0, 10), of which the sum of the first two decides the class."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.generators.stream import Batch, Stream, has_drifted
+from levbag_core.generators.stream import Batch, Stream, concepts_at, numbered
 
 _LENGTH = 1_000_000
-_THRESHOLDS = (9.0, 8.0, 7.0, 9.5)
+_THRESHOLDS = np.array([9.0, 8.0, 7.0, 9.5])
 _NOISE = 0.1
 # The paper's drifts relabel at most a fifth of the rows. These relabel about half or more.
 _CYCLE_THRESHOLDS = np.array([7.0, 13.0, 6.0, 14.0, 7.5, 13.5])
@@ -22,10 +23,7 @@ def sea(width: float, seed: int = 1) -> Stream:
         raise ValueError("SEA's width of drift must be above 0, as in SEA(50)")
 
     def thresholds(random: np.random.Generator, at: NDArray[np.int64]) -> NDArray[np.float64]:
-        chosen = np.full(len(at), _THRESHOLDS[0])
-        for block, threshold in enumerate(_THRESHOLDS[1:], start=1):
-            chosen[has_drifted(random, at, block * _LENGTH / len(_THRESHOLDS), width)] = threshold
-        return chosen
+        return _THRESHOLDS[concepts_at(random, at, _LENGTH, width)]
 
     return _stream(thresholds, _LENGTH, seed)
 
@@ -48,5 +46,10 @@ def _stream(thresholds: _Thresholds, length: int, seed: int) -> Stream:
         flipped = random.random(len(positions)) < _NOISE
         return rows, (above ^ flipped).astype(np.int32)
 
-    features = {"f1": False, "f2": False, "f3": False}
-    return Stream(features=features, classes=["low", "high"], length=length, seed=seed, draw=draw)
+    return Stream(
+        features=numbered(3),
+        classes=["low", "high"],
+        length=length,
+        seed=seed,
+        start=lambda random: partial(draw, random),
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Batch = tuple[NDArray[np.float64], NDArray[np.int32]]
+Draw = Callable[[NDArray[np.int64]], Batch]  # the rows at the next positions, which it is given
 
 # Part of every stream's definition: it decides the order in which random numbers are drawn.
 _BATCH_ROWS = 4096
@@ -14,19 +15,23 @@ _BATCH_ROWS = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class Stream:
-    """A repeatable stream. Labels are indices into `classes`."""
+    """A repeatable stream. Labels are indices into `classes`, and categories are whole numbers."""
 
     features: dict[str, bool]  # name -> is it categorical?
     classes: list[str]
     length: int
     seed: int
-    draw: Callable[[np.random.Generator, NDArray[np.int64]], Batch]  # the rows at these positions
+    start: Callable[[np.random.Generator], Draw]  # sets up the concept, for one pass
 
     def batches(self) -> Iterator[Batch]:
         """Yield `(rows, labels)` from the start: the same ones each time."""
-        random = np.random.default_rng(self.seed)
-        for start in range(0, self.length, _BATCH_ROWS):
-            yield self.draw(random, np.arange(start, min(start + _BATCH_ROWS, self.length)))
+        draw = self.start(np.random.default_rng(self.seed))
+        for first in range(0, self.length, _BATCH_ROWS):
+            yield draw(np.arange(first, min(first + _BATCH_ROWS, self.length)))
+
+
+def numbered(count: int, categorical: bool = False) -> dict[str, bool]:
+    return {f"f{number}": categorical for number in range(1, count + 1)}
 
 
 def has_drifted(
@@ -36,3 +41,13 @@ def has_drifted(
     # The same sigmoid, in a form that cannot overflow.
     chance = 0.5 + 0.5 * np.tanh(2.0 * (positions - centre) / width)
     return np.asarray(random.random(len(positions)) < chance)
+
+
+def concepts_at(
+    random: np.random.Generator, positions: NDArray[np.int64], length: int, width: float
+) -> NDArray[np.int64]:
+    """Draw each row's concept, of four that take equal turns with drifts `width` rows long."""
+    concepts = np.zeros(len(positions), np.int64)
+    for concept in (1, 2, 3):
+        concepts[has_drifted(random, positions, concept * length / 4, width)] = concept
+    return concepts

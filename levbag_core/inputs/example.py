@@ -26,6 +26,8 @@ class Example(Record):
     number_groups: Int32
     category_groups: Int32
     slots: Int32  # every category's value is below this
+    numbers: Int32  # columns in use, of each kind
+    categories: Int32
     weight: Float64
     is_blank: Flag  # no column has a value
 

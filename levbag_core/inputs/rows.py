@@ -31,6 +31,7 @@ def encode_row(inputs: Inputs, row: NDArray[np.float64], example: Example) -> No
     columns = columns_at(inputs.columns, 0)
     example.number_groups = (columns.numbers + LANES - 1) // LANES
     example.category_groups = (columns.categories + LANES - 1) // LANES
+    example.numbers, example.categories = columns.numbers, columns.categories
     example.slots = columns.slots
     values = values_of(example)
     for group in range(2 * max(example.number_groups, example.category_groups)):

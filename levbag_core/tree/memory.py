@@ -128,6 +128,12 @@ def _strip(tree: Tree, leaf: Node) -> int:
     """Make a leaf dormant, and return the bytes released."""
     leaf.is_dormant, leaf.has_statistics = True, False
     leaf.promise = leaf.bayes_lead = leaf.untried_weight = 0.0
+    return drop_statistics(tree, leaf)
+
+
+@inline
+def drop_statistics(tree: Tree, leaf: Node) -> int:
+    """Leave a leaf only its class weights, and return the bytes released."""
     released, link = 0, leaf.first_tally
     while link != NOWHERE:
         tally = tally_at(tree, link)

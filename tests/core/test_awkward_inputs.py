@@ -7,14 +7,14 @@ from sklearn.metrics import roc_auc_score
 from levbag_core.drift.adwin import Detector
 from levbag_core.ensemble.loop import Progress
 from levbag_core.model import Model
-from levbag_core.presets import PRESETS
 from levbag_core.tree.layout import TALLY_BYTES, Gaussians, Node
 from tests.core.streams import checkerboard, hits, in_order_of_appearance, new_model, tree_records
 
-every_learner = pytest.mark.parametrize("learner", PRESETS)
+# The other presets differ from these in how members are fed, not in how values are taken.
+each_kind = pytest.mark.parametrize("learner", ["levbag", "leveraging-bagging", "hoeffding-tree"])
 
 
-@every_learner
+@each_kind
 @pytest.mark.parametrize(("scale", "shift"), [(1e6, 0), (1e-6, 0), (1e-25, 0), (1, 1.7e9)])
 def test_scaling_or_shifting_a_feature_keeps_the_accuracy(learner, scale, shift):
     rows, labels = checkerboard(20_000)
@@ -25,7 +25,7 @@ def test_scaling_or_shifting_a_feature_keeps_the_accuracy(learner, scale, shift)
     assert moved == pytest.approx(plain, abs=0.002)
 
 
-@every_learner
+@each_kind
 @pytest.mark.parametrize("huge", [1e300, -1e300, 1e20, 1e6])
 @pytest.mark.parametrize("where", [[0], [1], [2], [50], [300, 2000, 7000]])
 def test_a_huge_value_does_no_lasting_harm(learner, huge, where):
@@ -45,7 +45,7 @@ def test_a_number_that_is_nearly_always_zero_is_still_learned():
     assert hits(new_model("n", 2), 250.0 * labels[:, None], labels)[5000:].all()
 
 
-@every_learner
+@each_kind
 def test_a_feature_that_is_always_missing_changes_nothing(learner):
     rows, labels = checkerboard(5000)
     padded = np.c_[np.full((5000, 2), np.nan), rows]
@@ -63,7 +63,7 @@ def test_a_missing_split_feature_goes_to_the_heavier_child(cut):
     assert model.predict([[np.nan, 0.5]])[0, int(cut < 0.5)] > 0.85
 
 
-@every_learner
+@each_kind
 def test_a_feature_and_a_class_that_come_late_are_learned(learner):
     rows, labels = checkerboard(130_000, features=3)
     model = new_model("nn", 2, learner=learner)
@@ -73,7 +73,7 @@ def test_a_feature_and_a_class_that_come_late_are_learned(learner):
     assert hits(model, rows[100_000:], labels[100_000:])[-5000:].mean() > 0.9
 
 
-@every_learner
+@each_kind
 def test_a_category_that_is_unique_in_every_row_costs_no_accuracy(learner):
     rows, labels = checkerboard(65_536)
     plain = hits(new_model("nn", 2, learner=learner), rows, labels).mean()
@@ -109,7 +109,7 @@ def test_rare_positives_are_ranked_well_by_trees_that_split():
     assert roc_auc_score(labels, probabilities[:, 1]) > 0.9
 
 
-@every_learner
+@each_kind
 def test_counters_past_two_to_the_31_stay_right(learner):
     rows, labels = checkerboard(4096)
     model = new_model("nn", 2, learner=learner)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from levbag_core.model import Model
-from levbag_core.presets import PRESETS
 from levbag_core.tree.layout import Node
 from tests.core.streams import checkerboard, hits, new_model, tree_records
 
@@ -40,7 +39,7 @@ def test_a_member_that_is_always_wrong_is_the_one_replaced():
     assert is_young == [False, False, False, True, False]
 
 
-@pytest.mark.parametrize("learner", PRESETS)
+@pytest.mark.parametrize("learner", ["levbag", "hoeffding-tree", "rf-leveraging-bagging"])
 def test_the_bound_holds_and_costs_little_accuracy(learner):
     settings = {"learner": learner, "tie_threshold": 0.3}
     free = new_model("n" * 12, 2, **settings)

@@ -4,6 +4,9 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import BernoulliNB
+from sklearn.neighbors import KNeighborsClassifier
 
 from levbag_core.generators import is_generator, open_stream, sea_cycle
 from tests.core.streams import hits, new_model
@@ -31,8 +34,44 @@ def test_a_wide_drift_follows_the_sigmoid():
         assert labels[disputed].mean() == pytest.approx(0.1 + 0.8 * chance, abs=0.05)
 
 
-def test_the_seed_decides_the_rows():
-    first, again, other = (read(open_stream("SEA(50)", seed), 2)[0] for seed in (1, 1, 2))
+def test_the_hyperplane_has_a_twentieth_of_noise_and_turns():
+    def fitted(rows, labels):
+        return LogisticRegression(C=100).fit(rows, labels)
+
+    rows, labels = read(open_stream("HYP(0,0)"), 5)
+    assert fitted(rows, labels).score(rows, labels) == pytest.approx(0.94, abs=0.012)
+    rows, labels = read(open_stream("HYP(10,0.001)"), 50)
+    first = fitted(rows[:3000], labels[:3000])
+    assert first.score(rows[-3000:], labels[-3000:]) < first.score(rows[:3000], labels[:3000]) - 0.1
+
+
+@pytest.mark.parametrize(("name", "later"), [("RBF(0,0)", (0.85, 1)), ("RBF(50,0.001)", (0, 0.5))])
+def test_rbf_has_five_classes_in_clusters_that_stay_or_move(name, later):
+    rows, labels = read(open_stream(name), 3)
+    assert (rows.shape[1], set(labels)) == (10, set(range(5)))
+    assert abs(rows.mean() - 0.5) < 0.05
+    nearest = KNeighborsClassifier(1).fit(rows[:4000], labels[:4000])
+    assert later[0] < nearest.score(rows[-1000:], labels[-1000:]) < later[1]
+
+
+def test_led_has_seven_noisy_segments_that_change_places():
+    rows, labels = read(open_stream("LED(50)"))
+    eights = [
+        block[digits == 8].mean(axis=0)
+        for block, digits in zip(np.split(rows, 4), np.split(labels, 4), strict=True)
+    ]
+    np.testing.assert_allclose(np.sort(eights), [[0.5] * 17 + [0.9] * 7] * 4, atol=0.02)
+    assert [(lit[:7] > 0.7).sum() for lit in eights] == [7, 4, 2, 0]
+    best = (
+        BernoulliNB().fit(rows[:200_000], labels[:200_000]).score(rows[:200_000], labels[:200_000])
+    )
+    assert best == pytest.approx(0.74, abs=0.005)  # Breiman's figure for the Bayes rule
+
+
+@pytest.mark.parametrize("name", ["SEA(50)", "HYP(10,0.001)", "RBF(10,0.001)", "LED(50)"])
+def test_the_seed_decides_the_rows(name):
+    stream = open_stream(name, seed=1)
+    first, again, other = (np.c_[read(one, 2)] for one in (stream, stream, open_stream(name, 2)))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 
@@ -52,4 +91,10 @@ def test_file_names_are_not_generators():
 @pytest.mark.parametrize("text", ["SAE(50)", "SEA()", "SEA(x)", "SEA(1,2)", "SEA(0)", "SEA(nan)"])
 def test_a_bad_name_is_refused_with_an_example(text):
     with pytest.raises(ValueError, match=r"SEA\(50\)"):
+        open_stream(text)
+
+
+@pytest.mark.parametrize("text", ["HYP(11,0)", "HYP(1.5,0)", "RBF(50)", "RBF(1,-1)", "LED(0)"])
+def test_bad_parameters_are_refused_with_an_example(text):
+    with pytest.raises(ValueError, match=rf"{text[:3]}\(\d0"):
         open_stream(text)

@@ -58,7 +58,10 @@ class Scenario:
 
 @pytest.fixture(
     scope="module",
-    params=itertools.product(PRESETS, [False, True], [1, 2]),
+    params=[
+        *itertools.product(PRESETS, [False, True], [1]),
+        *itertools.product(["levbag", "hoeffding-tree"], [False, True], [2]),
+    ],
     ids=lambda case: f"{case[0]}-{'tight' if case[1] else 'roomy'}-{case[2]}",
 )
 def scenario(request):

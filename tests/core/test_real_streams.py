@@ -47,6 +47,25 @@ def test_a_single_tree_on_electricity_is_close_to_moas(data_dir):
 
 
 @pytest.mark.parametrize(
+    ("learner", "moa"),
+    [
+        ("online-bagging", 82.55),
+        ("adwin-bagging", 84.65),
+        ("half-subagging", 82.45),
+        ("subagging", 83.00),
+        ("bagging-wt", 87.58),
+        ("leveraging-bagging-mc", 89.40),
+        ("leveraging-bagging-me", 88.40),
+        ("rf-leveraging-bagging", 88.07),
+        ("rf-online-bagging", 80.23),
+        ("rf-adwin-bagging", 83.82),
+    ],
+)
+def test_each_of_the_papers_methods_is_at_most_a_point_below_moa(data_dir, learner, moa):
+    assert accuracy(data_dir / "electricity.arff.gz", learner=learner) >= moa - 1
+
+
+@pytest.mark.parametrize(
     ("stream", "learner", "moa"),
     [
         ("covertype", "hoeffding-tree", 80.31),
