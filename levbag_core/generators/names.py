@@ -6,12 +6,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from levbag_core.generators.hyperplane import hyperplane
+from levbag_core.generators.join import join
 from levbag_core.generators.led import led
 from levbag_core.generators.rbf import rbf
 from levbag_core.generators.sea import sea
 from levbag_core.generators.stream import Stream
 
 _CALL = re.compile(r"\s*([A-Za-z]+)\s*\((.*)\)\s*", re.DOTALL)
+_JOIN = "JOIN(RBF(0,0),RBF(0,0),50000,1000)"
+_MOST_JOINED = 100
 
 
 class _Generator(NamedTuple):
@@ -36,9 +39,13 @@ def is_generator(text: str) -> bool:
 def open_stream(text: str, seed: int = 1) -> Stream:
     """The stream that `text` names. Raises ValueError if it names none."""
     call = _CALL.fullmatch(text)
+    if seed < 0:
+        raise ValueError(f"the seed must be 0 or more, not {seed}")
+    if call is not None and call[1].upper() == "JOIN":
+        return _open_join(call[2], seed)
     if call is None or call[1].upper() not in _GENERATORS:
         examples = ", ".join(generator.example for generator in _GENERATORS.values())
-        raise ValueError(f"{text!r} is not a known generator: try {examples}")
+        raise ValueError(f"{text!r} is not a known generator: try {examples}, {_JOIN}")
     generator = _GENERATORS[call[1].upper()]
     try:
         numbers = [float(argument) for argument in call[2].split(",")]
@@ -47,6 +54,24 @@ def open_stream(text: str, seed: int = 1) -> Stream:
     if len(numbers) != len(generator.parameters) or not all(map(math.isfinite, numbers)):
         wanted = " and the ".join(generator.parameters)
         raise ValueError(f"{text!r} needs a number for the {wanted}, as in {generator.example}")
-    if seed < 0:
-        raise ValueError(f"the seed must be 0 or more, not {seed}")
     return generator.build(*numbers, seed=seed)
+
+
+def _open_join(arguments: str, seed: int) -> Stream:
+    parts, depth = [""], 0
+    for character in arguments:
+        depth += (character == "(") - (character == ")")
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    try:
+        before, after, *numbers = parts
+        position, width = map(float, numbers)
+    except ValueError:
+        position = width = math.nan
+    if not math.isfinite(position + width) or arguments.count("(") > _MOST_JOINED:
+        raise ValueError(f"JOIN needs two generators, a position and a width, as in {_JOIN}")
+    # Each part gets a seed of its own, so that a stream joined to its like changes concept.
+    first, second = open_stream(before, 3 * seed + 1), open_stream(after, 3 * seed + 2)
+    return join(first, second, position, width, seed)

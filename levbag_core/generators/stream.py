@@ -15,7 +15,7 @@ _BATCH_ROWS = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class Stream:
-    """A repeatable stream. Labels are indices into `classes`, and categories are whole numbers."""
+    """A repeatable stream. Labels are indices into `classes`, and categories are 0 or 1."""
 
     features: dict[str, bool]  # name -> is it categorical?
     classes: list[str]

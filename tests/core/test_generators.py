@@ -98,3 +98,22 @@ def test_a_bad_name_is_refused_with_an_example(text):
 def test_bad_parameters_are_refused_with_an_example(text):
     with pytest.raises(ValueError, match=rf"{text[:3]}\(\d0"):
         open_stream(text)
+
+
+def test_a_join_passes_from_one_stream_to_the_next_along_the_sigmoid():
+    stream = open_stream("JOIN(SEA(50), JOIN(LED(50),LED(50),9,1), 6000, 2000)")
+    rows, labels = read(stream, 3)
+    assert (len(stream.features), len(stream.classes)) == (27, 10)
+    is_sea = ~np.isnan(rows[:, 0])
+    assert (np.isnan(rows[:, 3:]).all(axis=1) == is_sea).all()
+    for at in (3000, 5500, 6000, 6500, 9000):
+        chance = 1 / (1 + np.exp(-4 * (at - 6000) / 2000))
+        assert 1 - is_sea[at - 200 : at + 200].mean() == pytest.approx(chance, abs=0.07)
+    alone = np.c_[read(open_stream("SEA(50)", seed=4), 2)]
+    assert np.array_equal(np.c_[rows[:, :3], labels][is_sea], alone[: is_sea.sum()])
+
+
+@pytest.mark.parametrize("text", ["JOIN()", "JOIN(SEA(50),1,1)", "JOIN(a.csv,SEA(50),1,1)"])
+def test_a_bad_join_is_refused_with_an_example(text):
+    with pytest.raises(ValueError, match=r"JOIN\(RBF"):
+        open_stream(text)

@@ -8,6 +8,7 @@ import typer
 from levbag.cli import snapshot
 from levbag.cli.demo import demo
 from levbag.cli.evaluate import evaluate
+from levbag.cli.generate import generate
 from levbag.cli.operate import reset
 from levbag.cli.produce import produce
 from levbag.cli.serve import check, run
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, check, produce, evaluate, reset):
+for command in (demo, run, check, produce, evaluate, generate, reset):
     app.command()(command)
 app.add_typer(snapshot.app, name="snapshot")
 

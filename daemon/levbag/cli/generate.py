@@ -1,0 +1,31 @@
+"""`levbag generate`: a generator's rows in a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from levbag.errors import BadUsage
+
+
+def generate(
+    stream: Annotated[
+        str, typer.Argument(metavar="STREAM", help="A generator such as 'RBF(50,0.0001)'.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="Ends in .csv, .arff or .jsonl, and maybe .gz.")
+    ],
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Rows to write. By default all.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the rows.")] = 1,
+) -> None:
+    """Write a generator's rows as CSV, ARFF or JSON Lines."""
+    from levbag.offline.writing import write_stream
+    from levbag_core.generators import open_stream
+
+    try:
+        opened = open_stream(stream, seed)
+    except ValueError as error:
+        raise BadUsage(str(error)) from None
+    write_stream(opened, limit, out)
