@@ -3,6 +3,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 9092
+# More than the cores of a small machine, as many tests mostly wait for a broker.
+WORKERS ?= 3
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-formats benchmark-pauses
@@ -17,7 +19,7 @@ demo: $(VENV)/.has-levbag ## Watch the service learn a drifting stream
 	$(BIN)/levbag demo $(ARGS)
 
 test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install tests/test_install.py $(ARGS)

@@ -111,7 +111,7 @@ def run(case: Case) -> list[Event]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=8000)
+    parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=2)
     options = parser.parse_args()
     warm_up()

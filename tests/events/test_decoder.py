@@ -64,7 +64,6 @@ def test_odd_floats_and_a_byte_order_mark_are_taken():
     [
         (b"", "not_json"),
         (b'{"x": 1', "not_json"),
-        (b'{"x": "\\ud800"}', "not_json"),
         (b'{"x": "\xff"}', "not_utf8"),
         (b"[1]", "not_an_object"),
         (b" " * (limits.RECORD_BYTES + 1), "too_large"),
@@ -89,3 +88,20 @@ def test_nested_features_may_be_named_from_the_root_and_may_hold_the_label():
     record = {"features": {"email": "a@b", "x": 1, "label": "ok"}}
     assert decode(record, ignore=["features.email"]) == Event(None, {"x": 1}, "ok")
     assert decode(record, features={"features.x": "number"}) == Event(None, {"x": 1}, "ok")
+
+
+def test_roles_inside_features_never_leak_unless_declared_as_features():
+    record = {"label": "a", "features": {"label": "b", "id": 7, "w": 2, "x": 1}}
+    assert decode(record, weight="w") == Event(7, {"x": 1}, "a", 2.0)
+    record = {"features": {"label": "sticker"}}
+    assert decode(record, types={"label": "category"}) == Event(None, {"label": "sticker"})
+
+
+def test_a_declared_field_beside_a_features_object_is_used():
+    record = {"price": 1, "trace": "t", "features": {"pool": True}}
+    assert decode(record, types={"price": "number"}).features == {"price": 1, "pool": True}
+
+
+def test_text_cut_in_mid_emoji_is_taken():
+    event = decode(rb'{"a": "\ud83d\ude00\ud83d", "b": "\\ud83d"}')
+    assert event.features == {"a": "\U0001f600\ufffd", "b": "\\ud83d"}

@@ -69,3 +69,16 @@ def test_a_key_that_holds_no_one_id_is_refused(key, path):
     with pytest.raises(BadEvent) as raised:
         decode({"x": 1}, key, id=path, envelope="connect")
     assert raised.value.reason == "bad_id"
+
+
+def test_a_whole_decimal_stays_exact_as_an_id():
+    column = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "0"}}
+    record = wrapped({"id": "EAAAAAAAAAE="}, {**column, "field": "id"})
+    assert decode(record, envelope="connect").id == 2**60 + 1
+
+
+def test_a_long_list_under_a_long_schema_is_read_in_one_pass():
+    """Going through the schema for each item would take minutes."""
+    items = {"fields": [{"field": f"f{n}"} for n in range(50_000)]}
+    record = wrapped({"a": [{}] * 50_000, "x": 1}, {"field": "a", "items": items})
+    assert decode(record, envelope="connect").features == {"x": 1}

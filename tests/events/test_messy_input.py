@@ -126,8 +126,10 @@ def test_a_feature_and_a_class_that_come_after_100_000_events_are_learned(line):
         (lambda n: f"{random.Random(n).getrandbits(64):x}-u", "a new value in nearly every event"),
         (lambda n: datetime.fromtimestamp(n, UTC).isoformat(), "a new value in nearly every event"),
         (lambda n: datetime.fromtimestamp(n // 10, UTC).isoformat(), "holds dates"),
-        (lambda n: 1.7e12 + 1000 * n + random.Random(n).randrange(5000), "only rises"),
-        (lambda n: n, "only rises"),
+        (lambda n: 1.7e12 + 1000 * n + random.Random(n).randrange(5000), "keeps rising"),
+        (lambda n: n, "keeps rising"),
+        (lambda n: n - 250 * (n % 7 == 0), "keeps rising"),
+        (lambda n: n * 37 % 70 if n else "unknown", "its first value was text"),
     ],
 )
 def test_ids_and_times_cost_little_accuracy_and_are_named(clean, value, flaw):
@@ -163,6 +165,12 @@ def test_spellings_of_a_label_are_one_class(line):
     line.send(*({"x": 1, "label": label} for label in [*labels, None, "?"]))
     assert line.learner.classes == ["1", "true", "Yes", "0", "false"]
     assert line.learner.learned == len(labels)
+
+
+def test_rs_missing_label_does_not_become_a_class_unnoticed(line):
+    line = line()
+    line.send({"x": 1, "label": 0}, {"x": 1, "label": "NA"})
+    assert ["input.missing" in warning for warning in line.learner.schema.warnings()] == [True]
 
 
 def test_2000_features_and_256_classes_work_with_the_default_settings():

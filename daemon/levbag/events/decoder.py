@@ -27,6 +27,8 @@ class Decoder:
         self._envelope = config.envelope
         self._label_path = config.label
         self._weight_path = config.weight
+        self._declared = {name.partition(".")[0] for name in config.declared} - {"features"}
+        self._roles = {*filter(None, (config.id, config.label, config.weight))} - self._declared
         self._markers = Markers(config.missing) or None
         self._flatten = Flattener(config.features and config.declared, config.ignored).flatten
 
@@ -41,15 +43,25 @@ class Decoder:
     def from_fields(self, fields: dict[str, Any], key: bytes | None = None) -> Event:
         """The event in a parsed record. It takes `fields` apart."""
         nested = fields.get("features")
-        if type(nested) is dict and self._label_path in nested and self._label_path not in fields:
-            fields[self._label_path] = nested.pop(self._label_path)  # Or it would leak.
+        if type(nested) is dict and not self._roles.isdisjoint(nested):
+            self._lift_roles(nested, fields)
         event_id = self._id(fields, key)
         label = self._label(fields)
         weight = 1.0 if self._weight_path is None else _weight(fields, self._weight_path)
-        features = self._flatten(nested if type(nested) is dict else fields)
+        if type(nested) is not dict:
+            nested = fields
+        elif len(fields) > 1:
+            nested = {name: fields[name] for name in self._declared & fields.keys()} | nested
+        features = self._flatten(nested)
         if (markers := self._markers) is not None:
             features = {name: value for name, value in features.items() if value not in markers}
         return Event(event_id, features, label, weight)
+
+    def _lift_roles(self, nested: dict[str, Any], fields: dict[str, Any]) -> None:
+        """An id, label or weight inside `features` must not be learned from."""
+        for name in self._roles & nested.keys():
+            if (value := nested.pop(name)) is not None and fields.get(name) is None:
+                fields[name] = value
 
     def _parse(self, value: bytes, key: bytes | None) -> dict[str, Any]:
         if len(value) > limits.RECORD_BYTES or (key and len(key) > limits.KEY_BYTES):

@@ -1,16 +1,16 @@
 """Kafka Connect's and Debezium's wrappings around a row."""
 
 import base64
-import binascii
 from typing import Any
 
+from levbag.decimals import decimal
 from levbag.events import limits
 from levbag.events.event import BadEvent, Reason, Tombstone
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
 _VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 _UNAVAILABLE = "__debezium_unavailable_value"  # for a large column that an update left alone
-_LONGEST_DECIMAL = 128  # bytes; longer ones are past a float's range
+_BY_NAME = 0  # a key that JSON can't have
 
 
 def connect_payload(document: Any) -> Any:
@@ -44,20 +44,26 @@ def _with_numbers(value: Any, schema: Any, depth: int) -> Any:
     if type(value) is dict:
         if name == _VARIABLE_DECIMAL:
             return _decimal(value.get("value"), value.get("scale"))
-        fields = schema.get("fields")
-        for field in fields if type(fields) is list else ():
-            if type(field) is dict and type(key := field.get("field")) is str and key in value:
-                value[key] = _with_numbers(value[key], field, depth + 1)
-    elif type(value) is list:
+        fields = _fields_of(schema)
+        return {key: _with_numbers(item, fields.get(key), depth + 1) for key, item in value.items()}
+    if type(value) is list:
         return [_with_numbers(item, schema.get("items"), depth + 1) for item in value]
     return value
 
 
-def _decimal(unscaled: Any, scale: Any) -> float:
+def _fields_of(schema: dict[Any, Any]) -> dict[str, Any]:
+    """By name. Kept in the schema, for a list's next item."""
+    if _BY_NAME not in schema:
+        listed = schema.get("fields")
+        fields = [field for field in listed if type(field) is dict] if type(listed) is list else []
+        schema[_BY_NAME] = {name: f for f in fields if type(name := f.get("field")) is str}
+    by_name: dict[str, Any] = schema[_BY_NAME]
+    return by_name
+
+
+def _decimal(unscaled: Any, scale: Any) -> int | float | None:
     try:
-        digits = base64.b64decode(unscaled, validate=True)
-        if len(digits) <= _LONGEST_DECIMAL:
-            return float(f"{int.from_bytes(digits, signed=True)}e{-int(scale)}")
-    except (binascii.Error, TypeError, ValueError, OverflowError):
-        pass
-    raise BadEvent(Reason.BAD_ENVELOPE, "a decimal does not match the record's own schema")
+        return decimal(base64.b64decode(unscaled, validate=True), int(scale))
+    except (TypeError, ValueError, OverflowError):
+        detail = "a decimal does not match the record's own schema"
+        raise BadEvent(Reason.BAD_ENVELOPE, detail) from None

@@ -13,6 +13,10 @@ _strict = msgspec.json.Decoder().decode
 _with_overflow = msgspec.json.Decoder(float_hook=float).decode
 # A string, to be stepped over, or one of the words that Python and Java write for odd floats.
 _STRING_OR_ODD_FLOAT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN', re.DOTALL)
+# An escape to be stepped over, or half of a surrogate pair, as when text is cut in mid-emoji.
+_ESCAPE_OR_HALF = re.compile(
+    rb"(\\[^u]|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
 
 
 def parse_json(data: bytes) -> Any:
@@ -23,7 +27,7 @@ def parse_json(data: bytes) -> Any:
 
 
 def _parse_leniently(data: bytes) -> Any:
-    """Also takes a byte order mark, `NaN`, `Infinity` and `1e999`."""
+    """Also takes a byte order mark, `NaN`, `Infinity`, `1e999` and half a surrogate pair."""
     try:
         data.decode()
     except UnicodeDecodeError as error:
@@ -33,6 +37,7 @@ def _parse_leniently(data: bytes) -> Any:
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"NaN" in data or b"Infinity" in data:
         data = _STRING_OR_ODD_FLOAT.sub(lambda match: match[1] or b"null", data)
+    data = _ESCAPE_OR_HALF.sub(lambda match: match[1] or rb"\ufffd", data)
     try:
         return _with_overflow(data)
     except msgspec.DecodeError as error:

@@ -1,28 +1,39 @@
 """What the encoder has learned of the features and classes. Part of the snapshot format."""
 
 import re
+from itertools import islice
 
 import msgspec
 
 from levbag.config.schema import FeatureType
 from levbag.events.event import quoted
+from levbag.events.values import as_number
 from levbag.events.vocabulary import Categories, Vocabulary
 
 SAMPLE_EVERY = 100  # learned examples, between two looks for numbers that only rise
-_RISES_OF_A_CLOCK = 20
+_RISES_OF_A_CLOCK = 25  # A steady number sets about ln(n) records in n samples.
+_LULL = 50  # samples without a record, after which the count starts again
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}\b")
-_FEW_DATES = 32
+_FEW_VALUES = 32
 
 
 class Column(msgspec.Struct):
     name: str | None  # None once the config has given the name another type
     categories: Categories | None  # None for a number
-    sample: float | None = None  # a number's value when last looked at
-    rises: int = 0  # how many samples in a row were above the one before
+    sample: float | None = None  # a number's highest sample since the last lull
+    rises: int = 0  # how many samples have set that record
+    lull: int = 0  # samples since the last that did
 
     @property
     def type(self) -> FeatureType:
         return "number" if self.categories is None else "category"
+
+    def observe(self, sample: float) -> None:
+        self.lull += 1
+        if self.sample is None or self.lull > _LULL:
+            self.sample, self.rises, self.lull = sample, 0, 0
+        elif sample > self.sample:
+            self.sample, self.rises, self.lull = sample, self.rises + 1, 0
 
     @property
     def flaw(self) -> str | None:
@@ -31,13 +42,23 @@ class Column(msgspec.Struct):
         if categories is None:
             if self.rises < _RISES_OF_A_CLOCK:
                 return None
-            return "only rises, like a time or a serial number: add it to input.ignore"
+            return "keeps rising, like a time or a serial number: add it to input.ignore"
+        first, *others = list(islice(categories.codes, _FEW_VALUES)) or [""]
+        if (
+            len(others) > _FEW_VALUES // 2
+            and as_number(first) is None
+            and all(as_number(key) is not None for key in others)
+        ):
+            return (
+                "is a category because its first value was text, but holds numbers: declare it in "
+                "input.types, and add that text to input.missing"
+            )
         if categories.looks_unique:
             return (
                 "has a new value in nearly every event, like an id or a time, and teaches "
                 "nothing: add it to input.ignore"
             )
-        if len(categories.codes) > _FEW_DATES and _TIME.match(next(iter(categories.codes))):
+        if len(categories.codes) > _FEW_VALUES and _TIME.match(next(iter(categories.codes))):
             return (
                 "holds dates, each of which is a category of its own: add it to input.ignore, "
                 "and send the hour or the weekday if those matter"
@@ -59,12 +80,14 @@ class Schema(msgspec.Struct):
     def sample(self, row: list[float]) -> None:
         for column, value in zip(self.columns, row, strict=True):
             if column.categories is None and abs(value) < 1e300:  # so neither NaN nor infinite
-                has_risen = column.sample is not None and value > column.sample
-                column.sample, column.rises = float(value), column.rises + 1 if has_risen else 0
+                column.observe(float(value))
 
     def warnings(self) -> list[str]:
-        return [
+        found = [
             f"Feature {quoted(column.name)} {flaw}"
             for column in self.columns
             if column.name is not None and (flaw := column.flaw)
         ]
+        if "NA" in self.classes:
+            found.append("One class is 'NA': if that means no label, add it to input.missing")
+        return found

@@ -39,16 +39,21 @@ def json_records(
     for role, wanted in (("label", flags.label), ("id", flags.id), ("weight", flags.weight)):
         if wanted is not None and objects:
             changes[role] = find_column(wanted, paths, f"--{role}")
+    if "id" not in changes and config.id == "id" and "id" not in paths:
+        changes["id"] = next((path for path in paths if path.lower() == "id"), "id")
     if flags.ignore and objects:
         features = list(dict.fromkeys(path.removeprefix("features.") for path in paths))
         ignored = find_columns(flags.ignore, features, "--ignore")
         changes["ignore"] = [*config.ignore, *ignored]
     config = amended(config, **changes)
+    notes = _envelope_notes(objects, config)
     if flags.label is None and config.label == "label":
         config = amended(config, label=_default_label(objects, config) or config.label)
+        if usual_label([config.label]) is None:
+            notes.append(f"the label is taken to be {quoted(config.label)}; if not, give --label")
     if len(head) == 1 and objects and config.label not in paths:
         _check_is_no_container(objects[0])
-    return Records(_records(rows, config), config, config.label, _envelope_notes(objects, config))
+    return Records(_records(rows, config), config, config.label, notes)
 
 
 def _length(row: JsonRow | BadRow) -> int:

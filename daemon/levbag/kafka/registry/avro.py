@@ -12,9 +12,9 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.common.avro import parse_schema_with_repo
 from fastavro.read import LOGICAL_READERS
 
+from levbag.decimals import decimal
 from levbag.kafka.registry.avro_bounds import Bounds
 from levbag.kafka.registry.client import SchemaTexts
-from levbag.kafka.registry.decimals import decimal
 
 # All that the bytes depend on. The rest only costs time, or has defaults that fastavro refuses.
 _LAYOUT = ("type", "name", "namespace", "fields", "items", "values", "symbols", "size", "scale")

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from google.protobuf.json_format import MessageToDict
 
+from levbag.decimals import decimal
 from levbag.kafka.registry.conditions import Unreadable
-from levbag.kafka.registry.decimals import decimal
 
 Convert = Callable[[Any], Any]
 

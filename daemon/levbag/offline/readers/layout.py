@@ -80,7 +80,7 @@ def find_dialect(head: Sequence[Line], separator: str | None, notes: list[str]) 
 def find_start(head: Sequence[Line], dialect: Dialect) -> int:
     """The number of the table's first line, after any title or comments."""
     width, _ = _usual_width(dialect, [text for _, text in head])
-    for number, text in head:
+    for number, text in _after_preamble(head, dialect, width):
         cells = dialect.cells(text)
         filled = sum(map(bool, cells))
         is_comment = text.startswith("#") and len(cells) != width
@@ -88,6 +88,19 @@ def find_start(head: Sequence[Line], dialect: Dialect) -> int:
         if not (is_comment or is_title):
             return number
     return head[0][0]
+
+
+def _after_preamble(head: Sequence[Line], dialect: Dialect, width: int) -> Sequence[Line]:
+    """A spreadsheet's notes are rows with gaps, then an empty row, then a full row of names."""
+    follows_blank = False
+    for index, (_, text) in enumerate(head):
+        filled = [cell for cell in dialect.cells(text) if cell]
+        if len(filled) >= width:
+            return head[index:] if follows_blank and not any(map(looks_numeric, filled)) else head
+        if len(filled) > width / 2:
+            break
+        follows_blank = not filled
+    return head
 
 
 def find_headers(rows: Sequence[Row], is_missing: IsMissing) -> Sequence[Row]:

@@ -1,4 +1,4 @@
-"""Decimals as Avro and Protobuf carry them: an integer's bytes, and a power of ten."""
+"""Decimals as Avro, Protobuf and Connect carry them: an integer's bytes, and a power of ten."""
 
 _LONGEST = 128  # bytes; longer ones are past a float's range, and slow to convert
 
