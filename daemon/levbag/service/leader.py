@@ -82,11 +82,8 @@ class Leader:
         started = time.monotonic()
         join = self._room.open_join(learner)
         has_work = join is not None and (self._room.is_behind or join.has_work)
-        records = (
-            []
-            if self._room.is_behind
-            else term.inputs.read(_RECORDS_AT_ONCE, 0 if has_work else _IDLE_WAIT)
-        )
+        wait = 0 if has_work else _IDLE_WAIT
+        records = [] if self._room.is_behind else term.inputs.read(_RECORDS_AT_ONCE, wait)
         if not (records or has_work or term.inputs.has_moved):
             return
         intake = join if join and self._context.config.join else Direct(learner)

@@ -112,7 +112,8 @@ class TimeMerge:
                 for at, lane in self._lanes.items()
             }
         else:  # Nothing waits yet, so the first records can set it.
-            reached = {at: lane.typical_time() for at, lane in self._lanes.items() if lane.records}
+            busy = (item for item in self._lanes.items() if item[1].records)
+            reached = {at: lane.typical_time() or now for at, lane in busy}
         if reached:
             self._clock.advance(now, reached)
 
