@@ -19,7 +19,7 @@ demo: $(VENV)/.has-levbag ## Watch the service learn a drifting stream
 	$(BIN)/levbag demo $(ARGS)
 
 test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install tests/test_install.py $(ARGS)

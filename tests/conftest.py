@@ -68,3 +68,9 @@ def pytest_terminal_summary(terminalreporter):
     if skipped := terminalreporter.stats.get("skipped"):
         verdict = "in CI that fails the run" if skips_are_failures() else "this run is incomplete"
         terminalreporter.section(f"{len(skipped)} SKIPPED: {verdict}", red=True, bold=True)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no worker is left with one at the end."""
+    first = ("tests/faults/test_campaign.py", "tests/security/")
+    items.sort(key=lambda item: not item.nodeid.startswith(first))

@@ -1,6 +1,12 @@
 """Changed configs and standbys, on a real broker."""
 
 import shutil
+import time
+
+from confluent_kafka.admin import AdminClient
+
+from levbag.kafka.connection import Connection
+from levbag.kafka.election import GroupElection
 
 
 def generations(predictions):
@@ -61,3 +67,29 @@ def test_two_processes_cannot_share_a_state_dir(deployment):
     second.config["state_dir"] = first.config["state_dir"]
     assert second.start().wait() == 1
     assert "Another levbag is using" in second.log()
+
+
+def test_a_standby_that_hears_nothing_stands_again_and_leaves_an_idle_leader_alone(deployment):
+    leader = deployment.replica().start().wait_leading()
+    group, journal = f"{deployment.name}-leader", f"{deployment.name}-journal"
+    admin = AdminClient({"bootstrap.servers": deployment.bootstrap})
+    election = GroupElection(
+        Connection({"bootstrap.servers": deployment.bootstrap}), group, journal, "s"
+    )
+    election._patience, ids = 1.0, set()
+
+    def has_joined_twice():
+        assert not election.elected()
+        election.stand_again_if_silent(60)
+        members = admin.describe_consumer_groups([group])[group].result().members
+        ids.update(member.member_id for member in members if member.group_instance_id == "s")
+        return len(ids) >= 2
+
+    leader.wait_until(has_joined_twice)
+    assert (leader.status()["state"], leader.metric("levbag_recoveries_total")) == ("leading", 1)
+    assert leader.stop() == 0
+    deadline = time.monotonic() + 30
+    while not election.elected():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    election.close()

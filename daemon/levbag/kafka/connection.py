@@ -17,6 +17,7 @@ _log = logging.getLogger("levbag.kafka")
 TIMEOUT = 10.0  # seconds to wait for an answer from the broker
 LARGEST_RECORD = 1_000_000  # bytes: the client's default limit, and just under the broker's
 
+_SESSION_MS = 10_000
 _CLIENT_DEFAULTS = {
     "client.id": "levbag",
     # Back-to-back transactions are told to retry, and the usual 100 ms would be our latency.
@@ -36,7 +37,7 @@ _CONSUMER_DEFAULTS = {
     "max.partition.fetch.bytes": 256 * 1024,
     # A record that can't be fetched would block its partition, and never become a dead letter.
     "receive.message.max.bytes": 2**31 - 1,
-    "session.timeout.ms": 10_000,
+    "session.timeout.ms": _SESSION_MS,
     "heartbeat.interval.ms": 300,
 }
 _CONSUMER_REQUIRED = {
@@ -68,6 +69,10 @@ class Connection:
     @property
     def address(self) -> str:
         return self._properties["bootstrap.servers"]
+
+    @property
+    def session_seconds(self) -> float:
+        return int(self.setting("session.timeout.ms") or _SESSION_MS) / 1000
 
     def setting(self, name: str) -> str | None:
         return self._properties.get(name)

@@ -3,6 +3,7 @@
 import gc
 import logging
 import threading
+import time
 import uuid
 from contextlib import ExitStack, closing, nullcontext, suppress
 
@@ -128,10 +129,13 @@ class Replica:
     def _stand_by(self, follower: Follower, election: Election, watch: TopicWatch) -> None:
         self._reporter.show(follower.state)
         self._enter("standby")
+        last_heard = time.monotonic()
         while not election.elected():
+            election.stand_again_if_silent(time.monotonic() - last_heard)
             watch.current()
             had_model = follower.state.champion is not None
-            follower.follow()
+            if follower.follow():
+                last_heard = time.monotonic()
             if had_model and follower.state.champion is None:
                 raise TryLater("Could not follow the journal; a newer snapshot may help")
             self._reporter.show(follower.state)
