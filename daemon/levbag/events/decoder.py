@@ -103,6 +103,10 @@ class Decoder:
 
     def _label(self, fields: dict[str, Any]) -> str | None:
         value = take(fields, self._label_path)
+        if value is None:
+            return None
+        if type(value) is str and self._markers is None:  # the usual case, at half the cost
+            return None if is_missing(value) else value.strip()
         if isinstance(value, dict | list):
             raise BadEvent(
                 Reason.BAD_LABEL,

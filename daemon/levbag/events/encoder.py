@@ -1,7 +1,6 @@
 """Named values to the model's columns and class numbers."""
 
 import math
-from typing import NamedTuple
 
 import msgspec
 
@@ -14,7 +13,7 @@ from levbag.events.values import as_number, class_key, infer_type, is_missing
 from levbag.events.vocabulary import Categories, vocabulary_key
 
 
-class Encoded(NamedTuple):
+class Encoded(msgspec.Struct, gc=False):
     row: list[float]  # NaN where the value is missing or has no code
     new_features: dict[str, FeatureType]
     new_categories: list[tuple[int, str]]  # column and key
