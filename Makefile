@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-formats benchmark-pauses
 
-.PHONY: help demo test test-install faults lint format lock broker seaweedfs benchmark $(BENCHMARKS)
+.PHONY: help demo test test-install faults lint format lock broker jars seaweedfs benchmark $(BENCHMARKS)
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -19,6 +19,7 @@ demo: $(VENV)/.has-levbag ## Watch the service learn a drifting stream
 	$(BIN)/levbag demo $(ARGS)
 
 test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
+	@$(BIN)/python -c 'from levbag_core.model import warm_up; warm_up()'  # once, not in each worker
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
@@ -39,6 +40,9 @@ format: $(VENV)/.group-dev ## Sort imports and format the code
 
 broker: $(VENV)/.has-levbag ## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C
 	$(BIN)/python -m tests.support.broker --port $(PORT)
+
+jars: $(VENV)/.has-levbag ## Fetch the Java programs that the tests run
+	$(BIN)/python -m tests.support.jars
 
 seaweedfs: $(VENV)/.has-levbag ## Fetch the tests' S3 server now, and not when a test needs it
 	$(BIN)/python -m tests.support.s3

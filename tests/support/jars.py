@@ -58,3 +58,8 @@ def _fetch(pom: Path, folder: Path) -> None:
         except OSError:
             if not folder.is_dir():  # Otherwise another process fetched them at the same time.
                 raise
+
+
+if __name__ == "__main__":
+    for each in sorted(Path(__file__).parent.parent.rglob("*.pom.xml")):
+        classpath(each)
