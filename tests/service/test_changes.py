@@ -48,8 +48,8 @@ def test_a_standby_follows_and_takes_over_warm_with_the_waiting_events(deploymen
     standby.start()
     deployment.send_examples(range(500))
     deployment.send([{"id": "late", "x": 0.9}])
-    standby.wait_until(lambda: standby.status()["waiting"] == 1)
-    assert (standby.status()["state"], standby.status()["learned"]) == ("standby", 500)
+    expected = {"state": "standby", "waiting": 1, "learned": 500}
+    standby.wait_until(lambda: expected.items() <= standby.status().items())
     assert standby.get("/readyz") == "ok\n"
     assert standby.metric("levbag_leader") == standby.metric("levbag_learned_total") == 0
 
