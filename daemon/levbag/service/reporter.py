@@ -8,6 +8,7 @@ from levbag.service.state import ReplicaState
 from levbag.service.symptoms import Symptoms
 
 _log = logging.getLogger(__name__)
+_CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counters at every commit.
 _TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
 
 
@@ -24,6 +25,7 @@ class Reporter:
         started, position = time.monotonic(), (state.journal_id, state.position)
         if state.champion is None or position == self._position or started < self._busy_until:
             return
+        cpu_before = time.thread_time()
         learner, label_path = state.champion.learner, state.champion.blueprint.input["label"]
         self._symptoms.observe(
             self._monitor.predictions, self._monitor.dead_letters, learner.learned
@@ -44,7 +46,7 @@ class Reporter:
         self._monitor.show_model(view)
         self._log_news(view)
         self._shown, self._position = view, position
-        if (took := time.monotonic() - started) > 0.002:
+        if (took := time.thread_time() - cpu_before) > _CHEAP:
             self._busy_until = started + took / _TIME_SHARE
 
     def _log_news(self, view: ModelView) -> None:
