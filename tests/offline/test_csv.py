@@ -12,7 +12,7 @@ SEMICOLONS = CLEAN.replace(",", ";")
 
 SAVED_AS = {
     "as it is": CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.rstrip(),
@@ -208,7 +208,7 @@ def test_a_stray_quote_costs_one_row(read, rows_after):
         ("a,b,c\n1,2,3,4\n", "line 2: expected 3 fields, found 4"),
         (b"PK\x03\x04rest", "save it as CSV"),
         (b"\x89PNG\x00\x00\x01\x02" + bytes(range(200)), "not a text file"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(read, content, cause):
