@@ -7,7 +7,7 @@ PORT ?= 9092
 WORKERS ?= 3
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
-BENCHMARKS := benchmark-moa benchmark-service benchmark-startup benchmark-late_labels benchmark-formats benchmark-pauses
+BENCHMARKS := $(patsubst benchmarks/%.py,benchmark-%,$(shell grep -l "^    main()" benchmarks/*.py))
 
 .PHONY: help demo test test-install faults lint format lock broker jars seaweedfs benchmark $(BENCHMARKS)
 .NOTPARALLEL:

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.io.arff import loadarff  # type: ignore[import-untyped]
+from scipy.io.arff import loadarff
 
 from tests.support.data import data_folder
 

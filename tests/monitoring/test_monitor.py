@@ -36,6 +36,14 @@ def test_class_names_stay_text_and_undefined_figures_are_absent():
     assert samples(monitor, "levbag_accuracy_ratio") == []
 
 
+def test_only_the_most_drifted_features_have_series():
+    monitor = Monitor("m")
+    scores = {f"f{index}": index / 1000 for index in range(500)} | {AWKWARD: 1.0}
+    monitor.metrics.feature_drift.source = lambda: scores
+    shown = [s.labels["feature"] for s in samples(monitor, "levbag_feature_drift_ratio")]
+    assert shown == [AWKWARD, *(f"f{index}" for index in range(499, 480, -1))]
+
+
 def test_the_latency_histogram_is_cumulative_with_inclusive_bounds():
     monitor = Monitor("m")
     monitor.metrics.latency.observe(np.array([0.01, 0.02, 1e6]))

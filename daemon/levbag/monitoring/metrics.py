@@ -12,6 +12,7 @@ from prometheus_client import (
 )
 
 from levbag.monitoring.histogram import BatchHistogram
+from levbag.monitoring.ranked import RankedGauge
 
 _Kind = TypeVar("_Kind", Counter, Gauge)
 _LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
@@ -44,6 +45,10 @@ class Metrics:
         self.featureless = self._counter(
             "featureless_events", "Events with no known feature, answered with the class prior."
         )
+        self.feature_drift = RankedGauge(
+            "levbag_feature_drift_ratio", "Share of recent values that differ from usual.", model
+        )
+        self.registry.register(self.feature_drift)
         self.latency = self._histogram(
             "prediction_latency_seconds",
             "From an event's timestamp to the commit of its prediction.",
@@ -81,6 +86,11 @@ class Metrics:
         )
         self.precision = self._learner_gauge("precision_ratio", "Precision in the window.", "class")
         self.recall = self._learner_gauge("recall_ratio", "Recall in the window.", "class")
+        self.log_loss = self._learner_gauge("log_loss", "Mean log loss over the window.")
+        self.roc_auc = self._learner_gauge("roc_auc", "Area under the window's ROC curve.")
+        self.average_precision = self._learner_gauge(
+            "average_precision", "Area under the window's precision-recall curve."
+        )
         self.model_size = self._learner_gauge("model_size_bytes", "Memory that the model uses.")
         self.model_limit = self._learner_gauge("model_limit_bytes", "The model's max_memory.")
         self.generation = self._learner_gauge("model_generation", "Rises at each model swap.")

@@ -95,6 +95,9 @@ class Monitor:
             (metrics.kappa, ("chance",)): quality.kappa,
             (metrics.kappa, ("majority",)): quality.kappa_majority,
             (metrics.kappa, ("previous",)): quality.kappa_temporal,
+            (metrics.log_loss, ()): quality.log_loss,
+            (metrics.roc_auc, ()): quality.roc_auc,
+            (metrics.average_precision, ()): quality.average_precision,
         }
         by_class = zip(view.classes, quality.precision, quality.recall, strict=False)
         for name, precision, recall in by_class:

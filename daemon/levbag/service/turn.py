@@ -10,6 +10,7 @@ import numpy as np
 from levbag.config.schema import Config
 from levbag.events import outputs
 from levbag.events.decoder import Decoder
+from levbag.events.drift import InputDrift
 from levbag.events.event import BadEvent, Event, Tombstone
 from levbag.events.learner import Learner
 from levbag.kafka.reader import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER, Record
@@ -32,6 +33,7 @@ class Desk:
         self.config = config
         self.dead_letter_bytes = dead_letter_bytes
         self.throttle = Throttle(10)
+        self.drift = InputDrift()
         self.label_topics = frozenset(config.topics.labels)
         self.decoders = dict.fromkeys(config.topics.events, Decoder(config.input).decode)
         self.decoders |= dict.fromkeys(self.label_topics, Decoder(config.label_input).decode_label)
@@ -44,6 +46,7 @@ class Turn:
         self._intake = intake
         self._generation = generation
         self._before = _totals(learner)
+        desk.drift.follow(learner.feature_types)
         self._predictions: list[Outgoing] = []
         self._dead_letters: list[Outgoing] = []
         self._timestamps: list[int] = []
@@ -67,6 +70,7 @@ class Turn:
                 self._refuse(record, refusal)
         self._learner.flush()
         self._answer(served)
+        self._desk.drift.observe([event for _, event in served])
 
     def _decode(self, records: list[Record]) -> list[tuple[Record, Event | BadEvent]]:
         decoders, as_json = self._desk.decoders, self._desk.as_json
@@ -141,6 +145,7 @@ class Turn:
             counter.inc(now - then)
         for reason, count in self._refusals.items():
             metrics.dead_letters.labels(metrics.model, reason).inc(count)
+        metrics.feature_drift.source = self._desk.drift.scores
         metrics.tombstones.inc(self._tombstones)
         sent = np.array(self._timestamps, np.float64) / 1000
         metrics.latency.observe(np.maximum(time.time() - sent[sent > 0], 0))
