@@ -30,7 +30,7 @@ def build_context(config: Config, embedded: bool = False) -> Context:
         connection=connection,
         topics=UnmanagedTopics(connection) if embedded else BrokerTopics(connection),
         snapshots=SnapshotStore.of(config),
-        monitor=Monitor(config.name),
+        monitor=Monitor(config.name, config.role),
         stand_for_election=stand_for_election,
         registry=build_registry(config),
     )

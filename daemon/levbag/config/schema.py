@@ -12,6 +12,7 @@ from levbag.config.units import OneOrMore, Seconds, split_address
 from levbag_core.settings import Settings
 
 FeatureType = Literal["number", "category"]
+Role = Literal["all", "learner", "scorer"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 FieldPath = Annotated[str, Field(min_length=1)]
 _ENVELOPE = "features."
@@ -172,8 +173,8 @@ class Destination(Section):
 class Config(Sections):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
     """Names the consumer groups, the transactional id and the internal topics."""
-    role: Literal["all"] = "all"
-    """What this replica does. `all` predicts and learns."""
+    role: Role = "all"
+    """What this replica does. `all` predicts and learns, and the other two share that out."""
     kafka: KafkaProperties
     """Any librdkafka property, except those that the guarantees rest on."""
     topics: TopicsConfig

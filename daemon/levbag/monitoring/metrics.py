@@ -22,13 +22,15 @@ _DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21_600, *(86_400 * days for days in (1, 3
 class Metrics:
     """Counters count this process's own commits, never a replay, so that replicas add up."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, role: str = "all") -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.model = model
         self.champion = (model, "champion")
 
+        info = self._family(Gauge, "info", "Always 1. Its label is this replica's role.", "role")
+        info.labels(model, role).set(1)
         self.leader = self._gauge("leader", "1 while this replica leads.")
         self.ready = self._gauge("ready", "1 while restored and connected.")
         self.last_turn = self._gauge("loop_last_turn_timestamp_seconds", "When the loop last ran.")
@@ -36,7 +38,7 @@ class Metrics:
         self.commits = self._counter("commits", "Transactions committed.")
         self.aborts = self._counter("aborts", "Transactions aborted and sent again.")
         self.lag = self._family(
-            Gauge, "consumer_lag_records", "Records that the leader has yet to read.", "topic"
+            Gauge, "consumer_lag_records", "Records that this replica has yet to read.", "topic"
         )
 
         self.predictions = self._counter("predictions", "Predictions published.")
@@ -94,6 +96,9 @@ class Metrics:
         self.model_size = self._learner_gauge("model_size_bytes", "Memory that the model uses.")
         self.model_limit = self._learner_gauge("model_limit_bytes", "The model's max_memory.")
         self.generation = self._learner_gauge("model_generation", "Rises at each model swap.")
+        self.model_age = self._family(
+            Gauge, "model_age_seconds", "How far behind the learner a scorer's model may be."
+        )
 
         self.snapshot_success = self._gauge(
             "snapshot_last_success_timestamp_seconds", "When the newest snapshot was taken."

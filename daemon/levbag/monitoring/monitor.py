@@ -32,8 +32,8 @@ class ModelView:
 
 
 class Monitor:
-    def __init__(self, model: str) -> None:
-        self.metrics = Metrics(model)
+    def __init__(self, model: str, role: str = "all") -> None:
+        self.metrics = Metrics(model, role)
         self.metrics.ready.set_function(lambda: self.is_ready)
         self.metrics.leader.set_function(lambda: self.phase == "leading")
         self.phase: Phase = "starting"
