@@ -1,0 +1,1 @@
+"""The Grafana dashboard. `python -m deploy.dashboard` writes it into the chart."""

@@ -1,0 +1,3 @@
+from deploy.dashboard.board import FILE, render
+
+FILE.write_text(render())

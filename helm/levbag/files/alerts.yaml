@@ -1,0 +1,279 @@
+# Prometheus rules for every levbag model. docs/runbook.md has an entry for each alert.
+# Every selector matches all models in the same words, which the chart narrows to its own model.
+groups:
+  - name: levbag-serving
+    rules:
+      - alert: LevbagNotScraped
+        # absent() alone would miss one model among several, and the rest one that never came up.
+        expr: |
+          (
+            group by (model) (last_over_time(levbag_info{model=~".+"}[6h]))
+            unless group by (model) (levbag_info{model=~".+"})
+          )
+          or on () absent(levbag_info{model=~".+"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica answers Prometheus.
+          description: No metrics of levbag {{ $labels.model }} have come for 10 minutes, so no other alert can fire.
+          runbook: docs/runbook.md#levbagnotscraped
+
+      - alert: LevbagNoLeader
+        expr: max by (model) (levbag_leader{model=~".+"} * levbag_ready{model=~".+"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica leads.
+          description: For 5 minutes {{ $labels.model }} has had no leader that reaches Kafka. Only scorers predict, and nothing is learned.
+          runbook: docs/runbook.md#levbagnoleader
+
+      - alert: LevbagNoScorer
+        expr: |
+          group by (model) (levbag_info{model=~".+", role="learner"})
+          unless group by (model) (
+            levbag_ready{model=~".+"} == 1
+            and on (job, instance) levbag_info{model=~".+", role!="learner"}
+          )
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: A learner has no scorer.
+          description: For 10 minutes {{ $labels.model }} has had no scorer that is ready, so events get no prediction.
+          runbook: docs/runbook.md#levbagnoscorer
+
+      - alert: LevbagLoopStalled
+        expr: |
+          max by (model, instance) (
+            timestamp(levbag_loop_last_turn_timestamp_seconds{model=~".+"})
+            - levbag_loop_last_turn_timestamp_seconds{model=~".+"}
+          ) > 120
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A replica's loop has stalled.
+          description: The loop of {{ $labels.model }} on {{ $labels.instance }} has not turned for over two minutes.
+          runbook: docs/runbook.md#levbagloopstalled
+
+      - alert: LevbagReplicaNotReady
+        expr: max by (model, instance) (levbag_ready{model=~".+"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica is not ready.
+          description: "{{ $labels.model }} on {{ $labels.instance }} has not been ready for 15 minutes. Its /readyz says why."
+          runbook: docs/runbook.md#levbagreplicanotready
+
+      - alert: LevbagRecoveringOften
+        # A restart takes the recoveries from 1 to 1, so it shows only as a reset of the commits.
+        expr: |
+          max by (model, instance) (
+            increase(levbag_recoveries_total{model=~".+"}[30m])
+            + resets(levbag_commits_total{model=~".+"}[30m])
+          ) >= 5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica keeps starting over.
+          description: "{{ $labels.model }} on {{ $labels.instance }} has restarted or rebuilt its state five times or more in 30 minutes."
+          runbook: docs/runbook.md#levbagrecoveringoften
+
+      - alert: LevbagLagGrowing
+        # Summed before it is smoothed, as takeovers and rebalances move lag between replicas.
+        expr: |
+          deriv(sum by (model) (levbag_consumer_lag_records{model=~".+"})[10m:1m]) > 0
+          and avg_over_time(sum by (model) (levbag_consumer_lag_records{model=~".+"})[10m:1m])
+            > 100 + 60 * sum by (model) (rate(levbag_predictions_total{model=~".+"}[10m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Records come faster than they are read.
+          description: "{{ $labels.model }} is over a minute's work behind, and its lag has grown for 15 minutes."
+          runbook: docs/runbook.md#levbaglaggrowing
+
+      - alert: LevbagScorerModelOld
+        expr: max by (model) (levbag_model_age_seconds{model=~".+"}) > 900
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A scorer predicts with an old model.
+          description: A scorer of {{ $labels.model }} has a model that is over 15 minutes behind the learner's.
+          runbook: docs/runbook.md#levbagscorermodelold
+
+  - name: levbag-input
+    rules:
+      - alert: LevbagDeadLetters
+        # One in a hundred of all records is one to 99 predictions.
+        expr: |
+          (sum by (model) (increase(levbag_dead_letters_total{model=~".+"}[15m])) >= 10)
+          > sum by (model) (increase(levbag_predictions_total{model=~".+"}[15m])) / 99
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of records are refused.
+          description: "{{ $labels.model }} sends over 1% of its records to the dead-letter topic. Their headers say why."
+          runbook: docs/runbook.md#levbagdeadletters
+
+      - alert: LevbagMostRecordsRefused
+        expr: |
+          (sum by (model) (increase(levbag_dead_letters_total{model=~".+"}[5m])) >= 10)
+          > sum by (model) (increase(levbag_predictions_total{model=~".+"}[5m]))
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Most records are refused.
+          description: "{{ $labels.model }} publishes more dead letters than predictions. Their headers say why."
+          runbook: docs/runbook.md#levbagmostrecordsrefused
+
+      - alert: LevbagFeaturelessEvents
+        # Until a label is learned no feature is known, and that may take weeks.
+        expr: |
+          (sum by (model) (increase(levbag_featureless_events_total{model=~".+"}[15m])) >= 10)
+          > sum by (model) (increase(levbag_predictions_total{model=~".+"}[15m])) / 10
+          and on (model) levbag_accuracy_ratio{model=~".+", contender="champion"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Events have no feature that the model knows.
+          description: "{{ $labels.model }} answers over 10% of events with the class shares alone. Fields may have been renamed."
+          runbook: docs/runbook.md#levbagfeaturelessevents
+
+      - alert: LevbagInputDrift
+        # A replica that no longer predicts keeps its last scores. A feature that was as far out
+        # at this time yesterday, such as the hour, has a rhythm rather than a drift.
+        expr: |
+          avg by (model, feature) (
+            avg_over_time(levbag_feature_drift_ratio{model=~".+"}[10m])
+            and on (job, instance) rate(levbag_predictions_total{model=~".+"}[10m]) > 0
+          ) > 0.3
+          unless on (model, feature)
+            max_over_time(levbag_feature_drift_ratio{model=~".+"}[2h] offset 23h) > 0.25
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: A feature's values have changed.
+          description: In {{ $labels.model }}, over 30% of the recent values of {{ $labels.feature }} differ from the usual ones.
+          runbook: docs/runbook.md#levbaginputdrift
+
+  - name: levbag-learning
+    interval: 2m  # These read up to a week of samples.
+    rules:
+      - alert: LevbagQualityFalling
+        # The bar is the model's own bad half hours, so it is lower where rare classes make kappa
+        # jump. The last two terms ask for enough labels and history to judge by.
+        expr: |
+          avg by (model) (
+            avg_over_time(levbag_kappa{model=~".+", contender="champion", baseline="chance"}[30m])
+          )
+          < quantile_over_time(0.05, avg by (model) (
+            avg_over_time(levbag_kappa{model=~".+", contender="champion", baseline="chance"}[30m])
+          )[7d:30m] offset 3h) - 0.1
+          and sum by (model) (increase(levbag_evaluated_total{model=~".+", contender="champion"}[7d] offset 3h)) >= 1000
+          and on (model) last_over_time(levbag_kappa{model=~".+", contender="champion", baseline="chance"}[1d] offset 12h)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Predictions are worse than usual.
+          description: The kappa of {{ $labels.model }} is over 0.1 below that of its bad half hours in the last week.
+          runbook: docs/runbook.md#levbagqualityfalling
+
+      - alert: LevbagNoBetterThanChance
+        # Not while the window has one class, or the null predictions from before the first label.
+        # Nor for a model that ranks a rare class well, though it never makes it the likelier one.
+        expr: |
+          avg by (model) (
+            avg_over_time(levbag_kappa{model=~".+", contender="champion", baseline="chance"}[6h])
+          ) < 0.05
+          and sum by (model) (increase(levbag_evaluated_total{model=~".+", contender="champion"}[7d])) >= 1000
+          and count by (model) (group by (model, class) (levbag_recall_ratio{model=~".+", contender="champion"})) > 1
+          and min by (model) (min_over_time(levbag_accuracy_ratio{model=~".+", contender="champion"}[6h])) > 0
+          unless avg by (model) (avg_over_time(levbag_roc_auc{model=~".+", contender="champion"}[6h])) > 0.6
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The model is no better than guessing.
+          description: Over the last six hours the kappa of {{ $labels.model }} has averaged under 0.05.
+          runbook: docs/runbook.md#levbagnobetterthanchance
+
+      - alert: LevbagLabelsStopped
+        # With a default label the model goes on learning, so late labels are watched as well:
+        # their series has no contender. Labels may keep office hours or come in batches, so the
+        # measure is the middle one of the same three hours a week ago, or at first a day ago.
+        expr: |
+          group by (model) (
+            sum by (model, contender) (increase({__name__=~"levbag_(learned_total|label_delay_seconds_count)", model=~".+", contender=~"champion|"}[3h])) == 0
+            and (
+              sum by (model, contender) (increase({__name__=~"levbag_(learned_total|label_delay_seconds_count)", model=~".+", contender=~"champion|"}[1h] offset 7d1h))
+              or sum by (model, contender) (increase({__name__=~"levbag_(learned_total|label_delay_seconds_count)", model=~".+", contender=~"champion|"}[1h] offset 1d1h))
+            ) >= 5
+          )
+          and sum by (model) (increase(levbag_predictions_total{model=~".+"}[1h])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Labels have stopped.
+          description: "{{ $labels.model }} gets events, but has had no label in three hours that usually bring some."
+          runbook: docs/runbook.md#levbaglabelsstopped
+
+      - alert: LevbagNothingLearned
+        # Only a model with late labels has a watermark, and its first label may be weeks away.
+        expr: |
+          sum by (model) (increase(levbag_predictions_total{model=~".+"}[1d])) >= 1000
+          unless on (model) last_over_time(levbag_accuracy_ratio{model=~".+", contender="champion"}[7d])
+          unless on (model) last_over_time(levbag_join_watermark_timestamp_seconds{model=~".+"}[1h])
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The model has found no label.
+          description: "{{ $labels.model }} has answered over 1,000 events and has learned from none."
+          runbook: docs/runbook.md#levbagnothinglearned
+
+      - alert: LevbagLabelsUnused
+        expr: |
+          (sum by (model) (increase(levbag_join_labels_total{model=~".+", outcome=~"too_late|unmatched|evicted"}[6h])) >= 100)
+          > sum by (model) (increase(levbag_join_labels_total{model=~".+", outcome="joined"}[6h]))
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Most late labels miss their event.
+          description: In the last six hours {{ $labels.model }} has dropped more labels than it has joined.
+          runbook: docs/runbook.md#levbaglabelsunused
+
+  - name: levbag-state
+    rules:
+      - alert: LevbagSnapshotStale
+        # The time is 0 until the first snapshot, which `for` waits out.
+        expr: |
+          time() - max by (model) (levbag_snapshot_last_success_timestamp_seconds{model=~".+"}) > 900
+          and on (model) max_over_time(levbag_leader{model=~".+"}[5m]) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Snapshots are not being stored.
+          description: "{{ $labels.model }} has stored no snapshot for 15 minutes or more. Its journal grows, and so does the time to recover."
+          runbook: docs/runbook.md#levbagsnapshotstale
+
+      - alert: LevbagMemoryBoundReached
+        # A model may stay at its bound for good, so only getting there is news.
+        expr: |
+          max by (model, contender) (
+            levbag_model_size_bytes{model=~".+"} / levbag_model_limit_bytes{model=~".+"}
+          ) > 0.8
+          unless max by (model, contender) (max_over_time(levbag_model_size_bytes{model=~".+"}[7d] offset 2h))
+            > 0.8 * max by (model, contender) (levbag_model_limit_bytes{model=~".+"})
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: A model has grown to its memory bound.
+          description: The {{ $labels.contender }} model of {{ $labels.model }} uses over 80% of max_memory, for the first time in a week.
+          runbook: docs/runbook.md#levbagmemoryboundreached
+
+      - alert: LevbagModelFull
+        expr: |
+          sum by (model) (increase(levbag_dead_letters_total{model=~".+", reason="model_full"}[1h])) > 0
+          or sum by (model) (increase(levbag_join_labels_total{model=~".+", outcome="refused"}[1h])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The memory bound turns records away.
+          description: "{{ $labels.model }} has refused records in the last hour because their new features or classes don't fit."
+          runbook: docs/runbook.md#levbagmodelfull
