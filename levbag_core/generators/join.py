@@ -14,8 +14,6 @@ def join(before: Stream, after: Stream, position: float, width: float, seed: int
     Features of one name and kind are shared, and the others are missing in the other stream's
     rows. Classes are matched by number.
     """
-    if position < 0 or width <= 0:
-        raise ValueError("JOIN needs a position of 0 or more, and a width above 0")
     features, columns = dict(before.features), []
     for name, categorical in after.features.items():
         while features.setdefault(name, categorical) != categorical:
@@ -23,7 +21,7 @@ def join(before: Stream, after: Stream, position: float, width: float, seed: int
         columns.append(list(features).index(name))
 
     def start(random: np.random.Generator) -> Draw:
-        sides = (_Supply(before), list(range(len(before.features)))), (_Supply(after), columns)
+        sides = (Supply(before), list(range(len(before.features)))), (Supply(after), columns)
 
         def draw(positions: NDArray[np.int64]) -> Batch:
             rows = np.full((len(positions), len(features)), np.nan)
@@ -41,7 +39,7 @@ def join(before: Stream, after: Stream, position: float, width: float, seed: int
     return Stream(features=features, classes=classes, length=length, seed=seed, start=start)
 
 
-class _Supply:
+class Supply:
     """A stream's rows, in any portions. It starts again if it runs out."""
 
     def __init__(self, stream: Stream) -> None:

@@ -41,8 +41,9 @@ def open_stream(text: str, seed: int = 1) -> Stream:
     call = _CALL.fullmatch(text)
     if seed < 0:
         raise ValueError(f"the seed must be 0 or more, not {seed}")
-    if call is not None and call[1].upper() == "JOIN":
-        return _open_join(call[2], seed)
+    if joined := parse_join(text):
+        before, after = map(open_stream, (joined.before, joined.after), part_seeds(seed))
+        return join(before, after, joined.position, joined.width, seed)
     if call is None or call[1].upper() not in _GENERATORS:
         examples = ", ".join(generator.example for generator in _GENERATORS.values())
         raise ValueError(f"{text!r} is not a known generator: try {examples}, {_JOIN}")
@@ -57,21 +58,39 @@ def open_stream(text: str, seed: int = 1) -> Stream:
     return generator.build(*numbers, seed=seed)
 
 
-def _open_join(arguments: str, seed: int) -> Stream:
+class JoinCall(NamedTuple):
+    """`JOIN(before,after,position,width)`, with its parts still as they were written."""
+
+    before: str
+    after: str
+    position: float
+    width: float
+
+
+def parse_join(text: str) -> JoinCall | None:
+    """None if `text` is not written like a join. Raises ValueError if it is a faulty one."""
+    call = _CALL.fullmatch(text)
+    if call is None or call[1].upper() != "JOIN":
+        return None
     parts, depth = [""], 0
-    for character in arguments:
+    for character in call[2]:
         depth += (character == "(") - (character == ")")
         if character == "," and depth == 0:
             parts.append("")
         else:
             parts[-1] += character
     try:
-        before, after, *numbers = parts
+        before, after, *numbers = map(str.strip, parts)
         position, width = map(float, numbers)
     except ValueError:
         position = width = math.nan
-    if not math.isfinite(position + width) or arguments.count("(") > _MOST_JOINED:
-        raise ValueError(f"JOIN needs two generators, a position and a width, as in {_JOIN}")
-    # Each part gets a seed of its own, so that a stream joined to its like changes concept.
-    first, second = open_stream(before, 3 * seed + 1), open_stream(after, 3 * seed + 2)
-    return join(first, second, position, width, seed)
+    if not (math.isfinite(position + width) and before and after) or text.count("(") > _MOST_JOINED:
+        raise ValueError(f"JOIN needs two sources, a position and a width, as in {_JOIN}")
+    if position < 0 or width <= 0:
+        raise ValueError("JOIN needs a position of 0 or more, and a width above 0")
+    return JoinCall(before, after, position, width)
+
+
+def part_seeds(seed: int) -> tuple[int, int]:
+    """Each part of a join gets a seed of its own, so that a stream joined to its like drifts."""
+    return 3 * seed + 1, 3 * seed + 2

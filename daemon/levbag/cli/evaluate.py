@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from levbag.cli import figures
+from levbag.cli.model_options import (
+    MODEL_PANEL,
+    AsJson,
+    LentConfig,
+    Members,
+    SetKeys,
+    model_overrides,
+)
 from levbag.cli.source_options import (
     DecimalMark,
     Delay,
@@ -28,32 +36,21 @@ from levbag.errors import BadUsage, Failure
 if TYPE_CHECKING:
     from levbag.events.event import Event
 
-_MODEL = "Model"
-
 
 def evaluate(
     source: SourceArgument,
     learner: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="What to learn with.", rich_help_panel=_MODEL),
+        typer.Option(metavar="NAME", help="What to learn with.", rich_help_panel=MODEL_PANEL),
     ] = None,
-    members: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Trees in the ensemble.", rich_help_panel=_MODEL),
-    ] = None,
+    members: Members = None,
     seed: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Seeds the model and a generator.", rich_help_panel=_MODEL),
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
         typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Any key of the config's model: section. Repeat it for more.",
-            rich_help_panel=_MODEL,
+            metavar="N", help="Seeds the model and a generator.", rich_help_panel=MODEL_PANEL
         ),
     ] = None,
+    settings: SetKeys = None,
     label: Label = None,
     id_column: Id = None,
     weight: Weight = None,
@@ -62,33 +59,29 @@ def evaluate(
     separator: Separator = None,
     decimal: DecimalMark = None,
     encoding: Encoding = None,
-    config: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="A config that lends its input:, model: and late_labels:."
-        ),
-    ] = None,
+    config: LentConfig = None,
     delay: Delay = None,
     limit: Limit = None,
     predictions: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write each row's prediction here, as JSON Lines."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Predict each row and then learn it, as the service would, and report the quality."""
     from levbag.cli import progress
     from levbag.config.loading import load_sections
+    from levbag.offline.opening import files_in
     from levbag.offline.readers.hints import checked_hints
     from levbag.offline.roles import ColumnFlags
     from levbag.offline.source import open_source
 
     named = {"learner": learner, "members": members, "seed": seed}
-    sections = load_sections(config, _model_overrides(settings or [], named))
+    sections = load_sections(config, model_overrides(settings or [], named))
     flags = ColumnFlags(label, id_column, weight, ignore or ())
     hints = checked_hints(header, separator, decimal, encoding)
     if predictions is not None:
-        _check_not_an_input(predictions, [Path(source), config])
+        _check_not_an_input(predictions, [*map(Path, files_in(source)), config])
 
     with open_source(
         source, sections.input, flags, hints, limit=limit, seed=sections.model.seed
@@ -121,16 +114,6 @@ def evaluate(
     }
     for name, value in (about | _for_people(summary)).items():
         print(f"{name:<19}{progress.printable(value)}")
-
-
-def _model_overrides(settings: Sequence[str], named: Mapping[str, object]) -> dict[str, object]:
-    overrides: dict[str, object] = {}
-    for setting in settings:
-        key, equals, value = map(str.strip, setting.partition("="))
-        if not (key and equals):
-            raise BadUsage(f"--set takes KEY=VALUE, such as max_memory=64MiB, not {setting!r}.")
-        overrides[key.removeprefix("model.")] = None if value == "null" else value
-    return overrides | {key: value for key, value in named.items() if value is not None}
 
 
 def _check_not_an_input(output: Path, inputs: Iterable[Path | None]) -> None:

@@ -12,7 +12,7 @@ SourceArgument = Annotated[
     typer.Argument(
         metavar="SOURCE",
         help="A CSV, ARFF, JSON or Parquet file (gzip too), - for standard input, "
-        "or a generator such as 'SEA(50)'.",
+        "a generator such as 'SEA(50)', or 'JOIN(a,b,position,width)' of any two.",
         show_default=False,
     ),
 ]

@@ -1,6 +1,7 @@
 """Rows as Kafka records, with the `input:` config under which they mean what the file means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +26,24 @@ class Records:
     label: str | None
     """What the file calls its label."""
     notes: Sequence[str]
+
+
+class Opened(NamedTuple):
+    """A source's records, and what can be said of it while they are read."""
+
+    name: str
+    records: Records
+    fraction_read: Callable[[], float | None]
+    notes: list[str]  # Reading on may add to them.
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Puts a source's name before what is found wrong with it."""
+    try:
+        yield
+    except BadUsage as error:
+        raise BadUsage(f"{name}: {error}") from error
 
 
 def for_json(config: InputConfig) -> InputConfig:

@@ -3,20 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
-from pathlib import Path
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.offline.formats import open_parquet, read_text
-from levbag.offline.readers.generated import read_stream
+from levbag.offline.opening import Opener, open_generated
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.table import BadRow
-from levbag.offline.readers.text import STANDARD_INPUT, open_file
-from levbag.offline.records import Record, Records, for_json
+from levbag.offline.records import Opened, Record, Records, for_json, naming
 from levbag.offline.rejections import Rejections
 from levbag.offline.roles import ColumnFlags
-from levbag.offline.table_records import table_records
-from levbag_core.generators import Stream, is_generator, open_stream
+from levbag_core.generators import Stream
 
 
 class Source:
@@ -50,7 +46,7 @@ class Source:
 
     def records(self) -> Iterator[Record]:
         """The rows that could be read. The others are added to `rejections`."""
-        with _naming(self.name):
+        with naming(self.name):
             yield from self._records
 
     def progress(self) -> float | None:
@@ -77,41 +73,19 @@ def open_source(
     limit: int | None = None,
     seed: int = 1,
 ) -> Iterator[Source]:
-    """Open a file, "-" or a generator such as `SEA(50)`, for at most `limit` rows."""
-    config, flags = for_json(config or InputConfig()), flags or ColumnFlags()
-    hints = hints or Hints()
-    if is_generator(name) and not Path(name).exists():
-        try:
-            stream = open_stream(name, seed)
-        except ValueError as error:
-            raise BadUsage(str(error)) from None
-        yield stream_source(name, stream, config, flags, limit)
-        return
-    shown = "standard input" if name == STANDARD_INPUT else name
+    """Open a file, "-", a generator such as `SEA(50)` or a join, for at most `limit` rows."""
     with ExitStack() as stack:
-        with _naming(shown):
-            file = stack.enter_context(open_file(name))
-            if file.is_parquet:
-                parquet = open_parquet(stack.enter_context(file.seekable()))
-                records = table_records(parquet.table(), flags, config)
-                source = Source(shown, records, limit, parquet.fraction_read)
-            else:
-                records = read_text(file.pieces(hints.encoding), flags, config, hints)
-                source = Source(shown, records, limit, file.fraction_read, file.notes)
-        yield source
+        config = for_json(config or InputConfig())
+        opened = Opener(config, flags or ColumnFlags(), hints or Hints(), stack).open(name, seed)
+        yield _source(opened, limit)
 
 
 def stream_source(
     name: str, stream: Stream, config: InputConfig, flags: ColumnFlags, limit: int | None = None
 ) -> Source:
-    with _naming(name):
-        records = table_records(read_stream(stream), flags, config)
-    return Source(name, records, min(limit or stream.length, stream.length))
+    return _source(open_generated(name, stream, config, flags), limit)
 
 
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except BadUsage as error:
-        raise BadUsage(f"{name}: {error}") from error
+def _source(opened: Opened, limit: int | None) -> Source:
+    with naming(opened.name):
+        return Source(opened.name, opened.records, limit, opened.fraction_read, opened.notes)

@@ -1,0 +1,104 @@
+"""From the name of a source, be it a file, a generator or a join, to its records."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from levbag.config.schema import InputConfig
+from levbag.errors import BadUsage
+from levbag.offline.formats import open_parquet, read_text
+from levbag.offline.joining import joined
+from levbag.offline.readers.generated import read_stream
+from levbag.offline.readers.hints import Hints
+from levbag.offline.readers.table import Row, Table
+from levbag.offline.readers.text import STANDARD_INPUT, open_file
+from levbag.offline.records import Opened, naming
+from levbag.offline.roles import ColumnFlags
+from levbag.offline.table_records import table_records
+from levbag_core.generators import Stream, is_generator, open_stream
+from levbag_core.generators.names import parse_join, part_seeds
+
+
+def is_file(name: str) -> bool:
+    """If not, a seed chooses the source's rows."""
+    # `Path.exists` raises for a long name, and a nested join has one.
+    return not is_generator(name) or os.path.exists(name)  # noqa: PTH110
+
+
+def files_in(name: str) -> list[str]:
+    """The files that a source reads."""
+    if is_file(name):
+        return [name]
+    with _as_bad_usage():
+        call = parse_join(name)
+    return [] if call is None else files_in(call.before) + files_in(call.after)
+
+
+@dataclass(frozen=True)
+class Opener:
+    """Files stay open until `stack` closes."""
+
+    config: InputConfig
+    flags: ColumnFlags
+    hints: Hints
+    stack: ExitStack
+
+    def open(self, name: str, seed: int) -> Opened:
+        files = files_in(name)
+        if files.count(STANDARD_INPUT) > 1:
+            raise BadUsage(f"{name}: standard input can be read only once; save it to a file")
+        if not files:
+            return open_generated(name, _stream(name, seed), self.config, self.flags)
+        if is_file(name):
+            return self._file(name)
+        call = parse_join(name)
+        assert call is not None
+        before, after = map(self._part, (call.before, call.after), part_seeds(seed))
+        return joined(name, before, after, call, self.config, seed)
+
+    def _part(self, name: str, seed: int) -> Opened:
+        """What the user says of columns concerns the files, which a generator has no part in."""
+        if files_in(name):
+            return self.open(name, seed)
+        return open_generated(name, _stream(name, seed), InputConfig(), ColumnFlags())
+
+    def _file(self, name: str) -> Opened:
+        shown = "standard input" if name == STANDARD_INPUT else name
+        with naming(shown):
+            file = self.stack.enter_context(open_file(name))
+            if file.is_parquet:
+                parquet = open_parquet(self.stack.enter_context(file.seekable()))
+                records = table_records(parquet.table(), self.flags, self.config)
+                return Opened(shown, records, parquet.fraction_read, [])
+            pieces = file.pieces(self.hints.encoding)
+            records = read_text(pieces, self.flags, self.config, self.hints)
+            return Opened(shown, records, file.fraction_read, file.notes)
+
+
+def open_generated(name: str, stream: Stream, config: InputConfig, flags: ColumnFlags) -> Opened:
+    table, made = read_stream(stream), 0
+
+    def counted() -> Iterator[Row]:
+        nonlocal made
+        for row in table.rows:
+            assert isinstance(row, Row)
+            made = row.line
+            yield row
+
+    with naming(name):
+        records = table_records(Table(table.columns, counted()), flags, config)
+    return Opened(name, records, lambda: made / stream.length, [])
+
+
+def _stream(name: str, seed: int) -> Stream:
+    with _as_bad_usage():
+        return open_stream(name, seed)
+
+
+@contextmanager
+def _as_bad_usage() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise BadUsage(str(error)) from None
