@@ -25,15 +25,16 @@ def quality() -> Row:
             graph(
                 "Gain on the baselines",
                 "Kappa against guessing by chance, the majority class and the previous label. "
-                "1 is perfect. Below the line, that rule would do better than the model.",
-                {"{{baseline}}": leaders("kappa", CHAMPION, by="baseline")},
+                "1 is perfect. Below the line, that rule would do better than the model. "
+                "Values under -1 are drawn at -1.",
+                {"{{baseline}}": f"clamp_min({leaders('kappa', CHAMPION, by='baseline')}, -1)"},
                 unit="none",
                 line_at=0,
                 top=1,
                 absent=_NO_LABELS,
             ),
             graph(
-                "Accuracy",
+                "Accuracy over time",
                 "Over the last `metrics.window` labels, and over the labels that came just then. "
                 "Late labels score old predictions, so a change shows only after their delay.",
                 {

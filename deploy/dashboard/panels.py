@@ -69,6 +69,7 @@ def graph(
         .span(width)
         .height(8)
         .axis_soft_min(0)
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
         .legend(
             common.VizLegendOptions()
             .show_legend(True)

@@ -22,13 +22,13 @@ def traffic() -> Row:
         "Traffic",
         [
             graph(
-                "Predictions",
+                "Throughput",
                 "Published a second, by all replicas.",
                 {"predictions": rate("predictions_total")},
                 unit="cps",
             ),
             graph(
-                "Lag",
+                "Lag by topic",
                 "Records still to read. A peak that drains is a burst or a restart. A steady "
                 "climb means that the replicas can't keep up. It has a gap while nothing reads.",
                 {"{{topic}}": aggregate("sum", series("consumer_lag_records"), by="topic")},

@@ -125,11 +125,9 @@ groups:
           runbook: docs/runbook.md#levbagmostrecordsrefused
 
       - alert: LevbagFeaturelessEvents
-        # Until a label is learned no feature is known, and that may take weeks.
         expr: |
           (sum by (model) (increase(levbag_featureless_events_total{model=~".+"}[15m])) >= 10)
           > sum by (model) (increase(levbag_predictions_total{model=~".+"}[15m])) / 10
-          and on (model) levbag_accuracy_ratio{model=~".+", contender="champion"}
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -253,18 +251,19 @@ groups:
           runbook: docs/runbook.md#levbagsnapshotstale
 
       - alert: LevbagMemoryBoundReached
-        # A model may stay at its bound for good, so only getting there is news.
+        # Full trees keep room free, so a model at its bound uses 80 to 90% of it. It may stay
+        # there for good, so only getting there is news.
         expr: |
           max by (model, contender) (
             levbag_model_size_bytes{model=~".+"} / levbag_model_limit_bytes{model=~".+"}
-          ) > 0.8
+          ) > 0.75
           unless max by (model, contender) (max_over_time(levbag_model_size_bytes{model=~".+"}[7d] offset 2h))
-            > 0.8 * max by (model, contender) (levbag_model_limit_bytes{model=~".+"})
+            > 0.75 * max by (model, contender) (levbag_model_limit_bytes{model=~".+"})
         for: 15m
         labels: {severity: info}
         annotations:
           summary: A model has grown to its memory bound.
-          description: The {{ $labels.contender }} model of {{ $labels.model }} uses over 80% of max_memory, for the first time in a week.
+          description: The {{ $labels.contender }} model of {{ $labels.model }} uses over 75% of max_memory, for the first time in a week.
           runbook: docs/runbook.md#levbagmemoryboundreached
 
       - alert: LevbagModelFull

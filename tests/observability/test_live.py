@@ -1,0 +1,174 @@
+"""Prometheus scrapes real replicas through a drift and a takeover, and answers the queries."""
+
+import math
+import random
+import re
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import pytest
+
+from tests.observability.prometheus import Prometheus, needs_prometheus, promtool
+from tests.observability.shipped import ALERTS, DASHBOARD, QUERIES, as_grafana_sends
+from tests.support.service import Service
+from tests.support.topics import create_topic, send, unique_name
+
+pytestmark = needs_prometheus
+
+AWKWARD = 'a "b"\n<c>'  # as the name of a class and of a feature
+ROUND = 600  # events
+COUNTERS = ("predictions", "learned")
+
+
+class Model:
+    """A model's replicas, and a source of its records."""
+
+    def __init__(self, bootstrap, folder, classes, late):
+        self.name = unique_name()
+        self.replicas = []
+        self.sent = 0
+        self._bootstrap, self._folder, self._classes = bootstrap, folder / self.name, classes
+        self._random = random.Random(1)
+        kinds = ["events", "labels"] if late else ["events"]
+        self._topics = {kind: [create_topic(bootstrap, f"{self.name}-{kind}")] for kind in kinds}
+
+    def replica(self, **sections):
+        config = {
+            "name": self.name,
+            "kafka": {"bootstrap.servers": self._bootstrap},
+            "topics": self._topics,
+            "model": {"members": 3},
+            "snapshots": {"url": str(self._folder / "snapshots"), "every": "1s"},
+        }
+        self.replicas.append(Service(config | sections, self._folder / str(len(self.replicas))))
+        return self.replicas[-1]
+
+    def send_round(self, shift):
+        """Events, their labels and a bad record. Another `shift` is another concept."""
+        events, labels = [], []
+        for n in range(self.sent, self.sent + ROUND):
+            x = self._random.random()
+            label = self._classes[(int(x * len(self._classes)) + shift) % len(self._classes)]
+            events.append({"id": n, AWKWARD: x})
+            labels.append({"id": n, "label": label})
+        self.sent += ROUND
+        if "labels" not in self._topics:
+            events = [event | label for event, label in zip(events, labels, strict=True)]
+        for kind, (topic,) in self._topics.items():
+            send(self._bootstrap, topic, [*events, b"not JSON"] if kind == "events" else labels)
+
+
+@dataclass
+class Scene:
+    prometheus: Prometheus
+    late: Model  # two classes, late labels and a standby that has taken over
+    plain: Model  # three classes and one replica
+    started: float
+
+    def answer(self, query, model):
+        """The series since the start, as a graph would show them."""
+        expr = as_grafana_sends(query, model.name, "3s")
+        return self.prometheus.between(expr, self.started, time.time())
+
+    def blank(self, model):
+        """The queries that have never had a number."""
+        return {
+            name
+            for name, query in QUERIES.items()
+            if not any(math.isfinite(v) for _, values in self.answer(query, model) for v in values)
+        }
+
+    def play(self, shift):
+        """A round for each model. Returns once Prometheus has seen both learn it."""
+        for model in (self.late, self.plain):
+            model.send_round(shift)
+        for model in (self.late, self.plain):
+            counters = [f'levbag_{name}_total{{model="{model.name}"}}' for name in COUNTERS]
+            all_in = " and ".join(f"sum(max_over_time({c}[1h])) == {model.sent}" for c in counters)
+            self.prometheus.wait_until(lambda q=all_in: self.prometheus.now(q), interval=0.1)
+
+
+@pytest.fixture(scope="module")
+def scene(bootstrap, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("observability")
+    late = Model(bootstrap, folder, ["ok", AWKWARD], late=True)
+    plain = Model(bootstrap, folder, ["low", "middle", "high"], late=False)
+    first, only = late.replica(), plain.replica()
+    standby = late.replica(metrics={"window": 500})  # Its takeover is a swap of the model too.
+    targets = [replica.config["http"]["listen"] for replica in late.replicas + plain.replicas]
+    with ExitStack() as running:
+        prometheus = running.enter_context(Prometheus(folder, targets))
+        for replica in (first, only):
+            running.enter_context(replica)
+        first.wait_leading()
+        running.enter_context(standby)
+        only.wait_leading()
+        ready = f"sum(levbag_ready) == {len(targets)}"
+        prometheus.wait_until(lambda: prometheus.now(ready), timeout=120, interval=0.1)
+
+        scene = Scene(prometheus, late, plain, time.time())
+        for shift in (0, 0, 0, 0, 1, 1):
+            scene.play(shift)
+        first.stop()
+        standby.wait_leading()
+        for shift in (1, 1):
+            scene.play(shift)
+        yield scene
+
+
+def test_promtool_has_no_remark_on_the_metrics(scene):
+    for replica in scene.late.replicas + scene.plain.replicas:
+        if replica.running:
+            assert promtool("check", "metrics", stdin=replica.get("/metrics")) == ""
+
+
+def test_every_panel_and_annotation_has_data(scene):
+    assert scene.blank(scene.late) == set()
+
+
+def test_a_plain_model_lacks_only_what_does_not_apply_to_it(scene):
+    assert {title for title, _ in scene.blank(scene.plain)} == {
+        "Ranking",
+        "Label delay",
+        "Label coverage",
+        "What became of events",
+        "What became of labels",
+        "Join clock behind",
+        "Model swaps",
+    }
+
+
+def test_the_variable_lists_the_models(scene):
+    (variable,) = [v for v in DASHBOARD["templating"]["list"] if v["type"] == "query"]
+    arguments = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
+    assert set(scene.prometheus.label_values(*arguments)) == {scene.late.name, scene.plain.name}
+
+
+def test_no_two_lines_of_a_query_have_the_same_legend(scene):
+    for (title, legend), query in QUERIES.items():
+        names = re.findall(r"\{\{(\w+)}}", legend)
+        lines = [[labels[name] for name in names] for labels, _ in scene.answer(query, scene.late)]
+        assert len(lines) == len(set(map(tuple, lines))), title
+
+
+def test_the_first_row_agrees_with_the_new_leader(scene):
+    def shown(*name):
+        return scene.answer(QUERIES[name], scene.late)[0][1][-1]
+
+    status = scene.late.replicas[1].status()
+    expected = (4, status["accuracy"], status["kappa"])  # 4 reads "Up".
+    names = [("State", "state"), ("Accuracy", "accuracy"), ("Gain on chance", "chance")]
+    scene.prometheus.wait_until(lambda: tuple(shown(*name) for name in names) == expected, 10)
+
+
+def test_names_reach_the_legends_as_they_are(scene):
+    recall = scene.answer(QUERIES["Recall by class", "{{class}}"], scene.late)
+    assert {labels["class"] for labels, _ in recall} == {"ok", AWKWARD}
+    drift = scene.answer(QUERIES["Input drift", "{{feature}}"], scene.late)
+    assert [labels["feature"] for labels, _ in drift] == [AWKWARD]
+
+
+def test_every_alert_evaluates_and_none_that_pages_is_pending(scene):
+    pending = [name for name, rule in ALERTS.items() if scene.prometheus.now(rule["expr"])]
+    assert [name for name in pending if ALERTS[name]["labels"]["severity"] == "critical"] == []
