@@ -9,7 +9,8 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 BENCHMARKS := $(patsubst benchmarks/%.py,benchmark-%,$(shell grep -l "^    main()" benchmarks/*.py))
 
-.PHONY: help demo test test-install faults lint format lock broker jars seaweedfs benchmark $(BENCHMARKS)
+.PHONY: help demo test test-install test-image faults lint format lock broker jars programs
+.PHONY: schema dashboard benchmark $(BENCHMARKS)
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -24,6 +25,9 @@ test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
 
 test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install tests/test_install.py $(ARGS)
+
+test-image: $(VENV)/.group-dev ## Build the image with buildah and run it; needs root
+	$(BIN)/pytest -s tests/deploy/check_image.py $(ARGS)
 
 faults: $(VENV)/.group-dev ## Inject 200 faults on a real broker; ARGS='--seed 7 --count 500'
 	$(BIN)/python -m tests.faults $(ARGS)
@@ -44,8 +48,14 @@ broker: $(VENV)/.has-levbag ## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C
 jars: $(VENV)/.has-levbag ## Fetch the Java programs that the tests run
 	$(BIN)/python -m tests.support.jars
 
-seaweedfs: $(VENV)/.has-levbag ## Fetch the tests' S3 server now, and not when a test needs it
-	$(BIN)/python -m tests.support.s3
+programs: $(VENV)/.has-levbag ## Fetch the other programs that the tests run, from conda-forge
+	$(BIN)/python -m tests.support.programs
+
+schema: $(VENV)/.has-levbag ## Regenerate the chart's values schema from the config model
+	$(BIN)/python -m deploy.values_schema
+
+dashboard: $(VENV)/.group-dev ## Regenerate the Grafana dashboard
+	$(BIN)/python -m deploy.dashboard
 
 benchmark: $(BENCHMARKS) ## Run every benchmark; benchmark-NAME runs benchmarks/NAME.py
 
