@@ -1,0 +1,43 @@
+{{/* Bytes in a model's max_memory, such as 512MiB or 2GB. */}}
+{{- define "levbag.sizeBytes" -}}
+{{- $text := kindIs "string" . | ternary (toString .) (toString (int64 .)) | lower | nospace | trimSuffix "b" }}
+{{- $units := dict "" 1 "k" 1e3 "m" 1e6 "g" 1e9 "t" 1e12 "ki" 1024 "mi" 1048576 "gi" 1073741824 "ti" 1099511627776 }}
+{{- $number := regexFind "^[0-9.]+" $text }}
+{{- mulf $number (get $units (trimPrefix $number $text)) | int64 }}
+{{- end }}
+
+{{/* Bytes in a Kubernetes quantity, where case matters and a number may have an exponent. */}}
+{{- define "levbag.quantityBytes" -}}
+{{- if regexMatch "^[0-9.]+([eE][-+]?[0-9]+)?$" (toString .) }}
+{{- float64 . | int64 }}
+{{- else if regexMatch "^[0-9.]+(k|Ki|[MGT]i?)$" . }}
+{{- include "levbag.sizeBytes" . }}
+{{- else }}
+{{- fail (printf "%s is no amount of memory for a pod: write one such as 1536Mi or 2Gi" .) }}
+{{- end }}
+{{- end }}
+
+{{/* Bytes that the champion and the challengers may take together. */}}
+{{- define "levbag.budgetBytes" -}}
+{{- $sum := 0 }}
+{{- range append (values (.Values.config.challengers | default dict)) .Values.config.model }}
+{{- $sum = add $sum (include "levbag.sizeBytes" ((. | default dict).max_memory | default "512MiB")) }}
+{{- end }}
+{{- $sum }}
+{{- end }}
+
+{{/* Takes (list $ KEY), where KEY is learner or scorers. The rule is that of docs/snapshots.md. */}}
+{{- define "levbag.checkMemory" -}}
+{{- $root := first . }}
+{{- $key := last . }}
+{{- $config := $root.Values.config }}
+{{- $joins := and (eq $key "learner") (or (kindIs "map" $config.late_labels) ($config.topics).labels) }}
+{{- $overhead := empty $joins | ternary 400 700 }}
+{{- $budget := divf (include "levbag.budgetBytes" $root) 1048576 | ceil | int64 }}
+{{- $needed := add (mul 2 $budget) $overhead }}
+{{- with (((get $root.Values $key).resources).limits).memory }}
+{{- if lt (include "levbag.quantityBytes" . | int64) (mul $needed 1048576) }}
+{{- fail (printf "%s.resources.limits.memory is %v, but a pod needs %dMi: twice its models' max_memory of %dMi, plus %dMi. Raise the limit, or lower max_memory" $key . $needed $budget $overhead) }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,67 @@
+{{/* At most 44 characters: with "-learner", that is the longest that a StatefulSet's name may be. */}}
+{{- define "levbag.fullname" -}}
+{{- $name := replace "." "-" .Release.Name }}
+{{- if regexMatch "^[0-9]" $name }}{{/* A Service's name starts with a letter. */}}
+{{- $name = print "levbag-" $name }}
+{{- else if not (contains "levbag" $name) }}
+{{- $name = print $name "-levbag" }}
+{{- end }}
+{{- if gt (len $name) 44 }}
+{{- $name = print (trunc 35 $name) "-" (sha256sum $name | trunc 8) }}
+{{- end }}
+{{- $name }}
+{{- end }}
+
+{{- define "levbag.model" -}}
+{{ .Values.config.name | default .Release.Name }}
+{{- end }}
+
+{{- define "levbag.serviceAccount" -}}
+{{ .Values.serviceAccount.existing | default (include "levbag.fullname" .) }}
+{{- end }}
+
+{{- define "levbag.image" -}}
+{{- with .Values.image }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* The components that run the service, as a JSON list. */}}
+{{- define "levbag.components" -}}
+{{ .Values.scorers.enabled | ternary (list "learner" "scorer") (list "learner") | toJson }}
+{{- end }}
+
+{{- define "levbag.selector" -}}
+app.kubernetes.io/name: levbag
+app.kubernetes.io/instance: {{ quote .Release.Name }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "levbag.componentSelector" -}}
+{{ include "levbag.selector" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "levbag.labels" -}}
+{{ include "levbag.selector" . }}
+app.kubernetes.io/version: {{ quote .Chart.AppVersion }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" | trunc 63 | quote }}
+{{- end }}
+
+{{/* The metadata of a component's object. Takes (list $ COMPONENT). */}}
+{{- define "levbag.componentMetadata" -}}
+name: {{ include "levbag.fullname" (first .) }}-{{ last . }}
+namespace: {{ quote (first .).Release.Namespace }}
+labels:
+  {{- include "levbag.labels" (first .) | nindent 2 }}
+  app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* The metadata of an object of the whole release. Takes (list $ MORE_LABELS). */}}
+{{- define "levbag.metadata" -}}
+name: {{ include "levbag.fullname" (first .) }}
+namespace: {{ quote (first .).Release.Namespace }}
+labels:
+  {{- merge (include "levbag.labels" (first .) | fromYaml) (last . | default dict) | toYaml | nindent 2 }}
+{{- end }}

@@ -1,0 +1,96 @@
+{{- /* Renders nothing. It stops an install that could not work, and says why. */}}
+{{- $config := .Values.config }}
+{{- $kafka := $config.kafka | default dict }}
+{{- $scorers := .Values.scorers }}
+{{- $scaling := $scorers.autoscaling }}
+
+{{- range $key, $value := $kafka }}
+  {{- if kindIs "map" $value }}
+    {{- fail (printf "config.kafka.%s is a section, but Kafka's properties have dots in their names. With --set, escape them: --set 'config.kafka.bootstrap\\.servers=HOST:PORT'" $key) }}
+  {{- end }}
+{{- end }}
+{{- if not (get $kafka "bootstrap.servers") }}
+  {{- fail "Name the broker: --set 'config.kafka.bootstrap\\.servers=HOST:PORT'" }}
+{{- end }}
+{{- if not ($config.topics).events }}
+  {{- fail "Name the topic of events: --set config.topics.events=TOPIC" }}
+{{- end }}
+
+{{- /* Snapshots */}}
+{{- with ($config.snapshots).url }}
+  {{- if $.Values.snapshotsClaim }}
+    {{- fail "Snapshots have one store: remove snapshotsClaim or config.snapshots.url" }}
+  {{- else if not (regexMatch "^((s3|gs|az)://|\\$\\{)" .) }}
+    {{- fail "config.snapshots.url must start with s3://, gs:// or az://. For a shared folder, remove it and set snapshotsClaim" }}
+  {{- end }}
+{{- end }}
+{{- if not (include "levbag.sharesSnapshots" .) }}
+  {{- $cure := "Set config.snapshots.url to a bucket, or snapshotsClaim to a ReadWriteMany claim" }}
+  {{- if $scorers.enabled }}
+    {{- fail (print "Scorers get their model from the learner's snapshots, so those must be shared. " $cure) }}
+  {{- else if .Values.learner.standbys }}
+    {{- fail (print "Standbys start from the leader's snapshots, so those must be shared. " $cure) }}
+  {{- else if not .Values.learner.persistence.enabled }}
+    {{- fail (print "Without learner.persistence, the model would be lost with its pod. " $cure) }}
+  {{- end }}
+{{- end }}
+
+{{- /* Scorers */}}
+{{- if and $scorers.enabled $config.challengers }}
+  {{- fail "Challengers run only where one process predicts and learns: remove config.challengers, or turn scorers off" }}
+{{- end }}
+{{- if and $scorers.enabled (ne $scaling.kind "none") }}
+  {{- if gt (int $scaling.minReplicas) (int $scaling.maxReplicas) }}
+    {{- fail "scorers.autoscaling.minReplicas is above maxReplicas" }}
+  {{- end }}
+  {{- if eq $scaling.kind "hpa" }}
+    {{- if not (or (($scorers.resources).requests).cpu (($scorers.resources).limits).cpu) }}
+      {{- fail "An HPA measures CPU use against the request: set scorers.resources.requests.cpu" }}
+    {{- end }}
+  {{- else }}
+    {{- $protocol := get $kafka "security.protocol" | default "plaintext" | lower }}
+    {{- if and (ne $protocol "plaintext") (not $scaling.keda.authenticationRef) (or (ne $protocol "ssl") (not ($scaling.keda.metadata).tls)) }}
+      {{- fail "KEDA reads the lag from Kafka by itself, so it needs its own login: set scorers.autoscaling.keda.authenticationRef" }}
+    {{- end }}
+    {{- if and (contains "${" (toJson (get $kafka "bootstrap.servers"))) (not ($scaling.keda.metadata).bootstrapServers) }}
+      {{- fail "KEDA can't fill in the variable in bootstrap.servers: set scorers.autoscaling.keda.metadata.bootstrapServers" }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- /* Memory */}}
+{{- include "levbag.checkMemory" (list . "learner") }}
+{{- if $scorers.enabled }}
+  {{- include "levbag.checkMemory" (list . "scorers") }}
+{{- end }}
+
+{{- /* Secrets and variables */}}
+{{- $registry := ($config.input).schema_registry }}
+{{- range list $kafka ($config.snapshots).options (kindIs "map" $registry | ternary $registry dict) }}
+  {{- range $key, $value := . }}
+    {{- if and (regexMatch "(password|secret|passphrase|token|key[._]pem|user[._]info|(access|account|sas)_key)$" (lower $key)) (not (contains "${" (toString $value))) }}
+      {{- fail (printf "%s would be stored in a ConfigMap. Write ${NAME} in its place, and fill NAME from a Secret under env" $key) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $variables := list }}
+{{- range .Values.env }}
+  {{- $variables = append $variables .name }}
+  {{- if regexMatch "^LEVBAG_(NAME|ROLE|STATE_DIR|HTTP|MODEL|CHALLENGERS|LATE_LABELS|TOPICS|SNAPSHOTS__URL)" .name }}
+    {{- fail (printf "env sets %s, which the chart has to know: set it under config" .name) }}
+  {{- end }}
+{{- end }}
+{{- range regexFindAll "\\$?\\$\\{[A-Za-z_]\\w*\\}" (toJson $config) -1 }}
+  {{- if not (or (hasPrefix "$$" .) $.Values.envFrom (has (trimAll "${}" .) $variables)) }}
+    {{- fail (printf "The config names %s, but neither env nor envFrom sets it" .) }}
+  {{- end }}
+{{- end }}
+{{- range regexFindAll "\"/etc/secrets/[^/\"]+" (toJson $config) -1 }}
+  {{- if not (has (base .) ($.Values.secretMounts | default list)) }}
+    {{- fail (printf "The config names a file of the Secret %s: add that name to secretMounts" (base .)) }}
+  {{- end }}
+{{- end }}
+
+{{- if and .Values.networkPolicy.enabled .Values.serviceMonitor.enabled (not .Values.networkPolicy.from) }}
+  {{- fail "The NetworkPolicy would keep Prometheus from the metrics: add it to networkPolicy.from" }}
+{{- end }}

@@ -1,0 +1,112 @@
+# The service's own config: see docs/configuration.md. It needs kafka."bootstrap.servers" and
+# topics.events. `name` is by default the release's, and the chart sets `role` and `state_dir`.
+config: {}
+
+# No image is published: build the Dockerfile, and push it where your nodes can pull it.
+image:
+  repository: levbag
+  tag: ""  # By default the chart's appVersion.
+  digest: ""  # It wins over the tag.
+  pullPolicy: IfNotPresent
+  pullSecrets: []  # Names of Secrets.
+
+# Variables for every pod, as in a container's spec. The config uses one as ${NAME}.
+env: []
+envFrom: []
+
+# Names of existing Secrets. Each key of one becomes the file /etc/secrets/<name>/<key>.
+secretMounts: []
+
+# An existing ReadWriteMany claim to keep snapshots on, in place of a bucket in config.snapshots.url.
+snapshotsClaim: ""
+
+learner:
+  # Replicas that follow the leader, ready to take over. They need shared snapshots.
+  standbys: 0
+  # The volume holds events that wait for a label, and the snapshots unless those are shared.
+  persistence:
+    enabled: true
+    size: 10Gi
+    storageClass: ""  # By default the cluster's.
+  resources:
+    requests:
+      cpu: 500m
+    limits:
+      memory: 2Gi  # The request too, unless you give one.
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # By default, different nodes where possible. One without a labelSelector gets these pods'.
+  topologySpreadConstraints: []
+
+# Stateless replicas that take over the predicting. They need shared snapshots.
+scorers:
+  enabled: false
+  replicas: 2  # Without autoscaling.
+  autoscaling:
+    kind: none  # Or hpa, on CPU use, or keda, on lag.
+    minReplicas: 2
+    maxReplicas: 6  # Scorers beyond the number of partitions have nothing to do.
+    hpa:
+      cpuPercent: 70  # Of the request.
+    keda:
+      lagRecords: 10000  # For each scorer.
+      authenticationRef: {}  # KEDA logs in to Kafka by itself: {name: a TriggerAuthentication}.
+      metadata: {}  # Laid over each trigger's, such as {tls: enable}.
+  resources:
+    requests:
+      cpu: "1"
+    limits:
+      memory: 2Gi
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+
+# Only readiness asks for Kafka and a restored model, so neither an outage nor a long recovery
+# restarts a pod.
+probes:
+  startup: {periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 150}
+  liveness: {periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6}
+  readiness: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
+
+serviceAccount:
+  existing: ""  # By default the chart makes one.
+  annotations: {}  # For a cloud identity that may use the bucket.
+
+# Where the platform chooses the ids, as OpenShift does, set all three to null.
+podSecurityContext:
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+
+# A node drain takes one pod at a time of the learner's, if it has standbys, and of the scorers.
+podDisruptionBudget:
+  enabled: true
+
+networkPolicy:
+  enabled: false
+  from: []  # Peers that may reach the HTTP port, such as Prometheus.
+  egress: []  # Rules for Kafka, the bucket and any registry; DNS is added. None leaves egress open.
+
+# These two need the Prometheus Operator. The labels are those that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar. The dashboard shows every model, so one release is enough.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

@@ -1,0 +1,98 @@
+"""Values that could not work are refused when the chart is rendered, with the reason."""
+
+import pytest
+
+from levbag_core.settings import Settings, parse_size
+from tests.deploy.shapes import LEAST, SCORERS, SHARED
+from tests.support.helm import CHART
+
+
+def config(**sections):
+    return {"config": sections}
+
+
+def limit(memory, of="learner"):
+    return {of: {"resources": {"limits": {"memory": memory}}}}
+
+
+def scaling(kind, **more):
+    return {"scorers": {"autoscaling": {"kind": kind, **more}}}
+
+
+NO_CPU_REQUEST = {"scorers": {"resources": {"requests": {"cpu": None}}}}
+BROKER_VARIABLE = config(kafka={"bootstrap.servers": "${B}"}) | {"env": [{"name": "B"}]}
+MONITORED = {"networkPolicy": {"enabled": True}, "serviceMonitor": {"enabled": True}}
+
+REFUSALS = {
+    "Name the broker": [config(kafka={"bootstrap.servers": ""})],
+    "escape them": [config(kafka={"bootstrap": {"servers": "kafka:9092"}})],
+    "Scorers get their model": [{"scorers": {"enabled": True}}],
+    "Standbys start from": [{"learner": {"standbys": 1}}],
+    "lost with its pod": [{"learner": {"persistence": {"enabled": False}}}],
+    "For a shared folder": [config(snapshots={"url": "/mnt/models"})],
+    "one store": [SHARED, config(snapshots={"url": "s3://models"})],
+    "needs 2448Mi": [config(model={"max_memory": "1GiB"})],
+    "needs 1724Mi": [config(topics={"labels": ["chargebacks"]}), limit("1.5Gi")],
+    "plus 700Mi": [config(late_labels={}), limit("1.5Gi")],
+    "scorers.resources.limits.memory is 1G": [SCORERS, limit("1G", of="scorers")],
+    "2000m is no amount of memory": [limit("2000m")],
+    "above maxReplicas": [SCORERS, scaling("hpa", minReplicas=7)],
+    "requests.cpu": [SCORERS, scaling("hpa"), NO_CPU_REQUEST],
+    "own login": [SCORERS, scaling("keda"), config(kafka={"security.protocol": "SASL_SSL"})],
+    "metadata.bootstrapServers": [SCORERS, scaling("keda"), BROKER_VARIABLE],
+    "sasl.password would be stored": [config(kafka={"sasl.password": "hunter2"})],
+    "names ${PASSWORD}": [config(kafka={"sasl.password": "${PASSWORD}"})],
+    "Secret ca: add": [config(kafka={"ssl.ca.location": "/etc/secrets/ca/ca.crt"})],
+    "the chart has to know": [{"env": [{"name": "LEVBAG_MODEL__MAX_MEMORY", "value": "9GiB"}]}],
+    "keep Prometheus from": [MONITORED],
+    # These are the schema's, which names the key.
+    "replicaCount": [{"replicaCount": 2}],
+    "standby": [{"learner": {"standby": 1}}],
+    "memebers": [config(model={"memebers": 5})],
+    "members": [config(model={"members": 0})],
+    "max_wait": [config(late_labels={"max_wait": "a day"})],
+    "role": [config(role="scorer")],
+    "acks": [config(kafka={"acks": 1})],
+    "listen": [config(http={"listen": "127.0.0.1:9464"})],
+}
+
+
+def refusal(helm, *values, flags=()):
+    done = helm.run("template", "fraud", CHART, *flags, values=values)
+    assert done.returncode != 0
+    return done.stderr
+
+
+@pytest.mark.parametrize("reason", REFUSALS)
+def test_a_refusal_gives_its_reason(helm, reason):
+    message = refusal(helm, LEAST, *REFUSALS[reason])
+
+    assert reason in message
+    assert "hunter2" not in message
+
+
+def test_the_flags_that_the_refusals_ask_for_are_enough(helm):
+    flags = []
+    for _ in ("broker", "topic"):
+        asked = refusal(helm, flags=flags).partition("--set ")[2].split()[0]
+        flags += ["--set", asked.strip("'")]
+
+    assert helm.run("template", "fraud", CHART, *flags).returncode == 0
+
+
+def test_challengers_count_toward_memory_and_rule_out_scorers(helm):
+    challengers = config(challengers={"a": {"max_memory": "100MiB"}, "b": {}})
+    flags = ["--skip-schema-validation"]
+
+    assert "max_memory of 1124Mi" in refusal(helm, LEAST, challengers, flags=flags)
+    assert "Challengers run only" in refusal(helm, LEAST, SCORERS, challengers, flags=flags)
+
+
+@pytest.mark.parametrize("size", [None, 3_000_000_000, "1.5 gb", "2Gi"])
+def test_sizes_are_read_as_the_service_reads_them(helm, size):
+    model = config(model={"max_memory": size} if size else {})
+    mebibytes = -(-parse_size(size or Settings().max_memory) // 2**20)
+    needed = (2 * mebibytes + 400) * 2**20
+
+    assert helm.render(LEAST, model, limit(needed))
+    assert f"max_memory of {mebibytes}Mi" in refusal(helm, LEAST, model, limit(needed - 1))
