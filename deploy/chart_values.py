@@ -24,7 +24,7 @@ class Switch(Closed):
 
 class Image(Closed):
     repository: str = Field(min_length=1)
-    tag: str
+    tag: str | int
     digest: str = Field(pattern=r"^(sha256:[0-9a-f]{64})?$")
     pull_policy: Literal["Always", "IfNotPresent", "Never"]
     pull_secrets: list[str]

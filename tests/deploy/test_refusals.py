@@ -26,6 +26,8 @@ MONITORED = {"networkPolicy": {"enabled": True}, "serviceMonitor": {"enabled": T
 REFUSALS = {
     "Name the broker": [config(kafka={"bootstrap.servers": ""})],
     "escape them": [config(kafka={"bootstrap": {"servers": "kafka:9092"}})],
+    "joined by id": [config(late_labels={}, input={"id": None})],
+    "avro needs": [config(input={"format": "avro"})],
     "Scorers get their model": [{"scorers": {"enabled": True}}],
     "Standbys start from": [{"learner": {"standbys": 1}}],
     "lost with its pod": [{"learner": {"persistence": {"enabled": False}}}],
@@ -50,6 +52,7 @@ REFUSALS = {
     "standby": [{"learner": {"standby": 1}}],
     "memebers": [config(model={"memebers": 5})],
     "members": [config(model={"members": 0})],
+    "max_memory": [config(model={"max_memory": 512})],
     "max_wait": [config(late_labels={"max_wait": "a day"})],
     "role": [config(role="scorer")],
     "acks": [config(kafka={"acks": 1})],

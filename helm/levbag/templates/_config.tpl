@@ -25,6 +25,11 @@
 {{ if or .Values.snapshotsClaim (.Values.config.snapshots).url }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if events wait for late labels. */}}
+{{- define "levbag.joinsLabels" -}}
+{{ if or (kindIs "map" .Values.config.late_labels) (.Values.config.topics).labels }}true{{ end }}
+{{- end }}
+
 {{/* A setting that is one name or several, as a JSON list. */}}
 {{- define "levbag.asList" -}}
 {{ kindIs "slice" . | ternary . (list .) | toJson }}

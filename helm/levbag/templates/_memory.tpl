@@ -30,8 +30,7 @@
 {{- define "levbag.checkMemory" -}}
 {{- $root := first . }}
 {{- $key := last . }}
-{{- $config := $root.Values.config }}
-{{- $joins := and (eq $key "learner") (or (kindIs "map" $config.late_labels) ($config.topics).labels) }}
+{{- $joins := and (eq $key "learner") (include "levbag.joinsLabels" $root) }}
 {{- $overhead := empty $joins | ternary 400 700 }}
 {{- $budget := divf (include "levbag.budgetBytes" $root) 1048576 | ceil | int64 }}
 {{- $needed := add (mul 2 $budget) $overhead }}

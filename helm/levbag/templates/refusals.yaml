@@ -16,6 +16,15 @@
   {{- fail "Name the topic of events: --set config.topics.events=TOPIC" }}
 {{- end }}
 
+{{- /* Input */}}
+{{- $input := $config.input | default dict }}
+{{- if and (include "levbag.joinsLabels" .) (hasKey $input "id") (not $input.id) }}
+  {{- fail "Late labels are joined by id: set config.input.id" }}
+{{- end }}
+{{- if and (ne ($input.format | default "json") "json") (not $input.schema_registry) }}
+  {{- fail (printf "config.input.format %s needs config.input.schema_registry" $input.format) }}
+{{- end }}
+
 {{- /* Snapshots */}}
 {{- with ($config.snapshots).url }}
   {{- if $.Values.snapshotsClaim }}
@@ -65,7 +74,7 @@
 {{- end }}
 
 {{- /* Secrets and variables */}}
-{{- $registry := ($config.input).schema_registry }}
+{{- $registry := $input.schema_registry }}
 {{- range list $kafka ($config.snapshots).options (kindIs "map" $registry | ternary $registry dict) }}
   {{- range $key, $value := . }}
     {{- if and (regexMatch "(password|secret|passphrase|token|key[._]pem|user[._]info|(access|account|sas)_key)$" (lower $key)) (not (contains "${" (toString $value))) }}
