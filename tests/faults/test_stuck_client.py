@@ -32,7 +32,9 @@ def test_offsets_that_are_never_sent_depose_the_writer_and_commit_nothing(bootst
         with monkeypatch.context() as impatient:
             impatient.setattr(writer, "TIMEOUT", 0.5)
             with pytest.raises(Deposed, match="offsets"):
-                stuck.commit(writer.Transaction([b"stuck"], offsets={(name, 0): 1}))
+                stuck.commit(
+                    writer.Transaction([b"stuck"], progress=writer.Progress({(name, 0): 1}))
+                )
         take_over().commit(writer.Transaction([b"next"]))
     test_is_over.set()
     assert [message.value() for message in read_committed(bootstrap, name, 1)] == [b"next"]

@@ -40,7 +40,7 @@ class Tenant:
         self._folder = folder
 
     def create_topics(self):
-        for suffix in ("events", "predictions", "dead-letter", "journal", "control"):
+        for suffix in ("events", "predictions", "dead-letter", "journal", "control", "handover"):
             create_topic(self.broker.bootstrap, f"{self.name}-{suffix}", config=KEEP_FOR_EVER)
 
     def service(self, kafka, **sections):

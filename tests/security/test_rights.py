@@ -58,7 +58,7 @@ def test_without_create_it_prints_the_topics_to_create(tenant, service, broker, 
     broker.grant(tenant.name, tenant.rights)
     assert tenant.command(service, "check") == 1
     for message in (capfd.readouterr().err, tenant.failure_of_run(service)):
-        assert message.count("kafka-topics.sh --create") == 4
+        assert message.count("kafka-topics.sh --create") == 5
         assert re.search(f"--topic {tenant.name}-journal --partitions 1 .*retention.ms=-1", message)
 
     broker.grant(tenant.name, documented_rights(tenant.name, "Optional ACLs"))

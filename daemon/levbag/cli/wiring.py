@@ -6,10 +6,13 @@ from levbag.config.kafka import reveal
 from levbag.config.schema import Config
 from levbag.kafka.connection import Connection
 from levbag.kafka.election import Election, GroupElection, Unopposed
+from levbag.kafka.membership import Alone, GroupMembership, Membership, Seat
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
 from levbag.monitoring.monitor import Monitor
 from levbag.service.context import Context
+from levbag.service.process import Process
 from levbag.service.replica import Replica
+from levbag.service.scoring.scorer import Scorer
 from levbag.service.snapshots.store import SnapshotStore
 
 if TYPE_CHECKING:
@@ -19,19 +22,29 @@ if TYPE_CHECKING:
 def build_context(config: Config, embedded: bool = False) -> Context:
     """`embedded` is for the demo's broker, which has no topic administration."""
     connection = Connection(reveal(config.kafka))
+    topics = UnmanagedTopics(connection) if embedded else BrokerTopics(connection)
+    group = topics.group(config.name)
 
     def stand_for_election(replica_id: str) -> Election:
         if embedded:
             return Unopposed()
         return GroupElection(connection, config.leader_group, config.journal_topic, replica_id)
 
+    def membership() -> Membership:
+        if embedded or config.role == "learner":
+            return Alone()
+        seat = Seat(config.control_topic, group.has_several_members)
+        return GroupMembership(connection, config.name, seat if config.role == "all" else None)
+
     return Context(
         config=config,
         connection=connection,
-        topics=UnmanagedTopics(connection) if embedded else BrokerTopics(connection),
+        topics=topics,
+        group=group,
         snapshots=SnapshotStore.of(config),
         monitor=Monitor(config.name, config.role),
         stand_for_election=stand_for_election,
+        membership=membership,
         registry=build_registry(config),
     )
 
@@ -45,5 +58,5 @@ def build_registry(config: Config) -> "Registry | None":
     return Registry(reveal(config.input.schema_registry), config.input.format)
 
 
-def build_replica(config: Config, embedded: bool = False) -> Replica:
-    return Replica(build_context(config, embedded))
+def build_replica(config: Config, embedded: bool = False) -> Process:
+    return (Scorer if config.role == "scorer" else Replica)(build_context(config, embedded))

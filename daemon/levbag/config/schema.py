@@ -188,7 +188,7 @@ class Config(Sections):
     @model_validator(mode="after")
     def _check_topics_have_one_use(self) -> Self:
         topics = [*self.input_topics, self.predictions_topic, self.dead_letter_topic]
-        topics += [self.journal_topic, self.control_topic]
+        topics += [self.journal_topic, self.control_topic, self.handover_topic]
         for topic in topics:
             if topics.count(topic) > 1:
                 raise ValueError(f"the topic {topic} has two uses: give each a topic of its own")
@@ -240,6 +240,10 @@ class Config(Sections):
     @property
     def control_topic(self) -> str:
         return f"{self.name}-control"
+
+    @property
+    def handover_topic(self) -> str:
+        return f"{self.name}-handover"
 
     @property
     def leader_group(self) -> str:

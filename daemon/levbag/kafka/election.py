@@ -56,12 +56,7 @@ class GroupElection:
         )
 
     def elected(self) -> bool:
-        with attempt(f"take part in the group {self._group}"):
-            message = self._consumer.poll(0)
-        if message is not None and (error := message.error()) is not None:
-            raise_if_denied(error, f"join the group {self._group}")
-            if error.fatal() or error.code() == KafkaError._FATAL:
-                raise Deposed(f"Put out of the group {self._group}: {error.str()}")
+        serve_callbacks(self._consumer, self._group)
         if self._ending is not None:
             raise Deposed(f"The leadership was {self._ending}")
         return self._elected
@@ -78,7 +73,7 @@ class GroupElection:
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            close_or_abandon(partial(_leave, self._consumer))
+            close_or_abandon(partial(leave, self._consumer))
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for partition in partitions:
@@ -109,7 +104,17 @@ class Unopposed:
         """There is no group to leave."""
 
 
-def _leave(consumer: Consumer) -> None:
+def serve_callbacks(consumer: Consumer, group: str) -> None:
+    """For a member that fetches nothing. Raises `Deposed` if another has taken its static id."""
+    with attempt(f"take part in the group {group}"):
+        message = consumer.poll(0)
+    if message is not None and (error := message.error()) is not None:
+        raise_if_denied(error, f"join the group {group}")
+        if error.fatal() or error.code() == KafkaError._FATAL:
+            raise Deposed(f"Put out of the group {group}: {error.str()}")
+
+
+def leave(consumer: Consumer) -> None:
     # A static member that merely closes keeps its place until its session ends.
     with suppress(KafkaException):
         consumer.unsubscribe()

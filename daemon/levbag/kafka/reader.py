@@ -38,6 +38,13 @@ class Reader:
         self.positions.update(offsets)
         self._consumer.incremental_assign([TopicPartition(*at, to) for at, to in offsets.items()])
 
+    def remove(self, partitions: Iterable[Partition]) -> None:
+        for partition in self.positions.keys() & partitions:
+            self.pause(partition)
+            self._paused.remove(partition)
+            self.exhausted.discard(partition)
+            del self.positions[partition]
+
     def pause(self, partition: Partition) -> None:
         """Also drops what was fetched ahead. `resume` fetches it again, from our own position."""
         if partition not in self._paused:

@@ -1,6 +1,7 @@
-"""Writes one transaction at a time under the model's transactional id."""
+"""Writes one transaction at a time under a transactional id."""
 
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from levbag.kafka.reader import Partition, Reader
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
+_PAUSE = 0.05  # seconds before the next: enough to hear of the rebalance that refused our offsets
 _CURES = {  # for refusals that would come again
     KafkaError.MSG_SIZE_TOO_LARGE: "Give that topic a max.message.bytes of 1 MB or more.",
     KafkaError.INVALID_RECORD: "A compacted topic needs keys: give it cleanup.policy=delete.",
@@ -26,10 +28,19 @@ Outgoing = tuple[bytes | None, bytes] | tuple[bytes | None, bytes, Any]  # key, 
 
 
 @dataclass
+class Progress:
+    """Offsets for the consumer group."""
+
+    offsets: Mapping[Partition, int] = field(default_factory=dict)
+    topic_ids: Mapping[str, str] = field(default_factory=dict)  # kept with them, by topic
+    proof: Callable[[], object | None] | None = None  # of membership, where others may read too
+
+
+@dataclass
 class Transaction:
     journal: Sequence[bytes]
     records: Mapping[str, Sequence[Outgoing]] = field(default_factory=dict)  # by topic
-    offsets: Mapping[Partition, int] = field(default_factory=dict)  # for the consumer group
+    progress: Progress = field(default_factory=Progress)
 
 
 class Writer:
@@ -39,7 +50,7 @@ class Writer:
         self,
         connection: Connection,
         transactional_id: str,
-        journal: str,
+        journal: str | None,
         inputs: Reader,
         on_abort: Callable[[], None],
         batch_bytes: int,
@@ -63,16 +74,18 @@ class Writer:
             try:
                 self._producer.begin_transaction()
                 self._send(transaction)
-                self._send_offsets(transaction.offsets)
+                self._send_offsets(transaction.progress)
                 self._finish()
                 return self._journal_end
             except KafkaException as exception:
                 error = self._cause(exception.args[0])
                 self._abort(error)
+                time.sleep(_PAUSE)
         raise Deposed(f"A transaction was aborted {_ATTEMPTS} times: {error.str()}")
 
     def _send(self, transaction: Transaction) -> None:
         for part in transaction.journal:
+            assert self._journal is not None
             self._produce(self._journal, part, partition=0, on_delivery=self._on_journaled)
         produce = self._producer.produce
         for topic, records in transaction.records.items():
@@ -93,12 +106,15 @@ class Writer:
                 raise Deposed("Kafka is not taking our records") from None
             self._producer.produce(topic, value, **options)
 
-    def _send_offsets(self, offsets: Mapping[Partition, int]) -> None:
+    def _send_offsets(self, progress: Progress) -> None:
         """The client may wait here for ever once the group's coordinator has restarted."""
-        if not offsets:
+        if not progress.offsets:
             return
-        positions = [TopicPartition(*at, offset) for at, offset in offsets.items()]
-        group = self._inputs.group_metadata()
+        positions = [
+            TopicPartition(*at, offset, progress.topic_ids.get(at[0], ""))
+            for at, offset in progress.offsets.items()
+        ]
+        group = (progress.proof and progress.proof()) or self._inputs.group_metadata()
         send = self._producer.send_offsets_to_transaction
         try:
             within(TIMEOUT, lambda: send(positions, group, TIMEOUT))

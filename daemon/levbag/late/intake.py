@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from levbag.events.event import Event
+from levbag.events.event import BadEvent, Event, Reason
 from levbag.events.learner import Learner
 
 
 class Intake(Protocol):
-    learned: list[Event]  # in order
-
     def expect(self, events: Iterable[Event]) -> None:
         """Call it with the events that are about to be taken."""
 
@@ -20,11 +18,18 @@ class Intake(Protocol):
         """
 
 
+class Learning(Intake, Protocol):
+    learned: list[Event]  # in order
+
+    def take_over(self, event: Event, time: int) -> None:
+        """Takes what a scorer has served, or a label without `served`. `BadEvent` as in `take`."""
+
+
 class Direct:
     """Without late labels: an event is learned if it carries its label, and nothing waits."""
 
     def __init__(self, learner: Learner) -> None:
-        self._serve = learner.serve
+        self._serve, self._learn = learner.serve, learner.learn
         self.learned: list[Event] = []
 
     def expect(self, events: Iterable[Event]) -> None:
@@ -35,3 +40,10 @@ class Direct:
         if event.label is not None:
             self.learned.append(event)
         return True
+
+    def take_over(self, event: Event, time: int) -> None:
+        if event.served is None:
+            raise BadEvent(Reason.BAD_LABEL, "a scorer sent a late label: set late_labels here too")
+        if event.label is not None:
+            self._learn(event)
+            self.learned.append(event)

@@ -53,8 +53,17 @@ class JoinReport:
     delays: list[int] = field(default_factory=list)  # of each label that met its event, in ms
 
 
+def check_is_label(event: Event) -> str:
+    """Returns the label, or raises `BadEvent` if no event could ever be joined with it."""
+    if event.id is None:
+        raise BadEvent(Reason.BAD_ID, "a late label needs its event's id, and this has none")
+    if event.label is None:
+        raise BadEvent(Reason.BAD_LABEL, "a record on a labels topic needs a label")
+    return event.label
+
+
 class Join:
-    """An `Intake`, for one transaction."""
+    """A `Learning` intake, for one transaction."""
 
     def __init__(
         self,
@@ -87,14 +96,32 @@ class Join:
         self._take_event(event, time)
         return True
 
+    def take_over(self, event: Event, time: int) -> None:
+        if event.served is None:
+            self._take_label(event, time)
+        elif event.id is not None:
+            self._hold(event, self._detach_label(event), time)
+        else:
+            if event.label is not None:
+                self._learner.learn(event)
+            self._note_without_id(event)
+
     def _take_event(self, event: Event, time: int) -> None:
         if event.id is None:
-            self._serve_without_id(event)
+            self._learner.serve(event)
+            self._note_without_id(event)
             return
+        label = None if event.label is None else self._detach_label(event)
+        self._learner.serve(event)
+        self._hold(event, label, time)
+
+    def _detach_label(self, event: Event) -> str | None:
         label, event.label = event.label, None
         if label is not None:
             self._learner.check_label(label)
-        self._learner.serve(event)
+        return label
+
+    def _hold(self, event: Event, label: str | None, time: int) -> None:
         key = str(event.id)
         entry = self._ledger.entries[key]
         if entry is None or type(entry) is WaitingLabel:
@@ -110,12 +137,9 @@ class Join:
             self._place_label(key, label, time)
 
     def _take_label(self, event: Event, time: int) -> None:
-        if event.id is None:
-            raise BadEvent(Reason.BAD_ID, "a late label needs its event's id, and this has none")
-        if event.label is None:
-            raise BadEvent(Reason.BAD_LABEL, "a record on a labels topic needs a label")
-        self._learner.check_label(event.label)
-        self._place_label(str(event.id), event.label, time)
+        label = check_is_label(event)
+        self._learner.check_label(label)
+        self._place_label(str(event.id), label, time)
 
     @property
     def has_work(self) -> bool:
@@ -158,8 +182,7 @@ class Join:
     def _is_over_cap(self) -> bool:
         return self._cap is not None and self._census.total > self._cap
 
-    def _serve_without_id(self, event: Event) -> None:
-        self._learner.serve(event)
+    def _note_without_id(self, event: Event) -> None:
         self.report.events[EventOutcome.NO_ID] += 1
         if event.label is not None:
             self.learned.append(event)

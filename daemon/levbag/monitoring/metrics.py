@@ -43,6 +43,9 @@ class Metrics:
 
         self.predictions = self._counter("predictions", "Predictions published.")
         self.dead_letters = self._family(Counter, "dead_letters", "Records refused.", "reason")
+        self.unlearned = self._family(
+            Counter, "unlearned_events", "Events that scorers took and the learner can't.", "reason"
+        )
         self.tombstones = self._counter("tombstones", "Records without a value, skipped.")
         self.featureless = self._counter(
             "featureless_events", "Events with no known feature, answered with the class prior."

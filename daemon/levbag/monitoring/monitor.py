@@ -1,8 +1,8 @@
 """The state of a replica as operators see it. The loop writes; the HTTP thread reads."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from prometheus_client import Gauge
@@ -10,7 +10,7 @@ from prometheus_client import Gauge
 from levbag.monitoring.metrics import Metrics
 from levbag_core.evaluation.quality import Summary
 
-Phase = Literal["starting", "recovering", "standby", "leading", "stopping"]
+Phase = Literal["starting", "recovering", "standby", "leading", "scoring", "stopping"]
 
 _STALLED_AFTER = 120.0  # seconds: well over the longest that the loop waits for the broker
 
@@ -39,6 +39,7 @@ class Monitor:
         self.phase: Phase = "starting"
         self.connected = False
         self.problem: str | None = None  # what the replica is waiting for, if anything
+        self.awaited: str | None = None  # what a scorer lacks from the learner, if anything
         self.predictions = 0
         self.dead_letters = 0
         self._waiting = 0
@@ -57,7 +58,7 @@ class Monitor:
 
     @property
     def is_ready(self) -> bool:
-        return self.connected and self.phase in ("standby", "leading")
+        return self.connected and self.phase in ("standby", "leading", "scoring")
 
     def count_published(self, predictions: int, dead_letters: int) -> None:
         self.predictions += predictions
@@ -70,6 +71,17 @@ class Monitor:
             self.metrics.lag.clear()
         for topic, records in (by_topic or {}).items():
             self.metrics.lag.labels(self.metrics.model, topic).set(records)
+
+    def show_drift(self, scores: Callable[[], Mapping[str, float]] | None) -> None:
+        """None when this replica reads no events."""
+        self.metrics.feature_drift.source = scores or dict
+
+    def show_model_age(self, seconds: Callable[[], float]) -> None:
+        self.metrics.model_age.labels(self.metrics.model).set_function(seconds)
+
+    def show_warnings(self, warnings: list[str]) -> None:
+        if self._view is not None and warnings != self._view.warnings:
+            self._view = replace(self._view, warnings=warnings)
 
     def show_waiting(self, events: int, labels: int) -> None:
         self._waiting = events
@@ -110,7 +122,7 @@ class Monitor:
         return {
             "name": self.metrics.model,
             "state": self.phase,
-            "problem": self.problem,
+            "problem": self.problem or self.awaited,
             "predictions": self.predictions,
             "dead_letters": self.dead_letters,
             "lag": self._lag,

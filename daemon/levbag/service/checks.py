@@ -9,8 +9,8 @@ from levbag.kafka.admin import Admin
 from levbag.kafka.conditions import Denied, Right
 from levbag.kafka.rights import is_vacant, may_take
 from levbag.service.context import Context
-from levbag.service.rights import needed_rights, transaction_right
-from levbag.service.topology import all_topics, check_journal, missing_topics
+from levbag.service.rights import needed_rights, new_scorer_id, transaction_right
+from levbag.service.topology import all_topics, check_kept, missing_topics
 
 
 def check_surroundings(context: Context) -> Iterator[str]:
@@ -29,14 +29,16 @@ def check_surroundings(context: Context) -> Iterator[str]:
     if plans:
         context.topics.create(plans, dry_run=True)
         yield f"The service will create {', '.join(plan.name for plan in plans)}"
-    if journal := found.get(config.journal_topic):
-        check_journal(config, context.topics, journal)
-        yield f"The journal {config.journal_topic} is in order"
+    for name in check_kept(config, context.topics, found):
+        yield f"The topic {name} is in order"
 
     if context.registry is not None:
         context.registry.probe()
         yield f"The schema registry answers, and offers {config.input.format}"
 
+    if config.role == "scorer":  # It writes to no disk and no store.
+        yield f"{config.snapshots_url} has {len(context.snapshots.sizes())} snapshot(s)"
+        return
     try:
         config.state_dir.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=config.state_dir).close()
@@ -50,8 +52,9 @@ def check_surroundings(context: Context) -> Iterator[str]:
 def _check_rights(context: Context, lacking: list[Right]) -> str:
     """The transactional id can only be tried, and is left alone if a replica may have it."""
     config, connection = context.config, context.connection
-    can_try = is_vacant(Admin(connection), config.leader_group)
-    if can_try and not may_take(connection, config.name):
+    is_scorer = config.role == "scorer"
+    can_try = is_scorer or is_vacant(Admin(connection), config.leader_group)
+    if can_try and not may_take(connection, new_scorer_id(config) if is_scorer else config.name):
         lacking = [*lacking, transaction_right(config)]
     if lacking:
         raise Denied.for_lack_of(*lacking)

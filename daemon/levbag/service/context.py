@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from levbag.config.schema import Config
 from levbag.kafka.connection import Connection
 from levbag.kafka.election import Election
+from levbag.kafka.groups import Group
+from levbag.kafka.membership import Membership
 from levbag.kafka.reader import Reader
 from levbag.kafka.topics import Topics
 from levbag.monitoring.monitor import Monitor
@@ -26,9 +28,11 @@ class Context:
     config: Config
     connection: Connection
     topics: Topics
+    group: Group  # the one on the input topics
     snapshots: SnapshotStore
     monitor: Monitor
     stand_for_election: Callable[[str], Election]  # given the replica's id
+    membership: Callable[[], Membership]  # a new one in `group`, not yet joined
     registry: "Registry | None" = None  # None for plain JSON
     stopping: threading.Event = field(default_factory=threading.Event)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from levbag.kafka.reader import Record
 
 _RECORD_OVERHEAD = 250  # bytes of Python objects
-_WITNESSES = 3  # A time counts once so many records bear it out, so that one can't move the clock.
+WITNESSES = 3  # A time counts once so many records bear it out, so that one can't move the clock.
 
 
 @dataclass
@@ -30,9 +30,12 @@ class Lane:
         run = self.records[:count]
         del self.records[:count]
         self.nbytes -= _size(run)
-        self.passed = [*self.passed, *_times(run[-_WITNESSES:])][-_WITNESSES:]
+        self.note_passed([record.timestamp for record in run[-WITNESSES:]])
         self.last_heard = time.monotonic()
         return run
+
+    def note_passed(self, times: list[int]) -> None:
+        self.passed = [*self.passed, *(each for each in times if each > 0)][-WITNESSES:]
 
     def saw_end(self, when: int, offset: int) -> None:
         """`offset` counts open transactions too, as labels may be stuck behind one."""
@@ -42,15 +45,15 @@ class Lane:
         """`position` is the reader's, and `has_more` whether it has more to fetch."""
         if self._end and (self.records[0].offset if self.records else position) >= self._end[1]:
             self._read_until, self._end = self._end[0], None
-        ahead = _times(self.records[:_WITNESSES])
-        if len(ahead) < _WITNESSES and (has_more or not ahead):
-            ahead = [*self.passed, *ahead][-_WITNESSES:]
-            if len(ahead) < _WITNESSES:
+        ahead = _times(self.records[:WITNESSES])
+        if len(ahead) < WITNESSES and (has_more or not ahead):
+            ahead = [*self.passed, *ahead][-WITNESSES:]
+            if len(ahead) < WITNESSES:
                 return self._read_until
         return max(min(ahead), self._read_until)
 
     def typical_time(self) -> int:
-        return statistics.median_high(_times(self.records[:_WITNESSES]) or [0])
+        return statistics.median_high(_times(self.records[:WITNESSES]) or [0])
 
 
 def _times(records: list[Record]) -> list[int]:

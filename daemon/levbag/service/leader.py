@@ -4,27 +4,20 @@ import time
 
 from levbag.errors import Failure
 from levbag.kafka.election import Election
-from levbag.kafka.reader import Record
 from levbag.kafka.writer import Outgoing
 from levbag.late.intake import Direct
 from levbag.service.context import Context
 from levbag.service.control import ControlTail
+from levbag.service.desk import Desk
 from levbag.service.facts import Barrier, Fact, Learned
 from levbag.service.follower import Follower
+from levbag.service.leader_turn import LeaderTurn
 from levbag.service.orders import Orders
+from levbag.service.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
 from levbag.service.reporter import Reporter
 from levbag.service.swaps import Swaps
 from levbag.service.term import Term
-from levbag.service.topology import largest_record
-from levbag.service.turn import AsJson, Desk, Turn
 from levbag.service.waiting_room import WaitingRoom
-
-_RECORDS_AT_ONCE = 512
-_FEW_RECORDS = 16  # A read of fewer means that there is no backlog.
-_IDLE_WAIT = 0.05  # seconds
-_SHORTEST_TURN = 0.01  # seconds: spares the broker, for that much latency
-_LONGEST_TURN = 0.2  # seconds: under a backlog, keeps the cost of commits small
-_TURN_BYTES = 8 * 1024 * 1024
 
 
 class Leader:
@@ -38,14 +31,13 @@ class Leader:
         self._orders = Orders(term, self._swaps)
         self._reporter = reporter
         self._room = WaitingRoom(context, term)
-        self._dead_letter_bytes = largest_record(context, context.config.dead_letter_topic)
 
     def take_up(self, follower: Follower) -> None:
         """Settles the model and the inputs, after any `levbag reset` that may mend them."""
         self._term.watch.refresh()
         while not self._control.is_caught_up:
             self._context.carry_on()
-            self._obey(timeout=_IDLE_WAIT)
+            self._obey(timeout=IDLE_WAIT)
         if loss := follower.loss:
             raise Failure(loss)
         self._term.inputs.open(self._term.watch.current())
@@ -56,7 +48,7 @@ class Leader:
     def lead(self, election: Election) -> None:
         """Returns when we are asked to stop, with all that was read committed."""
         term, monitor = self._term, self._context.monitor
-        desk = Desk(self._context.config, self._dead_letter_bytes, self._as_json(election))
+        desk = Desk(self._context, election)
         while election.elected() and not self._context.stopping.is_set():
             monitor.beat()
             term.inputs.open(term.watch.current())
@@ -65,15 +57,7 @@ class Leader:
             term.schedule.take_if_due(term.state)
             self._reporter.show(term.state)
             monitor.show_lag(term.inputs.lag())
-
-    def _as_json(self, election: Election) -> AsJson | None:
-        context = self._context
-        if context.registry is None:
-            return None
-        from levbag.service.registry_input import RegistryInput, RegistryWait
-
-        patiently = RegistryWait(context, election)
-        return RegistryInput(context.config, context.registry, patiently).as_json
+            monitor.show_drift(desk.drift.scores if term.inputs.reads_events else None)
 
     def _take_turn(self, desk: Desk) -> None:
         term = self._term
@@ -82,31 +66,20 @@ class Leader:
         started = time.monotonic()
         join = self._room.open_join(learner)
         has_work = join is not None and (self._room.is_behind or join.has_work)
-        wait = 0 if has_work else _IDLE_WAIT
-        records = [] if self._room.is_behind else term.inputs.read(_RECORDS_AT_ONCE, wait)
+        wait = 0 if has_work else IDLE_WAIT
+        records = [] if self._room.is_behind else term.inputs.read(RECORDS_AT_ONCE, wait)
         if not (records or has_work or term.inputs.has_moved):
             return
         intake = join if join and self._context.config.join else Direct(learner)
-        turn = Turn(desk, learner, intake, cursor.generation)
-        self._fill(turn, records, started)
+        turn = LeaderTurn(desk, learner, intake, cursor.generation, term.inputs)
+        fill(turn, records, term.inputs.read, started, lambda: self._room.needs_settling)
         facts: list[Fact] = [] if intake is join else [Learned(intake.learned)]
         term.commit(facts + self._room.settle(join), turn.records)
         self._context.monitor.count_published(*turn.published)
+        self._reporter.handed_over += turn.handed_over
         self._reporter.show(term.state)
         self._room.count(join)
         turn.count(term.metrics)
-
-    def _fill(self, turn: Turn, records: list[Record], started: float) -> None:
-        turn.take(records)
-        while not self._room.needs_settling and turn.nbytes < _TURN_BYTES:
-            spent = time.monotonic() - started
-            if spent > _LONGEST_TURN:
-                break
-            if len(records) < _FEW_RECORDS:
-                time.sleep(max(_SHORTEST_TURN - spent, 0))
-                turn.take(self._term.inputs.read(_RECORDS_AT_ONCE, 0))
-                break
-            turn.take(records := self._term.inputs.read(_RECORDS_AT_ONCE, 0))
 
     def _obey(self, timeout: float = 0) -> None:
         state = self._term.state
@@ -117,6 +90,7 @@ class Leader:
 
     def _commit_swap(self, facts: list[Fact], records: dict[str, list[Outgoing]]) -> None:
         self._term.commit(facts, records)
-        if any(isinstance(fact, Barrier) and fact.snapshot for fact in facts):
-            # Until there is a snapshot after it, the barrier's own is the only way across.
+        is_swap = any(isinstance(fact, Barrier) for fact in facts)
+        if is_swap and self._term.state.cursor.generation > 1:
+            # Scorers cross a barrier only by a snapshot after it, and recovery is surer with one.
             self._term.schedule.hurry()

@@ -4,12 +4,16 @@ import heapq
 import math
 import time
 from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from itertools import groupby
 from operator import attrgetter
 
 from levbag.kafka.reader import Partition, Reader, Record
-from levbag.kafka.topics import Survey, Topics
+from levbag.kafka.topics import Survey
 from levbag.late.clock import Clock
+from levbag.service import handover
+from levbag.service.context import Context
 from levbag.service.lane import Lane
 
 _BUFFER_BYTES = 64 * 1024 * 1024  # shared among the partitions
@@ -25,11 +29,23 @@ class TimeMerge:
     """Keeps each partition's own order, whatever its timestamps, and moves the clock.
 
     One read spans at most `span` milliseconds, so that the clock moves in steps no longer.
+    `elsewhere` gives the offsets up to which scorers' partitions are handed over and taken.
+    Those hold back the clock like any other, but no record waits for them.
     """
 
-    def __init__(self, reader: Reader, topics: Topics, clock: Clock, span: int) -> None:
+    def __init__(
+        self,
+        context: Context,
+        reader: Reader,
+        elsewhere: Callable[[], Mapping[Partition, int]],
+        clock: Clock,
+        span: int,
+    ) -> None:
         self._reader = reader
-        self._topics = topics
+        self._topics = context.topics
+        self._handover = (context.config.handover_topic, 0)
+        self._elsewhere = elsewhere
+        self._far_lanes: defaultdict[Partition, Lane] = defaultdict(Lane)
         self._clock = clock
         self._span = span
         self._lanes: dict[Partition, Lane] = {}
@@ -41,6 +57,13 @@ class TimeMerge:
         """For each partition, the first offset that has not been passed on."""
         held = {at: lane.records[0].offset for at, lane in self._lanes.items() if lane.records}
         return self._reader.positions | held
+
+    def drop(self, partition: Partition) -> None:
+        """Forgets what was fetched from a partition that is no longer ours."""
+        self._lanes.pop(partition, None)
+
+    def note_elsewhere(self, partition: Partition, times: list[int]) -> None:
+        self._far_lanes[partition].note_passed(times)
 
     def read(self, most: int, timeout: float) -> list[Record]:
         for partition in self._reader.positions.keys() - self._lanes.keys():
@@ -58,8 +81,11 @@ class TimeMerge:
 
     def _fetch(self, most: int, timeout: float) -> bool:
         records = self._reader.read(most, timeout)
-        for partition, run in groupby(records, attrgetter("topic", "partition")):
-            self._lanes[partition].add(list(run))
+        for partition, group in groupby(records, attrgetter("topic", "partition")):
+            run = list(group)
+            for record in run if partition == self._handover else ():
+                record.timestamp = handover.time_of(record)
+            self._lanes[partition].add(run)
             if self._lanes[partition].nbytes > self._share:
                 self._reader.pause(partition)
         return bool(records)
@@ -105,27 +131,32 @@ class TimeMerge:
 
     def _advance_clock(self) -> None:
         now, reader = round(time.time() * 1000), self._reader
-        self._survey_ends(now)
+        elsewhere = self._elsewhere()
+        self._survey_ends(now, self._lanes | {at: self._far_lanes[at] for at in elsewhere})
         if self._clock.watermark:
             reached = {
                 at: lane.time_reached(reader.positions[at], not reader.is_at_end(at))
                 for at, lane in self._lanes.items()
             }
+            for at, position in elsewhere.items():
+                reached[at] = self._far_lanes[at].time_reached(position, has_more=True)
         else:  # Nothing waits yet, so the first records can set it.
             busy = (item for item in self._lanes.items() if item[1].records)
             reached = {at: lane.typical_time() or now for at, lane in busy}
+            if reached.get(self._handover) == now:  # Only offsets have come, and no event yet.
+                del reached[self._handover]
         if reached:
             self._clock.advance(now, reached)
 
-    def _survey_ends(self, now: int) -> None:
+    def _survey_ends(self, now: int, lanes: Mapping[Partition, Lane]) -> None:
         """Only the broker's fresh word shows that a quiet partition is read, and not cut off."""
         if self._survey is None:
             if abs(now - self._surveyed) >= _SURVEY_EVERY:
-                self._survey, self._surveyed = self._topics.survey_ends(self._lanes), now
+                self._survey, self._surveyed = self._topics.survey_ends(lanes), now
         elif (ends := self._survey()) is not None:
             self._survey = None
-            for partition, offset in ends.items():
-                self._lanes[partition].saw_end(self._surveyed, offset)
+            for partition in ends.keys() & lanes.keys():
+                lanes[partition].saw_end(self._surveyed, ends[partition])
 
     @property
     def _share(self) -> int:

@@ -1,4 +1,4 @@
-"""The leader's use of the schema registry: records as JSON, however long that takes."""
+"""A replica's use of the schema registry: records as JSON, however long that takes."""
 
 import logging
 import threading
@@ -52,7 +52,7 @@ class RegistryWait:
     If we are stopped or deposed meanwhile, the turn is dropped, and the next leader reads it again.
     """
 
-    def __init__(self, context: Context, election: Election) -> None:
+    def __init__(self, context: Context, election: Election | None) -> None:
         self._context = context
         self._election = election
         self._throttle = Throttle(30)
@@ -95,7 +95,8 @@ class RegistryWait:
 
     def _stay_in_office(self) -> None:
         self._context.carry_on()
-        self._election.elected()
+        if self._election is not None:
+            self._election.elected()
 
     def _report(self, problem: str) -> None:
         self._context.monitor.problem = problem

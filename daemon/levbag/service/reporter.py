@@ -3,6 +3,7 @@
 import logging
 import time
 
+from levbag.events.learner import Learner
 from levbag.monitoring.monitor import ModelView, Monitor
 from levbag.service.state import ReplicaState
 from levbag.service.symptoms import Symptoms
@@ -12,6 +13,21 @@ _CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counter
 _TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
 
 
+def view_of(learner: Learner, generation: int, warnings: list[str]) -> ModelView:
+    return ModelView(
+        learner=learner.settings.learner,
+        generation=generation,
+        learned=learner.learned,
+        drifts=learner.drifts,
+        nbytes=learner.nbytes,
+        max_bytes=learner.settings.memory_bytes,
+        features=learner.feature_types,
+        classes=learner.classes,
+        quality=learner.quality.summary(),
+        warnings=warnings,
+    )
+
+
 class Reporter:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
@@ -19,6 +35,7 @@ class Reporter:
         self._position: tuple[str, int] | None = None
         self._busy_until = 0.0
         self._symptoms = Symptoms()
+        self.handed_over = 0  # events that this process has taken from scorers
 
     def show(self, state: ReplicaState) -> None:
         """Call it between transactions, as often as you like."""
@@ -27,21 +44,10 @@ class Reporter:
             return
         cpu_before = time.thread_time()
         learner, label_path = state.champion.learner, state.champion.blueprint.input["label"]
-        self._symptoms.observe(
-            self._monitor.predictions, self._monitor.dead_letters, learner.learned
-        )
-        view = ModelView(
-            learner=learner.settings.learner,
-            generation=state.cursor.generation,
-            learned=learner.learned,
-            drifts=learner.drifts,
-            nbytes=learner.nbytes,
-            max_bytes=learner.settings.memory_bytes,
-            features=learner.feature_types,
-            classes=learner.classes,
-            quality=learner.quality.summary(),
-            warnings=learner.schema.warnings() + self._symptoms.warnings(label_path),
-        )
+        answered = self._monitor.predictions + self.handed_over
+        self._symptoms.observe(answered, self._monitor.dead_letters, learner.learned)
+        warnings = learner.schema.warnings() + self._symptoms.warnings(label_path)
+        view = view_of(learner, state.cursor.generation, warnings)
         self._monitor.show_waiting(state.cursor.waiting.events, state.cursor.waiting.labels)
         self._monitor.show_model(view)
         self._log_news(view)

@@ -1,5 +1,7 @@
 """The Kafka rights that a model needs. docs/security.md is tested against this list."""
 
+import uuid
+
 from levbag.config.schema import Config
 from levbag.kafka.conditions import Denied, Right
 from levbag.kafka.topics import Topic, Topics
@@ -13,6 +15,7 @@ def needed_rights(config: Config) -> list[Right]:
         Right("Write", "topic", config.dead_letter_topic),
         *(Right(each, "topic", config.journal_topic) for each in ("Read", "Write", "Delete")),
         *(Right(each, "topic", config.control_topic) for each in ("Read", "Write")),
+        *(Right(each, "topic", config.handover_topic) for each in ("Read", "Write", "Delete")),
         Right("Read", "group", config.name),
         Right("Read", "group", config.leader_group),
         transaction_right(config),
@@ -20,7 +23,13 @@ def needed_rights(config: Config) -> list[Right]:
 
 
 def transaction_right(config: Config) -> Right:
-    return Right("Write", "transactional id", config.name)
+    suffix = "-scorer-*" if config.role == "scorer" else ""
+    return Right("Write", "transactional id", config.name + suffix)
+
+
+def new_scorer_id(config: Config) -> str:
+    """Kafka fences a scorer by its place in the group, so its id needn't outlive the process."""
+    return f"{config.name}-scorer-{uuid.uuid4().hex}"
 
 
 def ensure_topics_and_rights(config: Config, topics: Topics) -> dict[str, Topic]:

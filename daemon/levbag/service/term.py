@@ -30,15 +30,15 @@ class Term:
         If this raises, memory is ahead of the journal, and the state must be dropped.
         """
         state = self.state
-        offsets = self.inputs.advance()
+        progress = self.inputs.advance()
         state.cursor.sequence += 1
         if not has_lost_waiting(state.cursor, self.waiting):  # Only a reset may forget that.
             state.cursor.waiting_from = self.waiting.needed_from()
         needs = (self.schedule.needed_from(state), state.cursor.waiting_from)
         batch = Batch(state.cursor, min(need for need in needs if need is not None), facts)
         parts = pack(batch)
-        state.position = self.writer.commit(Transaction(parts, records, offsets))
+        state.position = self.writer.commit(Transaction(parts, records, progress))
         start = state.position - len(parts)  # as a follower will find it
         self.waiting.apply(facts, state.cursor.sequence, start, state.position)
-        self.watch.trim_journal(batch.needed_from)
+        self.watch.trim(batch.needed_from, progress.offsets)
         self.metrics.commits.inc()

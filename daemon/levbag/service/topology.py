@@ -9,12 +9,13 @@ from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
 from levbag.kafka.conditions import Denied
 from levbag.kafka.connection import LARGEST_RECORD
+from levbag.kafka.reader import Partition
 from levbag.kafka.topics import Topic, TopicPlan, Topics
 from levbag.monitoring.logs import Throttle
 from levbag.service.context import Context
 
 _log = logging.getLogger(__name__)
-_JOURNAL_CONFIG = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _LOOK_EVERY = 2.0  # seconds
 
 
@@ -22,8 +23,9 @@ def own_topics(config: Config, input_partitions: int) -> list[TopicPlan]:
     return [
         TopicPlan(config.predictions_topic, input_partitions, {}),
         TopicPlan(config.dead_letter_topic, 1, {}),
-        TopicPlan(config.journal_topic, 1, _JOURNAL_CONFIG),
+        TopicPlan(config.journal_topic, 1, _KEPT),
         TopicPlan(config.control_topic, 1, {"cleanup.policy": "delete"}),
+        TopicPlan(config.handover_topic, 1, _KEPT),
     ]
 
 
@@ -45,22 +47,24 @@ def ensure_topics(config: Config, topics: Topics) -> dict[str, Topic]:
         _log.info("Created topics", extra={"topics": [plan.name for plan in plans]})
         found = topics.describe(all_topics(config))
         _require(all_topics(config), found, "it is still being created")
-    check_journal(config, topics, found[config.journal_topic])
+    check_kept(config, topics, found)
     return found
 
 
-def check_journal(config: Config, topics: Topics, journal: Topic) -> None:
-    name, settings = config.journal_topic, topics.settings(config.journal_topic)
-    if not settings:
-        return
-    if journal.partitions != 1:
-        raise Failure(f"The journal {name} has {journal.partitions} partitions, and must have one.")
-    wrong = [f"{k}={value}" for k, value in _JOURNAL_CONFIG.items() if settings.get(k) != value]
-    if wrong:
-        raise Failure(
-            f"Kafka may delete records of the journal {name} that we need. Run: kafka-configs.sh "
-            f"--alter --topic {name} --add-config {','.join(wrong)}"
-        )
+def check_kept(config: Config, topics: Topics, found: Mapping[str, Topic]) -> list[str]:
+    """Checks the topics that only we may trim. Returns those of them that exist."""
+    names = [name for name in (config.journal_topic, config.handover_topic) if name in found]
+    for name in names:
+        if not (settings := topics.settings(name)):
+            continue
+        if (count := found[name].partitions) != 1:
+            raise Failure(f"The topic {name} has {count} partitions, and must have one.")
+        if wrong := [f"{k}={value}" for k, value in _KEPT.items() if settings.get(k) != value]:
+            raise Failure(
+                f"Kafka may delete records of the topic {name} that we need. Run: "
+                f"kafka-configs.sh --alter --topic {name} --add-config {','.join(wrong)}"
+            )
+    return names
 
 
 def largest_record(context: Context, *topics: str) -> int:
@@ -77,13 +81,14 @@ def _require(names: Iterable[str], found: Mapping[str, Topic], cure: str) -> Non
 
 
 class TopicWatch:
-    """Describes the topics and trims the journal on a thread, so that the loop needn't wait."""
+    """Describes the topics and trims our own on a thread, so that the loop needn't wait."""
 
     def __init__(self, context: Context, found: dict[str, Topic]) -> None:
         self._context = context
         self._first = found
         self._latest = found
-        self._trimmed = self._trim_to = 0
+        self._trim_to = {context.config.journal_topic: 0, context.config.handover_topic: 0}
+        self._trimmed = dict(self._trim_to)
         self._throttle = Throttle(600)
         self._closed = threading.Event()
         self._watching = ThreadPoolExecutor(1, "topics").submit(self._watch)
@@ -106,8 +111,12 @@ class TopicWatch:
                 raise TryLater(f"The journal {config.journal_topic} was deleted and made again")
         return found
 
-    def trim_journal(self, offset: int) -> None:
-        self._trim_to = max(self._trim_to, offset)
+    def trim(self, needed_from: int, committed: Mapping[Partition, int]) -> None:
+        """Gives up the journal before `needed_from`, and as much of the hand-over as is read."""
+        config, trim_to = self._context.config, self._trim_to
+        journal, handover = config.journal_topic, config.handover_topic
+        trim_to[journal] = max(trim_to[journal], needed_from)
+        trim_to[handover] = committed.get((handover, 0), trim_to[handover])
 
     def close(self) -> None:
         self._closed.set()
@@ -128,6 +137,8 @@ class TopicWatch:
                     monitor.connected, monitor.problem = False, str(error)
 
     def _trim(self) -> None:
-        if (offset := self._trim_to) > self._trimmed and not self._closed.is_set():
-            self._context.topics.trim(self._context.config.journal_topic, offset)
-            self._trimmed = offset
+        for name, offset in list(self._trim_to.items()):
+            is_same = self._latest[name].id == self._first[name].id
+            if offset > self._trimmed[name] and is_same and not self._closed.is_set():
+                self._context.topics.trim(name, offset)
+                self._trimmed[name] = offset

@@ -3,40 +3,20 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
-from levbag.config.schema import Config
 from levbag.events import outputs
-from levbag.events.decoder import Decoder
-from levbag.events.drift import InputDrift
 from levbag.events.event import BadEvent, Event, Tombstone
 from levbag.events.learner import Learner
 from levbag.kafka.reader import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER, Record
 from levbag.kafka.writer import Outgoing
 from levbag.late.intake import Intake
-from levbag.monitoring.logs import Throttle
 from levbag.monitoring.metrics import Metrics
+from levbag.service.desk import Desk
 
 _log = logging.getLogger(__name__)
 _SCHEMA_HEADER_BYTES = 256  # at most: a dead letter has room for two such
-
-AsJson = Callable[[Record], tuple[bytes, bytes | None]]  # to a value and a key
-
-
-class Desk:
-    """What every turn of a leader uses."""
-
-    def __init__(self, config: Config, dead_letter_bytes: int, as_json: AsJson | None) -> None:
-        self.as_json = as_json  # None where records are JSON already
-        self.config = config
-        self.dead_letter_bytes = dead_letter_bytes
-        self.throttle = Throttle(10)
-        self.drift = InputDrift()
-        self.label_topics = frozenset(config.topics.labels)
-        self.decoders = dict.fromkeys(config.topics.events, Decoder(config.input).decode)
-        self.decoders |= dict.fromkeys(self.label_topics, Decoder(config.label_input).decode_label)
 
 
 class Turn:
@@ -51,6 +31,7 @@ class Turn:
         self._dead_letters: list[Outgoing] = []
         self._timestamps: list[int] = []
         self._refusals: Counter[str] = Counter()
+        self._unlearned: Counter[str] = Counter()
         self._tombstones = 0
         self.nbytes = 0  # taken in and to be sent, roughly
 
@@ -120,6 +101,15 @@ class Turn:
                 extra={"reason": refusal.reason.value, "detail": refusal.detail, "record": where},
             )
 
+    def give_up(self, refusal: BadEvent) -> None:
+        """For an event that has had its prediction, and so can't become a dead letter."""
+        self._unlearned[refusal.reason.value] += 1
+        if self._desk.throttle.allows(f"unlearned {refusal.reason}"):
+            _log.warning(
+                "Cannot learn what a scorer took; more of its kind are counted, and seldom logged",
+                extra={"reason": refusal.reason.value, "detail": refusal.detail},
+            )
+
     @property
     def records(self) -> dict[str, list[Outgoing]]:
         config = self._desk.config
@@ -145,7 +135,8 @@ class Turn:
             counter.inc(now - then)
         for reason, count in self._refusals.items():
             metrics.dead_letters.labels(metrics.model, reason).inc(count)
-        metrics.feature_drift.source = self._desk.drift.scores
+        for reason, count in self._unlearned.items():
+            metrics.unlearned.labels(metrics.model, reason).inc(count)
         metrics.tombstones.inc(self._tombstones)
         sent = np.array(self._timestamps, np.float64) / 1000
         metrics.latency.observe(np.maximum(time.time() - sent[sent > 0], 0))

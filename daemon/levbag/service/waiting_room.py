@@ -28,7 +28,7 @@ class WaitingRoom:
         self._metrics = JoinMetrics(term.metrics, context.config.metrics.window)
         self.is_behind = False  # Waits are overdue, and must end before more is read.
         if self._is_open:
-            term.inputs.merge_by_time(context.topics, self._clock, self._span)
+            term.inputs.merge_by_time(self._clock, self._span)
 
     def open_join(self, learner: Learner) -> Join | None:
         if not self._is_open:

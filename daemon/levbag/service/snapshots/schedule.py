@@ -16,7 +16,12 @@ _log = logging.getLogger(__name__)
 
 
 class SnapshotSchedule:
-    def __init__(self, store: SnapshotStore, config: SnapshotsConfig, metrics: Metrics) -> None:
+    def __init__(
+        self, store: SnapshotStore, config: SnapshotsConfig, metrics: Metrics, eager: bool = False
+    ) -> None:
+        """`eager` is for scorers' sake: a snapshot at once, and whenever the model has doubled."""
+        self._eager = eager
+        self._learned = -1  # by our latest
         self._store = store
         self._config = config
         self._metrics = metrics
@@ -32,7 +37,8 @@ class SnapshotSchedule:
 
     def take_if_due(self, state: ReplicaState) -> None:
         """Call it between transactions, so that the snapshot holds only committed state."""
-        if time.monotonic() >= self._due and (self._upload is None or self._upload.done()):
+        is_due = time.monotonic() >= self._due or (self._eager and self._has_doubled(state))
+        if is_due and (self._upload is None or self._upload.done()):
             self._take(state, prune=True)
 
     def take(self, state: ReplicaState) -> None:
@@ -48,10 +54,14 @@ class SnapshotSchedule:
             upload, self._upload = self._upload, None
             upload.result()
 
+    def _has_doubled(self, state: ReplicaState) -> bool:
+        return state.champion is not None and state.champion.learner.learned > 2 * self._learned
+
     def _take(self, state: ReplicaState, prune: bool) -> None:
         self.wait()
         started = time.monotonic()
         self._due = started + self._config.every
+        self._learned = state.champion.learner.learned if state.champion else 0
         if self._stored == (state.journal_id, state.position):
             self._metrics.snapshot_success.set_to_current_time()  # The latest is still up to date.
             return

@@ -1,0 +1,158 @@
+"""Who reads which events partition: the members of the model's consumer group.
+
+A member only holds partitions. A `Reader` fetches them, so that the group's callbacks run where
+`poll` is called, between transactions, and no partition is given up while its records are in one.
+"""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+
+from levbag.kafka.conditions import Deposed
+from levbag.kafka.connection import Connection
+from levbag.kafka.election import leave, serve_callbacks
+from levbag.kafka.patience import close_or_abandon
+from levbag.kafka.reader import Partition
+
+_SEAT_SESSIONS = 1.5  # The seat outlasts the election that a dead leader causes.
+_NO_GENERATION = b"\xff\xff\xff\xff"  # -1, in metadata whose other fields are text
+
+
+class Membership(Protocol):
+    owned: set[Partition]
+    is_joining: bool  # between `join` and the first assignment
+
+    def join(self, partitions: Collection[Partition]) -> None:
+        """Asks for a share of these partitions' topics."""
+
+    def poll(self) -> set[Partition]:
+        """Gives up what the group has asked for, and returns that. `Deposed` if we were put out."""
+
+    def proof(self) -> object | None:
+        """For a commit of offsets, which Kafka then refuses unless we still own the partitions."""
+
+    def close(self) -> None: ...
+
+
+class Seat(NamedTuple):
+    """The one static place in the group that each leader inherits from the one before.
+
+    So a takeover waits neither for a dead member's session, nor for the seconds by which a broker
+    delays the first rebalance of an empty group.
+    """
+
+    spare_topic: str  # any other topic that we may read
+    has_company: Callable[[], bool]  # whether the group has other members
+
+
+class GroupMembership:
+    def __init__(self, connection: Connection, group: str, seat: Seat | None = None) -> None:
+        self._group = group
+        self._seat = seat
+        self._topics: list[str] = []
+        self._member_id: str | None = None
+        self._revoked: set[Partition] = set()
+        self._is_lost = self._may_be_stale = self._closed = False
+        self.owned: set[Partition] = set()
+        self.is_joining = False
+        required: dict[str, object] = {
+            "partition.assignment.strategy": "cooperative-sticky",
+            "fetch.wait.max.ms": 500,
+            "topic.metadata.refresh.interval.ms": 2000,  # for new partitions
+            "metadata.max.age.ms": 900_000,
+        }
+        if seat is not None:
+            required["group.instance.id"] = "leader"
+            required["session.timeout.ms"] = int(connection.session_seconds * _SEAT_SESSIONS * 1000)
+        self._consumer = connection.consumer(group, required)
+
+    def join(self, partitions: Collection[Partition]) -> None:
+        self._topics = sorted({topic for topic, _ in partitions})
+        self.is_joining = True
+        # A seat comes with its last assignment, which may lack new topics and partitions, or be
+        # half of a rebalance. Dropping a topic afterwards is the client's one way to a new one.
+        self._may_be_stale = self._seat is not None
+        self._subscribe([*self._topics, self._seat.spare_topic] if self._seat else self._topics)
+
+    def poll(self) -> set[Partition]:
+        serve_callbacks(self._consumer, self._group)
+        if self._is_lost:
+            raise self._put_out()
+        if self._may_be_stale and not self.is_joining:
+            self._may_be_stale = False
+            self._subscribe(self._topics)
+        revoked, self._revoked = self._revoked, set()
+        return revoked
+
+    def proof(self) -> object:
+        """The client follows rebalances by itself, so this is asked for at each commit.
+
+        It may also have rejoined as a stranger, or have no generation, and Kafka would take either.
+        """
+        metadata: object = self._consumer.consumer_group_metadata()
+        assert isinstance(metadata, bytes)
+        if self._consumer.memberid() != self._member_id or _NO_GENERATION in metadata:
+            raise self._put_out()
+        return metadata
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            close_or_abandon(partial(self._leave, self._seat if self._topics else None))
+
+    def _leave(self, seat: Seat | None) -> None:
+        """A static member that merely closes keeps its place, which would hold up any others."""
+        if seat is not None and seat.has_company():
+            leave(self._consumer)
+        else:
+            self._consumer.close()
+
+    def _subscribe(self, topics: list[str]) -> None:
+        self._consumer.subscribe(
+            topics, on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost
+        )
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        previous, self._member_id = self._member_id, consumer.memberid()
+        self._is_lost |= bool(self.owned) and previous != self._member_id
+        self.owned |= self._ours(partitions)
+        self.is_joining = False
+        for partition in partitions:
+            partition.offset = OFFSET_END
+        consumer.incremental_assign(partitions)
+        consumer.pause(partitions)
+
+    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._revoked |= self._ours(partitions)
+        self.owned -= self._ours(partitions)
+
+    def _on_lost(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._is_lost |= bool(partitions)
+
+    def _ours(self, partitions: list[TopicPartition]) -> set[Partition]:
+        return {(at.topic, at.partition) for at in partitions if at.topic in self._topics}
+
+    def _put_out(self) -> Deposed:
+        return Deposed(f"Our partitions were lost, as the group {self._group} went on without us")
+
+
+class Alone:
+    """Outside any group: the demo has all that it asks for, and a learner asks for nothing."""
+
+    def __init__(self) -> None:
+        self.owned: set[Partition] = set()
+        self.is_joining = False
+
+    def join(self, partitions: Collection[Partition]) -> None:
+        self.owned = set(partitions)
+
+    def poll(self) -> set[Partition]:
+        return set()
+
+    def proof(self) -> None:
+        """There is nobody to be fenced from."""
+
+    def close(self) -> None:
+        """There is no group to leave."""

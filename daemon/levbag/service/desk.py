@@ -1,0 +1,34 @@
+"""What every turn of a leader or a scorer uses."""
+
+from collections.abc import Callable
+
+from levbag.events.decoder import Decoder
+from levbag.events.drift import InputDrift
+from levbag.kafka.election import Election
+from levbag.kafka.reader import Record
+from levbag.monitoring.logs import Throttle
+from levbag.service.context import Context
+from levbag.service.topology import largest_record
+
+AsJson = Callable[[Record], tuple[bytes, bytes | None]]  # to a value and a key
+
+
+class Desk:
+    def __init__(self, context: Context, election: Election | None = None) -> None:
+        self.config = config = context.config
+        self.as_json = _as_json(context, election)  # None where records are JSON already
+        self.dead_letter_bytes = largest_record(context, config.dead_letter_topic)
+        self.throttle = Throttle(10)
+        self.drift = InputDrift()
+        self.label_topics = frozenset(config.topics.labels)
+        self.decoders = dict.fromkeys(config.topics.events, Decoder(config.input).decode)
+        self.decoders |= dict.fromkeys(self.label_topics, Decoder(config.label_input).decode_label)
+
+
+def _as_json(context: Context, election: Election | None) -> AsJson | None:
+    if context.registry is None:
+        return None
+    from levbag.service.registry_input import RegistryInput, RegistryWait
+
+    patiently = RegistryWait(context, election)
+    return RegistryInput(context.config, context.registry, patiently).as_json

@@ -1,0 +1,45 @@
+"""A leader's turn, which also takes over what scorers have answered."""
+
+from levbag.events.event import BadEvent
+from levbag.events.learner import Learner
+from levbag.kafka.reader import Record
+from levbag.late.intake import Learning
+from levbag.service import handover
+from levbag.service.desk import Desk
+from levbag.service.inputs import Inputs
+from levbag.service.turn import Turn
+
+
+class LeaderTurn(Turn):
+    def __init__(
+        self, desk: Desk, learner: Learner, intake: Learning, generation: int, inputs: Inputs
+    ) -> None:
+        super().__init__(desk, learner, intake, generation)
+        self._learning = intake
+        self._inputs = inputs
+        self.handed_over = 0
+
+    def take(self, records: list[Record]) -> None:
+        topic = self._desk.config.handover_topic
+        if parcels := [record for record in records if record.topic == topic]:
+            records = [record for record in records if record.topic != topic]
+        for record in parcels:
+            try:
+                parcel = handover.unpack(record)
+            except BadEvent as refusal:
+                self._refuse(record, refusal)
+                continue
+            self.nbytes += len(record.value or b"")
+            self._take_over(parcel)
+        super().take(records)
+
+    def _take_over(self, parcel: handover.Parcel) -> None:
+        self._learning.expect(parcel.events)
+        take_over = self._learning.take_over
+        for event, time in zip(parcel.events, parcel.times, strict=True):
+            try:
+                take_over(event, time)
+            except BadEvent as refusal:
+                self.give_up(refusal)
+        self.handed_over += len(parcel.events)
+        self._inputs.note_handed_over(parcel.reached)

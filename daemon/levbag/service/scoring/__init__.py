@@ -1,0 +1,1 @@
+"""`role: scorer`: predicts with the newest snapshot, and hands the learner what it needs."""

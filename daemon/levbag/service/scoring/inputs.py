@@ -1,0 +1,73 @@
+"""A scorer's share of the events, read from where the group says."""
+
+from collections import Counter, defaultdict
+from itertools import groupby
+from operator import attrgetter
+
+from levbag.kafka.membership import Membership
+from levbag.kafka.reader import Partition, Reader, Record
+from levbag.kafka.topics import Topic
+from levbag.kafka.writer import Progress
+from levbag.service.context import Context
+from levbag.service.handover import Reach
+from levbag.service.lane import WITNESSES
+from levbag.service.share import Share, check_is_same, lag_of
+
+
+class ScorerInputs:
+    def __init__(
+        self, context: Context, reader: Reader, membership: Membership, topics: dict[str, Topic]
+    ) -> None:
+        self._reader = reader
+        self._share = Share(context.group, membership, reader)
+        self._topic_ids = {name: topics[name].id for name in context.config.topics.events}
+        self._offered: dict[Partition, int] = {}
+        self._times: defaultdict[Partition, list[int]] = defaultdict(list)
+        self._unseeded: set[Partition] = set()
+
+    def open(self, topics: dict[str, Topic]) -> None:
+        """Follows rebalances, between transactions. Stops rather than skip input."""
+        for name, topic_id in self._topic_ids.items():
+            check_is_same(name, topic_id, topics)
+        for partition in self._share.update(topics):
+            self._offered.pop(partition, None)
+        starts = self._share.starts
+        self._share.open({at: offset for at, offset in starts.items() if offset is not None})
+        self._unseeded |= starts.keys()
+        self._unseeded &= self._share.membership.owned - self._reader.positions.keys()
+        starts.clear()  # to be asked for again
+
+    @property
+    def problem(self) -> str | None:
+        if not self._unseeded:
+            return None
+        name, number = min(self._unseeded)
+        return f"Waiting for the learner to say where to start in {name}[{number}]"
+
+    def read(self, most: int, timeout: float) -> list[Record]:
+        records = self._reader.read(most, timeout)
+        for partition, run in groupby(records, attrgetter("topic", "partition")):
+            self._times[partition] += [record.timestamp for record in list(run)[-WITNESSES:]]
+        return records
+
+    @property
+    def has_moved(self) -> bool:
+        return self._reader.positions != self._offered
+
+    @property
+    def reads_events(self) -> bool:
+        return bool(self._reader.positions)
+
+    def advance(self) -> tuple[Progress, list[Reach]]:
+        """The offsets that changed: for the group, and for the learner."""
+        moved = dict(self._reader.positions.items() - self._offered.items())
+        self._offered.update(moved)
+        reached = [
+            Reach(name, self._topic_ids[name], n, offset, self._times[name, n][-WITNESSES:])
+            for (name, n), offset in moved.items()
+        ]
+        self._times.clear()
+        return Progress(moved, self._topic_ids, self._share.membership.proof), reached
+
+    def lag(self) -> Counter[str]:
+        return lag_of(self._reader, self._reader.positions, list(self._topic_ids))

@@ -1,0 +1,124 @@
+"""A replica's share of the events partitions, and where the group says that each goes on."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+
+from levbag.errors import Failure, TryLater
+from levbag.kafka.connection import TIMEOUT
+from levbag.kafka.groups import Group, OffsetSurvey
+from levbag.kafka.membership import Membership
+from levbag.kafka.reader import Partition, Reader
+from levbag.kafka.topics import Topic
+
+_log = logging.getLogger(__name__)
+_ASK_AGAIN = 0.2  # seconds
+
+Offsets = dict[Partition, int | None]  # None where the group has no offset in today's topic
+
+
+class OffsetLookup:
+    """Asks for the group's offsets without waiting: a dead scorer can block one for seconds."""
+
+    def __init__(self, group: Group, every: float = _ASK_AGAIN) -> None:
+        self._group = group
+        self._every = every
+        self.start_again()
+
+    def start_again(self) -> None:
+        """No answer will be older than this call."""
+        self._survey: OffsetSurvey | None = None
+        self._due = 0.0
+
+    def answers(self, wanted: Collection[Partition], topics: Mapping[str, Topic]) -> Offsets:
+        """Those that have come since the last call."""
+        if self._survey is None and wanted and time.monotonic() >= self._due:
+            self._survey = self._group.survey_offsets(wanted)
+        if self._survey is None or (found := self._survey()) is None:
+            return {}
+        self._survey, self._due = None, time.monotonic() + self._every
+        return {
+            at: one.offset if one and one.topic_id in (None, topics[at[0]].id) else None
+            for at, one in found.items()
+            if at in wanted
+        }
+
+
+def group_offsets(group: Group, names: Iterable[str], topics: Mapping[str, Topic]) -> Offsets:
+    """Waits for all of these topics' offsets."""
+    wanted, lookup = set(partitions_of(names, topics)), OffsetLookup(group)
+    found: Offsets = {}
+    deadline = time.monotonic() + 3 * TIMEOUT  # Kafka ends a dead writer's transaction in two.
+    while missing := wanted - found.keys():
+        if time.monotonic() > deadline:
+            raise TryLater("Kafka did not give the consumer group's offsets")
+        found |= lookup.answers(missing, topics)
+        time.sleep(0.005)
+    return found
+
+
+class Share:
+    def __init__(self, group: Group, membership: Membership, reader: Reader) -> None:
+        self.membership = membership
+        self._reader = reader
+        self._lookup = OffsetLookup(group)
+        self.starts: Offsets = {}  # of partitions that are ours and not yet open
+
+    def update(self, topics: Mapping[str, Topic]) -> set[Partition]:
+        """Call it between transactions. Returns the partitions that are no longer ours."""
+        if revoked := self.membership.poll():
+            _log.info("Gave up partitions", extra={"removed": len(revoked)})
+            self.ask_again()
+            self._reader.remove(revoked)
+        self.starts |= self._lookup.answers(self._unanswered, topics)
+        return revoked
+
+    def ask_again(self) -> None:
+        self._lookup.start_again()
+        self.starts = {}
+
+    def open(self, offsets: Mapping[Partition, int]) -> None:
+        for partition, offset in offsets.items():
+            check_is_within(partition, offset, self._reader.bounds(partition))
+            del self.starts[partition]
+        if offsets:
+            self._reader.add(offsets)
+            _log.info("Reading partitions", extra={"added": len(offsets)})
+
+    @property
+    def is_known(self) -> bool:
+        """Whether we have heard which partitions are ours, and where each goes on."""
+        return not (self.membership.is_joining or self._unanswered)
+
+    @property
+    def _unanswered(self) -> set[Partition]:
+        return self.membership.owned - self._reader.positions.keys() - self.starts.keys()
+
+
+def partitions_of(names: Iterable[str], topics: Mapping[str, Topic]) -> list[Partition]:
+    return [(name, number) for name in names for number in range(topics[name].partitions)]
+
+
+def lag_of(reader: Reader, positions: Mapping[Partition, int], names: list[str]) -> Counter[str]:
+    lag = Counter(dict.fromkeys(names, 0))
+    for partition, position in positions.items():
+        lag[partition[0]] += max((reader.last_known_end(partition) or 0) - position, 0)
+    return lag
+
+
+def check_is_within(partition: Partition, offset: int, bounds: tuple[int, int]) -> None:
+    (name, number), (first, end) = partition, bounds
+    if offset < first:
+        raise lost(f"Offsets {offset} to {first - 1} of {name}[{number}] were deleted unread")
+    if offset > end:
+        raise lost(f"{name}[{number}] ends at offset {end}, but we had read it to {offset}")
+
+
+def check_is_same(name: str, known_id: str, topics: Mapping[str, Topic]) -> None:
+    if known_id != topics[name].id:
+        raise lost(f"The topic {name} was deleted and created again")
+
+
+def lost(what: str) -> Failure:
+    return Failure(f"{what}. To accept the loss and go on, run `levbag reset --skip-lost-input`.")
