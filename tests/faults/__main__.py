@@ -8,7 +8,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.faults import campaign
+from tests.faults import campaign, split
+from tests.faults.rig import Rig
 
 
 def main():
@@ -16,15 +17,17 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=200, help="how many faults")
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the faults' names")
+    parser.add_argument("--split", action="store_true", help="three scorers beside the learners")
     options = parser.parse_args()
-    names = [name for name in campaign.FAULTS if any(part in name for part in options.only)]
+    rig, deck = (split.SplitRig, split.FAULTS) if options.split else (Rig, campaign.FAULTS)
+    names = [name for name in deck if any(part in name for part in options.only)]
     if not names:
-        parser.error("--only matches none of these:\n" + "\n".join(campaign.FAULTS))
+        parser.error("--only matches none of these:\n" + "\n".join(deck))
 
     folder, started = Path(tempfile.mkdtemp(prefix="levbag-faults-")), time.monotonic()
     print(f"The logs are in {folder}, which is kept if the run fails.")
     dealt = campaign.deal(options.seed, options.count, names)
-    evidence, problems = campaign.run(folder, options.seed, dealt)
+    evidence, problems = campaign.run(folder, options.seed, dealt, rig, deck)
     compared = Counter(sighting.part for sighting in evidence.sightings)
     print(
         f"{len(dealt)} faults of {len(set(dealt))} kinds in {time.monotonic() - started:.0f} s: "

@@ -52,16 +52,21 @@ def deal(seed, count, names=tuple(FAULTS)):
     return dealt[:count]
 
 
-def run(folder, seed, names):
+def inject(rig, faults):
+    """Takes pairs of a name and a fault, and returns the evidence."""
+    for number, (name, fault) in enumerate(faults, start=1):
+        print(f"{time.strftime('%X')} {number:4} {name}", flush=True)
+        fault(rig)
+        rig.calm()
+        time.sleep(rig.random.uniform(0, 0.3))
+    return rig.finish()
+
+
+def run(folder, seed, names, kind_of_rig=Rig, deck=FAULTS):
     """Injects the named faults, on a broker of its own. Returns the evidence and its problems."""
     with (
         LocalBroker(folder / "broker", properties=_BROKER) as broker,
-        Rig(broker.bootstrap, folder, seed, broker) as rig,
+        kind_of_rig(broker.bootstrap, folder, seed, broker) as rig,
     ):
-        for number, name in enumerate(names, start=1):
-            print(f"{time.strftime('%X')} {number:4} {name}", flush=True)
-            FAULTS[name](rig)
-            rig.settle()
-            time.sleep(rig.random.uniform(0, 0.3))
-        evidence = rig.finish()
+        evidence = inject(rig, [(name, deck[name]) for name in names])
     return evidence, checker.problems(evidence)

@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 
 from confluent_kafka import TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from tests.faults.archivist import Archivist
 from tests.faults.evidence import DeadLetter, Evidence, Input, sight_store
@@ -148,6 +148,10 @@ class Rig:
         self.see_commits()
         return self.wait_until(self.roles, "a leader and a standby")
 
+    def calm(self):
+        """Between two faults."""
+        self.settle()
+
     def see_commits(self):
         enough = len(self.archivist.entries) + 3
         self.wait_until(lambda: len(self.archivist.entries) >= enough, "commits")
@@ -177,12 +181,18 @@ class Rig:
         for replica in self._up:
             replica.process.send_signal(signal.SIGUSR1)
         time.sleep(1)
-        return "\n".join(f"{one.log_file}:\n{one.log()[-12_000:]}" for one in self.replicas)
+        return "\n".join(f"{one.log_file}:\n{one.log()[-12_000:]}" for one in self._up)
 
     def bounds(self, topic):
         """The first offset of a topic's first partition, and the one after its last."""
         with committed_reader(self.bootstrap, topic) as reader:
             return reader.get_watermark_offsets(TopicPartition(topic, 0), PATIENCE)
+
+    def ends(self, topic):
+        """For each partition, the offset after its last record."""
+        partitions = [TopicPartition(topic, n) for n in range(self.traffic.partitions[topic])]
+        answers = self.admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
+        return [answers[partition].result().offset for partition in partitions]
 
     def drain(self):
         """Pauses the traffic, adds it to the evidence, and waits until all of it is committed."""

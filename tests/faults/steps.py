@@ -14,6 +14,8 @@ class Step(NamedTuple):
 
 SENT = Step("after", "kafka.writer", "Writer._send")
 UNCOMMITTED = Step("before", "kafka.writer", "Writer._finish")
+COMMITTED = Step("after", "kafka.writer", "Writer._finish")
+UNBEGUN = Step("before", "kafka.writer", "Writer.commit")  # Only the group can fence a scorer here.
 UNSENT = Step("before", "service.term", "Term.commit")
 UNFENCED = Step("before", "service.replica", "Replica._fence")
 UNSTORED = Step("before", "service.snapshots.store", "SnapshotStore.save")
@@ -23,7 +25,7 @@ COMMIT = [
     UNSENT,
     SENT,
     UNCOMMITTED,
-    Step("after", "kafka.writer", "Writer._finish"),
+    COMMITTED,
     Step("after", "service.term", "Term.commit"),
 ]
 SNAPSHOT = [
@@ -47,4 +49,4 @@ SWAP = [
     Step("after", "service.swaps", "Swaps._swap_to"),
     Step("after", "service.leader", "Leader._commit_swap"),
 ]
-ALL = [*COMMIT, *SNAPSHOT, *RECOVERY, *SWAP]
+ALL = [UNBEGUN, *COMMIT, *SNAPSHOT, *RECOVERY, *SWAP]

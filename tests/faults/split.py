@@ -1,0 +1,192 @@
+"""A rig whose work can be split between scorers and learners, and the faults that go with that."""
+
+import signal
+import time
+from functools import partial
+
+from confluent_kafka import OFFSET_END, TopicPartition
+
+from tests.faults import steps, upsets
+from tests.faults.launcher import TrappedService
+from tests.faults.rig import MAX_WAIT, Rig
+from tests.faults.traps import Traps
+from tests.support.topics import send
+
+TRANSACTION_TIMEOUT = 3  # seconds for which a dead scorer's open transaction holds up its readers
+
+
+class SplitRig(Rig):
+    """It starts and ends with `role: all`. In between there are three scorers and two learners."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.scorer_traps = Traps(self.folder / "scorer-traps")
+        config = self._config() | {"role": "scorer", "state_dir": "/dev/null/no-disk"}
+        config["kafka"]["transaction.timeout.ms"] = TRANSACTION_TIMEOUT * 1000
+        self.scorers = [
+            TrappedService(config, self.folder / f"scorer-{n}", self.scorer_traps) for n in range(3)
+        ]
+
+    def __enter__(self):
+        super().__enter__()
+        for scorer in self.scorers:
+            self._cleanup.callback(scorer.kill)
+        try:
+            self.split()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def split(self):
+        """As a rolling update would: scorers share the events with the leader for a while."""
+        self.start_scorers()
+        self.see_predictions(*self.scorers, self.settle()[0])
+        self._roll_to("learner")
+
+    def unite(self):
+        self._roll_to("all")
+        self.see_predictions(*self.scorers, self.settle()[0])
+        for scorer in self.scorers:
+            self.stop(scorer)
+            self.see_commits()
+
+    def _roll_to(self, role):
+        for replica in reversed(self.settle()):
+            self.stop(replica)
+            replica.config["role"] = role
+            self.settle()
+
+    def start_scorers(self):
+        self._up |= {scorer.start() for scorer in self.scorers if scorer not in self._up}
+        self.wait_until(lambda: all(one.phase() == "scoring" for one in self.scorers), "scorers")
+
+    def calm(self):
+        self.settle()
+        self.start_scorers()
+        self.see_predictions(*self.scorers)
+
+    def see_predictions(self, *services):
+        before = {service: service.status()["predictions"] for service in services}
+        self.wait_until(
+            lambda: all(one.status()["predictions"] > count for one, count in before.items()),
+            "each to predict",
+        )
+
+    def see_others_take_over(self, absent):
+        """Until the learner has been handed, from every partition, what was sent after now."""
+        marks = {topic: self.ends(topic) for topic in self.events}
+
+        def has_passed():
+            inputs = self.archivist.cursor["inputs"]
+            return all(
+                inputs[topic]["offsets"].get(str(partition), 0) > end
+                for topic, ends in marks.items()
+                for partition, end in enumerate(ends)
+            )
+
+        self.wait_until(has_passed, f"the others to take over from {absent.folder.name}")
+
+    def scorer_caught_at(self, step, action):
+        self.scorer_traps.set(step, action)
+        pid = self.wait_until(lambda: self.scorer_traps.caught(step), f"a scorer to come {step}")
+        return next(scorer for scorer in self.scorers if scorer.process.pid == pid)
+
+    def finish(self):
+        self.unite()
+        return super().finish()
+
+
+def stop_scorer(rig):
+    rig.stop(scorer := rig.random.choice(rig.scorers))
+    rig.see_others_take_over(scorer)
+
+
+def kill_scorers(rig):
+    """They are back before their sessions end."""
+    rig.kill(*rig.random.sample(rig.scorers, rig.random.choice([1, 2, 3])))
+
+
+def kill_scorer_at(rig, step):
+    scorer = rig.scorer_caught_at(step, "kill")
+    rig.see_exit(scorer, -signal.SIGKILL)
+    rig.see_others_take_over(scorer)
+
+
+def freeze_scorer(rig):
+    scorer = rig.random.choice(rig.scorers)
+    scorer.process.send_signal(signal.SIGSTOP)
+    _thaw_too_late(rig, scorer)
+
+
+def freeze_scorer_at(rig, step):
+    _thaw_too_late(rig, rig.scorer_caught_at(step, "freeze"))
+
+
+def _thaw_too_late(rig, frozen):
+    rig.see_others_take_over(frozen)
+    before = len(frozen.log())
+    frozen.process.send_signal(signal.SIGCONT)
+    rig.wait_until(lambda: "Now scoring" in frozen.log()[before:], "the scorer to start over")
+
+
+def abort_scorers_transaction(rig):
+    scorer = rig.scorer_caught_at(steps.SENT, "lose a record")
+    rig.wait_until(lambda: scorer.metric("levbag_aborts_total"), "an abort")
+
+
+def outlast_max_wait_without_scorers(rig):
+    """Labels go on coming, and must wait for their events."""
+    rig.stop(*rig.scorers)
+    time.sleep(MAX_WAIT + 2)
+
+
+def outlast_max_wait_without_learners(rig):
+    rig.kill(*rig.replicas)
+    time.sleep(MAX_WAIT + 2)
+    rig.see_predictions(*rig.scorers)
+
+
+def unite_and_split(rig):
+    rig.unite()
+    rig.split()
+
+
+def expire_input_unscored(rig):
+    rig.drain()
+    rig.stop(*rig.scorers)
+    topic, (scorer, *_) = rig.random.choice(rig.events), rig.scorers
+    send(rig.bootstrap, topic, [{"id": "never read", "x": 0}], partitions=[0])
+    (deleted,) = rig.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
+    deleted.result()
+    rig.see_exit(scorer.start(), 1)
+    assert "deleted unread. To accept the loss and go on, run `levbag reset" in scorer.log()
+    assert rig.command("reset", "--skip-lost-input").wait(60) == 0
+    rig.wait_until(lambda: any("Skipped" in one.log() for one in rig.replicas), "the reset")
+    rig.traffic.start()
+
+
+_PLAIN = [
+    stop_scorer,
+    kill_scorers,
+    freeze_scorer,
+    abort_scorers_transaction,
+    outlast_max_wait_without_scorers,
+    outlast_max_wait_without_learners,
+    unite_and_split,
+    expire_input_unscored,
+    upsets.kill_leader,
+    upsets.freeze_leader,
+    upsets.stop_broker,
+    upsets.add_partitions,
+]
+_AT_STEPS = {
+    kill_scorer_at: [steps.SENT, steps.UNCOMMITTED, steps.COMMITTED],
+    freeze_scorer_at: [steps.UNBEGUN, steps.UNCOMMITTED],
+    upsets.kill_leader_at: [steps.UNCOMMITTED, steps.COMMITTED],
+}
+FAULTS = {fault.__name__: fault for fault in _PLAIN} | {
+    f"{fault.__name__} {step}": partial(fault, step=step)
+    for fault, its_steps in _AT_STEPS.items()
+    for step in its_steps
+}
