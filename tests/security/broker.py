@@ -75,11 +75,11 @@ class SecuredBroker(LocalBroker):
         login = {"sasl.mechanism": "SCRAM-SHA-512", "sasl.username": user}
         return self.tls(listener) | login | {"sasl.password": password}
 
-    def grant(self, user, rights):
+    def grant(self, user, rights, pattern="LITERAL"):
         """`rights` are triples such as `("Read", "Topic", "payments")`."""
         principal, admin = f"User:{user}", self._admin()
         acls = [
-            AclBinding(RESOURCES[kind], name, "LITERAL", principal, "*", _constant(op), "ALLOW")
+            AclBinding(RESOURCES[kind], name, pattern, principal, "*", _constant(op), "ALLOW")
             for op, kind, name in rights
         ]
         for answer in admin.create_acls(acls).values():

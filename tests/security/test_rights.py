@@ -53,6 +53,17 @@ def test_run_names_the_transactional_id(tenant, service, broker):
     assert named_in(tenant.failure_of_run(service)) == {transactional_id}
 
 
+def test_a_scorer_needs_the_prefix_of_its_transactional_ids(tenant, service, broker, capfd):
+    tenant.create_topics()
+    broker.grant(tenant.name, tenant.rights)
+    scorer = tenant.service(service.config["kafka"], role="scorer")
+    (prefixed,) = documented_rights(tenant.name, "A scorer's ACL")
+    assert tenant.command(scorer, "check") == 1
+    assert named_in(capfd.readouterr().err) == {prefixed}
+    broker.grant(tenant.name, [prefixed], "PREFIXED")
+    assert tenant.command(scorer, "check") == 0
+
+
 def test_without_create_it_prints_the_topics_to_create(tenant, service, broker, capfd):
     create_topic(broker.bootstrap, tenant.events)
     broker.grant(tenant.name, tenant.rights)

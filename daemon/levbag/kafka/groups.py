@@ -3,13 +3,16 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
 
 from levbag.kafka.admin import Admin
 from levbag.kafka.conditions import Right, raise_if_denied
+from levbag.kafka.connection import TIMEOUT
+from levbag.kafka.patience import close_or_abandon
 from levbag.kafka.reader import Partition
 
-_PATIENCE = 1.0  # seconds. Told that there is no coordinator yet, the client stops asking.
+_FIRST_PATIENCE = 1.0  # seconds. Told that there is no coordinator yet, the client stops asking.
+_OF_ONE_PARTITION = (KafkaError.UNSTABLE_OFFSET_COMMIT, KafkaError.UNKNOWN_TOPIC_OR_PART)
 
 
 class Committed(NamedTuple):
@@ -31,12 +34,16 @@ class Group(Protocol):
 class BrokerGroup:
     def __init__(self, admin: Admin, name: str) -> None:
         self._client = admin.client
+        self._connection = admin.connection
         self._name = name
+        self._replacements = 0
+        self._patience = _FIRST_PATIENCE
 
     def survey_offsets(self, partitions: Collection[Partition]) -> OffsetSurvey:
         asked = ConsumerGroupTopicPartitions(self._name, [TopicPartition(*at) for at in partitions])
+        asked_at = self._replacements
         (answer,) = self._client.list_consumer_group_offsets(
-            [asked], require_stable=True, request_timeout=_PATIENCE
+            [asked], require_stable=True, request_timeout=self._patience
         ).values()
 
         def offsets() -> dict[Partition, Committed | None] | None:
@@ -47,17 +54,28 @@ class BrokerGroup:
             except KafkaException as exception:
                 right = Right("Read", "group", self._name)
                 raise_if_denied(exception.args[0], "read the group's offsets", right)
-                return {}
+                found = []
+            if any(at.error is None or at.error.code() in _OF_ONE_PARTITION for at in found):
+                self._patience = _FIRST_PATIENCE
+            elif asked_at == self._replacements:
+                self._replace_client()
             return {(at.topic, at.partition): _committed(at) for at in found if at.error is None}
 
         return offsets
 
     def has_several_members(self) -> bool:
-        answers = self._client.describe_consumer_groups([self._name], request_timeout=_PATIENCE)
+        answers = self._client.describe_consumer_groups([self._name], request_timeout=TIMEOUT)
         try:
             return len(answers[self._name].result().members) > 1
         except KafkaException:
             return False
+
+    def _replace_client(self) -> None:
+        """A client may go on asking a coordinator that has moved, for as long as it is used."""
+        old, self._client = [self._client], self._connection.admin()
+        self._patience = min(2 * self._patience, TIMEOUT)
+        self._replacements += 1
+        close_or_abandon(old.clear)
 
 
 class ForgetfulGroup:

@@ -91,7 +91,8 @@ class Inputs:
                 first, end = self._reader.bounds(partition)
                 if not first <= offset <= end and partition not in self._reader.positions:
                     known.offsets[number] = to = first if offset < first else end
-                    self._allotment.seeds[partition] = to
+                    if group.get(partition) is not None:
+                        self._allotment.seeds[partition] = to
                     skipped.append(f"{name}[{number}] from {offset} to {to}")
         self._share.ask_again()
         return skipped

@@ -94,9 +94,7 @@ class Models:
         while not self._closed.wait(self._pause):
             try:
                 if self.journal_id and self._fetched is None:
-                    self._note_if_current()
-                    self._fetch_newer()
-                    self._trouble = None
+                    self._look()
             except Failure as error:
                 self._trouble = str(error)
                 if self._throttle.allows("store"):
@@ -109,6 +107,13 @@ class Models:
     def _pause(self) -> float:
         every = self._context.config.snapshots.every
         return min(every / 2, _LOOK_EAGERLY if self._is_empty else _LOOK_EVERY)
+
+    def _look(self) -> None:
+        try:
+            self._fetch_newer()
+            self._trouble = None
+        finally:
+            self._note_if_current()
 
     def _fetch_newer(self) -> None:
         store, ours = self._context.snapshots, self._newest

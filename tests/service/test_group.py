@@ -1,0 +1,52 @@
+"""What sharing the events rests on, in the client and the broker."""
+
+import time
+from contextlib import closing
+
+import pytest
+from confluent_kafka import Producer, TopicPartition
+
+from levbag.kafka.conditions import Deposed
+from levbag.kafka.connection import Connection
+from levbag.kafka.groups import Committed
+from levbag.kafka.membership import GroupMembership
+from levbag.kafka.reader import Reader
+from levbag.kafka.topics import BrokerTopics
+from tests.support.topics import create_topic, unique_name
+
+
+def answer_of(group, partitions):
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        survey = group.survey_offsets(partitions)
+        while (found := survey()) is None:
+            time.sleep(0.01)
+        if found:
+            return found
+    raise AssertionError("no answer")
+
+
+def test_an_open_transaction_hides_only_its_own_offsets(bootstrap):
+    name = create_topic(bootstrap, unique_name(), partitions=3)
+    kafka = Connection({"bootstrap.servers": bootstrap})
+    producer = Producer({"bootstrap.servers": bootstrap, "transactional.id": name})
+    producer.init_transactions()
+    with closing(Reader(kafka, name)) as reader:
+        for partition in (0, 1):
+            producer.begin_transaction()
+            offsets = [TopicPartition(name, partition, 7, "topic-id")]
+            producer.send_offsets_to_transaction(offsets, reader.group_metadata())
+            if partition == 0:
+                producer.commit_transaction()
+    found = answer_of(BrokerTopics(kafka).group(name), [(name, n) for n in range(3)])
+    producer.abort_transaction()
+    assert found == {(name, 0): Committed(7, "topic-id"), (name, 2): None}
+
+
+def test_a_member_without_a_generation_cannot_commit(bootstrap):
+    """Kafka would take its offsets unchecked, as those of a consumer outside the group."""
+    kafka = Connection({"bootstrap.servers": bootstrap})
+    with closing(GroupMembership(kafka, unique_name())) as membership:
+        membership._member_id = membership._consumer.memberid()
+        with pytest.raises(Deposed):
+            membership.proof()
