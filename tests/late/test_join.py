@@ -117,6 +117,13 @@ def test_with_a_default_label_every_event_is_learned_at_its_deadline_in_order(ro
     assert room.outcomes.count("event defaulted") == 1
 
 
+def test_a_label_that_came_first_does_not_move_its_event_forward(room):
+    room = room(default_label="ok")
+    room.turn(1, label("b", "fraud"), event("a"), event("b"))
+    room.turn(WAIT + 1)
+    assert room.learned == [("a", "ok"), ("b", "fraud")]
+
+
 def test_eviction_takes_the_nearest_deadlines_and_is_counted(room):
     room = room(max_waiting=2, when_full="evict", default_label="ok")
     for time, id in enumerate("abcd", start=1):

@@ -1,5 +1,6 @@
 """What a consumer group has committed, and who is in it, asked from outside the group."""
 
+import time
 from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
@@ -36,12 +37,12 @@ class BrokerGroup:
         self._client = admin.client
         self._connection = admin.connection
         self._name = name
-        self._replacements = 0
+        self._client_since = time.monotonic()
+        self._retired: list[object] = []
         self._patience = _FIRST_PATIENCE
 
     def survey_offsets(self, partitions: Collection[Partition]) -> OffsetSurvey:
         asked = ConsumerGroupTopicPartitions(self._name, [TopicPartition(*at) for at in partitions])
-        asked_at = self._replacements
         (answer,) = self._client.list_consumer_group_offsets(
             [asked], require_stable=True, request_timeout=self._patience
         ).values()
@@ -57,8 +58,8 @@ class BrokerGroup:
                 found = []
             if any(at.error is None or at.error.code() in _OF_ONE_PARTITION for at in found):
                 self._patience = _FIRST_PATIENCE
-            elif asked_at == self._replacements:
-                self._replace_client()
+            else:
+                self._note_failure()
             return {(at.topic, at.partition): _committed(at) for at in found if at.error is None}
 
         return offsets
@@ -70,12 +71,14 @@ class BrokerGroup:
         except KafkaException:
             return False
 
-    def _replace_client(self) -> None:
-        """A client may go on asking a coordinator that has moved, for as long as it is used."""
-        old, self._client = [self._client], self._connection.admin()
+    def _note_failure(self) -> None:
+        """A client may go on asking a coordinator that has moved, so in time it is replaced."""
         self._patience = min(2 * self._patience, TIMEOUT)
-        self._replacements += 1
-        close_or_abandon(old.clear)
+        if time.monotonic() - self._client_since > TIMEOUT:
+            # The one before has had no request for as long as any may take.
+            idle, self._retired = self._retired, [self._client]
+            self._client, self._client_since = self._connection.admin(), time.monotonic()
+            close_or_abandon(idle.clear)
 
 
 class ForgetfulGroup:

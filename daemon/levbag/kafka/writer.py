@@ -38,7 +38,7 @@ class Progress:
 
 @dataclass
 class Transaction:
-    journal: Sequence[bytes]
+    journal: Sequence[bytes]  # for the writer's one-partition topic: a scorer's is the hand-over
     records: Mapping[str, Sequence[Outgoing]] = field(default_factory=dict)  # by topic
     progress: Progress = field(default_factory=Progress)
 
@@ -50,7 +50,7 @@ class Writer:
         self,
         connection: Connection,
         transactional_id: str,
-        journal: str | None,
+        journal: str,
         inputs: Reader,
         on_abort: Callable[[], None],
         batch_bytes: int,
@@ -85,7 +85,6 @@ class Writer:
 
     def _send(self, transaction: Transaction) -> None:
         for part in transaction.journal:
-            assert self._journal is not None
             self._produce(self._journal, part, partition=0, on_delivery=self._on_journaled)
         produce = self._producer.produce
         for topic, records in transaction.records.items():

@@ -127,7 +127,7 @@ class Join:
         if entry is None or type(entry) is WaitingLabel:
             self._census.events += 1
             waiting = WaitingEvent(self._deadline(time), time, event)
-            self._ledger.put(key, waiting)
+            self._ledger.put_last(key, waiting)  # not in the place of a label that came first
             if entry is not None:
                 self._census.labels -= 1
                 self._meet(key, waiting, entry.label, time)

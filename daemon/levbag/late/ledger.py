@@ -28,6 +28,11 @@ class Ledger:
     def put(self, key: str, entry: Entry | None) -> None:
         self.entries[key] = self._changed[key] = entry
 
+    def put_last(self, key: str, entry: Entry) -> None:
+        """Among the ids of one deadline, it comes due after all that were put before."""
+        self._changed.pop(key, None)
+        self.put(key, entry)
+
     def release(self, slot: Slot) -> None:
         self._released.append(slot)
 

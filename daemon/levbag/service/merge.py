@@ -140,13 +140,19 @@ class TimeMerge:
             }
             for at, position in elsewhere.items():
                 reached[at] = self._far_lanes[at].time_reached(position, has_more=True)
-        else:  # Nothing waits yet, so the first records can set it.
-            busy = (item for item in self._lanes.items() if item[1].records)
-            reached = {at: lane.typical_time() or now for at, lane in busy}
-            if reached.get(self._handover) == now:  # Only offsets have come, and no event yet.
-                del reached[self._handover]
+        else:
+            reached = self._first_times(now)
         if reached:
             self._clock.advance(now, reached)
+
+    def _first_times(self, now: int) -> dict[Partition, int]:
+        """Nothing waits yet, so the first records can set the clock, once all have shown theirs."""
+        lanes = self._lanes
+        if any(not lane.records and self._limit(at, 1) < math.inf for at, lane in lanes.items()):
+            return {}
+        times = {at: lane.typical_time() for at, lane in lanes.items() if lane.records}
+        # A parcel without a time has only offsets.
+        return {at: each or now for at, each in times.items() if each or at != self._handover}
 
     def _survey_ends(self, now: int, lanes: Mapping[Partition, Lane]) -> None:
         """Only the broker's fresh word shows that a quiet partition is read, and not cut off."""

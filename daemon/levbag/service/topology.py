@@ -138,7 +138,7 @@ class TopicWatch:
 
     def _trim(self) -> None:
         for name, offset in list(self._trim_to.items()):
-            is_same = self._latest[name].id == self._first[name].id
+            is_same = self._latest.get(name) == self._first[name]
             if offset > self._trimmed[name] and is_same and not self._closed.is_set():
                 self._context.topics.trim(name, offset)
                 self._trimmed[name] = offset

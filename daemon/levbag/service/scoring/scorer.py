@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from levbag.events.event import BadEvent, Reason
+from levbag.kafka.reader import Reader
 from levbag.kafka.writer import Transaction, Writer
 from levbag.service import handover
 from levbag.service.context import Context
@@ -57,11 +58,7 @@ class Scorer(Process):
         with ExitStack() as clients:
             watch = clients.enter_context(closing(TopicWatch(context, topics)))
             reader = clients.enter_context(closing(context.reader()))
-            outputs = (config.predictions_topic, config.dead_letter_topic, config.handover_topic)
-            aborts, limit = self.monitor.metrics.aborts, largest_record(context, *outputs)
-            # This also aborts a transaction that an upset has left open.
-            writer = Writer(context.connection, self._id, None, reader, aborts.inc, limit)
-            clients.callback(writer.close)
+            writer = clients.enter_context(closing(self._writer(reader)))
             membership = clients.enter_context(closing(context.membership()))
             self.monitor.metrics.recoveries.inc()
             self._enter("scoring")
@@ -72,6 +69,13 @@ class Scorer(Process):
             parcel_bytes = largest_record(context, config.handover_topic) - _FRAMING_BYTES
             self._score(Shift(inputs, writer, Desk(context), parcel_bytes), models, watch)
             self._enter("stopping")
+
+    def _writer(self, reader: Reader) -> Writer:
+        """Making it also aborts a transaction that an upset has left open."""
+        context, config = self._context, self._context.config
+        topic, aborts = config.handover_topic, self.monitor.metrics.aborts
+        limit = largest_record(context, config.predictions_topic, config.dead_letter_topic, topic)
+        return Writer(context.connection, self._id, topic, reader, aborts.inc, limit)
 
     def _await_model(self, models: Models, watch: TopicWatch) -> None:
         """Outside the group, so that a leader with `role: all` keeps its partitions meanwhile."""
@@ -107,8 +111,7 @@ class Scorer(Process):
         parcels, too_large = handover.pack(intake.close(reached), shift.parcel_bytes)
         for _ in range(too_large):
             turn.give_up(_TOO_LARGE)
-        outgoing = turn.records | {config.handover_topic: [(None, one) for one in parcels]}
-        shift.writer.commit(Transaction([], outgoing, progress))
+        shift.writer.commit(Transaction(parcels, turn.records, progress))
         self._count(turn, serving)
 
     def _count(self, turn: Turn, serving: Serving) -> None:
