@@ -8,7 +8,7 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model
 
-from deploy.dashboard import learning, overview, serving
+from deploy.dashboard import learning, overview, scorers, serving
 from deploy.dashboard.panels import DATA_SOURCE
 from deploy.dashboard.queries import CHAMPION, increase, series
 
@@ -22,6 +22,7 @@ ROWS = (
     serving.input_health,
     serving.memory_and_snapshots,
     serving.replicas,
+    scorers.scorers,
 )
 
 

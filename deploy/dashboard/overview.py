@@ -56,7 +56,9 @@ def at_a_glance() -> Row:
 
 def _state() -> Panel:
     ready = series("ready")
-    predicting = on_replicas(ready, series("info", 'role!="learner"'))
+    # A scorer is ready before it has a model, and shows an age only once it has.
+    can_predict = " or ".join([series("model_age_seconds"), series("info", 'role="all"')])
+    predicting = on_replicas(ready, f"({can_predict})")
     turning = f"({seconds_since('loop_last_turn_timestamp_seconds')} < bool 120)"
     has_leader = f"max({series('leader')} * {ready} * {turning})"
     has_scorer = f"(max({predicting}) or vector(0))"

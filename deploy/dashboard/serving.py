@@ -30,7 +30,8 @@ def traffic() -> Row:
             graph(
                 "Lag by topic",
                 "Records still to read. A peak that drains is a burst or a restart. A steady "
-                "climb means that the replicas can't keep up. It has a gap while nothing reads.",
+                "climb means that the replicas can't keep up. It has a gap while nothing reads. "
+                "On the hand-over topic, a record is a scorer's whole batch.",
                 {"{{topic}}": aggregate("sum", series("consumer_lag_records"), by="topic")},
                 unit="short",
             ),

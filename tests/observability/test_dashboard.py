@@ -70,13 +70,15 @@ def check(folder, series, query, expected):
     run_rule_test(folder, series, promql_expr_test=[case])
 
 
+LEARNER = replica("a", "learner", leader=1)
 STATES = {
     "a leader and a standby": ("Up", replica("a", leader=1) | replica("b")),
     "two leaders in a takeover": ("Up", replica("a", leader=1) | replica("b", leader=1)),
-    "a learner and a scorer": ("Up", replica("a", "learner", leader=1) | replica("b", "scorer")),
+    "a learner and a scorer": ("Up", LEARNER | replica("b", "scorer", model_age_seconds="5x5")),
+    "a scorer without a model": ("No scorer", LEARNER | replica("b", "scorer")),
     "a standby that recovers": ("Degraded", replica("a", leader=1) | replica("b", ready=0)),
     "a stalled standby": ("Degraded", replica("a", leader=1) | replica("b", turned="0x5")),
-    "learners only": ("No scorer", replica("a", "learner", leader=1) | replica("b", "learner")),
+    "learners only": ("No scorer", LEARNER | replica("b", "learner")),
     "a standby only": ("No leader", replica("b")),
     "a leader without Kafka": ("No leader", replica("a", leader=1, ready=0)),
     "a stalled leader": ("No leader", replica("a", leader=1, turned="0x5")),

@@ -18,7 +18,6 @@ pytestmark = needs_prometheus
 
 AWKWARD = 'a "b"\n<c>'  # as the name of a class and of a feature
 ROUND = 600  # events
-COUNTERS = ("predictions", "learned")
 
 
 class Model:
@@ -45,7 +44,7 @@ class Model:
         return self.replicas[-1]
 
     def send_round(self, shift):
-        """Events, their labels and a bad record. Another `shift` is another concept."""
+        """Events, their labels and two bad records. Another `shift` is another concept."""
         events, labels = [], []
         for n in range(self.sent, self.sent + ROUND):
             x = self._random.random()
@@ -55,14 +54,15 @@ class Model:
         self.sent += ROUND
         if "labels" not in self._topics:
             events = [event | label for event, label in zip(events, labels, strict=True)]
+        events += [b"not JSON", {"id": f"unlearnable-{self.sent}", "label": "z" * 600}]
         for kind, (topic,) in self._topics.items():
-            send(self._bootstrap, topic, [*events, b"not JSON"] if kind == "events" else labels)
+            send(self._bootstrap, topic, events if kind == "events" else labels)
 
 
 @dataclass
 class Scene:
     prometheus: Prometheus
-    late: Model  # two classes, late labels and a standby that has taken over
+    late: Model  # two classes, late labels, a scorer, and a standby learner that has taken over
     plain: Model  # three classes and one replica
     started: float
 
@@ -84,9 +84,11 @@ class Scene:
         for model in (self.late, self.plain):
             model.send_round(shift)
         for model in (self.late, self.plain):
-            counters = [f'levbag_{name}_total{{model="{model.name}"}}' for name in COUNTERS]
-            all_in = " and ".join(f"sum(max_over_time({c}[1h])) == {model.sent}" for c in counters)
-            self.prometheus.wait_until(lambda q=all_in: self.prometheus.now(q), interval=0.1)
+            learned = f'sum(max_over_time(levbag_learned_total{{model="{model.name}"}}[1h]))'
+            self.wait_for(f"{learned} == {model.sent}")
+
+    def wait_for(self, query):
+        self.prometheus.wait_until(lambda: self.prometheus.now(query), timeout=120, interval=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -94,21 +96,23 @@ def scene(bootstrap, tmp_path_factory):
     folder = tmp_path_factory.mktemp("observability")
     late = Model(bootstrap, folder, ["ok", AWKWARD], late=True)
     plain = Model(bootstrap, folder, ["low", "middle", "high"], late=False)
-    first, only = late.replica(), plain.replica()
-    standby = late.replica(metrics={"window": 500})  # Its takeover is a swap of the model too.
+    first, only = late.replica(role="learner"), plain.replica()
+    standby = late.replica(role="learner", metrics={"window": 500})  # Its takeover is a swap too.
+    scorer = late.replica(role="scorer")
     targets = [replica.config["http"]["listen"] for replica in late.replicas + plain.replicas]
     with ExitStack() as running:
         prometheus = running.enter_context(Prometheus(folder, targets))
-        for replica in (first, only):
+        for replica in (first, scorer, only):
             running.enter_context(replica)
         first.wait_leading()
         running.enter_context(standby)
         only.wait_leading()
-        ready = f"sum(levbag_ready) == {len(targets)}"
-        prometheus.wait_until(lambda: prometheus.now(ready), timeout=120, interval=0.1)
-
         scene = Scene(prometheus, late, plain, time.time())
-        for shift in (0, 0, 0, 0, 1, 1):
+        scene.wait_for(f"sum(levbag_ready) == {len(targets)}")
+
+        scene.play(shift=0)
+        scorer.wait_until(lambda: scorer.status()["learned"])
+        for shift in (0, 0, 0, 1, 1):
             scene.play(shift)
         first.stop()
         standby.wait_leading()
@@ -136,6 +140,10 @@ def test_a_plain_model_lacks_only_what_does_not_apply_to_it(scene):
         "What became of labels",
         "Join clock behind",
         "Model swaps",
+        "Model age",
+        "Predictions by scorer",
+        "Lag by scorer",
+        "Predicted but not learned",
     }
 
 

@@ -28,17 +28,18 @@ groups:
           runbook: docs/runbook.md#levbagnoleader
 
       - alert: LevbagNoScorer
+        # A scorer is ready before it has a model, and shows an age only once it has.
         expr: |
           group by (model) (levbag_info{model=~".+", role="learner"})
           unless group by (model) (
             levbag_ready{model=~".+"} == 1
-            and on (job, instance) levbag_info{model=~".+", role!="learner"}
+            and on (job, instance) (levbag_model_age_seconds{model=~".+"} or levbag_info{model=~".+", role="all"})
           )
         for: 10m
         labels: {severity: critical}
         annotations:
           summary: A learner has no scorer.
-          description: For 10 minutes {{ $labels.model }} has had no scorer that is ready, so events get no prediction.
+          description: For 10 minutes {{ $labels.model }} has had no scorer that is ready and has a model, so events get no prediction.
           runbook: docs/runbook.md#levbagnoscorer
 
       - alert: LevbagLoopStalled
@@ -80,8 +81,8 @@ groups:
       - alert: LevbagLagGrowing
         # Summed before it is smoothed, as takeovers and rebalances move lag between replicas.
         expr: |
-          deriv(sum by (model) (levbag_consumer_lag_records{model=~".+"})[10m:1m]) > 0
-          and avg_over_time(sum by (model) (levbag_consumer_lag_records{model=~".+"})[10m:1m])
+          deriv(sum by (model) (levbag_consumer_lag_records{model=~".+", topic!~".+-handover"})[10m:1m]) > 0
+          and avg_over_time(sum by (model) (levbag_consumer_lag_records{model=~".+", topic!~".+-handover"})[10m:1m])
             > 100 + 60 * sum by (model) (rate(levbag_predictions_total{model=~".+"}[10m]))
         for: 15m
         labels: {severity: warning}
@@ -89,6 +90,19 @@ groups:
           summary: Records come faster than they are read.
           description: "{{ $labels.model }} is over a minute's work behind, and its lag has grown for 15 minutes."
           runbook: docs/runbook.md#levbaglaggrowing
+
+      - alert: LevbagLearnerBehind
+        # A hand-over record packs a scorer's whole transaction, so the measure here is commits.
+        expr: |
+          deriv(sum by (model) (levbag_consumer_lag_records{model=~".+", topic=~".+-handover"})[10m:1m]) > 0
+          and avg_over_time(sum by (model) (levbag_consumer_lag_records{model=~".+", topic=~".+-handover"})[10m:1m])
+            > 100 + 60 * sum by (model) (rate(levbag_commits_total{model=~".+"}[10m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The learner can't keep up with its scorers.
+          description: The learner of {{ $labels.model }} has fallen further behind for 15 minutes, so the model learns from older and older events.
+          runbook: docs/runbook.md#levbaglearnerbehind
 
       - alert: LevbagScorerModelOld
         expr: max by (model) (levbag_model_age_seconds{model=~".+"}) > 900
@@ -269,6 +283,7 @@ groups:
       - alert: LevbagModelFull
         expr: |
           sum by (model) (increase(levbag_dead_letters_total{model=~".+", reason="model_full"}[1h])) > 0
+          or sum by (model) (increase(levbag_unlearned_events_total{model=~".+", reason="model_full"}[1h])) > 0
           or sum by (model) (increase(levbag_join_labels_total{model=~".+", outcome="refused"}[1h])) > 0
         for: 5m
         labels: {severity: warning}

@@ -35,14 +35,17 @@ LevbagNoLeader:
     silent: 30m
 
 LevbagNoScorer:
-  the scorer is not ready:
-    series: {info role=learner: 1x20, ready: 1x20, info role=scorer instance=b: 1x20, ready instance=b: 0x20}
+  the scorer never gets a model:
+    series: &split {info role=learner: 1x30, ready: 1x30, info role=scorer instance=b: 1x30, ready instance=b: 1x30}
+    fires: 10m
+  the scorer has lost Kafka:
+    series: {<<: *split, model_age_seconds instance=b: 5x30, ready instance=b: 0x30}
     fires: 10m
   there is none:
     series: {info role=learner: 1x20, ready: 1x20}
     fires: 10m
   a scorer waits for the first snapshot:
-    series: {info role=learner: 1x30, ready: 1x30, info role=scorer instance=b: 1x30, ready instance=b: 0x4 1x25}
+    series: {<<: *split, model_age_seconds instance=b: _x5 5x25}
     silent: 30m
   one replica does it all:
     series: {info role=all: 1x30, ready: 1x30}
@@ -101,6 +104,24 @@ LevbagLagGrowing:
   a quiet topic:
     series: {consumer_lag_records topic=t: 0+1x60, predictions_total: 7x60}
     silent: 1h
+
+LevbagLearnerBehind:
+  the hand-over piles up, though it is small beside the predictions:
+    series:
+      consumer_lag_records topic=m-handover: 0+300x40
+      commits_total: 0+300x40
+      commits_total instance=b: 0+900x40
+      predictions_total instance=b: 0+900000x40
+    fires: 30m
+  it catches up after a restart:
+    series: {consumer_lag_records topic=m-handover: 0x9 9000-100x50, commits_total: 0+300x60}
+    silent: 1h
+  only the scorers are behind:
+    series:
+      consumer_lag_records topic=m-handover: 4x40
+      consumer_lag_records topic=t instance=b: 0+9000x40
+      commits_total: 0+300x40
+    silent: 40m
 
 LevbagScorerModelOld:
   one scorer stops loading snapshots:

@@ -42,6 +42,9 @@ LevbagModelFull:
   events are refused:
     series: {dead_letters_total reason=model_full: 0x4 3x20}
     fires: 10m
+  the learner refuses what a scorer took:
+    series: {unlearned_events_total reason=model_full: 0x4 3x20}
+    fires: 10m
   late labels are refused:
     series: {join_labels_total outcome=refused: 0x4 3x20}
     fires: 10m
