@@ -8,22 +8,19 @@ from confluent_kafka import Producer, TopicPartition
 
 from levbag.kafka.conditions import Deposed
 from levbag.kafka.connection import Connection
-from levbag.kafka.groups import Committed
+from levbag.kafka.groups import BrokerGroup, Committed
 from levbag.kafka.membership import GroupMembership
 from levbag.kafka.reader import Reader
-from levbag.kafka.topics import BrokerTopics
 from tests.support.topics import create_topic, unique_name
 
 
-def answer_of(group, partitions):
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        survey = group.survey_offsets(partitions)
-        while (found := survey()) is None:
-            time.sleep(0.01)
-        if found:
-            return found
-    raise AssertionError("no answer")
+def answers_of(group, partitions, count):
+    """Asks until there are so many, as a survey may leave any out."""
+    deadline, found = time.monotonic() + 60, {}
+    while len(found) < count:
+        assert time.monotonic() < deadline
+        found |= group.survey(partitions).result()
+    return found
 
 
 def test_an_open_transaction_hides_only_its_own_offsets(bootstrap):
@@ -38,7 +35,8 @@ def test_an_open_transaction_hides_only_its_own_offsets(bootstrap):
             producer.send_offsets_to_transaction(offsets, reader.group_metadata())
             if partition == 0:
                 producer.commit_transaction()
-    found = answer_of(BrokerTopics(kafka).group(name), [(name, n) for n in range(3)])
+    with closing(BrokerGroup(kafka, name)) as group:
+        found = answers_of(group, [(name, n) for n in range(3)], 2)
     producer.abort_transaction()
     assert found == {(name, 0): Committed(7, "topic-id"), (name, 2): None}
 

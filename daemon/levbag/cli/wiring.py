@@ -6,6 +6,7 @@ from levbag.config.kafka import reveal
 from levbag.config.schema import Config
 from levbag.kafka.connection import Connection
 from levbag.kafka.election import Election, GroupElection, Unopposed
+from levbag.kafka.groups import BrokerGroup, ForgetfulGroup
 from levbag.kafka.membership import Alone, GroupMembership, Membership, Seat
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
 from levbag.monitoring.monitor import Monitor
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 def build_context(config: Config, embedded: bool = False) -> Context:
     """`embedded` is for the demo's broker, which has no topic administration."""
     connection = Connection(reveal(config.kafka))
-    topics = UnmanagedTopics(connection) if embedded else BrokerTopics(connection)
-    group = topics.group(config.name)
 
     def stand_for_election(replica_id: str) -> Election:
         if embedded:
@@ -33,14 +32,14 @@ def build_context(config: Config, embedded: bool = False) -> Context:
     def membership() -> Membership:
         if embedded or config.role == "learner":
             return Alone()
-        seat = Seat(config.control_topic, group.has_several_members)
-        return GroupMembership(connection, config.name, seat if config.role == "all" else None)
+        seat = Seat(config.control_topic) if config.role == "all" else None
+        return GroupMembership(connection, config.name, seat)
 
     return Context(
         config=config,
         connection=connection,
-        topics=topics,
-        group=group,
+        topics=UnmanagedTopics(connection) if embedded else BrokerTopics(connection),
+        group=lambda: ForgetfulGroup() if embedded else BrokerGroup(connection, config.name),
         snapshots=SnapshotStore.of(config),
         monitor=Monitor(config.name, config.role),
         stand_for_election=stand_for_election,

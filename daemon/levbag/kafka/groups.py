@@ -1,19 +1,21 @@
-"""What a consumer group has committed, and who is in it, asked from outside the group."""
+"""What a consumer group has committed, asked from outside the group."""
 
+import random
+import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
-from levbag.kafka.admin import Admin
 from levbag.kafka.conditions import Right, raise_if_denied
-from levbag.kafka.connection import TIMEOUT
-from levbag.kafka.patience import close_or_abandon
+from levbag.kafka.connection import Connection
+from levbag.kafka.patience import close_or_abandon, in_background
 from levbag.kafka.reader import Partition
 
-_FIRST_PATIENCE = 1.0  # seconds. Told that there is no coordinator yet, the client stops asking.
-_OF_ONE_PARTITION = (KafkaError.UNSTABLE_OFFSET_COMMIT, KafkaError.UNKNOWN_TOPIC_OR_PART)
+_PATIENCE = 1.0  # seconds for one request
+_SINGLY = 2.0  # seconds for asking partition by partition
 
 
 class Committed(NamedTuple):
@@ -21,74 +23,69 @@ class Committed(NamedTuple):
     topic_id: str | None  # None if another program has set the offset
 
 
-OffsetSurvey = Callable[[], dict[Partition, Committed | None] | None]  # None until it is answered
+Found = dict[Partition, Committed | None]
 
 
 class Group(Protocol):
-    def survey_offsets(self, partitions: Collection[Partition]) -> OffsetSurvey:
+    def survey(self, partitions: Collection[Partition]) -> Future[Found]:
         """A partition is left out if Kafka is away, or an open transaction has its offset."""
 
-    def has_several_members(self) -> bool:
-        """False if the broker won't say."""
+    def close(self) -> None: ...
 
 
 class BrokerGroup:
-    def __init__(self, admin: Admin, name: str) -> None:
-        self._client = admin.client
-        self._connection = admin.connection
-        self._name = name
-        self._client_since = time.monotonic()
-        self._retired: list[object] = []
-        self._patience = _FIRST_PATIENCE
+    """Asks through a consumer: the admin client may crash when such a request times out."""
 
-    def survey_offsets(self, partitions: Collection[Partition]) -> OffsetSurvey:
-        asked = ConsumerGroupTopicPartitions(self._name, [TopicPartition(*at) for at in partitions])
-        (answer,) = self._client.list_consumer_group_offsets(
-            [asked], require_stable=True, request_timeout=self._patience
-        ).values()
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._consumer = connection.consumer(name)
+        self._right = Right("Read", "group", name)
+        self._in_use = threading.Lock()
+        self._closed = False
 
-        def offsets() -> dict[Partition, Committed | None] | None:
-            if not answer.done():
-                return None
-            try:
-                found = answer.result().topic_partitions
-            except KafkaException as exception:
-                right = Right("Read", "group", self._name)
-                raise_if_denied(exception.args[0], "read the group's offsets", right)
-                found = []
-            if any(at.error is None or at.error.code() in _OF_ONE_PARTITION for at in found):
-                self._patience = _FIRST_PATIENCE
-            else:
-                self._note_failure()
-            return {(at.topic, at.partition): _committed(at) for at in found if at.error is None}
+    def survey(self, partitions: Collection[Partition]) -> Future[Found]:
+        in_any_order = random.sample(list(partitions), len(partitions))
+        return in_background(lambda: self._ask_all(in_any_order))
 
-        return offsets
+    def close(self) -> None:
+        self._closed = True
+        close_or_abandon(self._close)
 
-    def has_several_members(self) -> bool:
-        answers = self._client.describe_consumer_groups([self._name], request_timeout=TIMEOUT)
+    def _ask_all(self, partitions: list[Partition]) -> Found:
+        """One open transaction holds up a whole request, so then each partition gets its own."""
+        with self._in_use:
+            if found := self._ask(partitions):
+                return found
+            deadline = time.monotonic() + _SINGLY
+            while partitions and time.monotonic() < deadline:
+                found |= self._ask([partitions.pop()])
+            return found
+
+    def _ask(self, partitions: list[Partition]) -> Found:
+        if self._closed:
+            return {}
+        self._consumer.poll(0)  # Its log lines and errors would pile up.
         try:
-            return len(answers[self._name].result().members) > 1
-        except KafkaException:
-            return False
+            found = self._consumer.committed([TopicPartition(*at) for at in partitions], _PATIENCE)
+        except KafkaException as exception:
+            raise_if_denied(exception.args[0], "read the group's offsets", self._right)
+            return {}
+        return {(at.topic, at.partition): _committed(at) for at in found if at.error is None}
 
-    def _note_failure(self) -> None:
-        """A client may go on asking a coordinator that has moved, so in time it is replaced."""
-        self._patience = min(2 * self._patience, TIMEOUT)
-        if time.monotonic() - self._client_since > TIMEOUT:
-            # The one before has had no request for as long as any may take.
-            idle, self._retired = self._retired, [self._client]
-            self._client, self._client_since = self._connection.admin(), time.monotonic()
-            close_or_abandon(idle.clear)
+    def _close(self) -> None:
+        with self._in_use:
+            self._consumer.close()
 
 
 class ForgetfulGroup:
     """On librdkafka's built-in broker, which drops the offsets of transactions."""
 
-    def survey_offsets(self, partitions: Collection[Partition]) -> OffsetSurvey:
-        return lambda: dict.fromkeys(partitions)
+    def survey(self, partitions: Collection[Partition]) -> Future[Found]:
+        answer: Future[Found] = Future()
+        answer.set_result(dict.fromkeys(partitions))
+        return answer
 
-    def has_several_members(self) -> bool:
-        return False
+    def close(self) -> None:
+        """There is no client."""
 
 
 def _committed(found: TopicPartition) -> Committed | None:

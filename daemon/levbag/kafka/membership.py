@@ -4,7 +4,7 @@ A member only holds partitions. A `Reader` fetches them, so that the group's cal
 `poll` is called, between transactions, and no partition is given up while its records are in one.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -44,7 +44,6 @@ class Seat(NamedTuple):
     """
 
     spare_topic: str  # any other topic that we may read
-    has_company: Callable[[], bool]  # whether the group has other members
 
 
 class GroupMembership:
@@ -52,6 +51,7 @@ class GroupMembership:
         self._group = group
         self._seat = seat
         self._topics: list[str] = []
+        self._wanted: set[Partition] = set()
         self._member_id: str | None = None
         self._revoked: set[Partition] = set()
         self._is_lost = self._may_be_stale = self._closed = False
@@ -70,7 +70,7 @@ class GroupMembership:
 
     def join(self, partitions: Collection[Partition]) -> None:
         self._topics = sorted({topic for topic, _ in partitions})
-        self.is_joining = True
+        self._wanted, self.is_joining = set(partitions), True
         # A seat comes with its last assignment, which may lack new topics and partitions, or be
         # half of a rebalance. Dropping a topic afterwards is the client's one way to a new one.
         self._may_be_stale = self._seat is not None
@@ -98,16 +98,13 @@ class GroupMembership:
         return metadata
 
     def close(self) -> None:
+        """A static member that merely closes keeps its place, which would hold up any others."""
         if not self._closed:
             self._closed = True
-            close_or_abandon(partial(self._leave, self._seat if self._topics else None))
-
-    def _leave(self, seat: Seat | None) -> None:
-        """A static member that merely closes keeps its place, which would hold up any others."""
-        if seat is not None and seat.has_company():
-            leave(self._consumer)
-        else:
-            self._consumer.close()
+            has_company = not self.is_joining and not self._wanted <= self.owned
+            gives_up_seat = self._seat is not None and has_company
+            consumer = self._consumer
+            close_or_abandon(partial(leave, consumer) if gives_up_seat else consumer.close)
 
     def _subscribe(self, topics: list[str]) -> None:
         self._consumer.subscribe(

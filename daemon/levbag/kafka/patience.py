@@ -4,16 +4,18 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import TypeVar
 
 from confluent_kafka import KafkaException
 
+_Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 3.0
 
 
-def within(seconds: float, call: Callable[[], object]) -> None:
-    """Calls on a thread that can be left behind. Raises `TimeoutError`, or what the call raised."""
-    outcome: Future[object] = Future()
+def in_background(call: Callable[[], _Result]) -> Future[_Result]:
+    """Calls on a thread that can be left behind."""
+    outcome: Future[_Result] = Future()
 
     def run() -> None:
         try:
@@ -22,7 +24,12 @@ def within(seconds: float, call: Callable[[], object]) -> None:
             outcome.set_exception(error)
 
     threading.Thread(target=run, name="patience", daemon=True).start()
-    outcome.result(seconds)
+    return outcome
+
+
+def within(seconds: float, call: Callable[[], object]) -> None:
+    """Raises `TimeoutError`, or what the call raised."""
+    in_background(call).result(seconds)
 
 
 def close_or_abandon(close: Callable[[], object]) -> None:

@@ -19,6 +19,7 @@ _NO_COORDINATOR_YET = (
 )
 _PATIENCE = 5  # seconds
 _GROUP_TRY = 0.5  # seconds
+_NEVER = 3600  # seconds: the longest that the client allows
 _LONGEST_TIMEOUT = 2**31 - 1  # milliseconds
 
 
@@ -57,14 +58,21 @@ def _describe_topic(admin: Admin, name: str) -> Any:
 
 
 def _describe_group(admin: Admin, name: str) -> Any:
-    """In short tries: told that a new cluster has no coordinator yet, the client stops asking."""
+    """In short tries: told that a new cluster has no coordinator yet, the client stops asking.
+
+    We time them ourselves. The client aborts the process if it finds the coordinator for a request
+    that it has already timed out.
+    """
     deadline = time.monotonic() + _PATIENCE
     while True:
         answers = admin.client.describe_consumer_groups(
-            [name], include_authorized_operations=True, request_timeout=_GROUP_TRY
+            [name], include_authorized_operations=True, request_timeout=_NEVER
         )
         try:
-            return answers[name].result()
+            return answers[name].result(_GROUP_TRY)
+        except TimeoutError:
+            if time.monotonic() > deadline:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
         except KafkaException as exception:
             if exception.args[0].code() not in _NO_COORDINATOR_YET or time.monotonic() > deadline:
                 raise

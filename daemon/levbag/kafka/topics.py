@@ -21,7 +21,6 @@ from levbag.kafka import rights
 from levbag.kafka.admin import Admin
 from levbag.kafka.conditions import Denied, Right, attempt
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.groups import BrokerGroup, ForgetfulGroup, Group
 from levbag.kafka.reader import Partition
 
 Survey = Callable[[], dict[Partition, int] | None]  # gives None until the answers are in
@@ -70,9 +69,6 @@ class Topics(Protocol):
 
     def lacking(self, needed: Collection[Right]) -> list[Right]:
         """Those of the rights on topics and groups that the broker says we don't have."""
-
-    def group(self, name: str) -> Group:
-        """A consumer group of these topics' readers."""
 
 
 class BrokerTopics:
@@ -141,9 +137,6 @@ class BrokerTopics:
     def lacking(self, needed: Collection[Right]) -> list[Right]:
         return rights.lacking(self._admin, needed)
 
-    def group(self, name: str) -> Group:
-        return BrokerGroup(self._admin, name)
-
 
 class UnmanagedTopics:
     """For librdkafka's built-in broker, where topics appear by themselves and have no config."""
@@ -170,6 +163,3 @@ class UnmanagedTopics:
 
     def lacking(self, needed: Collection[Right]) -> list[Right]:
         return []
-
-    def group(self, name: str) -> Group:
-        return ForgetfulGroup()

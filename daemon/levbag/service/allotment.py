@@ -22,7 +22,7 @@ class Allotment:
         self._cursor = cursor
         self._events = context.config.topics.events
         self._handover = (context.config.handover_topic, 0)
-        self._gaps = OffsetLookup(context.group, _LOOK_FOR_GAPS)
+        self._gaps = OffsetLookup(share.group, _LOOK_FOR_GAPS)
         # The journal has all that scorers did in a partition once the hand-over is read to here.
         self._to_open: dict[Partition, int] = {}
         self._to_seed: dict[Partition, int] = {}

@@ -28,11 +28,11 @@ class Context:
     config: Config
     connection: Connection
     topics: Topics
-    group: Group  # the one on the input topics
+    group: Callable[[], Group]  # a new client of the group on the input topics
     snapshots: SnapshotStore
     monitor: Monitor
     stand_for_election: Callable[[str], Election]  # given the replica's id
-    membership: Callable[[], Membership]  # a new one in `group`, not yet joined
+    membership: Callable[[], Membership]  # a new one in that group, not yet joined
     registry: "Registry | None" = None  # None for plain JSON
     stopping: threading.Event = field(default_factory=threading.Event)
 

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-from levbag.kafka.membership import Membership
 from levbag.kafka.reader import Partition, Reader, Record
 from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Progress
@@ -27,15 +26,13 @@ _JOINING_PAUSE = 0.01  # seconds
 
 
 class Inputs:
-    def __init__(
-        self, context: Context, reader: Reader, membership: Membership, cursor: Cursor
-    ) -> None:
+    def __init__(self, context: Context, reader: Reader, share: Share, cursor: Cursor) -> None:
         self._context = context
         self._config = config = context.config
         self._reader = reader
         self._merge: TimeMerge | None = None
         self._cursor = cursor
-        self._share = Share(context.group, membership, reader)
+        self._share = share
         self._allotment = Allotment(context, self._share, reader, cursor)
         self._unshared = [*config.topics.labels, config.handover_topic]
         self._names = [*config.topics.events, *self._unshared]
@@ -78,7 +75,7 @@ class Inputs:
     def skip_lost(self, topics: dict[str, Topic]) -> list[str]:
         """Moves the journal and the group past whatever is lost, and says what that was."""
         skipped = []
-        group = group_offsets(self._context.group, self._config.topics.events, topics)
+        group = group_offsets(self._share.group, self._config.topics.events, topics)
         for name in self._names:
             if (known := self._cursor.inputs.get(name)) is None:
                 continue
@@ -99,7 +96,7 @@ class Inputs:
 
     def resume_from_group(self, topics: dict[str, Topic]) -> None:
         """Before `open`, if the journal is gone: the group has the offsets of the same commits."""
-        found = group_offsets(self._context.group, self._names, topics)
+        found = group_offsets(self._share.group, self._names, topics)
         for (name, number), offset in found.items():
             if offset is not None:
                 known = self._cursor.inputs.setdefault(name, TopicCursor(topics[name].id, {}))

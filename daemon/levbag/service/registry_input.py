@@ -1,7 +1,6 @@
 """A replica's use of the schema registry: records as JSON, however long that takes."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -13,6 +12,7 @@ from levbag.events.decoder import check_size
 from levbag.events.event import BadEvent, Reason
 from levbag.events.keys import RECORD_KEY, JsonKey, names_the_key
 from levbag.kafka.election import Election
+from levbag.kafka.patience import in_background
 from levbag.kafka.reader import Record
 from levbag.kafka.registry.client import Registry
 from levbag.kafka.registry.conditions import Unreadable
@@ -70,15 +70,7 @@ class RegistryWait:
 
     def _ask(self, request: Callable[[], T]) -> Future[T]:
         """On a thread that can be left behind, so that a slow registry can't hold up a stop."""
-        answer: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                answer.set_result(request())
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=run, name="registry", daemon=True).start()
+        answer = in_background(request)
         started = time.monotonic()
         while wait([answer], _TICK).not_done:
             self._stay_in_office()

@@ -20,7 +20,7 @@ from levbag.service.journal import pack
 from levbag.service.leader import Leader
 from levbag.service.process import Process
 from levbag.service.reporter import Reporter
-from levbag.service.share import partitions_of
+from levbag.service.share import Share, partitions_of
 from levbag.service.snapshots.schedule import SnapshotSchedule
 from levbag.service.state import ReplicaState
 from levbag.service.state_dir import claim
@@ -56,16 +56,16 @@ class Replica(Process):
             self._check_fit_to_lead(follower)
             reader = clients.enter_context(closing(context.reader()))
             election = clients.enter_context(closing(context.stand_for_election(replica_id)))
-            membership = clients.enter_context(closing(context.membership()))
+            share = clients.enter_context(closing(Share(context, reader)))
             self._stand_by(follower, election, watch)
             writer = clients.enter_context(closing(self._fence(reader)))
             if config.role == "all":
-                membership.join(partitions_of(config.topics.events, topics))
+                share.membership.join(partitions_of(config.topics.events, topics))
             self._read_to_end(follower, writer)
             journal.close()
 
             state = follower.state
-            inputs = Inputs(context, reader, membership, state.cursor)
+            inputs = Inputs(context, reader, share, state.cursor)
             term = Term(state, waiting, inputs, writer, watch, self._schedule, self.monitor.metrics)
             control = clients.enter_context(closing(self._control(state)))
             leader = Leader(context, term, control, self._reporter)
@@ -74,7 +74,7 @@ class Replica(Process):
             leader.lead(election)
 
             self._enter("stopping")
-            membership.close()  # First, so that it cannot cost a successor the seat.
+            share.membership.close()  # First, so that it cannot cost a successor the seat.
             election.close()
             self._schedule.take(state)
 

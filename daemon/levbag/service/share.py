@@ -4,13 +4,14 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import Future
 
 from levbag.errors import Failure, TryLater
 from levbag.kafka.connection import TIMEOUT
-from levbag.kafka.groups import Group, OffsetSurvey
-from levbag.kafka.membership import Membership
+from levbag.kafka.groups import Found, Group
 from levbag.kafka.reader import Partition, Reader
 from levbag.kafka.topics import Topic
+from levbag.service.context import Context
 
 _log = logging.getLogger(__name__)
 _ASK_AGAIN = 0.2  # seconds
@@ -28,15 +29,16 @@ class OffsetLookup:
 
     def start_again(self) -> None:
         """No answer will be older than this call."""
-        self._survey: OffsetSurvey | None = None
+        self._survey: Future[Found] | None = None
         self._due = 0.0
 
     def answers(self, wanted: Collection[Partition], topics: Mapping[str, Topic]) -> Offsets:
         """Those that have come since the last call."""
         if self._survey is None and wanted and time.monotonic() >= self._due:
-            self._survey = self._group.survey_offsets(wanted)
-        if self._survey is None or (found := self._survey()) is None:
+            self._survey = self._group.survey(wanted)
+        if self._survey is None or not self._survey.done():
             return {}
+        found = self._survey.result()
         self._survey, self._due = None, time.monotonic() + self._every
         return {
             at: one.offset if one and one.topic_id in (None, topics[at[0]].id) else None
@@ -59,10 +61,11 @@ def group_offsets(group: Group, names: Iterable[str], topics: Mapping[str, Topic
 
 
 class Share:
-    def __init__(self, group: Group, membership: Membership, reader: Reader) -> None:
-        self.membership = membership
+    def __init__(self, context: Context, reader: Reader) -> None:
+        self.group = context.group()
+        self.membership = context.membership()
         self._reader = reader
-        self._lookup = OffsetLookup(group)
+        self._lookup = OffsetLookup(self.group)
         self.starts: Offsets = {}  # of partitions that are ours and not yet open
 
     def update(self, topics: Mapping[str, Topic]) -> set[Partition]:
@@ -85,6 +88,10 @@ class Share:
         if offsets:
             self._reader.add(offsets)
             _log.info("Reading partitions", extra={"added": len(offsets)})
+
+    def close(self) -> None:
+        self.membership.close()
+        self.group.close()
 
     @property
     def is_known(self) -> bool:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from itertools import groupby
 from operator import attrgetter
 
-from levbag.kafka.membership import Membership
 from levbag.kafka.reader import Partition, Reader, Record
 from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Progress
@@ -16,10 +15,10 @@ from levbag.service.share import Share, check_is_same, lag_of
 
 class ScorerInputs:
     def __init__(
-        self, context: Context, reader: Reader, membership: Membership, topics: dict[str, Topic]
+        self, context: Context, reader: Reader, share: Share, topics: dict[str, Topic]
     ) -> None:
         self._reader = reader
-        self._share = Share(context.group, membership, reader)
+        self._share = share
         self._topic_ids = {name: topics[name].id for name in context.config.topics.events}
         self._offered: dict[Partition, int] = {}
         self._times: defaultdict[Partition, list[int]] = defaultdict(list)

@@ -17,7 +17,7 @@ from levbag.service.rights import new_scorer_id
 from levbag.service.scoring.forwarding import Forwarding
 from levbag.service.scoring.inputs import ScorerInputs
 from levbag.service.scoring.models import Models, Serving
-from levbag.service.share import partitions_of
+from levbag.service.share import Share, partitions_of
 from levbag.service.symptoms import Symptoms
 from levbag.service.topology import TopicWatch, largest_record
 from levbag.service.turn import Turn
@@ -59,13 +59,13 @@ class Scorer(Process):
             watch = clients.enter_context(closing(TopicWatch(context, topics)))
             reader = clients.enter_context(closing(context.reader()))
             writer = clients.enter_context(closing(self._writer(reader)))
-            membership = clients.enter_context(closing(context.membership()))
+            share = clients.enter_context(closing(Share(context, reader)))
             self.monitor.metrics.recoveries.inc()
             self._enter("scoring")
             self._await_model(models, watch)
 
-            membership.join(partitions_of(config.topics.events, topics))
-            inputs = ScorerInputs(context, reader, membership, topics)
+            share.membership.join(partitions_of(config.topics.events, topics))
+            inputs = ScorerInputs(context, reader, share, topics)
             parcel_bytes = largest_record(context, config.handover_topic) - _FRAMING_BYTES
             self._score(Shift(inputs, writer, Desk(context), parcel_bytes), models, watch)
             self._enter("stopping")
