@@ -8,7 +8,7 @@ import pytest
 from levbag.config.kafka import reveal
 from levbag.config.loading import load_config
 from tests.deploy.pod import Pod
-from tests.deploy.shapes import EXAMPLES, SHARED
+from tests.deploy.shapes import EXAMPLES, SCORERS, SHARED
 from tests.support.topics import create_topic, read_committed, send, unique_name
 
 SECRETS = {
@@ -56,6 +56,24 @@ def test_a_leader_serves_and_its_standby_counts_as_ready(helm, bootstrap, tmp_pa
             assert leader.stop() == 0
             assert standby.wait_leading().status()["learned"] == 50
     assert list((tmp_path / "models" / name).glob("*.levbag"))
+
+
+def test_a_scorer_predicts_and_hands_its_labels_to_the_learner(helm, bootstrap, tmp_path):
+    name = unique_name("chart")
+    events = create_topic(bootstrap, f"{name}-events")
+    objects = helm.render(least(bootstrap, events), SCORERS, release=name)
+    learner, scorer = (Pod(objects, each, tmp_path / each) for each in ("learner", "scorer"))
+
+    with learner, scorer:
+        learner.wait_leading()
+        scorer.wait_until(lambda: scorer.passes("readiness"))
+        send(bootstrap, events, [{"id": n, "x": n, "label": n % 2} for n in range(50)])
+
+        learner.wait_until(lambda: learner.status()["learned"] == 50)
+        scorer.wait_until(lambda: scorer.metric("levbag_predictions_total") == 50)
+        assert learner.metric("levbag_predictions_total") == 0
+        assert scorer.passes("liveness")
+        assert scorer.stop() == 0
 
 
 def test_without_a_broker_a_pod_is_alive_but_not_ready(helm, tmp_path):
