@@ -7,6 +7,7 @@ from confluent_kafka.admin import AdminClient
 
 from levbag.kafka.connection import Connection
 from levbag.kafka.election import GroupElection
+from tests.support.topics import create_topic, send
 
 
 def generations(predictions):
@@ -39,6 +40,18 @@ def test_a_changed_config_keeps_what_was_learned_or_is_refused_with_the_choices(
     service.start().wait_leading()  # The reset is not carried out again.
     deployment.send_examples([102])
     assert generations(deployment.predictions(103))[-3:] == [(2, 100), (3, 0), (3, 1)]
+
+
+def test_a_successor_reads_a_topic_that_its_inherited_assignment_lacks(deployment):
+    service = deployment.replica().start().wait_leading()
+    deployment.send_examples([0])
+    deployment.predictions(1)
+    service.kill()
+    other = create_topic(deployment.bootstrap, f"{deployment.name}-other")
+    send(deployment.bootstrap, other, [{"id": 1}])
+    service.config["topics"]["events"].append(other)
+    service.start()
+    assert [p["id"] for p in deployment.predictions(2)] == [0, 1]
 
 
 def test_a_standby_follows_and_takes_over_warm_with_the_waiting_events(deployment):

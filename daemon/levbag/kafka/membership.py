@@ -4,6 +4,8 @@ A member only holds partitions. A `Reader` fetches them, so that the group's cal
 `poll` is called, between transactions, and no partition is given up while its records are in one.
 """
 
+import math
+import time
 from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -17,6 +19,7 @@ from levbag.kafka.patience import close_or_abandon
 from levbag.kafka.reader import Partition
 
 _SEAT_SESSIONS = 1.5  # The seat outlasts the election that a dead leader causes.
+_SETTLING = 2.0  # seconds from taking the seat to its rebalance, which could abort a first commit
 _NO_GENERATION = b"\xff\xff\xff\xff"  # -1, in metadata whose other fields are text
 
 
@@ -54,7 +57,8 @@ class GroupMembership:
         self._wanted: set[Partition] = set()
         self._member_id: str | None = None
         self._revoked: set[Partition] = set()
-        self._is_lost = self._may_be_stale = self._closed = False
+        self._is_lost = self._closed = False
+        self._rebalance_at = math.inf
         self.owned: set[Partition] = set()
         self.is_joining = False
         required: dict[str, object] = {
@@ -71,17 +75,20 @@ class GroupMembership:
     def join(self, partitions: Collection[Partition]) -> None:
         self._topics = sorted({topic for topic, _ in partitions})
         self._wanted, self.is_joining = set(partitions), True
+        if self._seat is None:
+            self._subscribe(self._topics)
+            return
         # A seat comes with its last assignment, which may lack new topics and partitions, or be
         # half of a rebalance. Dropping a topic afterwards is the client's one way to a new one.
-        self._may_be_stale = self._seat is not None
-        self._subscribe([*self._topics, self._seat.spare_topic] if self._seat else self._topics)
+        self._rebalance_at = time.monotonic() + _SETTLING
+        self._subscribe([*self._topics, self._seat.spare_topic])
 
     def poll(self) -> set[Partition]:
         serve_callbacks(self._consumer, self._group)
         if self._is_lost:
             raise self._put_out()
-        if self._may_be_stale and not self.is_joining:
-            self._may_be_stale = False
+        if time.monotonic() >= self._rebalance_at and not self.is_joining:
+            self._rebalance_at = math.inf
             self._subscribe(self._topics)
         revoked, self._revoked = self._revoked, set()
         return revoked

@@ -78,9 +78,10 @@ class Allotment:
             del self._to_seed[partition]
 
     def _marks(self, partitions: set[Partition]) -> dict[Partition, int]:
-        end, reader = 0, self._reader
+        end = 0
         if partitions - self.fresh:
-            end = max(reader.bounds(self._handover)[1], reader.last_known_end(self._handover) or 0)
+            _, end = self._share.idle_reader.bounds(self._handover)
+            end = max(end, self._reader.last_known_end(self._handover) or 0)
         return {at: 0 if at in self.fresh else end for at in partitions}
 
     def _reached(self, marks: Mapping[Partition, int]) -> set[Partition]:

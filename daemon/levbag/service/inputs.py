@@ -85,7 +85,7 @@ class Inputs:
                 continue
             for number, journaled in known.offsets.items():
                 offset = max(journaled, group.get(partition := (name, number)) or 0)
-                first, end = self._reader.bounds(partition)
+                first, end = self._share.idle_reader.bounds(partition)
                 if not first <= offset <= end and partition not in self._reader.positions:
                     known.offsets[number] = to = first if offset < first else end
                     if group.get(partition) is not None:

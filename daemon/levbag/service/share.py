@@ -65,6 +65,7 @@ class Share:
         self.group = context.group()
         self.membership = context.membership()
         self._reader = reader
+        self.idle_reader = context.reader()  # On a busy one, each question waits for a fetch.
         self._lookup = OffsetLookup(self.group)
         self.starts: Offsets = {}  # of partitions that are ours and not yet open
 
@@ -83,7 +84,7 @@ class Share:
 
     def open(self, offsets: Mapping[Partition, int]) -> None:
         for partition, offset in offsets.items():
-            check_is_within(partition, offset, self._reader.bounds(partition))
+            check_is_within(partition, offset, self.idle_reader.bounds(partition))
             del self.starts[partition]
         if offsets:
             self._reader.add(offsets)
@@ -92,6 +93,7 @@ class Share:
     def close(self) -> None:
         self.membership.close()
         self.group.close()
+        self.idle_reader.close()
 
     @property
     def is_known(self) -> bool:
