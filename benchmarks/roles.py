@@ -12,7 +12,6 @@ labels, each event's label is on a labels topic, stamped ten seconds after it.
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -40,6 +39,7 @@ class Trial:
         self._events = create_topic(bootstrap, f"{self._name}-events")
         self._labels = [create_topic(bootstrap, f"{self._name}-labels")] if joins else []
         self._rows = map(msgspec.json.decode, stream.json_events(10**9))
+        self.labels_sent = 0
 
     def service(self, role: str) -> Service:
         config = {
@@ -60,26 +60,23 @@ class Trial:
         if kind == LATE:
             later = (each + LABEL_DELAY for each in times)
             send(self._bootstrap, self._labels[0], map(msgspec.json.encode, labels), times=later)
+        self.labels_sent += 0 if kind == UNLABELED else count
 
 
-def microseconds(service: Service, counter: str, count: int) -> float:
-    """Starts the service, lets the counter reach `count`, and stops it."""
+def microseconds(service: Service, field: str, goal: int, count: int) -> float:
+    """Runs the service until a field of its /status has risen by `count`, to `goal`."""
 
-    def once(reached: Callable[[float], bool]) -> tuple[float, float]:
-        def look() -> tuple[float, float] | None:
-            # One scrape, so that both figures are of the same moment.
-            lines = (line.rpartition(" ") for line in service.get("/metrics").splitlines())
-            values = {name.partition("{")[0]: value for name, _, value in lines}
-            done = float(values[counter])
-            return (done, float(values["process_cpu_seconds_total"])) if reached(done) else None
-
-        found = service.wait_until(look, PATIENCE, interval=0.1)
-        assert found is not None
-        return found
+    def once_at(mark: float) -> tuple[int, float]:
+        service.wait_until(lambda: service.status()[field] >= mark, PATIENCE, interval=0.1)
+        # One scrape, so that both figures are of the same moment.
+        lines = (line.rpartition(" ") for line in service.get("/metrics").splitlines())
+        values = {name.partition("{")[0]: value for name, _, value in lines}
+        done = int(float(values[f"levbag_{field}_total"]))
+        return done, float(values["process_cpu_seconds_total"])
 
     with service:
-        first, started = once(lambda done: done >= count / 10)
-        last, ended = once(lambda done: done >= count)
+        first, started = once_at(goal - count * 0.9)
+        last, ended = once_at(goal)
         service.stop()
     if last - first < count / 2:
         raise RuntimeError("The backlog went too quickly to be timed: raise --events")
@@ -88,15 +85,18 @@ def microseconds(service: Service, counter: str, count: int) -> float:
 
 def measure(trial: Trial, kind: str, count: int) -> tuple[float, float, float | None]:
     """For `all`, a scorer and the learner, which never hears of an event that has no label."""
-    predictions, learned = "levbag_predictions_total", "levbag_learned_total"
+
+    def predicting(role: str) -> float:
+        return microseconds(trial.service(role), "predictions", count, count)
+
+    def learning(role: str) -> float:
+        return microseconds(trial.service(role), "learned", trial.labels_sent, count)
+
     progress(f"{kind}: {count:,} events for each role")
     trial.send(kind, count)
-    whole = microseconds(trial.service("all"), predictions if kind == UNLABELED else learned, count)
+    whole = predicting("all") if kind == UNLABELED else learning("all")
     trial.send(kind, count)
-    scorer = microseconds(trial.service("scorer"), predictions, count)
-    if kind == UNLABELED:
-        return whole, scorer, None
-    return whole, scorer, microseconds(trial.service("learner"), learned, count)
+    return whole, predicting("scorer"), None if kind == UNLABELED else learning("learner")
 
 
 def warmed_up(bootstrap: str, folder: Path, stream: Stream, joins: bool) -> Trial:
