@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 
 from confluent_kafka import TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient
 
 from tests.faults.archivist import Archivist
 from tests.faults.evidence import DeadLetter, Evidence, Input, sight_store
@@ -191,8 +191,9 @@ class Rig:
     def ends(self, topic):
         """For each partition, the offset after its last record."""
         partitions = [TopicPartition(topic, n) for n in range(self.traffic.partitions[topic])]
-        answers = self.admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
-        return [answers[partition].result().offset for partition in partitions]
+        with committed_reader(self.bootstrap, topic) as reader:
+            reader.unassign()
+            return [reader.get_watermark_offsets(each, PATIENCE)[1] for each in partitions]
 
     def drain(self):
         """Pauses the traffic, adds it to the evidence, and waits until all of it is committed."""
