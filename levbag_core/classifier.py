@@ -4,30 +4,22 @@
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from levbag_core import archive, tables
-from levbag_core.inputs.example import NO_LABEL
-from levbag_core.model import Model
+from levbag_core.fitted import Fitted, admit, empty_categories, encode, export, restore
+from levbag_core.model import Answers, Model, unlabeled
 from levbag_core.settings import Settings
-from levbag_core.tables import Codes
 
 
 class NotFitted(ValueError, AttributeError):
     """Nothing has been learned yet. Its bases are those of scikit-learn's NotFittedError."""
-
-
-class _Fitted(NamedTuple):
-    model: Model
-    classes: Codes
-    categories: dict[int, Codes]  # by column
 
 
 class Classifier:
@@ -53,6 +45,11 @@ class Classifier:
         *,
         categorical: Sequence[int] | None = None,
         max_memory: int | str = Settings.max_memory,
+        threads: int = Settings.threads,
+        class_weights: Mapping[Any, float] | None = None,
+        threshold: float | None = None,
+        positive_class: object = None,
+        calibrate: bool | None = None,
         poisson_mean: float | None = None,
         drift_confidence: float | None = None,
         grace_period: float | None = None,
@@ -66,13 +63,18 @@ class Classifier:
         self.seed = seed
         self.categorical = categorical
         self.max_memory = max_memory
+        self.threads = threads
+        self.class_weights = class_weights
+        self.threshold = threshold
+        self.positive_class = positive_class
+        self.calibrate = calibrate
         self.poisson_mean = poisson_mean
         self.drift_confidence = drift_confidence
         self.grace_period = grace_period
         self.split_confidence = split_confidence
         self.tie_threshold = tie_threshold
         self.max_depth = max_depth
-        self._fitted: _Fitted | None = None
+        self._fitted: Fitted | None = None
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -87,7 +89,7 @@ class Classifier:
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, then learn the rows in order."""
         fitted = self._start()
-        fitted.model.learn(*_admit(fitted, X, y, sample_weight))
+        fitted.model.learn(*admit(fitted, X, y, sample_weight))
         self._fitted = fitted
         return self
 
@@ -100,7 +102,7 @@ class Classifier:
     ) -> Self:
         """Learn the rows in order. `classes` may name classes that have not come yet."""
         fitted = self._fitted or self._start()
-        fitted.model.learn(*_admit(fitted, X, y, sample_weight, classes))
+        fitted.model.learn(*admit(fitted, X, y, sample_weight, classes))
         self._fitted = fitted
         return self
 
@@ -112,22 +114,22 @@ class Classifier:
         The columns follow `classes_` as it is afterwards. A row labeled None is only predicted.
         """
         fitted = self._fitted or self._start()
-        probabilities = fitted.model.test_then_train(*_admit(fitted, X, y, sample_weight))
+        probabilities = fitted.model.test_then_train(*admit(fitted, X, y, sample_weight))
         self._fitted = fitted
         return self._in_class_order(probabilities)
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """Each row's probability of each of `classes_`."""
-        fitted, table = self._require_fitted(), tables.as_table(X)
-        table = table[:, : fitted.model.n_features]
-        rows, _ = _encode(fitted, table, is_learned=[False] * len(table))
-        return self._in_class_order(fitted.model.predict(rows))
+        return self._in_class_order(self._answer(X).probabilities)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Each row's most probable class."""
-        if not self._require_fitted().classes:
+        """Each row's class: the most probable, unless `class_weights` or `threshold` is set."""
+        codes = self._require_fitted().classes
+        if not codes:
             raise NotFitted("this Classifier has seen no label yet: call partial_fit with some")
-        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+        classes = self.classes_
+        by_code = classes[np.argsort([codes[label] for label in classes.tolist()])]
+        return np.asarray(by_code[self._answer(X).choices])
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`."""
@@ -149,21 +151,21 @@ class Classifier:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier to a file, which is replaced whole or not at all."""
-        archive.write_file(Path(path), _export(self._fitted or self._start()))
+        archive.write_file(Path(path), export(self._fitted or self._start()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote. No code in it is run."""
-        fitted = _restore(archive.unpack(Path(path).read_bytes()))
+        fitted = restore(archive.unpack(Path(path).read_bytes()))
         classifier = cls(**asdict(fitted.model.settings), categorical=[*fitted.categories] or None)
         classifier._fitted = fitted if fitted.classes or fitted.model.n_features else None
         return classifier
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_fitted": self._fitted and _export(self._fitted)}
+        return vars(self) | {"_fitted": self._fitted and export(self._fitted)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _fitted=state["_fitted"] and _restore(state["_fitted"]))
+        vars(self).update(state, _fitted=state["_fitted"] and restore(state["_fitted"]))
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
@@ -188,12 +190,18 @@ class Classifier:
             input_tags=InputTags(allow_nan=True, categorical=True, string=True),
         )
 
-    def _start(self) -> _Fitted:
+    def _start(self) -> Fitted:
         parameters = self.get_params()
-        categories = _empty_categories(parameters.pop("categorical"))
-        return _Fitted(Model(Settings(**parameters)), {}, categories)
+        categories = empty_categories(parameters.pop("categorical"))
+        return Fitted(Model(Settings(**parameters)), {}, categories)
 
-    def _require_fitted(self) -> _Fitted:
+    def _answer(self, X: ArrayLike) -> Answers:
+        fitted = self._require_fitted()
+        table = tables.as_table(X)[:, : fitted.model.n_features]
+        rows, _ = encode(fitted, table, is_learned=[False] * len(table))
+        return fitted.model.answer(*unlabeled(rows))
+
+    def _require_fitted(self) -> Fitted:
         if self._fitted is None:
             raise NotFitted("this Classifier has learned nothing yet: call partial_fit or fit")
         return self._fitted
@@ -201,84 +209,3 @@ class Classifier:
     def _in_class_order(self, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
         classes = self._require_fitted().classes
         return probabilities[:, [classes[label] for label in self.classes_.tolist()]]
-
-
-def _empty_categories(categorical: Any) -> dict[int, Codes]:
-    columns = np.asarray([] if categorical is None else categorical, object)
-    if columns.ndim != 1 or not all(
-        isinstance(column, Integral) and not isinstance(column, bool) and int(column) >= 0
-        for column in columns
-    ):
-        raise ValueError(f"categorical: {categorical!r} must list column indices, such as [0, 3]")
-    return {int(column): {} for column in columns}
-
-
-def _admit(
-    fitted: _Fitted,
-    X: ArrayLike,
-    y: ArrayLike,
-    sample_weight: ArrayLike | None,
-    classes: ArrayLike | None = None,
-) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.float64]]:
-    """Check a whole batch, and only then widen the model for it. Returns rows, labels, weights."""
-    model, table, labels = fitted.model, tables.as_table(X), tables.as_labels(y, "y")
-    if len(labels) != len(table):
-        raise ValueError(f"X has {len(table)} rows, but y has {len(labels)} labels")
-    weights = tables.as_weights(sample_weight, len(table))
-    named = dict.fromkeys(
-        labels if classes is None else tables.as_labels(classes, "classes") + labels
-    )
-    new_classes = [label for label in named if label is not None and label not in fitted.classes]
-    is_learned = [
-        label is not None and weight > 0
-        for label, weight in zip(labels, weights.tolist(), strict=True)
-    ]
-    rows, new_values = _encode(fitted, table, is_learned)
-    kinds = [column in fitted.categories for column in range(model.n_features, rows.shape[1])]
-    model.require_room(kinds.count(False), kinds.count(True), len(new_classes))
-
-    for is_categorical in kinds:
-        model.add_feature(is_categorical)
-    for label in new_classes:
-        fitted.classes[label] = model.add_class()
-    for column, values in new_values.items():
-        fitted.categories[column].update(values)
-    codes = [NO_LABEL if label is None else fitted.classes[label] for label in labels]
-    return rows, np.array(codes, np.int32), weights
-
-
-def _encode(
-    fitted: _Fitted, table: NDArray[Any], is_learned: list[bool]
-) -> tuple[NDArray[np.float64], dict[int, Codes]]:
-    """The model's rows, and the categories that learning them would add."""
-    width = max(table.shape[1], fitted.model.n_features)
-    rows, new_values = tables.read_numbers(table, fitted.categories, width), {}
-    for column, known in fitted.categories.items():
-        if column < table.shape[1]:
-            codes, new_values[column] = tables.read_categories(
-                table[:, column], column, known, is_learned
-            )
-            rows[:, column] = codes
-    return rows, new_values
-
-
-def _export(fitted: _Fitted) -> archive.State:
-    meta, arrays = fitted.model.export()
-    categories = [[column, list(values)] for column, values in fitted.categories.items()]
-    names = {"classes": list(fitted.classes), "categories": categories}
-    return archive.State({"classifier": names, "model": meta}, arrays)
-
-
-def _restore(state: archive.State) -> _Fitted:
-    if "classifier" not in state.meta:
-        raise ValueError("this archive is not a Classifier: Classifier.save did not write it")
-    names = state.meta["classifier"]
-    return _Fitted(
-        Model.restore(archive.State(state.meta["model"], state.arrays)),
-        _numbered(names["classes"]),
-        {column: _numbered(values) for column, values in names["categories"]},
-    )
-
-
-def _numbered(values: list[tables.Scalar]) -> Codes:
-    return {value: code for code, value in enumerate(values)}

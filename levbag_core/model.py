@@ -2,18 +2,22 @@
 
 import threading
 from dataclasses import asdict, fields
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from levbag_core.archive import Damaged, NewerFormat, State
-from levbag_core.ensemble import storage
+from levbag_core.arrays import copies
 from levbag_core.ensemble.budget import Budget
-from levbag_core.ensemble.loop import ALL_VALID, Batch, Progress, new_run, run_batch
+from levbag_core.ensemble.engine import Ensemble
+from levbag_core.ensemble.votes import RUN_LENGTH
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.presets import PRESETS, Recipe
-from levbag_core.settings import Settings
+from levbag_core.settings import Preference, Settings
+from levbag_core.stages import storage
+from levbag_core.stages.intake import ALL_VALID
+from levbag_core.stages.shared import NO_CLASS, Batch, Policy, Progress
 
 # Raise this when a record or the meaning of a field changes, and teach `restore` the old one.
 LAYOUT_VERSION = 1
@@ -23,6 +27,11 @@ _Saved = TypeVar("_Saved", Settings, Recipe, Budget)
 
 class ModelFull(ValueError):
     """`max_memory` cannot hold a model with more features or classes."""
+
+
+class Answers(NamedTuple):
+    probabilities: NDArray[np.float64]  # [n, n_classes]
+    choices: NDArray[np.int32]  # by the class weights and the threshold; -1 with no class
 
 
 class Model:
@@ -50,8 +59,12 @@ class Model:
         self.settings = settings
         self._recipe, self._budget = recipe, budget
         self._numbers = self._categories = self._classes = 0
-        self._ensemble = storage.new_ensemble(recipe, settings.seed, budget)
-        self._progress = self._ensemble.progress.view(Progress.dtype)[0]
+        self._engine = Ensemble(recipe, settings.seed, budget.tree, settings.threads)
+        self._shared = storage.new_shared(recipe, budget.label_means)
+        self._progress = self._shared.progress.view(Progress.dtype)[0]
+        self._policy = self._shared.policy.view(Policy.dtype)[0]
+        self._policy["threshold"], self._policy["positive"] = settings.threshold or 0.0, NO_CLASS
+        self._policy["favours_rarest"] = settings.positive_class is None
         self._lock = threading.Lock()
 
     @property
@@ -76,7 +89,7 @@ class Model:
     def nbytes(self) -> int:
         """Bytes in use, which is also the size of an export."""
         with self._lock:
-            return sum(part.nbytes for part in self._parts().values())
+            return sum(part.nbytes for _, part in self._parts())
 
     def has_room(self, numbers: int, categories: int, classes: int) -> bool:
         """Whether so many more features and classes can be added."""
@@ -99,7 +112,7 @@ class Model:
             numbers, categories = (0, 1) if categorical else (1, 0)
             self.require_room(numbers, categories, 0)
             self._widen(numbers, categories, 0)
-            storage.declare_feature(self._ensemble, self.n_features - 1, categorical)
+            storage.declare_feature(self._shared, self.n_features - 1, categorical)
             return self.n_features - 1
 
     def add_class(self) -> int:
@@ -107,23 +120,51 @@ class Model:
         with self._lock:
             self.require_room(0, 0, 1)
             self._widen(0, 0, 1)
+            self._engine.meet_class(self._classes)
             return self._classes - 1
 
+    def prefer(self, label: int, preference: Preference) -> None:
+        """Apply what the settings say of a class. It is not exported, so repeat it on a restore."""
+        with self._lock:
+            self._shared.costs[label] = preference.cost
+            if preference.is_positive:
+                self._policy["positive"] = label
+
+    def answer(
+        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, ages: ArrayLike | None = None
+    ) -> Answers:
+        """Learn the rows in order. Returns what was predicted for each just before it was.
+
+        `ages` says of each labeled row how many labels were learned since it was predicted.
+        """
+        with self._lock:
+            return self._run(rows, labels, weights, ages)
+
     def test_then_train(
-        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike
+        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, ages: ArrayLike | None = None
     ) -> NDArray[np.float64]:
-        """Learn the rows in order. Returns each one's probabilities from just before it was."""
-        return self._run(rows, labels, weights, wants_votes=True)
+        """The probabilities of `answer`."""
+        return self.answer(rows, labels, weights, ages).probabilities
 
     def learn(self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike) -> None:
         """Learn the rows in order."""
-        self._run(rows, labels, weights, wants_votes=False)
+        self.answer(rows, labels, weights)
 
     def predict(self, rows: ArrayLike) -> NDArray[np.float64]:
         """The probabilities of each row, as float64[n, n_classes]."""
-        rows = np.asarray(rows, np.float64)
-        labels = np.full(rows.shape[:1], NO_LABEL, np.int32)
-        return self._run(rows, labels, np.zeros(labels.shape), wants_votes=True)
+        return self.answer(*unlabeled(rows)).probabilities
+
+    def member_predictions(self, rows: NDArray[np.float64]) -> NDArray[np.int32]:
+        """[n, members]: the class that each member puts first, or -1 where it has no view."""
+        chosen = np.full((len(rows), self._recipe.members), NO_CLASS, np.int32)
+        with self._lock:
+            for start in range(0, len(rows) if self._classes else 0, RUN_LENGTH):
+                run = rows[start : start + RUN_LENGTH]
+                self._run(*unlabeled(run), None)
+                answers = self._engine.latest_answers()[:, :, : len(run)]
+                first = np.where(answers.any(axis=1), answers.argmax(axis=1), NO_CLASS)
+                chosen[start : start + RUN_LENGTH] = first.T
+        return chosen
 
     def export(self) -> State:
         """A copy of the model. Equal histories give equal bytes."""
@@ -137,7 +178,7 @@ class Model:
                 "categories": self._categories,
                 "classes": self._classes,
             }
-            return State(meta, storage.copies(self._parts()))
+            return State(meta, copies(dict(self._parts())))
 
     @staticmethod
     def check_readable(meta: dict[str, Any]) -> None:
@@ -162,49 +203,55 @@ class Model:
             _rebuild(Budget, meta["budget"]),
         )
         model._widen(meta["numbers"], meta["categories"], meta["classes"])
-        for name, part in storage.parts_in_use(model._ensemble, model.n_features, model.n_classes):
+        for name, part in model._parts():
             saved = state.arrays.get(name)
             if saved is None or (saved.shape, saved.dtype) != (part.shape, part.dtype):
                 raise Damaged(f"the saved model's {name} is missing or has the wrong size")
             part[:] = saved
         return model
 
-    def _parts(self) -> dict[str, NDArray[Any]]:
-        return dict(storage.parts_in_use(self._ensemble, self.n_features, self._classes))
+    def _parts(self) -> storage.Parts:
+        yield from storage.parts_in_use(self._shared, self.n_features, self._classes)
+        yield from self._engine.parts()
 
     def _widen(self, numbers: int, categories: int, classes: int) -> None:
         self._numbers += numbers
         self._categories += categories
         self._classes += classes
-        self._ensemble = storage.widened(self._ensemble, self.n_features, self._classes)
+        self._shared = storage.widened(self._shared, self.n_features, self._classes)
 
     def _run(
-        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, wants_votes: bool
-    ) -> NDArray[np.float64]:
+        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, ages: ArrayLike | None
+    ) -> Answers:
         rows, weights = _plain(rows, np.float64), _plain(weights, np.float64)
         labels = _plain(labels, np.int32)
-        with self._lock:
-            count, features = len(labels), self.n_features
-            if (rows.shape, labels.shape, weights.shape) != ((count, features), (count,), (count,)):
-                raise ValueError(
-                    f"rows, labels and weights have shapes {rows.shape}, {labels.shape} and "
-                    f"{weights.shape}: they must be (n, {features}), (n,) and (n,)"
-                )
-            probabilities = np.empty((count, self._classes if wants_votes else 0))
-            run, workspace = new_run(count, features, self._classes, probabilities.shape[1])
-            batch = Batch(rows, labels, weights, probabilities, self._classes)
-            bad = run_batch(self._ensemble, batch, run, workspace)
+        count, features = len(labels), self.n_features
+        ages = _plain(np.zeros(count) if ages is None else ages, np.int32)
+        shapes = rows.shape, labels.shape, weights.shape, ages.shape
+        if shapes != ((count, features), (count,), (count,), (count,)):
+            raise ValueError(
+                f"rows, labels, weights and ages have shapes {shapes}: "
+                f"they must be (n, {features}), (n,), (n,) and (n,)"
+            )
+        answers = Answers(np.empty((count, self._classes)), np.empty(count, np.int32))
+        bad = self._engine.run(self._shared, Batch(rows, labels, weights, ages, *answers))
         if bad != ALL_VALID:
             raise ValueError(
                 f"row {bad} has label {labels[bad]} and weight {weights[bad]}: a label must be -1 "
                 f"or one of the {self._classes} classes, and a weight finite and not negative"
             )
-        return probabilities
+        return answers
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache, so that no later call has to."""
     Model(Settings(members=1, max_memory="64KiB")).predict(np.empty((0, 0)))
+
+
+def unlabeled(rows: ArrayLike) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+    """The rows, labels and weights that ask for predictions only."""
+    rows = np.asarray(rows, np.float64)
+    return rows, np.full(rows.shape[:1], NO_LABEL, np.int32), np.zeros(rows.shape[:1])
 
 
 def _plain(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:

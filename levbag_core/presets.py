@@ -36,6 +36,12 @@ class Recipe:
     branch_per_value: bool = False  # for a category; otherwise one value against the rest
     has_output_codes: bool = False
     draws_subspaces: bool = False  # It needs splits in two, so not `branch_per_value`.
+    has_unit_range: bool = False  # in Hoeffding's bound; otherwise log2 of the leaf's classes
+    always_trusts_bayes: bool = False  # even at a leaf where the majority class has done better
+    weight_scale: float = 1.0
+    mixes_temperaments: bool = False
+    weighs_votes: bool = False
+    calibrate: bool = False
 
 
 _ONLINE = Recipe(members=25, resampling=Resampling.POISSON)
@@ -43,7 +49,9 @@ _ADWIN = replace(_ONLINE, replaces_members=True)
 _LEVERAGING = replace(_ADWIN, poisson_mean=6.0)
 
 PRESETS = {
-    "levbag": _LEVERAGING,
+    "levbag": replace(
+        _LEVERAGING, has_unit_range=True, mixes_temperaments=True, weighs_votes=True, calibrate=True
+    ),
     "hoeffding-tree": Recipe(branch_per_value=True),
     "online-bagging": _ONLINE,
     "adwin-bagging": _ADWIN,

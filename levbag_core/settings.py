@@ -2,8 +2,10 @@
 
 import difflib
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
+from typing import NamedTuple
 
 from levbag_core.presets import PRESETS, Recipe
 
@@ -15,6 +17,9 @@ _LARGEST_MEMORY = 2**40
 _RANGES: dict[str, tuple[float, float]] = {
     "members": (1, 1000),
     "seed": (0, 2**63 - 1),
+    "threads": (1, 256),
+    "threshold": (1e-9, 1.0),
+    "class_weights": (1e-6, 1e6),
     "poisson_mean": (0.01, 100.0),
     "drift_confidence": (1e-30, 0.5),
     "grace_period": (1.0, 1e9),
@@ -38,6 +43,13 @@ def _about(description: str) -> dict[str, str]:
     return {"description": description}
 
 
+class Preference(NamedTuple):
+    """What the settings say of one class."""
+
+    cost: float  # its weight, as a share of the highest
+    is_positive: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """What to learn with. A setting left at None takes the learner's own value."""
@@ -53,6 +65,24 @@ class Settings:
     max_memory: int | str = field(
         default="512MiB",
         metadata=_about("Hard bound on the model's size: bytes, or a size such as 64MiB."),
+    )
+    threads: int = field(
+        default=1, metadata=_about("Threads that share the members. They change no result.")
+    )
+    class_weights: dict[str, float] | None = field(
+        default=None,
+        metadata=_about("By class, what missing one of its examples costs. Others cost 1."),
+    )
+    threshold: float | None = field(
+        default=None,
+        metadata=_about("Probability from which the positive class is predicted."),
+    )
+    positive_class: str | None = field(
+        default=None,
+        metadata=_about("The class of the threshold and of average precision; else the rarest."),
+    )
+    calibrate: bool | None = field(
+        default=None, metadata=_about("Whether probabilities are corrected to match true rates.")
     )
     poisson_mean: float | None = field(
         default=None,
@@ -81,9 +111,13 @@ class Settings:
     def __post_init__(self) -> None:
         self._check_learner()
         self._check_memory()
+        self._check_classes()
+        if not isinstance(self.calibrate, bool | None):
+            raise ValueError(f"calibrate: {self.calibrate!r} is not allowed: give true or false")
         for setting in fields(self):
             value = getattr(self, setting.name)
-            if setting.name in _RANGES and not (value is None and setting.default is None):
+            is_number = setting.name in _RANGES and setting.name != "class_weights"
+            if is_number and not (value is None and setting.default is None):
                 # Storing plain numbers lets NumPy's scalars through to JSON.
                 object.__setattr__(self, setting.name, _checked_number(setting.name, value))
 
@@ -104,6 +138,29 @@ class Settings:
         if preset.members == 1:
             del chosen["members"]
         return replace(preset, **chosen)
+
+    def preference(self, name: object, key: Callable[[str], str] = str) -> Preference:
+        """For a class. Two spellings with the same `key` are one class."""
+        wanted, weights = key(_spelled(name)), self.class_weights or {}
+        weight = next((weight for known, weight in weights.items() if key(known) == wanted), 1.0)
+        is_positive = self.positive_class is not None and key(self.positive_class) == wanted
+        return Preference(weight / max([1.0, *weights.values()]), is_positive)
+
+    def _check_classes(self) -> None:
+        if self.positive_class is not None:
+            object.__setattr__(self, "positive_class", _spelled(self.positive_class))
+        if self.class_weights is None:
+            return
+        if not isinstance(self.class_weights, Mapping):
+            raise ValueError(
+                f"class_weights: {self.class_weights!r} is not allowed: give each class's weight, "
+                "such as {fraud: 50}"
+            )
+        weights = {
+            _spelled(name): _checked_number("class_weights", weight)
+            for name, weight in self.class_weights.items()
+        }
+        object.__setattr__(self, "class_weights", weights)
 
     def _check_learner(self) -> None:
         if isinstance(self.learner, str) and self.learner in PRESETS:
@@ -126,6 +183,14 @@ class Settings:
             )
         if not isinstance(self.max_memory, str):
             object.__setattr__(self, "max_memory", size)
+
+
+def _spelled(name: object) -> str:
+    """A class as text, so that it means the same from YAML, JSON and NumPy."""
+    text = str(name)
+    if isinstance(name, str):
+        return text
+    return text.lower() if text in ("True", "False") else text.removesuffix(".0")
 
 
 def _checked_number(name: str, value: object) -> float:

@@ -1,7 +1,6 @@
 """Random bits, by SplitMix64: a counter that goes up by `STRIDE`, scrambled."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline
 
@@ -14,12 +13,6 @@ def bits_at(key: np.uint64, index: int) -> np.uint64:
     bits = key + STRIDE * np.uint64(index)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     return (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-
-
-@inline
-def next_bits(states: NDArray[np.uint64], which: int) -> np.uint64:
-    states[which] += STRIDE
-    return bits_at(states[which], 0)
 
 
 @inline

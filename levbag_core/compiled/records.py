@@ -19,6 +19,7 @@ Int8 = Annotated[int, np.int8]
 Int16 = Annotated[int, np.int16]
 Int32 = Annotated[int, np.int32]
 Int64 = Annotated[int, np.int64]
+UInt64 = Annotated[np.uint64, np.uint64]
 Float32 = Annotated[float, np.float32]
 Float64 = Annotated[float, np.float64]
 

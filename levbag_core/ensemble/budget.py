@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from levbag_core.compiled.lanes import LANES
 from levbag_core.drift.adwin import DETECTOR_BYTES
+from levbag_core.ensemble.members import MEMBER_BYTES
 from levbag_core.inputs.example import MAX_SLOTS, column_count
 from levbag_core.inputs.feature import FEATURE_BYTES
+from levbag_core.stages.shared import CLASS_BYTES
 from levbag_core.tree import layout
 
-_COUNTER_BYTES = 64  # `Progress` and `Columns`
-_MEMBER_BYTES = DETECTOR_BYTES + 8  # with its random state
+_COUNTER_BYTES = 352  # the records that a model has one of
+_MEMBER_BYTES = DETECTOR_BYTES + MEMBER_BYTES + 4 * LANES  # with its losses
 _LARGEST_REGION = 2**31 - 64  # Links within one are 32 bits wide.
 
 
@@ -38,9 +40,10 @@ class Budget:
         )
         # A tally is copied as it widens, which needs room for one more.
         smallest_tree = layout.TALLIES_START + layout.NODE_BYTES + (classes + 1) * tally
+        schema = features * FEATURE_BYTES + 4 * column_count(features) + classes * CLASS_BYTES
         return (
             features <= layout.MAX_FEATURES
             and classes <= layout.MAX_CLASSES
-            and features * FEATURE_BYTES + 4 * column_count(features) + 8 * classes <= self.schema
+            and schema <= self.schema
             and smallest_tree <= self.tree
         )

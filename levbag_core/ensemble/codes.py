@@ -1,10 +1,10 @@
 """Random output codes: each member learns only which half of the classes an example is in.
 
-A member puts one class of each pair (0 and 1, 2 and 3, ...) on either side, by a toss that its key
-decides. So the halves are even however many classes there are, and a late class changes no code.
+A member pairs up the classes, and puts one of each pair on either side by a toss that its key
+decides. So the halves are even. Those that it knew when it started are paired at random: if all
+members parted the same two, doubt between those would hand the vote to a third. Later classes are
+paired as they come, so that a late class changes no code.
 """
-
-import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,18 +19,28 @@ def code_keys(seed: int, members: int) -> NDArray[np.uint64]:
 
 
 @inline
-def code_of(key: np.uint64, label: int) -> int:
-    return below(bits_at(key, label // 2), 2) ^ (label % 2)
+def code_of(key: np.uint64, first_classes: int, label: int) -> int:
+    if label < first_classes:
+        # A mirror on the ring of classes. If they are even, an odd one leaves none to itself.
+        mirror = below(key, first_classes) | (1 - first_classes % 2)
+        partner = (first_classes + mirror - label) % first_classes
+    else:
+        partner = first_classes + ((label - first_classes) ^ 1)
+    return below(bits_at(key, min(label, partner)), 2) ^ int(label > partner)
 
 
 @kernel
-def add_coded_votes(
-    votes: NDArray[np.float32], scores: NDArray[np.float32], examples: int, key: np.uint64
+def decode(
+    answers: NDArray[np.float32], classes: int, examples: int, key: np.uint64, first_classes: int
 ) -> None:
-    """Give a whole vote to each class on the side that the member chose, and reset its scores."""
-    for label in range(len(votes)):
-        side = code_of(key, label)
-        for index in range(examples):
-            votes[label, index] += scores[side, index] > scores[1 - side, index]
+    """From the scores of the two sides, to a whole vote for each class on the side that won."""
     for index in range(examples):
-        scores[0, index] = scores[1, index] = -math.inf
+        zero, one = answers[0, index], answers[1, index]
+        answers[0, index], answers[1, index] = zero > one, one > zero
+    for label in range(2, classes):
+        side = code_of(key, first_classes, label)
+        for index in range(examples):
+            answers[label, index] = answers[side, index]
+    first, second = code_of(key, first_classes, 0), code_of(key, first_classes, 1)
+    for index in range(examples):
+        answers[0, index], answers[1, index] = answers[first, index], answers[second, index]

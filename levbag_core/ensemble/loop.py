@@ -1,8 +1,8 @@
-"""Test-then-train over a batch: the one entry into compiled code.
+"""Test-then-train over a batch: the one entry into the compiled code of Hoeffding trees.
 
 Members meet after every 32nd example that they learn, counted from the start of the stream. Between
 two meetings they share nothing that changes, so each takes the whole run while it is warm in cache,
-with exactly the result of going row by row.
+on any thread, with exactly the result of going row by row.
 """
 
 from typing import NamedTuple
@@ -11,133 +11,103 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import entry_point, kernel
-from levbag_core.compiled.records import Bytes, Flag, Float64, Int64, Record, floats_at, locator
+from levbag_core.compiled.records import Bytes, Flag, Int32, Record, floats_at, locator
+from levbag_core.ensemble import crew
 from levbag_core.ensemble.members import (
     Members,
     Workspace,
-    cast_votes,
-    replace_worst_on_drift,
     run_member,
 )
-from levbag_core.ensemble.votes import (
-    RUN_LENGTH,
-    clear,
-    finish_with_votes,
-    start_with_prior,
-)
-from levbag_core.inputs.example import EXAMPLE_BYTES, NO_LABEL, column_count, example_of
-from levbag_core.inputs.rows import Inputs, encode_row, learn_row, settle_scales
-from levbag_core.tree.leaves import SCRATCH_FLOATS
-from levbag_core.tree.subspace import new_view
-
-MEETING_PERIOD = 32
-ALL_VALID = -1
-# Leaves sum weights in float32, so positive ones are held to a range that it can carry.
-_LIGHTEST, _HEAVIEST = 1e-18, 1e18
+from levbag_core.ensemble.renewal import check_for_drift, replace_worst_on_drift
+from levbag_core.ensemble.votes import RUN_LENGTH, add_up
+from levbag_core.ensemble.weighing import weigh_votes
+from levbag_core.inputs.example import EXAMPLE_BYTES, column_count
+from levbag_core.inputs.rows import settle_scales
+from levbag_core.stages.intake import ALL_VALID, first_invalid, prepare_run
+from levbag_core.stages.shared import Batch, Shared, policy_at, progress_at
+from levbag_core.stages.verdict import conclude_run
 
 
-class Progress(Record):
-    learned: Int64  # labeled rows
-    taught: Int64  # those that reached the members: they had a weight and a feature
-    drifts: Int64
-    total_weight: Float64
+class Agenda(Record):
+    examples: Int32
+    checks_drift: Flag
 
 
-class Policy(Record):
-    drift_confidence: Float64
-    replaces_members: Flag
-
-
-_progress_at = locator(Progress)
-_policy_at = locator(Policy)
-
-
-class Ensemble(NamedTuple):
-    progress: Bytes  # one `Progress`
-    policy: Bytes  # one `Policy`
-    class_weights: NDArray[np.float64]
-    inputs: Inputs
-    members: Members
-
-
-class Batch(NamedTuple):
-    rows: NDArray[np.float64]
-    labels: NDArray[np.int32]
-    weights: NDArray[np.float64]
-    probabilities: NDArray[np.float64]  # out: [rows, classes], or [rows, 0] if they aren't wanted
-    classes: int
+_agenda_at = locator(Agenda)
 
 
 class Run(NamedTuple):
     """Room for the rows between two meetings."""
 
-    examples: Bytes  # [up to RUN_LENGTH, bytes]: an `Example` each
-    votes: NDArray[np.float32]  # [the batch's columns of probabilities, RUN_LENGTH]
+    agenda: Bytes  # one `Agenda`
+    examples: Bytes  # [RUN_LENGTH, bytes]: an `Example` each
+    answers: NDArray[np.float32]  # [members, classes, RUN_LENGTH]
+    votes: NDArray[np.float32]  # [classes, RUN_LENGTH]
 
 
-def new_run(rows: int, features: int, classes: int, votes: int) -> tuple[Run, Workspace]:
-    """The memory that `run_batch` works in."""
-    example_bytes = EXAMPLE_BYTES + 4 * column_count(features)
-    run = Run(
-        np.empty((min(rows, RUN_LENGTH), example_bytes), np.uint8),
-        np.empty((votes, RUN_LENGTH), np.float32),
-    )
-    return run, Workspace(
-        np.empty((max(classes, 2), RUN_LENGTH), np.float32),  # An output code has two sides.
-        np.empty((2, RUN_LENGTH), np.int32),
-        np.empty(SCRATCH_FLOATS, np.float32),
-        new_view(features),
+class Seat(NamedTuple):
+    """One thread's place in a call."""
+
+    crew: crew.Crew
+    thread: int  # 0 for the caller's own
+    threads: int
+    workspace: Workspace
+
+
+def new_run(members: int, features: int, classes: int) -> Run:
+    return Run(
+        np.zeros(Agenda.dtype.itemsize, np.uint8),
+        np.empty((RUN_LENGTH, EXAMPLE_BYTES + 4 * column_count(features)), np.uint8),
+        np.empty((members, max(classes, 2), RUN_LENGTH), np.float32),  # A code has two sides.
+        np.empty((classes, RUN_LENGTH), np.float32),
     )
 
 
 @entry_point
-def run_batch(ensemble: Ensemble, batch: Batch, run: Run, workspace: Workspace) -> int:
+def run_batch(shared: Shared, members: Members, batch: Batch, run: Run, seat: Seat) -> int:
     """Returns ALL_VALID, or, having changed nothing, the first row with a bad label or weight."""
-    for row in range(len(batch.rows)):
-        label, weight = batch.labels[row], batch.weights[row]
-        if label != NO_LABEL and not (0 <= label < batch.classes and 0.0 <= weight < np.inf):
-            return row
-    progress, policy = _progress_at(ensemble.progress, 0), _policy_at(ensemble.policy, 0)
-    scales = floats_at(ensemble.inputs.scales, 0)
-    clear(workspace.scores, len(run.examples), -np.inf)
-    start = 0
+    if seat.thread > 0:
+        round = crew.await_round(seat.crew, 0)
+        while round != crew.DISMISSED:
+            _run_members(shared, members, run, seat, round)
+            round = crew.await_round(seat.crew, round)
+        return ALL_VALID
+    invalid = first_invalid(batch)
+    start = 0 if invalid == ALL_VALID else len(batch.rows)
+    policy, agenda = policy_at(shared.policy, 0), _agenda_at(run.agenda, 0)
     while start < len(batch.rows):
-        taught_before = progress.taught
-        end = _prepare_run(ensemble, batch, start, run.examples)
-        clear(run.votes, end - start, 0.0)
-        for member in range(len(ensemble.members.trees)):
-            run_member(ensemble.members, member, run.examples[: end - start], scales, workspace)
-            cast_votes(ensemble.members, member, run.votes, workspace.scores, end - start)
-        finish_with_votes(batch.probabilities[start:end], run.votes)
-        if progress.taught > taught_before and progress.taught % MEETING_PERIOD == 0:
-            settle_scales(ensemble.inputs, batch.rows.shape[1])
-            if policy.replaces_members:
-                progress.drifts += replace_worst_on_drift(ensemble.members, policy.drift_confidence)
+        end, is_meeting = prepare_run(shared, batch, start, run.examples)
+        agenda.examples, agenda.checks_drift = end - start, is_meeting and policy.replaces_members
+        round = crew.begin_round(seat.crew)
+        _run_members(shared, members, run, seat, round)
+        crew.await_members(seat.crew, round, len(members.trees))
+        if policy.weighs_votes:
+            examples, ages = run.examples[: end - start], batch.ages[start:end]
+            weigh_votes(members.weighing, examples, ages, run.answers, run.votes)
+        else:
+            add_up(run.answers, run.votes, end - start)
+        conclude_run(shared, batch, start, end, run.votes)
+        if is_meeting:
+            settle_scales(shared.inputs, batch.rows.shape[1])
+        if agenda.checks_drift:
+            progress_at(shared.progress, 0).drifts += replace_worst_on_drift(
+                members, len(run.votes)
+            )
         start = end
-    return ALL_VALID
+    return invalid
 
 
 @kernel
-def _prepare_run(ensemble: Ensemble, batch: Batch, start: int, examples: Bytes) -> int:
-    """Encode the rows up to the next meeting, or as many as fit, and return the row after them."""
-    progress = _progress_at(ensemble.progress, 0)
-    end = min(len(batch.rows), start + len(examples))
-    for row in range(start, end):
-        example = example_of(examples, row - start)
-        encode_row(ensemble.inputs, batch.rows[row], example)
-        start_with_prior(batch.probabilities[row], ensemble.class_weights, progress.total_weight)
-        example.label = NO_LABEL
-        label = batch.labels[row]
-        progress.learned += label != NO_LABEL
-        if label == NO_LABEL or batch.weights[row] == 0.0:
-            continue
-        weight = min(max(batch.weights[row], _LIGHTEST), _HEAVIEST)
-        ensemble.class_weights[label] += weight
-        progress.total_weight += weight
-        learn_row(ensemble.inputs, batch.rows[row], label)
-        if not example.is_blank:
-            example.label, example.weight = label, weight
-            progress.taught += 1
-            if progress.taught % MEETING_PERIOD == 0:
-                return row + 1
-    return end
+def _run_members(shared: Shared, members: Members, run: Run, seat: Seat, round: int) -> None:
+    """Run those members that no other thread has claimed in this round."""
+    policy, agenda = policy_at(shared.policy, 0), _agenda_at(run.agenda, 0)
+    scales, finished = floats_at(shared.inputs.scales, 0), 0
+    for turn in range(len(members.trees)):
+        member = crew.member_in_turn(turn, seat.thread, seat.threads, len(members.trees))
+        if seat.threads == 1 or crew.claim(seat.crew, member, round):
+            examples, answers = run.examples[: agenda.examples], run.answers[member]
+            run_member(members, member, examples, scales, answers, len(run.votes), seat.workspace)
+            if agenda.checks_drift:
+                check_for_drift(members, member, policy.drift_confidence)
+            finished += 1
+    crew.report(seat.crew, finished)

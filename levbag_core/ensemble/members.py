@@ -1,11 +1,12 @@
-"""The members: each takes a run of examples by itself, and then they meet to replace the worst."""
+"""The members: each takes a run of examples by itself."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.compiled.chance import next_bits
+from levbag_core.compiled.chance import STRIDE, bits_at
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import (
     Bytes,
@@ -13,7 +14,7 @@ from levbag_core.compiled.records import (
     Floats,
     Int32,
     Record,
-    clear_bytes,
+    UInt64,
     floats_at,
     locator,
 )
@@ -21,19 +22,18 @@ from levbag_core.drift.adwin import (
     DETECTOR_BYTES,
     Detector,
     add_value,
-    detect_rise,
     detector_at,
     window_mean,
 )
-from levbag_core.ensemble.codes import add_coded_votes, code_of
+from levbag_core.ensemble.codes import code_of, decode
 from levbag_core.ensemble.resampling import draw_weight, weight_by_mistake
-from levbag_core.ensemble.votes import add_votes
+from levbag_core.ensemble.votes import RUN_LENGTH, clear, softmax
+from levbag_core.ensemble.weighing import Weighing
 from levbag_core.inputs.example import NO_LABEL, example_of
 from levbag_core.presets import Resampling
-from levbag_core.tree.layout import NOWHERE, Tree, node_at, rules_at, tree_at
-from levbag_core.tree.leaves import is_right, learn, visit_leaf
-from levbag_core.tree.memory import plant
-from levbag_core.tree.subspace import View, is_current, project, redraw
+from levbag_core.tree.layout import NOWHERE, RULES_BYTES, Tree, node_at, rules_at, tree_at
+from levbag_core.tree.leaves import SCRATCH_FLOATS, is_right, learn, visit_leaf
+from levbag_core.tree.subspace import View, is_current, new_view, project, redraw
 from levbag_core.tree.walk import find_leaves, leaf_below
 
 
@@ -45,37 +45,60 @@ class Method(Record):
     draws_subspaces: Flag
 
 
+class Member(Record):
+    random_state: UInt64
+    code_key: UInt64
+    first_classes: Int32  # how many there were when its code was settled
+    temperament: Int32
+    has_risen: Flag  # its error, as of the latest meeting
+
+
 _method_at = locator(Method)
+_member_at = locator(Member)
+MEMBER_BYTES = Member.dtype.itemsize
 _BY_MISTAKES = int(Resampling.MISTAKES)
 
 
 class Members(NamedTuple):
     trees: Bytes  # [members, bytes]: a tree's region each
+    states: Bytes  # a `Member` each
     detectors: Bytes  # a `Detector` each, of the member's errors
-    random_states: NDArray[np.uint64]
+    rules: Bytes  # a `Rules` each
     weight_table: NDArray[np.float32]
-    rules: Bytes  # one `Rules`
     method: Bytes  # one `Method`
-    code_keys: NDArray[np.uint64]
+    weighing: Weighing
+    turnover: NDArray[np.float64]  # by temperament: see `renewal`
 
 
 class Workspace(NamedTuple):
-    """What a member needs during a run, and nobody needs after it."""
+    """What a thread needs while it runs a member, and nobody needs after that."""
 
-    scores: NDArray[np.float32]  # [classes, RUN_LENGTH], all -inf between members that vote
     links: NDArray[np.int32]  # [2, RUN_LENGTH]
-    scratch: NDArray[np.float32]  # [SCRATCH_FLOATS]
+    scratch: NDArray[np.float32]
     subspace: View
+
+
+def new_workspace(features: int) -> Workspace:
+    links, scratch = np.empty((2, RUN_LENGTH), np.int32), np.empty(SCRATCH_FLOATS, np.float32)
+    return Workspace(links, scratch, new_view(features))
 
 
 @kernel
 def run_member(
-    members: Members, member: int, examples: Bytes, scales: Floats, workspace: Workspace
+    members: Members,
+    member: int,
+    examples: Bytes,
+    scales: Floats,
+    answers: NDArray[np.float32],
+    classes: int,
+    workspace: Workspace,
 ) -> None:
-    """Test, then train, one member on `examples`. Its answers go to the workspace's scores."""
-    tree, detector = _tree(members, member), _detector(members, member)
-    rules, scratch = rules_at(members.rules, 0), floats_at(workspace.scratch, 0)
-    method, leaves, view = _method_at(members.method, 0), workspace.links[0], workspace.subspace
+    """Test, then train, one member on `examples`, and fill in its `answers`."""
+    tree, state = tree_of(members, member), state_of(members, member)
+    detector, rules = detector_of(members, member), rules_at(members.rules, member * RULES_BYTES)
+    method, scratch = _method_at(members.method, 0), floats_at(workspace.scratch, 0)
+    leaves, view, random_state = workspace.links[0], workspace.subspace, state.random_state
+    clear(answers, len(examples), -math.inf)
     find_leaves(tree, examples, leaves, workspace.links[1])
     for index in range(len(examples)):
         example = example_of(examples, index)
@@ -83,20 +106,22 @@ def run_member(
             continue
         label, leaf = example.label, leaf_below(tree, leaves[index], example)
         if method.has_output_codes and label != NO_LABEL:
-            label = code_of(members.code_keys[member], label)
+            label = code_of(state.code_key, state.first_classes, label)
         seen, seen_scales = example, scales
         if method.draws_subspaces:
             if label != NO_LABEL and not is_current(tree, leaf, example):
-                redraw(tree, leaf, example, next_bits(members.random_states, member))
+                random_state += STRIDE
+                redraw(tree, leaf, example, bits_at(random_state, 0))
             project(tree, leaf, example, scales, view)
             seen, seen_scales = example_of(view.example, 0), floats_at(view.scales, 0)
-        visit = visit_leaf(tree, leaf, seen, label, seen_scales, workspace.scores[:, index])
+        visit = visit_leaf(tree, leaf, seen, label, seen_scales, answers[:, index])
         if label == NO_LABEL:
             continue
-        weight = draw_weight(members.weight_table, members.random_states, member)
+        random_state += STRIDE
+        weight = draw_weight(members.weight_table, bits_at(random_state, 0))
         if method.resampling == _BY_MISTAKES:
             weight = weight_by_mistake(weight, is_right(tree, visit), window_mean(detector))
-        weight *= example.weight
+        weight *= example.weight * rules.weight_scale
         # As in MOA, ADWIN sees the error after learning, which scores better on drifting streams.
         if weight > 0.0:
             right = learn(tree, visit, seen, label, weight, rules, seen_scales, scratch)
@@ -105,43 +130,23 @@ def run_member(
         add_value(detector, 1.0 - right)
         if method.draws_subspaces and node_at(tree, leaf).children != NOWHERE:
             node_at(tree, leaf).column = view.columns[node_at(tree, leaf).column]
-
-
-@inline
-def cast_votes(
-    members: Members,
-    member: int,
-    votes: NDArray[np.float32],
-    scores: NDArray[np.float32],
-    examples: int,
-) -> None:
-    """Add the answers that `run_member` left in `scores`."""
-    if _method_at(members.method, 0).has_output_codes:
-        add_coded_votes(votes, scores, examples, members.code_keys[member])
+    state.random_state = random_state
+    if method.has_output_codes:
+        decode(answers, classes, len(examples), state.code_key, state.first_classes)
     else:
-        add_votes(votes, scores, examples)
-
-
-@kernel
-def replace_worst_on_drift(members: Members, confidence: float) -> bool:
-    """If any member's error has risen, start the member with the highest error afresh."""
-    has_risen, worst, worst_error = False, 0, -1.0
-    for member in range(len(members.trees)):
-        detector = _detector(members, member)
-        has_risen |= detect_rise(detector, confidence)
-        if window_mean(detector) > worst_error:
-            worst, worst_error = member, window_mean(detector)
-    if has_risen:
-        plant(_tree(members, worst))
-        clear_bytes(_detector(members, worst), DETECTOR_BYTES)
-    return has_risen
+        softmax(answers, len(examples))
 
 
 @inline
-def _tree(members: Members, member: int) -> Tree:
+def state_of(members: Members, member: int) -> Member:
+    return _member_at(members.states, member * MEMBER_BYTES)
+
+
+@inline
+def tree_of(members: Members, member: int) -> Tree:
     return tree_at(members.trees, member * members.trees.shape[1])
 
 
 @inline
-def _detector(members: Members, member: int) -> Detector:
+def detector_of(members: Members, member: int) -> Detector:
     return detector_at(members.detectors, member * DETECTOR_BYTES)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.compiled.chance import below, next_bits
+from levbag_core.compiled.chance import below
 from levbag_core.compiled.jit import inline
 from levbag_core.presets import Recipe, Resampling
 
@@ -38,8 +38,8 @@ def random_states(seed: int, members: int) -> NDArray[np.uint64]:
 
 
 @inline
-def draw_weight(table: NDArray[np.float32], states: NDArray[np.uint64], member: int) -> float:
-    return float(table[below(next_bits(states, member), _TABLE_SIZE)])
+def draw_weight(table: NDArray[np.float32], bits: np.uint64) -> float:
+    return float(table[below(bits, _TABLE_SIZE)])
 
 
 @inline

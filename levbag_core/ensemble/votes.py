@@ -1,7 +1,7 @@
-"""From the members' scores to the ensemble's probabilities, for eight examples at a time.
+"""The members' answers, and their plain average, for eight examples at a time.
 
-Scores and votes are float32[classes, RUN_LENGTH]. A score is a log probability but for a constant,
-or -inf for a class that the member's leaf has not met.
+Scores and answers are float32[classes, RUN_LENGTH]. A score is a log probability but for a
+constant, or -inf for a class that the member's leaf has not met.
 """
 
 import math
@@ -10,26 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.functions import TINY, exp
-from levbag_core.compiled.jit import inline
+from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.lanes import LANES, broadcast, load, maximum, store, where
 from levbag_core.compiled.primitives import keep_rolled
 
 RUN_LENGTH = 64  # the most examples in a run, counting those that are only predicted
-# The prior's vote, against 1 for each member. It decides only when no member has a view.
-_PRIOR_VOTE = 1e-9
 
 
 @inline
 def clear(table: NDArray[np.float32], examples: int, value: float) -> None:
     for label in range(len(table)):
         for first in range(0, examples, LANES):
+            keep_rolled()
             store(table, label * RUN_LENGTH + first, value)
 
 
 @inline
-def add_votes(votes: NDArray[np.float32], scores: NDArray[np.float32], examples: int) -> None:
-    """Add the softmax of a member's scores, and put the scores back to -inf."""
-    end = len(votes) * RUN_LENGTH
+def softmax(scores: NDArray[np.float32], examples: int) -> None:
+    """Turn scores into probabilities. They are all 0 where there was no score."""
+    end = len(scores) * RUN_LENGTH
     for first in range(0, examples, LANES):
         best, total = broadcast(-math.inf), broadcast(TINY)
         for at in range(first, end, RUN_LENGTH):
@@ -44,26 +43,17 @@ def add_votes(votes: NDArray[np.float32], scores: NDArray[np.float32], examples:
         scale = 1.0 / total
         for at in range(first, end, RUN_LENGTH):
             keep_rolled()
-            store(votes, at, load(votes, at) + scale * load(scores, at))
-            store(scores, at, -math.inf)
+            store(scores, at, scale * load(scores, at))
 
 
-@inline
-def start_with_prior(
-    probabilities: NDArray[np.float64], class_weights: NDArray[np.float64], total: float
-) -> None:
-    """Begin one example's probabilities. With no weight yet the prior is uniform."""
-    for label in range(len(probabilities)):
-        probabilities[label] = _PRIOR_VOTE * (class_weights[label] / total if total > 0.0 else 1.0)
-
-
-@inline
-def finish_with_votes(probabilities: NDArray[np.float64], votes: NDArray[np.float32]) -> None:
-    """Add the votes to a run's probabilities, float64[examples, classes], and normalise them."""
-    for index in range(len(probabilities)):
-        total = 0.0
-        for label in range(len(votes)):
-            probabilities[index, label] += votes[label, index]
-            total += probabilities[index, label]
-        for label in range(len(votes)):
-            probabilities[index, label] /= total
+@kernel
+def add_up(answers: NDArray[np.float32], votes: NDArray[np.float32], examples: int) -> None:
+    """Sum the answers of all members, float32[members, classes, RUN_LENGTH], in their order."""
+    stride = answers.shape[1] * RUN_LENGTH
+    for label in range(len(votes)):
+        for first in range(0, examples, LANES):
+            at, total = label * RUN_LENGTH + first, broadcast(0.0)
+            for member in range(len(answers)):
+                keep_rolled()
+                total += load(answers, member * stride + at)
+            store(votes, at, total)

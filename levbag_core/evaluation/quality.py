@@ -26,6 +26,7 @@ class Quality:
         if window is not None and window < 1:
             raise ValueError(f"the window must be 1 example or more, not {window}")
         self.window = window
+        self.positive: int | None = None  # the class of average precision; otherwise the rarer
         size = window or _BLOCK
         self._ring = Scored(np.zeros(size, np.int32), np.zeros(size, np.int32), np.zeros(size))
         self._count = self._classes = 0
@@ -61,8 +62,10 @@ class Quality:
     def summary(self) -> Summary:
         """The figures. Past 8,191 examples of a whole stream, ranking is by fine bins of score."""
         if self.window or self._count < _BLOCK:
-            return Totals.of(self._held(), self._previous, self._classes, exact=True).summary()
-        return self._totals(self._held()).summary()
+            totals = Totals.of(self._held(), self._previous, self._classes, exact=True)
+        else:
+            totals = self._totals(self._held())
+        return totals.summary(self.positive)
 
     def export(self) -> State:
         """A copy of the state. Equal histories give equal bytes."""

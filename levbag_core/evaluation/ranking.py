@@ -31,10 +31,11 @@ def roc_auc(counts: Counts) -> float:
     return float((ones * (np.cumsum(zeros) - zeros / 2)).sum() / (zeros.sum() * ones.sum()))
 
 
-def average_precision(counts: Counts) -> float:
-    """The mean precision at each example of the rarer class, or of class 1 if they are level."""
+def average_precision(counts: Counts, positive: int | None) -> float:
+    """The mean precision at each positive. Unless told, the rarer class is positive, or else 1."""
     zeros, ones = counts
-    positives, negatives = (ones[::-1], zeros[::-1]) if ones.sum() <= zeros.sum() else (zeros, ones)
+    is_one = ones.sum() <= zeros.sum() if positive is None else positive == 1
+    positives, negatives = (ones[::-1], zeros[::-1]) if is_one else (zeros, ones)
     precision = np.cumsum(positives) / np.maximum(np.cumsum(positives + negatives), 1)
     return float((positives * precision).sum() / positives.sum())
 

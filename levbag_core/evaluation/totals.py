@@ -23,7 +23,7 @@ class Summary:
     kappa_temporal: float | None  # against repeating the previous label
     log_loss: float | None
     roc_auc: float | None  # two classes only
-    average_precision: float | None  # two classes only; the rarer is positive
+    average_precision: float | None  # two classes only
     precision: list[float | None]  # by class
     recall: list[float | None]
 
@@ -61,7 +61,7 @@ class Totals(NamedTuple):
             by_class, self.repeats + later.repeats, self.loss + later.loss, self.ranks + later.ranks
         )
 
-    def summary(self) -> Summary:
+    def summary(self, positive: int | None = None) -> Summary:
         # Python's integers, because products of counts outgrow 64 bits.
         examples, predictions, hits = self.by_class.tolist()
         count, correct = sum(examples), sum(hits)
@@ -76,7 +76,7 @@ class Totals(NamedTuple):
             kappa_temporal=_ratio(correct - repeats, count - repeats),
             log_loss=_ratio(float(self.loss[0]), count),
             roc_auc=ranking.roc_auc(self.ranks) if can_rank else None,
-            average_precision=ranking.average_precision(self.ranks) if can_rank else None,
+            average_precision=ranking.average_precision(self.ranks, positive) if can_rank else None,
             precision=list(map(_ratio, hits, predictions)),
             recall=list(map(_ratio, hits, examples)),
         )

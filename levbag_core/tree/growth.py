@@ -43,7 +43,8 @@ def try_split(tree: Tree, leaf_link: int, rules: Rules, shape: Example, scratch:
         return
     split = best_split(tree, leaf, weight, rules, shape, scratch)
     # Gain ranges over log2 of the classes present here. Counting all classes would stunt the tree.
-    bound = math.log2(classes) * math.sqrt(-math.log(rules.split_confidence) / (2.0 * weight))
+    span = 1.0 if rules.has_unit_range else math.log2(classes)
+    bound = span * math.sqrt(-math.log(rules.split_confidence) / (2.0 * weight))
     is_settled = split.gain - split.runner_up > bound or bound < rules.tie_threshold
     if is_settled and split.gain >= _SMALLEST_GAIN:
         _split(tree, leaf_link, split, size, scratch)

@@ -74,13 +74,16 @@ class Gaussians(Record):
 
 
 class Rules(Record):
-    """When a leaf splits. `Settings` and `Recipe` describe each."""
+    """How a tree learns, and when a leaf splits. `Settings` and `Recipe` describe each."""
 
     grace_period: Float64
     split_confidence: Float64
     tie_threshold: Float64
+    weight_scale: Float64
     max_depth: Int32
     branch_per_value: Flag
+    has_unit_range: Flag
+    always_trusts_bayes: Flag
 
 
 tree_at = locator(Tree)
@@ -93,6 +96,7 @@ TALLIES_START = 32  # A tally is a multiple of this too, so no vector straddles 
 TALLY_BYTES = Tally.dtype.itemsize
 GAUSSIANS_BYTES = Gaussians.dtype.itemsize
 SLOT_BYTES = 4 * LANES
+RULES_BYTES = Rules.dtype.itemsize
 NODE_BYTES = Node.dtype.itemsize
 MAX_CLASSES = 2**15 - 1
 MAX_FEATURES = LANES * (2**15 - 1)

@@ -103,7 +103,8 @@ def learn(
     leaf = node_at(tree, visit.leaf)
     bayes_was_right = visit.score > visit.rival_score
     majority_was_right = visit.log_weight > visit.rival_log_weight
-    leaf.bayes_lead += weight * (int(bayes_was_right) - int(majority_was_right))
+    if not rules.always_trusts_bayes:
+        leaf.bayes_lead += weight * (int(bayes_was_right) - int(majority_was_right))
     leaf.promise += weight * (1 - int(majority_was_right))
     if leaf.is_dormant and leaf.promise > tree.waking_promise:
         leaf.is_dormant = False

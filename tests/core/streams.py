@@ -25,6 +25,16 @@ def hits(model, rows, labels, weight=1.0):
     return probabilities.argmax(axis=1) == labels
 
 
+def delayed_hits(model, rows, labels, delay):
+    """The same, with each label learned after `delay` more rows have been predicted."""
+    asked, taught = np.arange(len(rows)), np.arange(len(rows) - delay)
+    order = np.argsort(np.r_[asked, taught + delay + 0.5])
+    index, is_asked = np.r_[asked, taught][order], order < len(rows)
+    told, ages = np.where(is_asked, -1, labels[index]), np.minimum(index, delay)
+    probabilities = model.test_then_train(rows[index], told, np.ones(len(index)), ages)
+    return probabilities[is_asked].argmax(axis=1) == labels
+
+
 def packed(model):
     return b"".join(archive.pack(model.export()))
 

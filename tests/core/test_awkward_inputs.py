@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from levbag_core.drift.adwin import Detector
-from levbag_core.ensemble.loop import Progress
 from levbag_core.model import Model
+from levbag_core.stages.shared import Class, Progress
 from levbag_core.tree.layout import TALLY_BYTES, Gaussians, Node
 from tests.core.streams import checkerboard, hits, in_order_of_appearance, new_model, tree_records
 
@@ -135,7 +135,7 @@ def test_sums_past_two_to_the_24_stay_right():
     for _ in range(16):
         model.learn(ones[:, None], np.zeros(2**17, np.int32), ones)
     state = model.export().arrays
-    assert state["class_weights"][0] == 2**25 + 5 + 2**21
+    assert state["classes"].view(Class.dtype)["weight"][0] == 2**25 + 5 + 2**21
     gaussians = state["tree0.tallies"][TALLY_BYTES:].view(Gaussians.dtype)[0]
     assert gaussians["mean"][0] == pytest.approx(1.0, abs=0.01)
 

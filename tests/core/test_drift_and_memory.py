@@ -27,7 +27,7 @@ def test_after_an_abrupt_drift_accuracy_recovers_and_replacements_stop():
 
 def test_a_member_that_is_always_wrong_is_the_one_replaced():
     rows, labels = checkerboard(20_000)
-    sound, contrary = new_model("nn", 2), new_model("nn", 2)
+    sound, contrary = (new_model("nn", 2, learner="leveraging-bagging") for _ in range(2))
     hits(sound, rows, labels)
     hits(contrary, rows, 1 - labels)
     state = sound.export()

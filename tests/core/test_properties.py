@@ -1,6 +1,7 @@
 """What holds for every learner: its state is a function of the examples learned, in order."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -110,6 +111,15 @@ def test_test_then_train_is_predict_then_learn(scenario):
         return probabilities
 
     assert scenario.run(cuts=range(ROWS), step=in_two_steps) == scenario.expected
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_threads_change_nothing(scenario, threads, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: threads)
+    monkeypatch.setitem(scenario.settings, "threads", threads)
+    alone = archive.unpack(scenario.expected[1]).arrays
+    assert scenario.run(cuts=range(0, ROWS, 211))[0] == scenario.expected[0]
+    assert all((alone[name] == part).all() for name, part in scenario.model.export().arrays.items())
 
 
 def test_the_seed_decides_what_an_ensemble_learns():

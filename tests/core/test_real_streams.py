@@ -41,6 +41,13 @@ def test_leveraging_bagging_on_electricity(data_dir, seed):
     assert accuracy(path, learner="leveraging-bagging", seed=seed) >= 89.4
 
 
+@pytest.mark.parametrize(
+    ("stream", "target"), [("electricity", 92.5), ("covertype", 95.5), ("poker", 98.1)]
+)
+def test_the_default_reaches_its_targets(data_dir, stream, target):
+    assert accuracy(data_dir / f"{stream}.arff.gz") >= target
+
+
 def test_a_single_tree_on_electricity_is_close_to_moas(data_dir):
     path = data_dir / "electricity.arff.gz"
     assert accuracy(path, learner="hoeffding-tree") == pytest.approx(79.2, abs=0.7)

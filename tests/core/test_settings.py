@@ -1,5 +1,6 @@
 """Settings, and the page that documents them."""
 
+import json
 import re
 from dataclasses import fields
 from pathlib import Path
@@ -32,6 +33,11 @@ def test_sizes_are_read(text, size):
         ("seed", None, "whole number"),
         ("max_memory", "lots", "such as 512MiB"),
         ("max_memory", 512, "with its unit"),
+        ("threads", 0, "from 1 to"),
+        ("threshold", 5, "to 1.0"),
+        ("class_weights", "balanced", "such as {fraud: 50}"),
+        ("class_weights", {"fraud": 0}, "a number from"),
+        ("calibrate", "yes", "true or false"),
         ("grace_period", float("nan"), "a number from 1"),
     ],
 )
@@ -46,13 +52,17 @@ def test_settings_override_the_preset_but_a_single_tree_stays_single():
     assert Settings(learner="hoeffding-tree", members=7).recipe.members == 1
 
 
+def spelled(value):
+    return json.dumps(value).strip('"')
+
+
 def test_the_docs_list_every_setting_with_its_default_and_description():
     table = re.findall(r"^\| `(\w+)` \| `(.*?)` \| (.*?) \|$", PAGE.read_text(), re.MULTILINE)
     recipe = Settings().recipe
     assert table == [
         (
             setting.name,
-            str(getattr(recipe, setting.name) if setting.default is None else setting.default),
+            spelled(getattr(recipe, setting.name, setting.default)),
             setting.metadata["description"],
         )
         for setting in fields(Settings)

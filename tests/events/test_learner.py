@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from levbag.errors import BadUsage
 from levbag.events.event import BadEvent, Event
 from levbag.events.learner import Learner
+from levbag_core.ensemble.weighing import Schemes
 from tests.events.conftest import Line
 
 
@@ -154,3 +155,31 @@ def test_one_stray_wide_event_does_not_widen_a_settled_model(line):
 def test_a_bound_too_low_for_the_members_is_bad_usage(line):
     with pytest.raises(BadUsage, match=r"model\.max_memory"):
         line({"max_memory": "64KiB", "members": 100})
+
+
+@pytest.mark.parametrize("flush_every", [1, 7, 10_000])
+def test_how_late_labels_are_counts_the_same_live_and_in_a_replay(line, flush_every):
+    live, replayed = line(), line()
+    events = [Event(n, {"x": n % 7 / 7}) for n in range(600)]
+    for n, event in enumerate(events):
+        live.learner.serve(event)
+        if n >= 50:
+            events[n - 50].label = str(n % 7 > 3)
+            live.learner.learn(events[n - 50])
+        if n % flush_every == 0:
+            live.learner.flush()
+    state = live.learner.export()
+    assert state.arrays["model/schemes"].view(Schemes.dtype)["age"] == pytest.approx(50, abs=1)
+    for event in events[:-50]:
+        replayed.learner.learn(event)
+    assert replayed.digest() == live.digest()
+
+
+def test_settings_name_classes_in_any_spelling_and_hold_after_a_restore(line):
+    line = line({"class_weights": {"FRAUD": 20, "fruad": 2}, "positive_class": "OK"})
+    line.send(*({"x": 0, "label": "ok" if n % 5 else "Fraud"} for n in range(500)))
+    line.learner = Learner.restore(line.learner.export(), line.config)
+    (served,) = line.send({"x": 0})
+    assert (served.prediction, round(served.probabilities["Fraud"], 1)) == ("Fraud", 0.2)
+    assert line.learner.quality.summary().average_precision > 0.7
+    assert ["'fruad'" in warning for warning in line.learner.warnings()] == [True]

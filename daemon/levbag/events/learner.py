@@ -1,17 +1,19 @@
 """The encoder, the model and its score, fed one event at a time and run in batches."""
 
 import time
-from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from levbag.config.schema import FeatureType, InputConfig
 from levbag.errors import BadUsage
 from levbag.events import limits
 from levbag.events.encoder import Encoded, Encoder
-from levbag.events.event import BadEvent, Event, Reason, Served
+from levbag.events.event import BadEvent, Event, Reason, quoted
+from levbag.events.queue import Queue
 from levbag.events.schema import SAMPLE_EVERY, Schema
+from levbag.events.values import class_key
 from levbag.events.vocabulary import Vocabulary
 from levbag_core.archive import State
 from levbag_core.evaluation.quality import Quality
@@ -34,17 +36,6 @@ class Tally(msgspec.Struct):
     correct: int = 0
 
 
-@dataclass(slots=True)
-class _Queue:
-    """Rows that have not been through the model yet."""
-
-    values: list[float] = field(default_factory=list)  # the rows, end to end
-    labels: list[int] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)
-    to_serve: list[tuple[int, Event, int]] = field(default_factory=list)  # row, event, learned
-    to_score: list[tuple[Event, int]] = field(default_factory=list)  # event, class
-
-
 class Learner:
     """Events are encoded as they come and queued; the queue is cut wherever the schema grows.
 
@@ -65,12 +56,14 @@ class Learner:
         self._model = model
         self._encoder = Encoder(input, schema)
         self._strict = input.wrong_type == "dead-letter"
-        self._queue = _Queue()
+        self._queue = Queue()
         self.schema = schema
         self.quality = quality
         self.tally = tally
         self.model_seconds = 0.0
         self.featureless = 0  # predictions made with no known feature, since this object was made
+        for label in range(len(schema.classes)):
+            self._prefer(label)
 
     def serve(self, event: Event) -> None:
         """Queues a prediction, then the learning of the event's label if it has one.
@@ -102,6 +95,7 @@ class Learner:
             self._check_room({}, event.label)
             self._model.add_class()
             label = self._encoder.add_class(event.label)
+            self._prefer(label)
         if encoded.new_features and self._add_features(encoded.new_features):
             encoded = self._encoder.encode(event.features, strict=False, labeled=True)
         self._enqueue(event, encoded, label, serve=False)
@@ -113,29 +107,58 @@ class Learner:
 
     def flush(self) -> None:
         """Runs the queue through the model, and sets `served` on the events that asked for it."""
-        queue, self._queue = self._queue, _Queue()
+        queue, self._queue = self._queue, Queue()
         if not queue.labels:
             return
-        rows = np.array(queue.values, np.float64).reshape(len(queue.labels), self._model.n_features)
-        labels = np.array(queue.labels, np.int32)
-        weights = np.array(queue.weights, np.float64)
+        rows, ages = queue.rows(self._model.n_features), queue.ages()
+        labels, weights = np.array(queue.labels, np.int32), np.array(queue.weights, np.float64)
         started = time.perf_counter()
-        probabilities = self._model.test_then_train(rows, labels, weights)
+        answers = self._model.answer(rows, labels, weights, ages)
         self.model_seconds += time.perf_counter() - started
         if queue.to_serve:
-            self._answer(queue.to_serve, rows, probabilities)
+            queue.serve(answers, self.schema.classes)
+            if self.schema.classes and (blank := ~np.isfinite(rows).any(axis=1)).any():
+                self.featureless += sum(bool(blank[row]) for row, _, _ in queue.to_serve)
         if queue.to_score:
             self._score(queue.to_score)
 
     def start_window(self, window: int | None) -> None:
         """Forgets the scores so far."""
         self.flush()
-        self.quality = Quality(window)
+        positive, self.quality = self.quality.positive, Quality(window)
+        self.quality.positive = positive
+
+    def member_predictions(self, events: list[Event]) -> NDArray[np.int32]:
+        """[events, members]: the class that each member puts first, or -1. It changes nothing."""
+        self.flush()
+        rows = [self._encoder.encode(event.features, False, False).row for event in events]
+        table = np.array(rows, np.float64).reshape(len(events), self._model.n_features)
+        return self._model.member_predictions(table)
+
+    def warnings(self) -> list[str]:
+        """What a user should look at."""
+        settings, warnings = self.settings, self.schema.warnings()
+        named = {"class_weights": [*(settings.class_weights or ())]}
+        named["positive_class"] = [settings.positive_class] if settings.positive_class else []
+        for key, names in named.items() if len(self.schema.classes) > 1 else ():
+            warnings += [
+                f"No label has been {quoted(name)} yet, which model.{key} names: check its spelling"
+                for name in names
+                if self._encoder.class_of(name) is None
+            ]
+        return warnings
+
+    def _prefer(self, label: int) -> None:
+        preference = self.settings.preference(self.schema.classes[label], class_key)
+        self._model.prefer(label, preference)
+        if preference.is_positive:
+            self.quality.positive = label
 
     def _enqueue(self, event: Event, encoded: Encoded, label: int, serve: bool) -> None:
         queue = self._queue
-        if serve:
-            queue.to_serve.append((len(queue.labels), event, self.tally.learned))
+        (queue.to_serve if serve else queue.late).append(
+            (len(queue.labels), event, self.tally.learned)
+        )
         queue.values += encoded.row
         queue.labels.append(label)
         queue.weights.append(event.weight)
@@ -183,22 +206,6 @@ class Learner:
         learned, before = self.tally.learned, self.schema.last_burst
         self.schema.last_burst = learned
         return learned - before > _BURST_MEMORY
-
-    def _answer(
-        self, to_serve: list[tuple[int, Event, int]], rows: np.ndarray, probabilities: np.ndarray
-    ) -> None:
-        classes = self.schema.classes
-        if not classes:
-            for _, event, learned in to_serve:
-                event.served = Served(None, {}, learned)
-            return
-        best, shares = probabilities.argmax(axis=1).tolist(), probabilities.tolist()
-        for row, event, learned in to_serve:
-            by_class = dict(zip(classes, shares[row]))  # noqa: B905 - a keyword doubles the cost
-            event.served = Served(classes[best[row]], by_class, learned)
-        blank = ~np.isfinite(rows).any(axis=1)
-        if blank.any():
-            self.featureless += sum(bool(blank[row]) for row, _, _ in to_serve)
 
     def _score(self, to_score: list[tuple[Event, int]]) -> None:
         """Scores what was served, by class name: it may be an earlier model's answer."""

@@ -1,0 +1,45 @@
+"""Encoded rows that have not been through the model yet."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag.events.event import Event, Served
+from levbag_core.model import Answers
+
+Entry = tuple[int, Event, int]  # a row, its event, and how many labels were learned before it
+
+
+@dataclass(slots=True)
+class Queue:
+    values: list[float] = field(default_factory=list)  # the rows, end to end
+    labels: list[int] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    to_serve: list[Entry] = field(default_factory=list)
+    late: list[Entry] = field(default_factory=list)  # to learn, and served by an earlier row
+    to_score: list[tuple[Event, int]] = field(default_factory=list)  # event, class
+
+    def rows(self, features: int) -> NDArray[np.float64]:
+        return np.array(self.values, np.float64).reshape(len(self.labels), features)
+
+    def ages(self) -> NDArray[np.int32]:
+        """For each row to learn, how many labels lie between it and its prediction."""
+        ages = np.zeros(len(self.labels), np.int32)
+        if self.late:
+            queued = {id(event): learned for _, event, learned in self.to_serve}
+            for row, event, learned in self.late:
+                then = event.served.learned if event.served else queued[id(event)]
+                ages[row] = min(abs(learned - then), 2**31 - 1)  # A rollback lowers the count.
+        return ages
+
+    def serve(self, answers: Answers, classes: list[str]) -> None:
+        """Sets `served` on the events that asked for it."""
+        if not classes:
+            for _, event, learned in self.to_serve:
+                event.served = Served(None, {}, learned)
+            return
+        choices, shares = answers.choices.tolist(), answers.probabilities.tolist()
+        for row, event, learned in self.to_serve:
+            by_class = dict(zip(classes, shares[row]))  # noqa: B905 - a keyword doubles the cost
+            event.served = Served(classes[choices[row]], by_class, learned)

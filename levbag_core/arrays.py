@@ -1,0 +1,54 @@
+"""The memory behind a model: reserving, growing and copying its arrays."""
+
+import math
+import mmap
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.compiled.records import Bytes, Record
+
+
+def records(record: type[Record], count: int = 1, source: object = None) -> Bytes:
+    """Records as bytes: zeros, but for the fields that `source` has as attributes."""
+    memory = np.zeros(count * record.dtype.itemsize, np.uint8)
+    for name in record.dtype.names or ():
+        if (value := getattr(source, name, None)) is not None:
+            memory.view(record.dtype)[name] = value
+    return memory
+
+
+def reserve(*shape: int) -> Bytes:
+    """Zeros that take memory only as they are written, so that nothing is ever copied to grow."""
+    size = math.prod(shape)
+    try:
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise ValueError(
+            f"max_memory: this machine cannot set aside {size} bytes ({error.strerror}): lower it"
+        ) from error
+    return np.frombuffer(pages, np.uint8).reshape(shape)
+
+
+def grown(array: NDArray[Any], length: int, fill: int) -> NDArray[Any]:
+    if len(array) >= length:
+        return array
+    longer = np.full(max(length, 2 * len(array)), fill, array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+def copies(parts: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Copy vectors into one block, mapped up front: page faults would cost more than the copy."""
+    sizes = [-(-part.nbytes // 8) * 8 for part in parts.values()]
+    if hasattr(mmap, "MAP_POPULATE"):  # Linux
+        pages = mmap.mmap(-1, sum(sizes), flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+    else:
+        pages = mmap.mmap(-1, sum(sizes), access=mmap.ACCESS_COPY)
+    copied, start = {}, 0
+    for (name, part), size in zip(parts.items(), sizes, strict=True):
+        copied[name] = np.frombuffer(pages, part.dtype, part.size, start)
+        copied[name][:] = part
+        start += size
+    return copied

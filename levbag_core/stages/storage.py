@@ -1,0 +1,69 @@
+"""The arrays of `Shared`: making them, widening them, and naming the parts in use."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.arrays import grown, records, reserve
+from levbag_core.inputs.example import column_count
+from levbag_core.inputs.feature import FEATURE_BYTES, LABEL_MEAN_BYTES, NO_COLUMN, Columns, Feature
+from levbag_core.inputs.rows import Inputs
+from levbag_core.presets import Recipe
+from levbag_core.stages.shared import CLASS_BYTES, Policy, Progress, Shared
+
+# Named views of all that has been learned, and of nothing else. A part comes after those that give
+# its length, so a restore can fill each as it is yielded. Records are viewed as bytes, because
+# NumPy does not copy their padding.
+Parts = Iterator[tuple[str, NDArray[Any]]]
+
+
+def new_shared(recipe: Recipe, label_mean_bytes: int) -> Shared:
+    """With no features and no classes."""
+    inputs = Inputs(
+        columns=records(Columns),
+        features=np.zeros(0, np.uint8),
+        label_means=reserve(label_mean_bytes),
+        scales=np.ones(0, np.float32),
+    )
+    return Shared(
+        progress=records(Progress),
+        policy=records(Policy, source=recipe),
+        classes=np.zeros(0, np.uint8),
+        costs=np.ones(0),
+        logarithms=np.zeros(0),
+        inputs=inputs,
+    )
+
+
+def widened(shared: Shared, features: int, classes: int) -> Shared:
+    """The same, with room for so many features and classes."""
+    inputs = shared.inputs._replace(
+        features=grown(shared.inputs.features, features * FEATURE_BYTES, fill=0),
+        scales=grown(shared.inputs.scales, column_count(features), fill=1),
+    )
+    return shared._replace(
+        inputs=inputs,
+        classes=grown(shared.classes, classes * CLASS_BYTES, fill=0),
+        costs=grown(shared.costs, classes, fill=1),
+        logarithms=grown(shared.logarithms, classes, fill=0),
+    )
+
+
+def declare_feature(shared: Shared, index: int, categorical: bool) -> None:
+    """Set up a feature for which there is room."""
+    feature = shared.inputs.features.view(Feature.dtype)[index]
+    feature["is_categorical"] = categorical
+    feature["number_column"] = feature["category_column"] = NO_COLUMN
+
+
+def parts_in_use(shared: Shared, features: int, classes: int) -> Parts:
+    inputs = shared.inputs
+    yield "progress", shared.progress
+    yield "classes", shared.classes[: classes * CLASS_BYTES]
+    yield "columns", inputs.columns
+    yield "features", inputs.features[: features * FEATURE_BYTES]
+    yield "scales", inputs.scales[: column_count(features)]
+    table_used = int(inputs.columns.view(Columns.dtype)["table_used"][0])
+    yield "label_means", inputs.label_means[: table_used * LABEL_MEAN_BYTES]

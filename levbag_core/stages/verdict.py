@@ -1,0 +1,86 @@
+"""From the trees' votes on a row to its probabilities and its class."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.compiled.jit import inline, kernel
+from levbag_core.inputs.example import NO_LABEL
+from levbag_core.stages.calibration import calibrate, learn_calibration
+from levbag_core.stages.intake import bounded
+from levbag_core.stages.shared import (
+    NO_CLASS,
+    Batch,
+    Shared,
+    class_of,
+    policy_at,
+    progress_at,
+)
+
+# The prior's vote, against 1 for each member. It decides only when no member has a view.
+_PRIOR_VOTE = 1e-9
+
+
+@kernel
+def conclude_run(
+    shared: Shared, batch: Batch, start: int, end: int, votes: NDArray[np.float32]
+) -> None:
+    """Answer the run's rows from float32[classes, RUN_LENGTH], and learn from each in turn."""
+    progress, policy = progress_at(shared.progress, 0), policy_at(shared.policy, 0)
+    for row in range(start, end):
+        probabilities, label = batch.probabilities[row], batch.labels[row]
+        is_learned = label != NO_LABEL and batch.weights[row] > 0.0
+        has_votes = _normalise(shared, votes[:, row - start], probabilities)
+        is_calibrated = policy.calibrate and has_votes
+        if is_calibrated:
+            calibrate(shared, probabilities)
+        batch.choices[row] = _choose(shared, probabilities, is_calibrated or not has_votes)
+        if is_learned:
+            weight = bounded(batch.weights[row])
+            class_of(shared.classes, label).weight += weight
+            progress.total_weight += weight
+            progress.weighed += 1
+            if is_calibrated:
+                learn_calibration(shared, probabilities, label, weight, batch.ages[row])
+
+
+@inline
+def _normalise(
+    shared: Shared, votes: NDArray[np.float32], probabilities: NDArray[np.float64]
+) -> bool:
+    """Returns whether there were votes. With no weight yet, the prior is uniform."""
+    total_weight, total = progress_at(shared.progress, 0).total_weight, 0.0
+    for label in range(len(probabilities)):
+        prior = class_of(shared.classes, label).weight / total_weight if total_weight else 1.0
+        probabilities[label] = votes[label] + _PRIOR_VOTE * prior
+        total += probabilities[label]
+    for label in range(len(probabilities)):
+        probabilities[label] /= total
+    return total > 0.5
+
+
+@inline
+def _choose(shared: Shared, probabilities: NDArray[np.float64], needs_costs: bool) -> int:
+    """Trees learn with the classes' costs, so only true probabilities need them again."""
+    threshold, positive = policy_at(shared.policy, 0).threshold, NO_CLASS
+    if threshold > 0.0 and len(probabilities) > 1:
+        positive = _positive_class(shared, len(probabilities))
+        if positive != NO_CLASS and probabilities[positive] >= threshold:
+            return positive
+    choice, best = NO_CLASS, -1.0
+    for label in range(len(probabilities)):
+        merit = probabilities[label] * (shared.costs[label] if needs_costs else 1.0)
+        if merit > best and label != positive:
+            choice, best = label, merit
+    return choice
+
+
+@inline
+def _positive_class(shared: Shared, classes: int) -> int:
+    policy = policy_at(shared.policy, 0)
+    if not policy.favours_rarest:
+        return policy.positive
+    rarest = 0
+    for label in range(1, classes):
+        if class_of(shared.classes, label).weight <= class_of(shared.classes, rarest).weight:
+            rarest = label
+    return rarest
