@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from levbag.cli import snapshot
+from levbag.cli.compare import compare
 from levbag.cli.demo import demo
 from levbag.cli.evaluate import evaluate
 from levbag.cli.generate import generate
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, check, produce, evaluate, generate, reset):
+for command in (demo, run, check, produce, evaluate, compare, generate, reset):
     app.command()(command)
 app.add_typer(snapshot.app, name="snapshot")
 

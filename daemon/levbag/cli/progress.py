@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from threading import Timer
 from typing import TYPE_CHECKING, TypeVar
 
@@ -34,10 +34,10 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def say_notes(source: "Source") -> None:
+def say_notes(source: "Source", prefix: str = "") -> None:
     """Each is said once, so call it again for those that later rows bring."""
     while source.notes:
-        say(f"Note: {source.notes.pop(0)}.")
+        say(f"Note: {prefix}{source.notes.pop(0)}.")
 
 
 def say_rejections(source: "Source") -> None:
@@ -89,3 +89,10 @@ def with_progress(
                 next_redraw = now + _REDRAW_SECONDS
                 bar.update(task, completed=source.progress(), rows=source.rows_read, refresh=True)
             yield item
+
+
+def with_notes(items: Iterable[_Item], source: "Source", verb: str) -> Iterator[_Item]:
+    """As `with_progress`, for one of several sources: its notes are said too, under its name."""
+    say_notes(source, f"{source.name}: ")
+    yield from with_progress(items, source, verb)
+    say_notes(source, f"{source.name}: ")

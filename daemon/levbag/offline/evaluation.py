@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
@@ -18,7 +18,7 @@ from levbag_core.settings import Settings
 
 _BATCH_ROWS = 1024
 _BYTE_SECONDS_PER_RAM_HOUR = 2**30 * 3600
-_FIGURES = (
+FIGURES = (
     "accuracy",
     "kappa",
     "kappa_majority",
@@ -27,6 +27,16 @@ _FIGURES = (
     "roc_auc",
     "average_precision",
 )
+
+
+class Watcher(Protocol):
+    """Looks at the learner on the way. It may flush the learner, which changes no result."""
+
+    def is_due(self) -> bool:
+        """Asked before each row."""
+
+    def look(self, learner: Learner, upcoming: Iterator[Event]) -> None:
+        """`upcoming` has some of the next events, which the learner has not met."""
 
 
 class _Withheld(NamedTuple):
@@ -65,7 +75,7 @@ class Evaluation:
         self._deletions = 0
         self._byte_seconds = 0.0
 
-    def served(self) -> Iterator[Event]:
+    def served(self, watcher: Watcher | None = None) -> Iterator[Event]:
         """Each event in order, with `served` set as the service would have answered it.
 
         What the service would send to its dead letters is added to the source's rejections.
@@ -74,7 +84,7 @@ class Evaluation:
         with open_route(self.learner, self._late_labels, self._wait) as route:
             while batch := look_ahead(records, _BATCH_ROWS, lambda record: len(record.value))[0]:
                 with self._metered():
-                    events = self._take(batch, route)
+                    events = self._take(batch, route, watcher)
                 self._events += len(events)
                 yield from events
             with self._metered():
@@ -84,11 +94,13 @@ class Evaluation:
                 route.end_waits()
             self._unused_labels = route.unused_labels()
 
-    def _take(self, batch: list[Record], route: Route) -> list[Event]:
+    def _take(self, batch: list[Record], route: Route, watcher: Watcher | None) -> list[Event]:
         decoded = [(record.line, self._decode(record)) for record in batch]
         route.expect(event for _, event in decoded if isinstance(event, Event))
         served = []
-        for line, event in decoded:
+        for at, (line, event) in enumerate(decoded):
+            if watcher is not None and watcher.is_due():
+                watcher.look(self.learner, (e for _, e in decoded[at:] if isinstance(e, Event)))
             withheld = None
             try:
                 if isinstance(event, BadEvent):
@@ -156,7 +168,7 @@ class Evaluation:
             "events": self._events,
             "rejected": source.rejections.count,
             "learned": learner.learned,
-            **{figure: getattr(quality, figure) for figure in _FIGURES},
+            **{figure: getattr(quality, figure) for figure in FIGURES},
             "drifts": learner.drifts,
             "model_bytes": learner.nbytes,
             "ram_hours": self._byte_seconds / _BYTE_SECONDS_PER_RAM_HOUR,

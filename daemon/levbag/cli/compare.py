@@ -1,0 +1,166 @@
+"""`levbag compare`: several learners on several sources, over several seeds."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from levbag.cli.model_options import (
+    MODEL_PANEL,
+    AsJson,
+    LentConfig,
+    Members,
+    SetKeys,
+    model_overrides,
+)
+from levbag.cli.source_options import (
+    DecimalMark,
+    Delay,
+    Encoding,
+    Header,
+    Id,
+    Ignore,
+    Label,
+    Limit,
+    Separator,
+    Weight,
+)
+from levbag.errors import BadUsage
+
+if TYPE_CHECKING:
+    from levbag.offline.analysis.trials import Trial
+    from levbag_core.settings import Settings
+
+_USUAL_RIVALS = ("leveraging-bagging", "online-bagging", "hoeffding-tree")
+
+
+def compare(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="SOURCE...", help="Files, generators or joins, as for evaluate."),
+    ],
+    learners: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--learner",
+            metavar="NAME",
+            help="Repeat it, or give several with commas. By default the model's own, "
+            f"{', '.join(_USUAL_RIVALS)}.",
+            rich_help_panel=MODEL_PANEL,
+        ),
+    ] = None,
+    members: Members = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The first seed.", rich_help_panel=MODEL_PANEL),
+    ] = None,
+    seeds: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="How many seeds to run. Each seeds the model and a generator.",
+            rich_help_panel=MODEL_PANEL,
+        ),
+    ] = 1,
+    settings: SetKeys = None,
+    label: Label = None,
+    id_column: Id = None,
+    weight: Weight = None,
+    ignore: Ignore = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: DecimalMark = None,
+    encoding: Encoding = None,
+    config: LentConfig = None,
+    delay: Delay = None,
+    limit: Limit = None,
+    metric: Annotated[
+        str, typer.Option(metavar="KEY", help="The figure to rank by, such as kappa or roc_auc.")
+    ] = "accuracy",
+    plots: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Draw learning curves, diversity and costs here."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Evaluate several learners on the same rows, and rank them."""
+    from levbag.cli import comparison_output, progress
+    from levbag.config.loading import load_sections
+    from levbag.offline.analysis.comparison import Comparison
+    from levbag.offline.analysis.trials import Trials
+    from levbag.offline.evaluation import FIGURES
+    from levbag.offline.readers.hints import checked_hints
+    from levbag.offline.roles import ColumnFlags
+    from levbag.offline.source import open_source
+
+    if metric not in FIGURES:
+        raise BadUsage(f"--metric takes one of {', '.join(FIGURES)}, not {metric!r}.")
+    named = {"members": members, "seed": seed}
+    sections = load_sections(config, model_overrides(settings or [], named))
+    seed_range = range(sections.model.seed, sections.model.seed + seeds)
+    contenders = _contenders(sections.model, learners, seed_range[-1])
+    flags = ColumnFlags(label, id_column, weight, ignore or ())
+    hints = checked_hints(header, separator, decimal, encoding)
+    sources = list(dict.fromkeys(sources))
+    _check_pipes_are_read_once(sources, seeds)
+    if plots is not None:
+        comparison_output.prepare_plots(plots)
+
+    progress.compile_learners()
+    trials = Trials(progress.with_notes, sections.late_labels, delay, is_traced=plots is not None)
+    results = trials.run_all(
+        lambda name, seed: open_source(name, sections.input, flags, hints, limit=limit, seed=seed),
+        sources,
+        contenders,
+        seed_range,
+    )
+    comparison = Comparison(_reported(results), metric)
+    if as_json:
+        print(json.dumps(comparison.summary(), allow_nan=False))
+    else:
+        comparison_output.print_tables(comparison)
+    if plots is not None:
+        comparison_output.write_plots(comparison, plots)
+
+
+def _contenders(model: "Settings", flags: Sequence[str] | None, last_seed: int) -> list["Settings"]:
+    names = [name.strip() for flag in flags or () for name in flag.split(",")]
+    try:
+        return [
+            replace(model, learner=name, seed=last_seed)
+            for name in dict.fromkeys(names or (model.learner, *_USUAL_RIVALS))
+        ]
+    except ValueError as error:
+        raise BadUsage(str(error)) from None
+
+
+def _check_pipes_are_read_once(sources: Sequence[str], seeds: int) -> None:
+    from levbag.offline.opening import files_in, is_file
+    from levbag.offline.readers.text import STANDARD_INPUT
+
+    readings = sum(
+        files_in(name).count(STANDARD_INPUT) * (1 if is_file(name) else seeds) for name in sources
+    )
+    if readings > 1:
+        raise BadUsage(
+            "Standard input can be read only once, and a join reads it for each seed: "
+            "save it to a file."
+        )
+
+
+def _reported(trials: Iterable["Trial"]) -> Iterator["Trial"]:
+    """What is wrong with a source is said once, and not for every learner and seed."""
+    from levbag.cli import progress
+
+    told: set[str] = set()
+    for trial in trials:
+        if trial.source.name not in told:
+            told.add(trial.source.name)
+            for warning in trial.warnings:
+                progress.say(f"Warning: {trial.source.name}: {warning}.")
+            progress.say_rejections(trial.source)
+        yield trial

@@ -1,0 +1,1 @@
+"""Many evaluations: running them, ranking their learners, and drawing what they did."""

@@ -1,0 +1,76 @@
+"""One evaluation for each source, seed and learner. Each source is parsed as seldom as can be."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from levbag.config.schema import LateLabelsConfig
+from levbag.offline.analysis.recording import Recording, recorded
+from levbag.offline.analysis.traces import Trace, Tracer
+from levbag.offline.evaluation import Evaluation
+from levbag.offline.opening import is_file
+from levbag.offline.source import Source
+from levbag_core.settings import Settings
+
+_Item = TypeVar("_Item")
+
+OpenSource = Callable[[str, int], AbstractContextManager[Source]]  # by name and seed
+
+
+class Trial(NamedTuple):
+    source: Source  # read to its end
+    settings: Settings
+    summary: dict[str, Any]  # what `evaluate --json` prints
+    warnings: list[str]
+    trace: Trace | None
+
+
+class Follow(Protocol):
+    """Passes on what comes from a source, perhaps under a progress bar."""
+
+    def __call__(self, items: Iterable[_Item], source: Source, verb: str) -> Iterable[_Item]: ...
+
+
+@dataclass(frozen=True)
+class Trials:
+    """What all evaluations of a comparison have in common."""
+
+    follow: Follow
+    late_labels: LateLabelsConfig | None = None
+    delay: int | None = None
+    is_traced: bool = False
+
+    def run_all(
+        self,
+        open_source: OpenSource,
+        sources: Sequence[str],
+        learners: Sequence[Settings],
+        seeds: Sequence[int],
+    ) -> Iterator[Trial]:
+        with ExitStack() as stack:
+            # All are opened now, so that a mistake in the last doesn't wait for the others' runs.
+            opened = [stack.enter_context(open_source(name, seeds[0])) for name in sources]
+            for name, source in zip(sources, opened, strict=True):
+                yield from self._run_on(source, learners, seeds if is_file(name) else seeds[:1])
+                for seed in () if is_file(name) else seeds[1:]:
+                    with open_source(name, seed) as reseeded:
+                        yield from self._run_on(reseeded, learners, [seed])
+
+    def run(self, recording: Recording, settings: Settings) -> Trial:
+        source = recording.replay()
+        evaluation = Evaluation(source, settings, self.late_labels, self.delay)
+        tracer = Tracer(recording.rows) if self.is_traced else None
+        deque(self.follow(evaluation.served(tracer), source, settings.learner), maxlen=0)
+        summary = evaluation.summary()
+        trace = None if tracer is None else tracer.finish(evaluation.learner)
+        return Trial(source, settings, summary, evaluation.warnings(), trace)
+
+    def _run_on(
+        self, source: Source, learners: Sequence[Settings], seeds: Sequence[int]
+    ) -> Iterator[Trial]:
+        with recorded(source, self.follow(source.records(), source, "Reading")) as recording:
+            for seed in seeds:
+                for settings in learners:
+                    yield self.run(recording, replace(settings, seed=seed))
