@@ -1,6 +1,9 @@
 import com.yahoo.labs.samoa.instances.Instance;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryType;
+import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.List;
 import moa.classifiers.Classifier;
@@ -9,8 +12,9 @@ import moa.options.ClassOption;
 import moa.streams.ArffFileStream;
 
 /**
- * Loads the ARFF file named by its argument. Then, for each MOA learner named on a line of standard
- * input, makes one test-then-train pass and prints the correct predictions and the CPU nanoseconds.
+ * Loads the ARFF file named by its argument. Each line of standard input asks for a test-then-train
+ * pass: the most rows, a number of segments, and a MOA learner. The answer is a line per segment:
+ * its rows, its correct predictions, its CPU nanoseconds, and the learner's bytes at its end.
  */
 public final class MoaDriver {
     public static void main(String[] arguments) throws Exception {
@@ -22,16 +26,32 @@ public final class MoaDriver {
 
         BufferedReader requests = new BufferedReader(new InputStreamReader(System.in));
         for (String request; (request = requests.readLine()) != null; ) {
-            Classifier learner =
-                    (Classifier) ClassOption.cliStringToObject(request, Classifier.class, null);
-            learner.setModelContext(file.getHeader());
-            learner.prepareForUse();
-            System.gc(); // No pass pays for the garbage of the one before.
-
-            long start = cpuNanoseconds();
-            int correct = testThenTrain(learner, rows);
-            System.out.println(correct + " " + (cpuNanoseconds() - start));
+            String[] words = request.split(" ", 3);
+            int count = Math.min(Integer.parseInt(words[0]), rows.size());
+            pass(words[2], file, rows.subList(0, count), Integer.parseInt(words[1]));
         }
+    }
+
+    private static void pass(String name, ArffFileStream file, List<Instance> rows, int segments)
+            throws Exception {
+        Classifier learner =
+                (Classifier) ClassOption.cliStringToObject(name, Classifier.class, null);
+        long heapBefore = liveHeapBytes();
+        learner.setModelContext(file.getHeader());
+        learner.prepareForUse();
+        for (int segment = 0; segment < segments; segment++) {
+            List<Instance> part =
+                    rows.subList(
+                            rows.size() * segment / segments,
+                            rows.size() * (segment + 1) / segments);
+            long start = cpuNanoseconds();
+            int correct = testThenTrain(learner, part);
+            long nanoseconds = cpuNanoseconds() - start;
+            long bytes = liveHeapBytes() - heapBefore;
+            System.out.println(part.size() + " " + correct + " " + nanoseconds + " " + bytes);
+        }
+        Reference.reachabilityFence(learner);
+        Reference.reachabilityFence(rows);
     }
 
     private static int testThenTrain(Classifier learner, List<Instance> rows) {
@@ -47,5 +67,14 @@ public final class MoaDriver {
 
     private static long cpuNanoseconds() {
         return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
+    }
+
+    /** The heap in use just as a full collection ended. */
+    private static long liveHeapBytes() {
+        System.gc();
+        return ManagementFactory.getMemoryPoolMXBeans().stream()
+                .filter(pool -> pool.getType() == MemoryType.HEAP)
+                .mapToLong(pool -> pool.getCollectionUsage().getUsed())
+                .sum();
     }
 }

@@ -1,132 +1,170 @@
-"""Test-then-train speed of levbag's learners beside MOA's, on one core.
+"""Test-then-train speed, accuracy and memory of levbag's learners beside MOA's and River's.
 
-Both get the same rows, already parsed and in memory, and 25 members with default settings. This
-process and the JVM are pinned to the same core, where the system allows it. The two take turns at
-passes over the stream, each with a new model, so that a change in the machine's speed meets both.
-The first passes, in which Numba and the JVM compile, are dropped. A pass is timed by its process's
-CPU time, and the table gives the median pass and the range. The JVM has a fixed 2 GiB heap.
+All get the same rows, already parsed, and 25 members with default settings. River, being slow,
+gets only the first of them. This process and the JVM are pinned to one core where the system
+allows it, and a pass is timed by its process's CPU time. MOA first makes short passes for ten
+seconds, in which the JVM compiles. Each of our learners makes a pass before MOA's timed one and
+another after it, so that a change in the machine's speed meets both, and the mean of their times
+counts. MOA's memory is the growth of the JVM's heap in use after a full collection. Ours is the
+model's bytes in use.
+
+The part `threads` sets two threads against one, unpinned and in wall time. The two take turns, and
+the median pass counts.
 """
 
 import argparse
 import os
-import statistics
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from statistics import fmean, geometric_mean, median
+from typing import Any
 
-import numpy as np
-
+from benchmarks.levbag_passes import levbag_pass
+from benchmarks.moa_passes import open_moa
+from benchmarks.paper_streams import PAPER_STREAMS, first_rows, in_batches
 from benchmarks.report import print_machine, print_table, progress
-from benchmarks.streams import STREAMS, Stream
-from levbag_core import Classifier
-from tests.support.jars import classpath
+from benchmarks.river_passes import river_pass
+from benchmarks.segments import Segment, total
+from benchmarks.shared_folder import DEFAULT_FOLDER
+from benchmarks.streams import Stream
+from levbag_core.settings import Settings
 
-HERE = Path(__file__).parent
-MEMBERS = 25
-WARM_UP_PASSES = 2
-HEAP = ("-Xms2g", "-Xmx2g")
+STREAMS = (
+    "electricity",
+    "covertype",
+    "poker",
+    "SEA(50)",
+    "RBF(50,0.0001)",
+    "HYP(10,0.001)",
+    "LED(50000)",
+)
+PARTS = ("peers", "threads")
+_PEER = "leveraging-bagging"
+_OURS = (_PEER, "levbag")
+_OURS_ON_RIVER_ROWS = "ours on River's rows"
+_WARM_UP_ROWS, _WARM_UP_SECONDS = 10_000, 10.0
+_THREAD_PASSES = 3
+_FEWEST_ROWS = 300  # The JVM counts its CPU time in hundredths of a second.
 
-MOA_LEARNERS = {
-    "hoeffding-tree": "trees.HoeffdingTree",
-    "leveraging-bagging": f"meta.LeveragingBag -s {MEMBERS}",
-}
-
-
-class Pass(NamedTuple):
-    accuracy: float
-    events_per_second: float
-
-
-@contextmanager
-def moa(stream: Stream, learner: str) -> Iterator[Callable[[], Pass]]:
-    """Keep one JVM for all passes, so that the later ones run compiled code."""
-    jars = classpath(HERE / "moa.pom.xml")
-    with tempfile.TemporaryDirectory() as folder:
-        rows = Path(folder) / "rows.arff"
-        stream.write_arff(rows)
-        subprocess.run(["javac", "-cp", jars, "-d", folder, HERE / "MoaDriver.java"], check=True)
-        java = ["java", *HEAP, "-cp", f"{jars}{os.pathsep}{folder}", "MoaDriver", str(rows)]
-        with subprocess.Popen(
-            java, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        ) as jvm:
-
-            def one_pass() -> Pass:
-                assert jvm.stdin is not None
-                assert jvm.stdout is not None
-                print(MOA_LEARNERS[learner], file=jvm.stdin, flush=True)
-                if not (answer := jvm.stdout.readline()):
-                    raise RuntimeError(f"MOA exited with status {jvm.wait()}")
-                correct, nanoseconds = map(int, answer.split())
-                return Pass(correct / len(stream.rows), len(stream.rows) / nanoseconds * 1e9)
-
-            yield one_pass
+_Results = Mapping[str, Mapping[str, Segment]]  # by stream and contender
 
 
-@contextmanager
-def levbag(stream: Stream, learner: str) -> Iterator[Callable[[], Pass]]:
-    def one_pass() -> Pass:
-        model = Classifier(learner=learner, members=MEMBERS, categorical=list(stream.categories))
-        start = time.process_time()
-        probabilities = model.test_then_train(stream.rows, stream.labels)
-        seconds = time.process_time() - start
-        predictions = model.classes_[probabilities.argmax(axis=1)]
-        return Pass(float(np.mean(predictions == stream.labels)), len(stream.rows) / seconds)
-
-    yield one_pass
+def ours(
+    stream: Stream, clock: Callable[[], float] = time.process_time, **settings: Any
+) -> Segment:
+    return total(list(levbag_pass(in_batches(stream), Settings(**settings), clock=clock)))
 
 
-CONTENDERS = {"MOA": moa, "levbag": levbag}
+def beside_peers(stream: Stream, start: Stream) -> dict[str, Segment]:
+    """`start` is as much of the stream as River gets."""
+    with open_moa(stream) as moa:
+        warmed = 0.0
+        while warmed < _WARM_UP_SECONDS:
+            warmed += total(moa.one_pass(_PEER, _WARM_UP_ROWS)).seconds
+        before = {learner: ours(stream, learner=learner) for learner in _OURS}
+        results = {"MOA": total(moa.one_pass(_PEER, len(stream.labels)))}
+    for learner, first in before.items():
+        seconds = fmean([first.seconds, ours(stream, learner=learner).seconds])
+        results[learner] = first._replace(seconds=seconds)
+    return results | {"River": river_pass(start), _OURS_ON_RIVER_ROWS: ours(start, learner=_PEER)}
 
 
-def measure(stream: Stream, learner: str, passes: int) -> dict[str, list[Pass]]:
-    results: dict[str, list[Pass]] = {name: [] for name in CONTENDERS}
-    with ExitStack() as stack:
-        ready = {
-            name: stack.enter_context(contender(stream, learner))
-            for name, contender in CONTENDERS.items()
-        }
-        for _ in range(WARM_UP_PASSES + passes):
-            for name, one_pass in ready.items():
-                results[name].append(one_pass())
-                progress(f"{name}: {results[name][-1].events_per_second:,.0f} events/s")
-    return {name: measured[WARM_UP_PASSES:] for name, measured in results.items()}
+def by_threads(stream: Stream) -> dict[str, Segment]:
+    results = {}
+    for learner in _OURS:
+        passes: dict[int, list[Segment]] = {1: [], 2: []}
+        for threads in (1, 2) * _THREAD_PASSES:
+            passes[threads].append(
+                ours(stream, time.perf_counter, learner=learner, threads=threads)
+            )
+        if len({(each.correct, each.model_bytes) for each in passes[1] + passes[2]}) > 1:
+            raise SystemExit(f"Two threads changed what {learner} learned.")
+        for threads, made in passes.items():
+            seconds = median(each.seconds for each in made)
+            results[f"{learner} {threads}"] = made[0]._replace(seconds=seconds)
+    return results
 
 
-def report(title: str, results: dict[str, list[Pass]]) -> None:
-    peer = statistics.median(each.events_per_second for each in results["MOA"])
-    rows = []
-    for name, passes in results.items():
-        rates = [each.events_per_second for each in passes]
-        median = statistics.median(rates)
-        accuracy, spread = f"{passes[0].accuracy:.2%}", f"{min(rates):,.0f} to {max(rates):,.0f}"
-        rows.append([name, accuracy, f"{median:,.0f}", spread, f"{median / peer:.1f}"])
-    print_table(title, ["", "Accuracy", "Events/s", "Range", "Times MOA"], rows)
+def print_speeds(title: str, results: _Results, pairs: Sequence[tuple[str, str, str]]) -> None:
+    """Each of `pairs` is a heading, a contender, and the one that it is set against, if any."""
+    header, columns = [""], [[*results, "Geometric mean", "Least"]]
+    for heading, name, peer in pairs:
+        rates = [of[name].events_per_second for of in results.values()]
+        header.append(heading)
+        columns.append([*(f"{rate:,.0f}" for rate in rates), "", ""])
+        if peer:
+            ratios = [
+                of[name].events_per_second / of[peer].events_per_second for of in results.values()
+            ]
+            header.append("Times")
+            columns.append([f"{r:.2f}" for r in (*ratios, geometric_mean(ratios), min(ratios))])
+    print_table(title, header, list(zip(*columns, strict=True)))
+
+
+def print_peers(results: _Results, rows: int, river_rows: int) -> None:
+    extent = f"the first {rows:,} rows at most, and River's on the first {river_rows:,}"
+    rivals = [*((f"`{name}`", name, "MOA") for name in _OURS), ("River", "River", "MOA")]
+    title = f"Events a second on one core, and times MOA's, on {extent}"
+    print_speeds(title, results, [("MOA", "MOA", ""), *rivals])
+
+    names = ["MOA", *_OURS, "River", _OURS_ON_RIVER_ROWS]
+    header = ["", "MOA", *(f"`{name}`" for name in _OURS), "River", f"`{_PEER}`, River's rows"]
+    table = [
+        [name, *(f"{100 * of[n].accuracy:.2f}" for n in names)] for name, of in results.items()
+    ]
+    print_table(f"Accuracy in %, on {extent}", header, table)
+
+    def size(of: Mapping[str, Segment], name: str) -> str:
+        share = f" ({of[name].model_bytes / of['MOA'].model_bytes:.2f})" if name in _OURS else ""
+        return f"{of[name].model_bytes / 2**20:.2f}{share}"
+
+    table = [[name, *(size(of, n) for n in names)] for name, of in results.items()]
+    print_table(
+        "The final model in MiB (and as a share of MOA's). River's is pickled", header, table
+    )
+
+
+def print_threads(results: _Results) -> None:
+    pairs = []
+    for name in _OURS:
+        pairs += [(f"`{name}`", f"{name} 1", ""), ("Two threads", f"{name} 2", f"{name} 1")]
+    print_speeds("Events a second of wall time, on one thread and on two", results, pairs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--streams", nargs="+", choices=STREAMS, default=list(STREAMS))
-    parser.add_argument(
-        "--learners", nargs="+", choices=MOA_LEARNERS, default=["leveraging-bagging"]
-    )
-    parser.add_argument("--passes", type=int, default=5, help="timed passes for each contender")
+    add = parser.add_argument
+    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add("--streams", nargs="+", choices=PAPER_STREAMS, default=STREAMS)
+    add("--rows", type=int, default=100_000, help="of each stream (default: %(default)s)")
+    add("--river-rows", type=int, default=3000, help="(default: %(default)s)")
+    add("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the parsed data sets")
     options = parser.parse_args()
+    river_rows = min(options.river_rows, options.rows)
+    if river_rows < _FEWEST_ROWS:
+        parser.error(f"--rows and --river-rows must be {_FEWEST_ROWS} or more")
 
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # The JVM inherits it.
-    else:
-        progress("This system can't pin a process to a core: the JVM may use several.")
-    for name in options.streams:
-        stream = STREAMS[name]()
-        for learner in options.learners:
-            title = f"{learner} on {name}, {len(stream.rows):,} rows"
-            report(title, measure(stream, learner, options.passes))
-    print_machine("levbag", "numba")
-    print(subprocess.check_output(["java", "--version"], text=True).splitlines()[0])
+    def start_of(name: str, rows: int) -> Stream:
+        progress(f"{name}, {rows:,} rows")
+        return first_rows(name, options.folder, rows)
+
+    # Threads go first, as those that are started after the pinning would share its core.
+    if "threads" in options.parts:
+        print_threads({name: by_threads(start_of(name, options.rows)) for name in options.streams})
+    if "peers" in options.parts:
+        if hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # The JVM inherits it.
+        else:
+            progress("This system can't pin a process to a core: the JVM may use several.")
+        results = {
+            name: beside_peers(start_of(name, options.rows), start_of(name, river_rows))
+            for name in options.streams
+        }
+        print_peers(results, options.rows, river_rows)
+        print("\n" + subprocess.check_output(["java", "--version"], text=True).splitlines()[0])
+    print_machine("levbag", "numba", "river")
 
 
 if __name__ == "__main__":

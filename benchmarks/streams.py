@@ -1,18 +1,20 @@
 """The rows that benchmarks give to every contender, in each contender's own form."""
 
 import gzip
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import cycle, islice, takewhile
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.io.arff import loadarff
 
 from tests.support.data import data_folder
+
+_ATTRIBUTE = re.compile(r"@attribute\s+(?P<name>\S+)\s+(\{(?P<values>.*)\})?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,25 +49,26 @@ class Stream:
 
 
 def read_arff(name: str) -> Stream:
-    """Read a gzipped ARFF file of the data folder. Its last column is the class."""
+    """Read a gzipped, dense ARFF file of the data folder. Its last column is the class."""
+    names: list[str] = []
+    codes: dict[int, dict[str, int]] = {}
     try:
         with gzip.open(data_folder() / name, "rt") as file:
-            data, header = loadarff(file)
+            for line in takewhile(lambda line: not line.lower().startswith("@data"), file):
+                if attribute := _ATTRIBUTE.match(line):
+                    if attribute["values"]:
+                        values = map(str.strip, attribute["values"].split(","))
+                        codes[len(names)] = {value: code for code, value in enumerate(values)}
+                    names.append(attribute["name"])
+            converters: dict[int | str, Callable[[str], int]] = {
+                column: known.__getitem__ for column, known in codes.items()
+            }
+            table = np.loadtxt(file, delimiter=",", comments="%", converters=converters)
     except FileNotFoundError as error:
         sys.exit(str(error))
-    columns, categories = [], {}
-    for index, attribute in enumerate(header.names()):
-        kind, values = header[attribute]
-        if kind == "nominal":
-            codes = {value.encode(): code for code, value in enumerate(values)}
-            columns.append(np.array([codes[value] for value in data[attribute]]))
-            categories[index] = len(values)
-        else:
-            columns.append(data[attribute])
-    labels = columns.pop()
-    del categories[len(columns)]
-    rows = np.column_stack(columns).astype(np.float64)
-    return Stream(header.names()[:-1], categories, rows, labels)
+    del codes[len(names) - 1]
+    categories = {column: len(known) for column, known in codes.items()}
+    return Stream(names[:-1], categories, table[:, :-1].copy(), table[:, -1].astype(np.int64))
 
 
 STREAMS: dict[str, Callable[[], Stream]] = {
