@@ -14,7 +14,7 @@ from levbag_core.ensemble.crew import dismiss, new_crew
 from levbag_core.ensemble.loop import Seat, new_run, run_batch
 from levbag_core.ensemble.members import Member, Members, Method, new_workspace
 from levbag_core.ensemble.resampling import random_states, weight_table
-from levbag_core.ensemble.temperaments import recipe_for, temperament_of
+from levbag_core.ensemble.temperaments import TEMPERAMENTS, recipe_for, temperament_of
 from levbag_core.ensemble.votes import RUN_LENGTH
 from levbag_core.ensemble.weighing import new_weighing
 from levbag_core.presets import Recipe
@@ -38,7 +38,7 @@ class Ensemble:
             weight_table=weight_table(recipe),
             method=records(Method, source=recipe),
             weighing=new_weighing(count),
-            turnover=np.zeros(4),
+            turnover=np.zeros(TEMPERAMENTS),
         )
         states = self._members.states.view(Member.dtype)
         states["random_state"] = random_states(seed, count)

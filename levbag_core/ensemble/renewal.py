@@ -13,7 +13,7 @@ from levbag_core.ensemble.weighing import label_age
 from levbag_core.stages.shared import MEETING_PERIOD
 from levbag_core.tree.memory import plant
 
-_LIFE = 5.0  # The least mean life of a member, in ages of the labels.
+_LIFE = 10.0  # the least mean life of a member, in ages of the labels
 
 
 @inline
@@ -28,7 +28,7 @@ def replace_worst_on_drift(members: Members, classes: int) -> int:
     for member in range(len(members.trees)):
         state = state_of(members, member)
         risen |= state.has_risen << state.temperament
-    earned = MEETING_PERIOD / (members.turnover[3] * label_age(members.weighing) + 1.0)
+    earned = MEETING_PERIOD / (_LIFE * label_age(members.weighing) + 1.0)
     for temperament in range(TEMPERAMENTS):
         members.turnover[temperament] = max(members.turnover[temperament] - earned, 0.0)
         if risen >> temperament & 1 and members.turnover[temperament] < 1.0:

@@ -9,7 +9,10 @@ NO_COLUMN = -1
 
 
 class Feature(Record):
-    """A feature gets its columns once it has values, so an absent one costs nothing."""
+    """A feature gets its columns once it has values, so an absent one costs nothing.
+
+    Nor does a constant number, which would also waste the draws of a random forest.
+    """
 
     is_categorical: Flag
     number_column: Int32  # a number's value, or the label mean of a category with many values

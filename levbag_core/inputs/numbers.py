@@ -7,7 +7,7 @@ far outside the recent range is pulled in to a fence, unless a second one soon b
 import math
 
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.inputs.feature import NO_COLUMN, Columns, Feature, claim_number_column
+from levbag_core.inputs.feature import Columns, Feature, claim_number_column
 
 LARGEST_NUMBER = 1e30  # From here on a value is missing: it is a marker or a fault, not a measure.
 _LARGEST_COLUMN = 1e15  # Its square must fit a float32.
@@ -18,9 +18,6 @@ _EPOCH = 4096  # values after which the range forgets older ones
 
 @inline
 def encode_number(feature: Feature, value: float) -> float:
-    """The column's value, or NaN."""
-    if feature.unit == 0.0:
-        return 0.0 if value == feature.origin else math.nan
     margin = _FENCE * (feature.high - feature.low)
     fenced = min(max(value, feature.low - margin), feature.high + margin)
     return min(max((fenced - feature.origin) / feature.unit, -_LARGEST_COLUMN), _LARGEST_COLUMN)
@@ -29,12 +26,12 @@ def encode_number(feature: Feature, value: float) -> float:
 @inline
 def learn_number(feature: Feature, columns: Columns, value: float) -> None:
     feature.count += 1
-    if feature.number_column == NO_COLUMN:
+    if feature.count <= 3:
         _learn_first_values(feature, columns, value)
     elif _excess(feature, value) <= _FENCE * (feature.high - feature.low):
         _trust(feature, value)
     else:
-        _learn_wild_value(feature, value)
+        _learn_wild_value(feature, columns, value)
     if feature.count % _EPOCH == 0:
         if feature.recent_high > feature.recent_low:
             feature.low, feature.high = feature.recent_low, feature.recent_high
@@ -44,8 +41,6 @@ def learn_number(feature: Feature, columns: Columns, value: float) -> None:
 @inline
 def column_width(feature: Feature) -> float:
     """The width of the trusted range, in the column's units."""
-    if feature.unit == 0.0:
-        return 1.0
     width = (feature.high - feature.low) / feature.unit
     return min(max(width, 1.0 / _LARGEST_COLUMN), _LARGEST_COLUMN)
 
@@ -62,14 +57,13 @@ def _learn_first_values(feature: Feature, columns: Columns, value: float) -> Non
         median = min(max(value, feature.low), feature.high)
         feature.origin = feature.low = feature.high = median
         feature.recent_low = feature.recent_high = median
-        feature.number_column = claim_number_column(columns)
         for other in (lowest, highest):
             if other != median:
-                _learn_wild_value(feature, other)
+                _learn_wild_value(feature, columns, other)
 
 
 @kernel
-def _learn_wild_value(feature: Feature, value: float) -> None:
+def _learn_wild_value(feature: Feature, columns: Columns, value: float) -> None:
     is_recent = feature.count - feature.suspect_count <= _SUSPECT_MEMORY
     if feature.suspect_count == 0 or not (is_recent or feature.unit == 0.0):
         feature.suspect, feature.suspect_count = value, feature.count
@@ -80,6 +74,7 @@ def _learn_wild_value(feature: Feature, value: float) -> None:
     _trust(feature, milder)
     if feature.unit == 0.0:
         feature.unit = feature.high - feature.low
+        feature.number_column = claim_number_column(columns)
     is_still_wild = _excess(feature, wilder) > _FENCE * (feature.high - feature.low)
     feature.suspect, feature.suspect_count = wilder, feature.count if is_still_wild else 0
 

@@ -48,9 +48,8 @@ def encode_row(inputs: Inputs, row: NDArray[np.float64], example: Example) -> No
                     values[feature.number_column] = mean
                 present += 1
         elif abs(value) < LARGEST_NUMBER and feature.number_column != NO_COLUMN:
-            encoded = encode_number(feature, value)
-            values[feature.number_column] = encoded
-            present += not math.isnan(encoded)
+            values[feature.number_column] = encode_number(feature, value)
+            present += 1
     example.is_blank = present == 0
 
 

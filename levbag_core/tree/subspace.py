@@ -47,7 +47,7 @@ _draw_at = locator(Draw)
 
 
 def new_view(features: int) -> View:
-    size = math.isqrt(2 * features) + 2  # A feature has at most two columns.
+    size = math.isqrt(2 * features) + 1  # A feature has at most two columns.
     columns = column_count(size)
     example = np.empty((1, EXAMPLE_BYTES + 4 * columns), np.uint8)
     return View(
@@ -74,7 +74,7 @@ def redraw(tree: Tree, leaf: int, example: Example, bits: np.uint64) -> None:
 def project(tree: Tree, leaf: int, example: Example, scales: Floats, view: View) -> None:
     """Fill the view. To a leaf whose draw isn't current, every value is missing."""
     pool = example.numbers + example.categories
-    size, seen = min(max(int(math.sqrt(pool)), 2), pool), example_of(view.example, 0)
+    size, seen = int(math.sqrt(pool) + 0.5), example_of(view.example, 0)
     for group in range(2 * -(-size // LANES)):
         store(values_of(seen), group * LANES, math.nan)
     if not is_current(tree, leaf, example):

@@ -78,7 +78,9 @@ def test_the_seed_decides_the_rows(name):
 
 def test_each_drift_of_the_cycle_makes_accuracy_fall_and_recover():
     rows, labels = read(sea_cycle(8192), batches=16)
-    periods = hits(new_model("nnn", 2, members=25), rows, labels).reshape(8, -1)
+    periods = hits(
+        new_model("nnn", 2, members=25, learner="leveraging-bagging"), rows, labels
+    ).reshape(8, -1)
     assert periods[1:, :200].mean(axis=1).max() < 0.65
     assert periods[:, -2000:].mean(axis=1).min() > 0.85
 

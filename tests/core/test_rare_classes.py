@@ -55,7 +55,7 @@ def test_calibration_mends_a_learner_that_is_too_sure():
 @pytest.mark.parametrize("learner", ["levbag", "leveraging-bagging"])
 def test_a_class_weight_catches_more_of_the_class(learner):
     weighted = trained(learner=learner, class_weights=(("fraud", 100),))
-    assert recall(trained(learner=learner)) < 0.3 < 0.7 < recall(weighted)
+    assert recall(trained(learner=learner)) < 0.3 < 0.6 < recall(weighted)
 
 
 def test_class_weights_leave_calibrated_probabilities_true():

@@ -117,8 +117,8 @@ class Learner:
         self.model_seconds += time.perf_counter() - started
         if queue.to_serve:
             queue.serve(answers, self.schema.classes)
-            if self.schema.classes and (blank := ~np.isfinite(rows).any(axis=1)).any():
-                self.featureless += sum(bool(blank[row]) for row, _, _ in queue.to_serve)
+            if self.schema.classes:
+                self.featureless += queue.count_featureless(rows)
         if queue.to_score:
             self._score(queue.to_score)
 
@@ -138,8 +138,10 @@ class Learner:
     def warnings(self) -> list[str]:
         """What a user should look at."""
         settings, warnings = self.settings, self.schema.warnings()
-        named = {"class_weights": [*(settings.class_weights or ())]}
-        named["positive_class"] = [settings.positive_class] if settings.positive_class else []
+        named = {
+            "class_weights": list(settings.class_weights or {}),
+            "positive_class": [settings.positive_class] if settings.positive_class else [],
+        }
         for key, names in named.items() if len(self.schema.classes) > 1 else ():
             warnings += [
                 f"No label has been {quoted(name)} yet, which model.{key} names: check its spelling"

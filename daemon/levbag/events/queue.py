@@ -33,6 +33,11 @@ class Queue:
                 ages[row] = min(abs(learned - then), 2**31 - 1)  # A rollback lowers the count.
         return ages
 
+    def count_featureless(self, rows: NDArray[np.float64]) -> int:
+        """How many of the rows to serve have no value."""
+        blank = np.asarray(~np.isfinite(rows).any(axis=1))
+        return sum(bool(blank[row]) for row, _, _ in self.to_serve) if blank.any() else 0
+
     def serve(self, answers: Answers, classes: list[str]) -> None:
         """Sets `served` on the events that asked for it."""
         if not classes:
