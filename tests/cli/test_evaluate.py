@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from levbag.cli.main import main
+from levbag.events.saved import open_learner
 
 ROWS = "x,colour,label\n" + "".join(f"{n % 10}.5,red,{'ab'[n % 10 > 4]}\n" for n in range(300))
 
@@ -120,3 +121,20 @@ def test_standard_input_is_read_with_no_bar_on_a_pipe():
 def test_a_delay_beyond_the_end_leaves_every_prediction_to_the_empty_model(evaluate):
     result = json.loads(evaluate("rows.csv", "--delay", "300", "--json")[1])
     assert (result["learned"], result["accuracy"]) == (300, 0)
+
+
+def test_set_takes_yaml_and_a_misspelled_class_is_warned_of(evaluate):
+    status, _, err = evaluate("rows.csv", "--members", "1", "--set", "class_weights={fraud: 50}")
+    assert status == 0
+    assert "No label has been 'fraud' yet" in err
+    status, _, err = evaluate("rows.csv", "--set", "class_weights={fraud: 50")
+    assert (status, "--set class_weights, line 1 is not valid YAML" in err) == (2, True)
+
+
+def test_the_model_is_saved_but_never_over_an_input(evaluate, tmp_path):
+    assert evaluate("rows.csv", "--members", "1", "--save", "model.levbag")[0] == 0
+    assert open_learner((tmp_path / "model.levbag").read_bytes()).learned == 300
+    for target in ("rows.csv", ".", "nowhere/model.levbag"):
+        status, _, err = evaluate("rows.csv", "--save", target)
+        assert (status, "--save" in err) == (2, True)
+    assert (tmp_path / "rows.csv").read_text() == ROWS

@@ -1,6 +1,7 @@
 """`levbag evaluate`: test-then-train on a file or a generator."""
 
 import json
+import os
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import closing
@@ -66,6 +67,10 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE", help="Write each row's prediction here, as JSON Lines."),
     ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the model here, for `levbag snapshot import`."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict each row and then learn it, as the service would, and report the quality."""
@@ -80,13 +85,13 @@ def evaluate(
     sections = load_sections(config, model_overrides(settings or [], named))
     flags = ColumnFlags(label, id_column, weight, ignore or ())
     hints = checked_hints(header, separator, decimal, encoding)
-    if predictions is not None:
-        _check_not_an_input(predictions, [*map(Path, files_in(source)), config])
+    _check_outputs(predictions, save, [*map(Path, files_in(source)), config])
 
     with open_source(
         source, sections.input, flags, hints, limit=limit, seed=sections.model.seed
     ) as rows:
         # Only now, so that a mistake above is reported without the wait for Numba.
+        from levbag.events.saved import save_learner
         from levbag.offline.evaluation import Evaluation
 
         progress.say_notes(rows)
@@ -98,6 +103,8 @@ def evaluate(
             else:
                 _write_predictions(served, predictions)
         summary = evaluation.summary()
+    if save is not None:
+        save_learner(evaluation.learner, save)
     for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")
     progress.say_notes(rows)
@@ -116,11 +123,21 @@ def evaluate(
         print(f"{name:<19}{progress.printable(value)}")
 
 
-def _check_not_an_input(output: Path, inputs: Iterable[Path | None]) -> None:
-    if output.is_file() and any(
-        path and path.exists() and output.samefile(path) for path in inputs
-    ):
-        raise BadUsage(f"--predictions would overwrite the input {output}: name another file.")
+def _check_outputs(predictions: Path | None, save: Path | None, inputs: list[Path | None]) -> None:
+    """Before the run, which may be long."""
+    for flag, output in (("--predictions", predictions), ("--save", save)):
+        if output is None or not output.is_file():
+            continue
+        if any(path and path.exists() and output.samefile(path) for path in inputs):
+            raise BadUsage(f"{flag} would overwrite the input {output}: name another file.")
+    if save is None:
+        return
+    if predictions is not None and predictions.resolve() == save.resolve():
+        raise BadUsage("--predictions and --save name the same file: give each its own.")
+    if save.exists() and not save.is_file():
+        raise BadUsage(f"--save needs a plain file, and {save} is something else.")
+    if not (save.parent.is_dir() and os.access(save.parent, os.W_OK)):
+        raise BadUsage(f"--save needs a folder that it can write to, and {save.parent} is not one.")
 
 
 def _write_predictions(events: Iterable["Event"], path: Path) -> None:

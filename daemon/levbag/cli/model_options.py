@@ -35,10 +35,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def model_overrides(settings: Sequence[str], named: Mapping[str, object]) -> dict[str, object]:
+    from levbag.config.loading import parse_value
+
     overrides: dict[str, object] = {}
     for setting in settings:
         key, equals, value = map(str.strip, setting.partition("="))
         if not (key and equals):
             raise BadUsage(f"--set takes KEY=VALUE, such as max_memory=64MiB, not {setting!r}.")
-        overrides[key.removeprefix("model.")] = None if value == "null" else value
+        overrides[key.removeprefix("model.")] = parse_value(value, f"--set {key}")
     return overrides | {key: value for key, value in named.items() if value is not None}

@@ -42,6 +42,11 @@ def validate_config(document: Mapping[str, object]) -> Config:
     return _validate(Config, document, "the config")
 
 
+def parse_value(text: str, origin: str) -> Any:
+    """A setting from outside the file: null, a list or a mapping as YAML, and the rest as text."""
+    return _parse(text, origin) if text == "null" or text.startswith(("[", "{")) else text
+
+
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text, for the schema to convert.
 
@@ -128,8 +133,7 @@ def _override(document: dict[str, Any], model: type[BaseModel]) -> None:
         if section == "kafka" and keys:
             _set(document, [section, ".".join(keys).replace("_", ".")], text)
         else:
-            is_yaml = text == "null" or text.startswith(("[", "{"))
-            _set(document, [section, *keys], _parse(text, variable) if is_yaml else text)
+            _set(document, [section, *keys], parse_value(text, variable))
 
 
 def _set(document: dict[str, Any], path: list[str], value: object) -> None:

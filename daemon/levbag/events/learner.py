@@ -2,7 +2,6 @@
 
 import time
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,27 +12,18 @@ from levbag.events.encoder import Encoded, Encoder
 from levbag.events.event import BadEvent, Event, Reason, quoted
 from levbag.events.queue import Queue
 from levbag.events.schema import SAMPLE_EVERY, Schema
+from levbag.events.stored import Parts, Tally, vocabulary_bytes
 from levbag.events.values import class_key
 from levbag.events.vocabulary import Vocabulary
 from levbag_core.archive import State
 from levbag_core.evaluation.quality import Quality
 from levbag_core.model import Model
-from levbag_core.retuning import retuned
 from levbag_core.settings import Settings
 
-_VOCABULARY_SHARE = 16  # the vocabulary gets a sixteenth of max_memory
 _MOST_QUEUED_VALUES = 1 << 18
 _NO_LABEL = -1
 _BURST = 64  # new features in one event
 _BURST_MEMORY = 1000  # examples within which a second burst bears out the first
-
-
-class Tally(msgspec.Struct):
-    """Totals over a model's life. Part of the snapshot format."""
-
-    learned: int = 0
-    evaluated: int = 0
-    correct: int = 0
 
 
 class Learner:
@@ -43,7 +33,7 @@ class Learner:
     """
 
     def __init__(self, settings: Settings, input: InputConfig, window: int | None = None) -> None:
-        reserved = settings.memory_bytes // _VOCABULARY_SHARE
+        reserved = vocabulary_bytes(settings)
         try:
             model = Model(settings, reserved)
         except ValueError as error:
@@ -57,6 +47,7 @@ class Learner:
         self._encoder = Encoder(input, schema)
         self._strict = input.wrong_type == "dead-letter"
         self._queue = Queue()
+        self.input = input
         self.schema = schema
         self.quality = quality
         self.tally = tally
@@ -252,43 +243,11 @@ class Learner:
     def export(self) -> State:
         """A copy of all that has been learned. Equal histories give equal bytes."""
         self.flush()
-        return self._joined(self._model.export(), self.schema)
-
-    def export_with(self, settings: Settings) -> State:
-        """The same, under other settings. Raises `ModelFull` if it doesn't fit their bound."""
-        self.flush()
-        reserved = settings.memory_bytes // _VOCABULARY_SHARE
-        schema = msgspec.structs.replace(
-            self.schema, vocabulary=self.schema.vocabulary.within(reserved)
-        )
-        model = retuned(self._model.export(), settings, reserved)
-        return self._joined(model, schema)
-
-    def _joined(self, model: State, schema: Schema) -> State:
-        parts = {"model": model, "quality": self.quality.export()}
-        arrays = {
-            f"{part}/{name}": array
-            for part, state in parts.items()
-            for name, array in state.arrays.items()
-        }
-        arrays["schema"] = np.frombuffer(msgspec.json.encode(schema), np.uint8)
-        meta = {part: state.meta for part, state in parts.items()}
-        return State({**meta, "tally": msgspec.to_builtins(self.tally)}, arrays)
+        return Parts(self._model.export(), self.quality.export(), self.schema, self.tally).whole()
 
     @classmethod
     def restore(cls, state: State, input: InputConfig) -> "Learner":
+        model, quality, schema, tally = Parts.of(state)
         learner = cls.__new__(cls)
-        learner._assemble(
-            Model.restore(_part(state, "model")),
-            input,
-            msgspec.json.decode(state.arrays["schema"].tobytes(), type=Schema),
-            Quality.restore(_part(state, "quality")),
-            msgspec.convert(state.meta["tally"], Tally),
-        )
+        learner._assemble(Model.restore(model), input, schema, Quality.restore(quality), tally)
         return learner
-
-
-def _part(state: State, part: str) -> State:
-    prefix = f"{part}/"
-    arrays = {k.removeprefix(prefix): v for k, v in state.arrays.items() if k.startswith(prefix)}
-    return State(state.meta[part], arrays)

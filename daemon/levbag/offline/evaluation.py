@@ -143,7 +143,7 @@ class Evaluation:
         self._byte_seconds += self.learner.nbytes * (self.learner.model_seconds - seconds_before)
 
     def warnings(self) -> list[str]:
-        warnings = list(self.learner.schema.warnings())
+        warnings = self.learner.warnings()
         if self._unused_labels:
             counts = ", ".join(f"{count:,} {name}" for name, count in self._unused_labels.items())
             warnings.append(f"the join left labels unlearned: {counts}")

@@ -46,7 +46,7 @@ class Reporter:
         learner, label_path = state.champion.learner, state.champion.blueprint.input["label"]
         answered = self._monitor.predictions + self.handed_over
         self._symptoms.observe(answered, self._monitor.dead_letters, learner.learned)
-        warnings = learner.schema.warnings() + self._symptoms.warnings(label_path)
+        warnings = learner.warnings() + self._symptoms.warnings(label_path)
         view = view_of(learner, state.cursor.generation, warnings)
         self._monitor.show_waiting(state.cursor.waiting.events, state.cursor.waiting.labels)
         self._monitor.show_model(view)

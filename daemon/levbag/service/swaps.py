@@ -3,6 +3,7 @@
 import logging
 
 from levbag.errors import BadUsage
+from levbag.events.stored import with_settings
 from levbag.service.context import Context
 from levbag.service.facts import Barrier, Blueprint
 from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest
@@ -94,7 +95,7 @@ def _carried_over(champion: Champion, wanted: Blueprint) -> State:
         )
     else:
         try:
-            return learner.export_with(settings)
+            return with_settings(learner.export(), settings)
         except ModelFull as error:
             problem = f"model.{error}"
     raise BadUsage(

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from levbag.events.saved import SNAPSHOT_FORMAT
 from levbag.service.facts import Blueprint, Cursor
 from levbag_core.archive import State
 
-FORMAT = 1
+FORMAT = SNAPSHOT_FORMAT
 _TIME = "%Y%m%dT%H%M%SZ"
 _ID = re.compile(r"(\d{8}T\d{6}Z)-([0-9a-f]{8})-(\d+)(-barrier)?")
 

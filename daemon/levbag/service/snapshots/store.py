@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from levbag.config.schema import Config
 from levbag.config.storage import folder_of
 from levbag.errors import Failure
+from levbag.events import stored
 from levbag.service.snapshots.shelf import FolderShelf, Shelf
 from levbag.service.snapshots.snapshot import FORMAT, Snapshot, SnapshotId
 from levbag_core import archive
-from levbag_core.evaluation.quality import Quality
-from levbag_core.model import Model
 
 _log = logging.getLogger(__name__)
 _SUFFIX = ".levbag"
@@ -100,5 +99,4 @@ def _check_readable(state: archive.State) -> None:
         raise archive.Damaged("it was not written by the service")
     if (found := state.meta["service"]["format"]) > FORMAT:
         raise archive.NewerFormat(f"its format is {found}, and we read up to {FORMAT}")
-    Model.check_readable(state.meta["learner"]["model"])
-    Quality.check_readable(state.meta["learner"]["quality"])
+    stored.check_readable(state.meta["learner"])
