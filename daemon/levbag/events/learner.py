@@ -1,6 +1,7 @@
 """The encoder, the model and its score, fed one event at a time and run in batches."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,7 @@ class Learner:
         self._strict = input.wrong_type == "dead-letter"
         self._queue = Queue()
         self.input = input
+        self.on_scored: Callable[[list[Event]], None] | None = None  # given each run, in order
         self.schema = schema
         self.quality = quality
         self.tally = tally
@@ -112,6 +114,8 @@ class Learner:
                 self.featureless += queue.count_featureless(rows)
         if queue.to_score:
             self._score(queue.to_score)
+            if self.on_scored is not None:
+                self.on_scored([event for event, _ in queue.to_score])
 
     def start_window(self, window: int | None) -> None:
         """Forgets the scores so far."""
