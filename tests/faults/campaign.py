@@ -6,7 +6,7 @@ from functools import partial
 
 from tests.faults import checker, losses, steps, upsets
 from tests.faults.rig import Rig
-from tests.support.broker import LocalBroker
+from tests.support.broker import Controller, LocalBroker
 
 # Deleted records come back if the broker is killed before this checkpoint, usually a minute later.
 _BROKER = {"log.flush.start.offset.checkpoint.interval.ms": 500}
@@ -65,7 +65,8 @@ def inject(rig, faults):
 def run(folder, seed, names, kind_of_rig=Rig, deck=FAULTS):
     """Injects the named faults, on a broker of its own. Returns the evidence and its problems."""
     with (
-        LocalBroker(folder / "broker", properties=_BROKER) as broker,
+        Controller(folder / "controller") as controller,
+        LocalBroker(folder / "broker", properties=_BROKER, controller=controller) as broker,
         kind_of_rig(broker.bootstrap, folder, seed, broker) as rig,
     ):
         evidence = inject(rig, [(name, deck[name]) for name in names])

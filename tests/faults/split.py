@@ -178,6 +178,7 @@ _PLAIN = [
     upsets.kill_leader,
     upsets.freeze_leader,
     upsets.stop_broker,
+    upsets.kill_broker,
     upsets.add_partitions,
 ]
 _AT_STEPS = {

@@ -74,17 +74,11 @@ def stop_broker(rig):
 
 
 def kill_broker(rig):
-    """On a busy machine Kafka may then load its groups twice at once, and garble them."""
+    """Back before it is fenced, it would act under its old registration, and could drop aborts."""
+    controller = rig.broker.controller
     rig.broker.kill()
+    controller.wait_until(controller.has_fenced_the_broker, interval=0.1)
     rig.broker.start()
-    enough = len(rig.archivist.entries) + 10
-
-    def has_garbled_groups():
-        return "out of sync with the underlying log" in rig.broker.log()
-
-    rig.wait_until(lambda: len(rig.archivist.entries) >= enough or has_garbled_groups(), "commits")
-    if has_garbled_groups():
-        stop_broker(rig)
 
 
 def abort_transaction(rig):

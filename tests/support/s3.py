@@ -9,17 +9,11 @@ from obstore.store import S3Store
 
 from tests.support.ports import free_port
 from tests.support.process import ServerProcess
-from tests.support.programs import ProgramUnavailable, program
+from tests.support.programs import program
 
 BUCKET = "levbag"
 ACCESS_KEY = "test-access-key"
 SECRET_KEY = "test-secret-key"
-
-S3Unavailable = ProgramUnavailable
-
-
-def weed() -> Path:
-    return program("weed")
 
 
 class S3Server(ServerProcess):
@@ -74,7 +68,8 @@ class S3Server(ServerProcess):
             "s3.localSocket": "s3.sock",
             "s3.port.iceberg": 0,
         }
-        self._spawn([str(weed()), "server", *(f"-{key}={value}" for key, value in flags.items())])
+        options = [f"-{key}={value}" for key, value in flags.items()]
+        self._spawn([str(program("weed")), "server", *options])
         self.wait_until(self._takes_writes, interval=0.2)
         return self
 

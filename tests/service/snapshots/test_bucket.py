@@ -14,15 +14,16 @@ from pydantic import SecretStr
 from levbag.errors import BadUsage, TryLater
 from levbag.service.snapshots.bucket import BucketShelf
 from tests.support.ports import free_port
-from tests.support.s3 import ACCESS_KEY, BUCKET, SECRET_KEY, S3Server, S3Unavailable, weed
+from tests.support.programs import ProgramUnavailable, program
+from tests.support.s3 import ACCESS_KEY, BUCKET, SECRET_KEY, S3Server
 from tests.support.topics import unique_name
 
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     try:
-        weed()
-    except S3Unavailable as error:
+        program("weed")
+    except ProgramUnavailable as error:
         pytest.skip(f"no S3 server: {error}")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
