@@ -95,7 +95,7 @@ def test_a_broker_that_goes_down_is_waited_for(tenant, broker):
     with tenant.service(broker.scram(tenant.name)) as service:
         service.wait_leading()
         feed(tenant, 1, total=1)
-        broker.kill()
+        broker.stop()  # The fault suite kills one, which needs a controller of its own.
         broker.start()
         feed(tenant, 1, total=2)
         assert service.stop() == 0

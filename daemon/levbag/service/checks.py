@@ -53,7 +53,7 @@ def _check_rights(context: Context, lacking: list[Right]) -> str:
     """The transactional id can only be tried, and is left alone if a replica may have it."""
     config, connection = context.config, context.connection
     is_scorer = config.role == "scorer"
-    can_try = is_scorer or is_vacant(Admin(connection), config.leader_group)
+    can_try = is_scorer or is_vacant(Admin(connection), config.leader_group, config.journal_topic)
     if can_try and not may_take(connection, new_scorer_id(config) if is_scorer else config.name):
         lacking = [*lacking, transaction_right(config)]
     if lacking:

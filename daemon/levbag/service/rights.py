@@ -34,12 +34,14 @@ def new_scorer_id(config: Config) -> str:
 
 def ensure_topics_and_rights(config: Config, topics: Topics) -> dict[str, Topic]:
     """For a start, so that a right which is seldom used isn't first missed weeks later."""
-    _require_rights(config, topics)
+    needed = needed_rights(config)
+    _require(needed, topics)
     found = ensure_topics(config, topics)
-    _require_rights(config, topics)  # The broker tells nothing of a topic until it exists.
+    # The broker tells nothing of a topic until it exists.
+    _require([right for right in needed if right.kind == "topic"], topics)
     return found
 
 
-def _require_rights(config: Config, topics: Topics) -> None:
-    if lacking := topics.lacking(needed_rights(config)):
+def _require(rights: list[Right], topics: Topics) -> None:
+    if lacking := topics.lacking(rights):
         raise Denied.for_lack_of(*lacking)
