@@ -1,9 +1,11 @@
 """Scorers and a learner, on a real broker. tests/faults has them under load and faults."""
 
+import re
 import time
 
 from confluent_kafka.admin import AdminClient
 
+from levbag.events.event import Reason
 from tests.support.topics import create_topic, read_committed, send
 
 
@@ -33,6 +35,9 @@ def test_a_scorer_waits_for_the_learner_and_then_follows_its_snapshots(deploymen
     assert (scorer.status()["state"], scorer.get("/readyz")) == ("scoring", "ok\n")
     assert scorer.metric("levbag_info", role="scorer") == 1
     assert deployment.predictions() == []
+    for counter in ("dead_letters", "unlearned_events"):
+        zeros = re.findall(rf'levbag_{counter}_total{{.*reason="(.+)"}} 0', scorer.get("/metrics"))
+        assert set(zeros) == set(Reason)
 
     learner.start()
     assert [one["id"] for one in deployment.predictions(300)] == list(range(300))

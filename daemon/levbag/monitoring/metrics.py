@@ -1,6 +1,6 @@
 """Every metric, declared once. docs/monitoring.md is tested against this list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from prometheus_client import (
@@ -110,6 +110,12 @@ class Metrics:
         self.snapshot_pause = self._gauge(
             "snapshot_pause_seconds", "How long the latest snapshot held up the loop."
         )
+
+    def start_at_zero(self, reasons: Iterable[str]) -> None:
+        """Prometheus's `increase` misses whatever a series has counted when it first appears."""
+        for reason in reasons:
+            self.dead_letters.labels(self.model, reason)
+            self.unlearned.labels(self.model, reason)
 
     def _family(self, kind: type[_Kind], name: str, description: str, *labels: str) -> _Kind:
         return kind(f"levbag_{name}", description, ("model", *labels), registry=self.registry)

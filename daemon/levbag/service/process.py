@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
 from levbag.errors import TryLater
+from levbag.events.event import Reason
 from levbag.kafka.conditions import OffsetGone
 from levbag.kafka.topics import Topic
 from levbag.monitoring.http import serving
@@ -25,6 +26,7 @@ class Process(ABC):
     def __init__(self, context: Context) -> None:
         self._context = context
         self.monitor = context.monitor
+        self.monitor.metrics.start_at_zero(Reason)
         self._throttle = Throttle(30)
         self._has_rights = False
 
