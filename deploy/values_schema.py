@@ -62,6 +62,8 @@ def values_schema() -> JsonSchemaValue:
     sections = {name: section["properties"] for name, section in schema["$defs"].items()}
     _leave_to_the_chart(sections)
     _allow_plain_values(sections)
+    # Pydantic checks the names that match, and would let the others pass unchecked.
+    sections["Config"]["challengers"]["additionalProperties"] = False
     # Draft 7 is the newest that Helm 3 knows.
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema}
 

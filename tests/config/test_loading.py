@@ -1,7 +1,7 @@
 import pytest
 
 from levbag.config.kafka import reveal
-from levbag.config.loading import load_config, load_sections
+from levbag.config.loading import load_config, load_sections, validate_config
 from levbag.errors import BadUsage
 
 MINIMAL = "name: fraud\nkafka: {bootstrap.servers: 127.0.0.1:1}\ntopics: {events: payments}\n"
@@ -105,3 +105,20 @@ def test_a_misspelled_variable_is_refused(load, monkeypatch):
     monkeypatch.setenv("LEVBAG_MODLE__MEMBERS", "3")
     with pytest.raises(BadUsage, match="LEVBAG_MODLE__MEMBERS names no section"):
         load(MINIMAL)
+
+
+@pytest.mark.parametrize(
+    ("more", "problem"),
+    [
+        ({"challengers": {"a": {}}, "role": "scorer"}, "challengers need role: all"),
+        ({"challengers": {"champion": {}}}, "uses the name champion"),
+        ({"challengers": {"a/b": {}}}, "challengers.a/b: should be a short name"),
+        ({"challengers": {"a": {"membres": 3}}}, r"challengers.a.membres: unknown.*mean members\?"),
+        ({"challengers": {"learner": "levbag"}}, "challengers.learner: should be a section"),
+        ({"output": {"reasons": 9}}, "output.reasons: should be less than or equal to 8"),
+    ],
+)
+def test_challengers_and_reasons_that_cannot_be_are_refused(more, problem):
+    least = {"name": "m", "kafka": {"bootstrap.servers": "k:1"}, "topics": {"events": "e"}}
+    with pytest.raises(BadUsage, match=problem):
+        validate_config(least | more)

@@ -47,12 +47,15 @@ REFUSALS = {
     "Secret ca: add": [config(kafka={"ssl.ca.location": "/etc/secrets/ca/ca.crt"})],
     "the chart has to know": [{"env": [{"name": "LEVBAG_MODEL__MAX_MEMORY", "value": "9GiB"}]}],
     "keep Prometheus from": [MONITORED],
+    "uses the name former": [config(challengers={"former": {}})],
     # These are the schema's, which names the key.
     "replicaCount": [{"replicaCount": 2}],
     "standby": [{"learner": {"standby": 1}}],
     "memebers": [config(model={"memebers": 5})],
     "members": [config(model={"members": 0})],
     "max_memory": [config(model={"max_memory": 512})],
+    "lerner": [config(challengers={"small": {"lerner": "levbag"}})],
+    "a/b": [config(challengers={"a/b": {}})],
     "max_wait": [config(late_labels={"max_wait": "a day"})],
     "role": [config(role="scorer")],
     "acks": [config(kafka={"acks": 1})],
@@ -85,10 +88,9 @@ def test_the_flags_that_the_refusals_ask_for_are_enough(helm):
 
 def test_challengers_count_toward_memory_and_rule_out_scorers(helm):
     challengers = config(challengers={"a": {"max_memory": "100MiB"}, "b": {}})
-    flags = ["--skip-schema-validation"]
 
-    assert "max_memory of 1124Mi" in refusal(helm, LEAST, challengers, flags=flags)
-    assert "Challengers run only" in refusal(helm, LEAST, SCORERS, challengers, flags=flags)
+    assert "max_memory of 1124Mi" in refusal(helm, LEAST, challengers)
+    assert "Challengers run only" in refusal(helm, LEAST, SCORERS, challengers)
 
 
 @pytest.mark.parametrize("size", [None, 3_000_000_000, "1.5 gb", "2Gi"])

@@ -181,5 +181,6 @@ def test_settings_name_classes_in_any_spelling_and_hold_after_a_restore(line):
     line.learner = Learner.restore(line.learner.export(), line.config)
     (served,) = line.send({"x": 0})
     assert (served.prediction, round(served.probabilities["Fraud"], 1)) == ("Fraud", 0.2)
-    assert line.learner.quality.summary().average_precision > 0.7
+    assert line.learner.classes[line.learner.quality.positive] == "ok"
+    assert line.learner.quality.summary().average_precision > 0.5  # The rare class's is under 0.2.
     assert ["'fruad'" in warning for warning in line.learner.warnings()] == [True]

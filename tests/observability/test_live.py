@@ -63,7 +63,7 @@ class Model:
 class Scene:
     prometheus: Prometheus
     late: Model  # two classes, late labels, a scorer, and a standby learner that has taken over
-    plain: Model  # three classes and one replica
+    plain: Model  # three classes, a challenger and one replica
     started: float
 
     def answer(self, query, model):
@@ -96,7 +96,7 @@ def scene(bootstrap, tmp_path_factory):
     folder = tmp_path_factory.mktemp("observability")
     late = Model(bootstrap, folder, ["ok", AWKWARD], late=True)
     plain = Model(bootstrap, folder, ["low", "middle", "high"], late=False)
-    first, only = late.replica(role="learner"), plain.replica()
+    first, only = late.replica(role="learner"), plain.replica(challengers={"one": {"members": 1}})
     standby = late.replica(role="learner", metrics={"window": 500})  # Its takeover is a swap too.
     scorer = late.replica(role="scorer")
     targets = [replica.config["http"]["listen"] for replica in late.replicas + plain.replicas]
@@ -128,7 +128,13 @@ def test_promtool_has_no_remark_on_the_metrics(scene):
 
 
 def test_every_panel_and_annotation_has_data(scene):
-    assert scene.blank(scene.late) == set()
+    blank = scene.blank(scene.late)  # Challengers can't run beside scorers.
+    assert {title for title, _ in blank} == {
+        "Accuracy against the champion",
+        "Log loss against the champion",
+        "Events compared",
+    }
+    assert blank.isdisjoint(scene.blank(scene.plain))
 
 
 def test_a_plain_model_lacks_only_what_does_not_apply_to_it(scene):
@@ -156,8 +162,9 @@ def test_the_variable_lists_the_models(scene):
 def test_no_two_lines_of_a_query_have_the_same_legend(scene):
     for (title, legend), query in QUERIES.items():
         names = re.findall(r"\{\{(\w+)}}", legend)
-        lines = [[labels[name] for name in names] for labels, _ in scene.answer(query, scene.late)]
-        assert len(lines) == len(set(map(tuple, lines))), title
+        for model in (scene.late, scene.plain):
+            lines = [tuple(labels[n] for n in names) for labels, _ in scene.answer(query, model)]
+            assert len(lines) == len(set(lines)), title
 
 
 def test_the_first_row_agrees_with_the_new_leader(scene):

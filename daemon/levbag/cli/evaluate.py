@@ -97,6 +97,8 @@ def evaluate(
         progress.say_notes(rows)
         progress.compile_learners()
         evaluation = Evaluation(rows, sections.model, sections.late_labels, delay)
+        if predictions is not None:
+            evaluation.learner.reasons = sections.output.reasons
         with closing(progress.with_progress(evaluation.served(), rows, "Evaluating")) as served:
             if predictions is None:
                 deque(served, maxlen=0)
@@ -147,11 +149,13 @@ def _write_predictions(events: Iterable["Event"], path: Path) -> None:
         with path.open("wb") as file:
             for event in events:
                 assert event.served is not None
-                answer = {
+                answer: dict[str, object] = {
                     "id": event.id,
                     "prediction": event.served.prediction,
                     "probabilities": event.served.probabilities,
                 }
+                if event.served.reasons is not None:
+                    answer["reasons"] = event.served.reasons
                 file.write(msgspec.json.encode(answer) + b"\n")
     except OSError as error:
         raise Failure(f"Cannot write the predictions to {path}: {error.strerror}.") from error

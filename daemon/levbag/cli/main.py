@@ -10,7 +10,7 @@ from levbag.cli.compare import compare
 from levbag.cli.demo import demo
 from levbag.cli.evaluate import evaluate
 from levbag.cli.generate import generate
-from levbag.cli.operate import reset
+from levbag.cli.operate import promote, reset
 from levbag.cli.produce import produce
 from levbag.cli.serve import check, run
 from levbag.errors import Failure
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, check, produce, evaluate, compare, generate, reset):
+for command in (demo, run, check, produce, evaluate, compare, generate, promote, reset):
     app.command()(command)
 app.add_typer(snapshot.app, name="snapshot")
 

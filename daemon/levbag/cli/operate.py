@@ -1,5 +1,6 @@
 """Commands that the leader carries out."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,28 @@ if TYPE_CHECKING:
 
 _RESET_GOOD_FOR = 3600  # seconds
 _RESET_WAIT = 3
+# Seconds. The command outlasts a failover, and has expired well before we stop waiting.
+_SWAP_GOOD_FOR = 20
+_SWAP_WAIT = 40
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def promote(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A challenger's name.")],
+    config_file: ConfigFile,
+    as_json: AsJson = False,
+) -> None:
+    """Make a challenger the champion. The champion goes on as the challenger `former`."""
+    from levbag.config.loading import load_config
+    from levbag.config.schema import FORMER
+
+    names = list(load_config(config_file).challengers)
+    if name not in (*names, FORMER):
+        known = f"Its challengers are {', '.join(names)}." if names else "It has none."
+        raise BadUsage(f"{config_file} has no challenger {name!r}. {known}")
+    answer = order_swap(config_file, "promote", name)
+    print(json.dumps({"challenger": name, "message": answer}) if as_json else answer)
 
 
 def reset(
@@ -41,8 +64,20 @@ def reset(
         print(answer or f"Recorded --{action}. Start the service within an hour to carry it out.")
 
 
+def order_swap(config_file: Path, action: "Action", subject: str) -> str:
+    """The answer of a leader that is running now."""
+    answer = order(config_file, action, _SWAP_GOOD_FOR, _SWAP_WAIT, subject)
+    if answer is None:
+        raise Failure(
+            f"No leader answered in {_SWAP_WAIT} seconds. The command has expired, so none "
+            "will take it up later. If a leader is running, see whether the generation in its "
+            "/status has risen; otherwise start the service, and ask again."
+        )
+    return answer
+
+
 def order(
-    config_file: Path, action: "Action", good_for: float, wait: float, snapshot: str | None = None
+    config_file: Path, action: "Action", good_for: float, wait: float, subject: str | None = None
 ) -> str | None:
     """The leader's answer, or None if none came. Raises `Failure` if the leader refuses."""
     from levbag.cli.wiring import build_context
@@ -53,7 +88,7 @@ def order(
     config = load_config(config_file)
     context = build_context(config)
     journal = ensure_topics(config, context.topics)[config.journal_topic]
-    command = Command.new(action, journal.id, good_for, snapshot)
+    command = Command.new(action, journal.id, good_for, subject)
     answer = ask(config, context.connection, command, wait)
     if answer is not None and not answer.done:
         raise Failure(answer.message)

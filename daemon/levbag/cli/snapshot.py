@@ -1,4 +1,4 @@
-"""`levbag snapshot`: look at the stored models, and go back to one."""
+"""`levbag snapshot`: look at the stored models, go back to one, or serve one from a file."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from levbag.cli import figures, progress
-from levbag.cli.operate import order
+from levbag.cli.operate import AsJson, order_swap
 from levbag.cli.serve import ConfigFile
 from levbag.errors import BadUsage, Failure
 
@@ -16,14 +16,11 @@ if TYPE_CHECKING:
     from levbag.service.snapshots.snapshot import SnapshotId
     from levbag.service.snapshots.store import SnapshotStore
 
-# Seconds. The command outlasts a failover, and has expired well before we stop waiting.
-_ROLLBACK_GOOD_FOR = 20
-_ROLLBACK_WAIT = 40
-
-app = typer.Typer(no_args_is_help=True, help="Look at the stored models, or go back to one.")
+app = typer.Typer(
+    no_args_is_help=True, help="Look at the stored models, go back to one, or import one."
+)
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="An id from `levbag snapshot list`.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command("list")
@@ -58,14 +55,38 @@ def inspect(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
 def rollback(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
     """Have the leader serve an earlier model. Input offsets and waiting events stay as they are."""
     _parse(name)
-    answer = order(config_file, "rollback", _ROLLBACK_GOOD_FOR, _ROLLBACK_WAIT, name)
-    if answer is None:
-        raise Failure(
-            f"No leader answered in {_ROLLBACK_WAIT} seconds. The rollback has expired, so none "
-            "will take it up later. If a leader is running, see whether the generation in its "
-            "/status has risen; otherwise start the service, and ask again."
-        )
+    answer = order_swap(config_file, "rollback", name)
     print(json.dumps({"snapshot": name, "message": answer}) if as_json else answer)
+
+
+@app.command("import")
+def import_model(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="From `levbag evaluate --save`, or a snapshot.")
+    ],
+    config_file: ConfigFile,
+    as_json: AsJson = False,
+) -> None:
+    """Have the leader serve a model that was trained elsewhere, and go on learning with it."""
+    from levbag.config.loading import load_config
+    from levbag.events.saved import open_trained
+    from levbag.service.facts import Blueprint
+    from levbag.service.importing import fitted
+    from levbag.service.snapshots.store import SnapshotStore
+
+    config = load_config(config_file)
+    try:
+        data = file.read_bytes()
+        trained = open_trained(data)
+        trained.restore()  # So that no leader finds out only once it has let go of its own model.
+        fitted(trained, Blueprint.of(config))
+    except OSError as error:
+        raise BadUsage(f"Cannot read {file}: {error.strerror}.") from error
+    except BadUsage as error:
+        raise BadUsage(f"Cannot import {file}: {error}.") from error
+    with SnapshotStore.of(config).uploaded(data) as upload:
+        answer = order_swap(config_file, "import", upload)
+    print(json.dumps({"file": str(file), "message": answer}) if as_json else answer)
 
 
 def _open_store(config_file: Path) -> "SnapshotStore":

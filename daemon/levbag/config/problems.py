@@ -15,6 +15,8 @@ def describe(error: ValidationError, root: type[BaseModel]) -> str:
 
 def keys_of(section: object, prefix: str = "") -> Iterator[str]:
     """The dotted name of every section and setting under `section`."""
+    if typing.get_origin(section) is dict:
+        return  # Its keys are the user's.
     for candidate in (section, *typing.get_args(section)):
         for name, annotation in _fields_of(candidate).items():
             yield prefix + name
@@ -30,10 +32,12 @@ def _fields_of(section: object) -> dict[str, object]:
 
 
 def _describe_one(found: ErrorDetails, root: type[BaseModel]) -> str:
-    key = ".".join(map(str, found["loc"]))
+    key = ".".join(str(step) for step in found["loc"] if step != "[key]")
     match found["type"]:
         case "extra_forbidden" | "unexpected_keyword_argument":
-            problem = f"unknown key. {_suggest(key, list(keys_of(root)))}"
+            is_challengers = found["loc"][0] == "challengers" and len(found["loc"]) > 2
+            like = f"model.{found['loc'][2]}" if is_challengers else key
+            problem = f"unknown key. {_suggest(like, list(keys_of(root)))}"
         case "missing":
             problem = "this key is required"
         case "model_type" | "dataclass_type" | "dict_type":

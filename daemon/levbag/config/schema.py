@@ -16,6 +16,10 @@ Role = Literal["all", "learner", "scorer"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 FieldPath = Annotated[str, Field(min_length=1)]
 _ENVELOPE = "features."
+CHAMPION = "champion"
+FORMER = "former"  # the challenger that a champion becomes when another is promoted
+MOST_REASONS = 8
+ChallengerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$")]
 
 
 class Section(BaseModel):
@@ -84,6 +88,11 @@ class InputConfig(Section):
     @property
     def ignored(self) -> set[str]:
         return {*self.ignore, *(name.removeprefix(_ENVELOPE) for name in self.ignore)}
+
+
+class OutputConfig(Section):
+    reasons: int = Field(default=0, ge=0, le=MOST_REASONS)
+    """How many of the features that most speak for its class each prediction names."""
 
 
 class LateLabelsConfig(Section):
@@ -159,6 +168,7 @@ class Sections(Section):
     """What the offline commands borrow from a config file."""
 
     input: InputConfig = InputConfig()
+    output: OutputConfig = OutputConfig()
     model: Settings = Settings()
     late_labels: LateLabelsConfig | None = None
 
@@ -178,12 +188,32 @@ class Config(Sections):
     kafka: KafkaProperties
     """Any librdkafka property, except those that the guarantees rest on."""
     topics: TopicsConfig
+    challengers: dict[ChallengerName, Settings] = {}
+    """By name, models that learn in the shadow. Each takes the keys of `model`."""
     state_dir: Path = Path("state")
     """A folder on local disk, for this replica alone."""
     snapshots: SnapshotsConfig = SnapshotsConfig()
     metrics: MetricsConfig = MetricsConfig()
     http: HttpConfig = HttpConfig()
     log: LogConfig = LogConfig()
+
+    @field_validator("challengers", mode="before")
+    @classmethod
+    def _fill_empty_challengers(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {name: {} if section is None else section for name, section in given.items()}
+
+    @model_validator(mode="after")
+    def _check_challengers(self) -> Self:
+        if taken := sorted(self.challengers.keys() & {CHAMPION, FORMER}):
+            raise ValueError(f"challengers: levbag uses the name {taken[0]} itself: choose another")
+        if self.challengers and self.role != "all":
+            raise ValueError(
+                f"challengers need role: all, where one process predicts and learns, and the role "
+                f"is {self.role}: remove them, or change the role"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_topics_have_one_use(self) -> Self:

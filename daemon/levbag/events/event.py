@@ -7,12 +7,21 @@ import msgspec
 Value = float | int | str | bool | None
 
 
-class Served(msgspec.Struct, array_like=True, gc=False):
+class Effect(msgspec.Struct, gc=False):
+    """How much less probable the predicted class would be if this feature were missing."""
+
+    feature: str
+    effect: float
+
+
+class Served(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
     """A prediction as it was published. Part of the journal's format."""
 
     prediction: str | None
     probabilities: dict[str, float]
     learned: int  # labels learned before it
+    shadows: "dict[str, Served] | None" = None  # what the challengers would have served
+    reasons: list[Effect] | None = None  # dropped once published, so never journaled
 
 
 class Event(msgspec.Struct, array_like=True, gc=False):

@@ -12,6 +12,7 @@ from levbag.events import limits
 from levbag.events.encoder import Encoded, Encoder
 from levbag.events.event import BadEvent, Event, Reason, quoted
 from levbag.events.queue import Queue
+from levbag.events.reasons import Explained
 from levbag.events.schema import SAMPLE_EVERY, Schema
 from levbag.events.stored import Parts, Tally, vocabulary_bytes
 from levbag.events.values import class_key
@@ -53,6 +54,7 @@ class Learner:
         self.schema = schema
         self.quality = quality
         self.tally = tally
+        self.reasons = 0  # how many to give with each prediction
         self.model_seconds = 0.0
         self.featureless = 0  # predictions made with no known feature, since this object was made
         for label in range(len(schema.classes)):
@@ -75,7 +77,7 @@ class Learner:
         self._enqueue(event, encoded, _NO_LABEL, serve=True)
         self.learn(event)
 
-    def learn(self, event: Event) -> None:
+    def learn(self, event: Event, score: bool = True) -> None:
         """Queues the learning of a labeled event that was served earlier, and scores that answer.
 
         What no longer fits the schema is missing. Raises `BadEvent`, changing nothing, only if the
@@ -91,7 +93,7 @@ class Learner:
             self._prefer(label)
         if encoded.new_features and self._add_features(encoded.new_features):
             encoded = self._encoder.encode(event.features, strict=False, labeled=True)
-        self._enqueue(event, encoded, label, serve=False)
+        self._enqueue(event, encoded, label, serve=False, score=score)
 
     def check_label(self, label: str) -> None:
         """Raises `BadEvent` if `label` could not be learned now."""
@@ -106,10 +108,16 @@ class Learner:
         rows, ages = queue.rows(self._model.n_features), queue.ages()
         labels, weights = np.array(queue.labels, np.int32), np.array(queue.weights, np.float64)
         started = time.perf_counter()
-        answers = self._model.answer(rows, labels, weights, ages)
+        batch, explained = (rows, labels, weights, ages), None
+        if self.reasons and queue.to_serve:
+            wanted = [row for row, _, _ in queue.to_serve]
+            explained = Explained(self._model, batch, wanted, self.reasons)
+        answers = explained.answers if explained else self._model.answer(*batch)
         self.model_seconds += time.perf_counter() - started
         if queue.to_serve:
             queue.serve(answers, self.schema.classes)
+            if explained:
+                queue.give_reasons(explained.effects, self.schema.columns)
             if self.schema.classes:
                 self.featureless += queue.count_featureless(rows)
         if queue.to_score:
@@ -151,7 +159,9 @@ class Learner:
         if preference.is_positive:
             self.quality.positive = label
 
-    def _enqueue(self, event: Event, encoded: Encoded, label: int, serve: bool) -> None:
+    def _enqueue(
+        self, event: Event, encoded: Encoded, label: int, serve: bool, score: bool = True
+    ) -> None:
         queue = self._queue
         (queue.to_serve if serve else queue.late).append(
             (len(queue.labels), event, self.tally.learned)
@@ -160,7 +170,8 @@ class Learner:
         queue.labels.append(label)
         queue.weights.append(event.weight)
         if label != _NO_LABEL:
-            queue.to_score.append((event, label))
+            if score:
+                queue.to_score.append((event, label))
             self.tally.learned += 1
             if self.tally.learned % SAMPLE_EVERY == 0:
                 self.schema.sample(encoded.row)
@@ -226,7 +237,7 @@ class Learner:
 
     @property
     def feature_types(self) -> dict[str, FeatureType]:
-        return {c.name: c.type for c in self.schema.columns if c.name is not None}
+        return self.schema.feature_types
 
     @property
     def settings(self) -> Settings:

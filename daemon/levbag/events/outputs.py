@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from levbag.events import limits
-from levbag.events.event import BadEvent, Event
+from levbag.events.event import BadEvent, Effect, Event
 
 Headers = list[tuple[str, str | bytes | None]]
 _FRAMING_BYTES = 2048  # Kafka's own, and our headers
@@ -23,12 +23,13 @@ class _Model(msgspec.Struct, gc=False):
     learned: int
 
 
-class _Prediction(msgspec.Struct, gc=False):
+class _Prediction(msgspec.Struct, gc=False, omit_defaults=True):
     id: str | int | None
     prediction: str | None
     probabilities: dict[str, float]
     model: _Model
     source: Source
+    reasons: list[Effect] | None = None
 
 
 class DeadLetter(NamedTuple):
@@ -43,14 +44,15 @@ _encode = msgspec.json.Encoder().encode
 def prediction(
     event: Event, key: bytes | None, source: Source, name: str, generation: int
 ) -> tuple[bytes | None, bytes]:
-    """Key and value of a served event's prediction."""
+    """Key and value of a served event's prediction. It takes the reasons off the event."""
     served = event.served
     assert served is not None
     if key is None and event.id is not None:
         key = str(event.id).encode()
     model = _Model(name, generation, served.learned)
+    reasons, served.reasons = served.reasons, None
     return key, _encode(
-        _Prediction(event.id, served.prediction, served.probabilities, model, source)
+        _Prediction(event.id, served.prediction, served.probabilities, model, source, reasons)
     )
 
 

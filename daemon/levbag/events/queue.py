@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.events.event import Event, Served
+from levbag.events.event import Effect, Event, Served
+from levbag.events.reasons import Effects
+from levbag.events.schema import Column
 from levbag_core.model import Answers
 
 Entry = tuple[int, Event, int]  # a row, its event, and how many labels were learned before it
@@ -48,3 +50,10 @@ class Queue:
         for row, event, learned in self.to_serve:
             by_class = dict(zip(classes, shares[row]))  # noqa: B905 - a keyword doubles the cost
             event.served = Served(classes[choices[row]], by_class, learned)
+
+    def give_reasons(self, effects: dict[int, Effects], columns: list[Column]) -> None:
+        """Call it after `serve`. A column without a name has no values, and so is no reason."""
+        names = [column.name or "" for column in columns]
+        for row, event, _ in self.to_serve:
+            assert event.served is not None
+            event.served.reasons = [Effect(names[column], fall) for column, fall in effects[row]]

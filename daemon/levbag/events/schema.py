@@ -77,6 +77,10 @@ class Schema(msgspec.Struct):
     classes: list[str] = []
     last_burst: int = 0  # how many were learned before the latest event with many new features
 
+    @property
+    def feature_types(self) -> dict[str, FeatureType]:
+        return {c.name: c.type for c in self.columns if c.name is not None}
+
     def sample(self, row: list[float]) -> None:
         for column, value in zip(self.columns, row, strict=True):
             if column.categories is None and abs(value) < 1e300:  # so neither NaN nor infinite

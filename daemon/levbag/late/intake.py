@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from levbag.events.contest import Pupil
 from levbag.events.event import BadEvent, Event, Reason
-from levbag.events.learner import Learner
 
 
 class Intake(Protocol):
@@ -28,7 +28,7 @@ class Learning(Intake, Protocol):
 class Direct:
     """Without late labels: an event is learned if it carries its label, and nothing waits."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Pupil) -> None:
         self._serve, self._learn = learner.serve, learner.learn
         self.learned: list[Event] = []
 

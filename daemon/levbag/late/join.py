@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from levbag.config.schema import LateLabelsConfig
+from levbag.events.contest import Pupil
 from levbag.events.event import BadEvent, Event, Reason
-from levbag.events.learner import Learner
 from levbag.late.clock import Clock
 from levbag.late.entries import (
     Census,
@@ -68,7 +68,7 @@ class Join:
     def __init__(
         self,
         config: LateLabelsConfig,
-        learner: Learner,
+        learner: Pupil,
         store: WaitingStore,
         clock: Clock,
         census: Census,

@@ -11,6 +11,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
+from levbag.config.schema import CHAMPION
 from levbag.monitoring.histogram import BatchHistogram
 from levbag.monitoring.ranked import RankedGauge
 
@@ -27,7 +28,7 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.model = model
-        self.champion = (model, "champion")
+        self.champion = (model, CHAMPION)
 
         info = self._family(Gauge, "info", "Always 1. Its label is this replica's role.", "role")
         info.labels(model, role).set(1)
@@ -84,7 +85,7 @@ class Metrics:
         self.drifts = self._learner_counter("drifts", "Members replaced after a drift.")
         self.drift_incidents = self._learner_counter(
             "drift_incidents", "Runs of replacements, with calm before them."
-        )
+        ).labels(*self.champion)
         self.accuracy = self._learner_gauge("accuracy_ratio", "Accuracy over the window.")
         self.kappa = self._learner_gauge(
             "kappa", "Gain over a baseline in the window: 0 is none, 1 is perfect.", "baseline"
@@ -95,6 +96,15 @@ class Metrics:
         self.roc_auc = self._learner_gauge("roc_auc", "Area under the window's ROC curve.")
         self.average_precision = self._learner_gauge(
             "average_precision", "Area under the window's precision-recall curve."
+        )
+        self.pairs = self._learner_gauge(
+            "challenger_pairs", "Labeled events in the window that it and the champion answered."
+        )
+        self.difference = self._learner_gauge(
+            "challenger_difference", "Its figure minus the champion's, on those events.", "figure"
+        )
+        self.margin = self._learner_gauge(
+            "challenger_difference_margin", "Half the width of its 95% interval.", "figure"
         )
         self.model_size = self._learner_gauge("model_size_bytes", "Memory that the model uses.")
         self.model_limit = self._learner_gauge("model_limit_bytes", "The model's max_memory.")
@@ -127,7 +137,9 @@ class Metrics:
         return self._family(Gauge, name, description).labels(self.model)
 
     def _learner_counter(self, name: str, description: str) -> Counter:
-        return self._family(Counter, name, description, "contender").labels(*self.champion)
+        family = self._family(Counter, name, description, "contender")
+        family.labels(*self.champion)
+        return family
 
     def _learner_gauge(self, name: str, description: str, *labels: str) -> Gauge:
         return self._family(Gauge, name, description, "contender", *labels)

@@ -3,15 +3,20 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, Literal
 
 from prometheus_client import Gauge
 
+from levbag.config.schema import CHAMPION
 from levbag.monitoring.metrics import Metrics
 from levbag_core.evaluation.quality import Summary
 
 Phase = Literal["starting", "recovering", "standby", "leading", "scoring", "stopping"]
 
+_Gauges = dict[tuple[Gauge, tuple[str, ...]], float | None]  # by gauge and its own labels
+
+_MOST_RANKED = 20
 _STALLED_AFTER = 120.0  # seconds: well over the longest that the loop waits for the broker
 
 
@@ -29,6 +34,30 @@ class ModelView:
     classes: list[str]
     quality: Summary
     warnings: list[str] = field(default_factory=list)
+    challengers: "Mapping[str, ChallengerView]" = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ChallengerView:
+    model: ModelView
+    pairs: int
+    differences: Mapping[str, tuple[float | None, float | None]]  # by figure: mean and margin
+
+    def status(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "learner": model.learner,
+            "learned": model.learned,
+            "drifts": model.drifts,
+            "model_bytes": model.nbytes,
+            "accuracy": model.quality.accuracy,
+            "kappa": model.quality.kappa,
+            "pairs": self.pairs,
+            "difference": {
+                figure: {"mean": mean, "margin": margin}
+                for figure, (mean, margin) in self.differences.items()
+            },
+        }
 
 
 class Monitor:
@@ -45,6 +74,7 @@ class Monitor:
         self._waiting = 0
         self._lag: int | None = None
         self._view: ModelView | None = None
+        self._ranking: list[tuple[str, float]] = []
         self._series: set[tuple[Gauge, tuple[str, ...]]] = set()
         self.beat()
 
@@ -90,19 +120,38 @@ class Monitor:
 
     def show_model(self, view: ModelView) -> None:
         self._view = view
-        values = {series: v for series, v in self._gauges_of(view).items() if v is not None}
+        by_contender = {CHAMPION: self._gauges_of(view)}
+        by_contender[CHAMPION][self.metrics.generation, ()] = view.generation
+        for name, challenger in view.challengers.items():
+            by_contender[name] = self._gauges_of(challenger.model) | self._paired(challenger)
+        values = {
+            (gauge, (self.metrics.model, contender, *labels)): value
+            for contender, gauges in by_contender.items()
+            for (gauge, labels), value in gauges.items()
+            if value is not None
+        }
         for (gauge, labels), value in values.items():
-            gauge.labels(*self.metrics.champion, *labels).set(value)
+            gauge.labels(*labels).set(value)
         for gauge, labels in self._series - values.keys():
-            gauge.remove(*self.metrics.champion, *labels)
+            gauge.remove(*labels)
         self._series = set(values)
 
-    def _gauges_of(self, view: ModelView) -> dict[tuple[Gauge, tuple[str, ...]], float | None]:
+    def show_ranking(self, shares: Mapping[str, float]) -> None:
+        """They are by feature, highest first."""
+        self._ranking = list(islice(shares.items(), _MOST_RANKED))
+
+    def _paired(self, view: ChallengerView) -> _Gauges:
+        gauges: _Gauges = {(self.metrics.pairs, ()): view.pairs}
+        for figure, (mean, margin) in view.differences.items():
+            gauges[self.metrics.difference, (figure,)] = mean
+            gauges[self.metrics.margin, (figure,)] = margin
+        return gauges
+
+    def _gauges_of(self, view: ModelView) -> _Gauges:
         metrics, quality = self.metrics, view.quality
-        gauges: dict[tuple[Gauge, tuple[str, ...]], float | None] = {
+        gauges: _Gauges = {
             (metrics.model_size, ()): view.nbytes,
             (metrics.model_limit, ()): view.max_bytes,
-            (metrics.generation, ()): view.generation,
             (metrics.accuracy, ()): quality.accuracy,
             (metrics.kappa, ("chance",)): quality.kappa,
             (metrics.kappa, ("majority",)): quality.kappa_majority,
@@ -136,5 +185,9 @@ class Monitor:
             "kappa": view and view.quality.kappa,
             "features": view.features if view else {},
             "classes": view.classes if view else [],
+            "ranking": [
+                {"feature": name, "share": share} for name, share in self._ranking if share
+            ],
+            "challengers": {n: one.status() for n, one in view.challengers.items()} if view else {},
             "warnings": view.warnings if view else [],
         }

@@ -11,7 +11,7 @@ from levbag.kafka.connection import Connection
 from levbag.kafka.reader import Reader
 from levbag.kafka.writer import send_now
 
-Action = Literal["rollback", "fresh-model", "skip-lost-input"]
+Action = Literal["rollback", "import", "promote", "fresh-model", "skip-lost-input"]
 
 
 class Command(msgspec.Struct, tag="command"):
@@ -19,13 +19,13 @@ class Command(msgspec.Struct, tag="command"):
     action: Action
     journal_id: str  # A command to an earlier journal is void, as the note that it's done is gone.
     expires: float  # seconds since 1970; so that nobody is surprised by it next week
-    snapshot: str | None = None
+    subject: str | None = None  # a snapshot's id, an upload's name or a challenger's
 
     @classmethod
     def new(
-        cls, action: Action, journal_id: str, good_for: float, snapshot: str | None = None
+        cls, action: Action, journal_id: str, good_for: float, subject: str | None = None
     ) -> "Command":
-        return cls(uuid.uuid4().hex, action, journal_id, time.time() + good_for, snapshot)
+        return cls(uuid.uuid4().hex, action, journal_id, time.time() + good_for, subject)
 
 
 class Answer(msgspec.Struct, tag="answer"):

@@ -16,15 +16,20 @@ class Blueprint(msgspec.Struct):
     model: dict[str, Any]
     input: dict[str, Any]
     window: int
+    challengers: dict[str, dict[str, Any]] = {}
 
     @classmethod
     def of(cls, config: Config) -> "Blueprint":
-        sections = config.model_dump(mode="json", include={"model", "input"})
-        return cls(sections["model"], sections["input"], config.metrics.window)
+        sections = config.model_dump(mode="json", include={"model", "input", "challengers"})
+        return cls(window=config.metrics.window, **sections)
 
     @property
     def settings(self) -> Settings:
         return Settings(**self.model)
+
+    @property
+    def challenger_settings(self) -> dict[str, Settings]:
+        return {name: Settings(**section) for name, section in self.challengers.items()}
 
     @property
     def input_config(self) -> InputConfig:
@@ -55,12 +60,15 @@ class Learned(msgspec.Struct, tag="learned"):
 
 
 class Barrier(msgspec.Struct, tag="barrier"):
-    """The model is replaced: by the named snapshot, or without one by an empty model."""
+    """The models are replaced: by the named snapshot's, or without one by empty models."""
 
     cause: str
     blueprint: Blueprint
     snapshot: str | None = None
-    checksum: str | None = None
+    checksum: str | None = None  # of the champion
+    challengers: dict[str, str] = {}  # by name, the checksums of those in the snapshot
+    since: int = 0  # the mark of the challengers that start here
+    keeps_champion: bool = False  # Only challengers change, so the generation goes on.
 
 
 Fact = Learned | Barrier | Held | Released

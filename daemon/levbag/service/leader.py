@@ -62,16 +62,16 @@ class Leader:
     def _take_turn(self, desk: Desk) -> None:
         term = self._term
         assert term.state.champion is not None
-        learner, cursor = term.state.champion.learner, term.state.cursor
+        champion, cursor = term.state.champion, term.state.cursor
         started = time.monotonic()
-        join = self._room.open_join(learner)
+        join = self._room.open_join(champion.pupil)
         has_work = join is not None and (self._room.is_behind or join.has_work)
         wait = 0 if has_work else IDLE_WAIT
         records = [] if self._room.is_behind else term.inputs.read(RECORDS_AT_ONCE, wait)
         if not (records or has_work or term.inputs.has_moved):
             return
-        intake = join if join and self._context.config.join else Direct(learner)
-        turn = LeaderTurn(desk, learner, intake, cursor.generation, term.inputs)
+        intake = join if join and self._context.config.join else Direct(champion.pupil)
+        turn = LeaderTurn(desk, champion, intake, cursor.generation, term.inputs)
         fill(turn, records, term.inputs.read, started, lambda: self._room.needs_settling)
         facts: list[Fact] = [] if intake is join else [Learned(intake.learned)]
         term.commit(facts + self._room.settle(join), turn.records)

@@ -1,20 +1,25 @@
 """A leader's turn, which also takes over what scorers have answered."""
 
 from levbag.events.event import BadEvent
-from levbag.events.learner import Learner
 from levbag.kafka.reader import Record
 from levbag.late.intake import Learning
+from levbag.monitoring.metrics import Metrics
 from levbag.service import handover
 from levbag.service.desk import Desk
 from levbag.service.inputs import Inputs
-from levbag.service.turn import Turn
+from levbag.service.state import Champion
+from levbag.service.turn import Turn, count_learning, totals
 
 
 class LeaderTurn(Turn):
     def __init__(
-        self, desk: Desk, learner: Learner, intake: Learning, generation: int, inputs: Inputs
+        self, desk: Desk, champion: Champion, intake: Learning, generation: int, inputs: Inputs
     ) -> None:
-        super().__init__(desk, learner, intake, generation)
+        super().__init__(desk, champion.learner, intake, generation)
+        self._flush = champion.pupil.flush
+        self._challengers = {
+            name: (one.learner, totals(one.learner)) for name, one in champion.challengers.items()
+        }
         self._learning = intake
         self._inputs = inputs
         self.handed_over = 0
@@ -32,6 +37,11 @@ class LeaderTurn(Turn):
             self.nbytes += len(record.value or b"")
             self._take_over(parcel)
         super().take(records)
+
+    def count(self, metrics: Metrics) -> None:
+        super().count(metrics)
+        for name, (learner, before) in self._challengers.items():
+            count_learning(metrics, name, learner, before)
 
     def _take_over(self, parcel: handover.Parcel) -> None:
         self._learning.expect(parcel.events)

@@ -1,6 +1,8 @@
 """The leader's side of the control topic: carrying commands out, once each."""
 
+import json
 import logging
+from dataclasses import asdict
 
 import msgspec
 
@@ -9,7 +11,7 @@ from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Outgoing
 from levbag.service.control import Answer, Command
 from levbag.service.facts import Fact
-from levbag.service.state import has_lost_waiting
+from levbag.service.state import Champion, has_lost_waiting
 from levbag.service.swaps import Swaps
 from levbag.service.term import Term
 
@@ -38,7 +40,11 @@ class Orders:
     def _carry_out(self, command: Command, topics: dict[str, Topic], facts: list[Fact]) -> str:
         state = self._state
         if command.action == "rollback":
-            facts.append(self._swaps.roll_back(command.snapshot or ""))
+            facts.append(self._swaps.roll_back(command.subject or ""))
+        elif command.action == "import":
+            facts.append(self._swaps.import_model(command.subject or ""))
+        elif command.action == "promote":
+            facts.append(self._swaps.promote(command.subject or ""))
         elif command.action == "fresh-model":
             facts.append(self._swaps.fresh_model("reset"))
         elif state.champion is None:
@@ -46,6 +52,8 @@ class Orders:
         if state.cursor.sequence == 0:
             self._inputs.resume_from_group(topics)
         done = [f"Generation {state.cursor.generation} of the model is serving."] if facts else []
+        if command.action in ("import", "promote") and state.champion is not None:
+            done += _about_settings(state.champion)
         if command.action == "skip-lost-input":
             skipped = self._inputs.skip_lost(topics)
             done.append(f"Skipped {'; '.join(skipped)}." if skipped else "No input was lost.")
@@ -54,3 +62,12 @@ class Orders:
                 state.cursor.waiting_from = None
                 done.append(f"{before.total - state.cursor.waiting.total} that waited are lost.")
         return " ".join(done)
+
+
+def _about_settings(champion: Champion) -> list[str]:
+    own, configured = asdict(champion.learner.settings), asdict(champion.blueprint.settings)
+    differing = [f"{key}: {json.dumps(own[key])}" for key in own if own[key] != configured[key]]
+    about = [f"It has learned {champion.learner.learned:,} labels."]
+    if differing:
+        about.append(f"It keeps settings that differ from `model`: {{{', '.join(differing)}}}.")
+    return about

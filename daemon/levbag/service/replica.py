@@ -83,8 +83,7 @@ class Replica(Process):
         try:
             if loss := follower.loss:
                 raise Failure(loss)
-            if champion := follower.state.champion:
-                check_can_take(champion, Blueprint.of(self._context.config))
+            check_can_take(follower.state.champion, Blueprint.of(self._context.config))
         except Failure:
             with closing(self._control(follower.state)) as control:
                 if not control.has_waiting(follower.state.journal_id):

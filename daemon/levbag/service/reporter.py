@@ -2,9 +2,11 @@
 
 import logging
 import time
+from dataclasses import replace
 
+from levbag.events.challenger import Challenger
 from levbag.events.learner import Learner
-from levbag.monitoring.monitor import ModelView, Monitor
+from levbag.monitoring.monitor import ChallengerView, ModelView, Monitor
 from levbag.service.state import ReplicaState
 from levbag.service.symptoms import Symptoms
 
@@ -28,6 +30,21 @@ def view_of(learner: Learner, generation: int, warnings: list[str]) -> ModelView
     )
 
 
+def _with_challengers(view: ModelView, challengers: dict[str, Challenger]) -> ModelView:
+    views = {
+        name: ChallengerView(
+            view_of(one.learner, view.generation, []), len(one.pairs), one.pairs.differences()
+        )
+        for name, one in challengers.items()
+    }
+    cramped = [
+        f"The challenger {name} has had no room for some class: raise its max_memory"
+        for name, one in challengers.items()
+        if one.standing.unlearned
+    ]
+    return replace(view, challengers=views, warnings=view.warnings + cramped)
+
+
 class Reporter:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
@@ -48,6 +65,8 @@ class Reporter:
         self._symptoms.observe(answered, self._monitor.dead_letters, learner.learned)
         warnings = learner.warnings() + self._symptoms.warnings(label_path)
         view = view_of(learner, state.cursor.generation, warnings)
+        if state.champion.challengers:
+            view = _with_challengers(view, state.champion.challengers)
         self._monitor.show_waiting(state.cursor.waiting.events, state.cursor.waiting.labels)
         self._monitor.show_model(view)
         self._log_news(view)

@@ -2,13 +2,17 @@
 
 import copy
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from levbag.events.challenger import Challenger
+from levbag.events.contest import Contest, Pupil
 from levbag.events.learner import Learner
 from levbag.late.store import WaitingStore
 from levbag.service.facts import Barrier, Batch, Blueprint, Cursor, Learned
 from levbag.service.journal import Stored
-from levbag.service.snapshots.snapshot import FORMAT, Header, Snapshot, digest
+from levbag.service.lineup import newcomers
+from levbag.service.snapshots.snapshot import FORMAT, Header, Snapshot, digest, digests
 from levbag.service.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import State
 
@@ -17,21 +21,48 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class Champion:
-    """The model that serves, and the config that was last applied."""
+    """The model that serves, those in its shadow, and the config that was last applied."""
 
     learner: Learner
     blueprint: Blueprint
+    challengers: dict[str, Challenger] = field(default_factory=dict)
 
     @classmethod
-    def after(cls, barrier: Barrier, learned: State | None) -> "Champion":
-        """A new generation starts with an empty window."""
+    def restore(
+        cls, blueprint: Blueprint, learner: Learner, challengers: Mapping[str, State]
+    ) -> "Champion":
+        input, window = blueprint.input_config, blueprint.window
+        shadows = {name: Challenger(name, one, input, window) for name, one in challengers.items()}
+        return cls(learner, blueprint, shadows)
+
+    @classmethod
+    def after(
+        cls, barrier: Barrier, learned: State | None, challengers: Mapping[str, State] | None = None
+    ) -> "Champion":
+        """A new generation starts with empty windows, and so does a new challenger."""
         blueprint = barrier.blueprint
         if learned is None:
             learner = Learner(blueprint.settings, blueprint.input_config)
+            challengers = newcomers(blueprint, barrier.since)
         else:
             learner = Learner.restore(learned, blueprint.input_config)
-        learner.start_window(blueprint.window)
-        return cls(learner, blueprint)
+        champion = cls.restore(blueprint, learner, challengers or {})
+        if not barrier.keeps_champion:
+            learner.start_window(blueprint.window)
+        for challenger in champion.challengers.values():
+            if not barrier.keeps_champion or challenger.standing.since == barrier.since:
+                challenger.start_window(blueprint.window)
+        return champion
+
+    @property
+    def pupil(self) -> Pupil:
+        """What to feed the events to. Without challengers, nothing stands in the way."""
+        return (
+            Contest(self.learner, self.challengers.values()) if self.challengers else self.learner
+        )
+
+    def export_challengers(self) -> dict[str, State]:
+        return {name: challenger.export() for name, challenger in self.challengers.items()}
 
 
 @dataclass
@@ -45,15 +76,17 @@ class ReplicaState:
     def restore(cls, snapshot: Snapshot) -> "ReplicaState":
         header = snapshot.header
         learner = Learner.restore(snapshot.learner, header.blueprint.input_config)
-        champion = Champion(learner, header.blueprint)
+        champion = Champion.restore(header.blueprint, learner, snapshot.challengers)
         return cls(header.journal_id, header.position, header.cursor, champion)
 
     def header(self, blueprint: Blueprint) -> Header:
         return Header(FORMAT, self.journal_id, self.position, copy.deepcopy(self.cursor), blueprint)
 
     def snapshot(self) -> Snapshot:
-        assert self.champion is not None
-        return Snapshot(self.header(self.champion.blueprint), self.champion.learner.export())
+        champion = self.champion
+        assert champion is not None
+        header = self.header(champion.blueprint)
+        return Snapshot(header, champion.learner.export(), champion.export_challengers())
 
     def apply(self, stored: Stored, snapshots: SnapshotStore) -> None:
         if stored.end <= self.position:
@@ -70,21 +103,25 @@ class ReplicaState:
             if isinstance(fact, Barrier):
                 self._cross(fact, snapshots)
             elif isinstance(fact, Learned) and self.champion is not None:
+                pupil = self.champion.pupil
                 for event in fact.events:
-                    self.champion.learner.learn(event)
-                self.champion.learner.flush()
+                    pupil.learn(event)
+                pupil.flush()
         self.cursor = batch.cursor
 
     def _cross(self, barrier: Barrier, snapshots: SnapshotStore) -> None:
         self.champion = None  # Frees the old model before the new one is read.
+        if barrier.snapshot is None:
+            self.champion = Champion.after(barrier, None)
+            return
         try:
-            learned = snapshots.load(barrier.snapshot).learner if barrier.snapshot else None
-            if learned is not None and digest(learned) != barrier.checksum:
+            _, learned, challengers = snapshots.load(barrier.snapshot)
+            if (digest(learned), digests(challengers)) != (barrier.checksum, barrier.challengers):
                 raise Unusable(f"The snapshot {barrier.snapshot} is not the one that was journaled")
         except Unusable as error:
             _log.error("Cannot follow a model swap", extra={"cause": str(error)})
             return
-        self.champion = Champion.after(barrier, learned)
+        self.champion = Champion.after(barrier, learned, challengers)
 
 
 def has_lost_waiting(cursor: Cursor, waiting: WaitingStore) -> bool:

@@ -2,11 +2,17 @@
 
 import logging
 
-from levbag.errors import BadUsage
+from levbag.config.schema import FORMER
+from levbag.errors import BadUsage, Failure
+from levbag.events.challenger import entrant, learner_of
+from levbag.events.event import quoted
+from levbag.events.saved import open_trained
 from levbag.events.stored import with_settings
 from levbag.service.context import Context
 from levbag.service.facts import Barrier, Blueprint
-from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest
+from levbag.service.importing import fitted
+from levbag.service.lineup import lined_up, newcomers
+from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest, digests
 from levbag.service.snapshots.store import Unusable
 from levbag.service.state import Champion, ReplicaState
 from levbag_core.archive import State
@@ -28,59 +34,115 @@ class Swaps:
         self._wanted = Blueprint.of(context.config)
 
     def fresh_model(self, cause: str) -> Barrier:
-        return self._swap(Barrier(cause, self._wanted), None)
+        return self._swap(Barrier(cause, self._wanted, since=self._since), None, {})
 
     def roll_back(self, snapshot_id: str) -> Barrier:
         if SnapshotId.parse(snapshot_id) is None:
             raise Unusable(f"{snapshot_id!r} is not a snapshot's id. See `levbag snapshot list`.")
-        snapshot = self._snapshots.load(snapshot_id)
-        return self._swap_to(snapshot.learner, f"rollback to {snapshot_id}")
+        return self._return_to(self._snapshots.load(snapshot_id), f"rollback to {snapshot_id}")
 
     def salvage(self) -> Barrier:
         """Goes on from the newest snapshot that opens, whatever has become of its journal."""
         stored = (one for one in self._snapshots.sizes() if not one.is_barrier)
         for snapshot_id, snapshot in self._snapshots.readable(stored):
             cursor, then = self._state.cursor, snapshot.header.cursor
-            barrier = self._swap_to(snapshot.learner, f"reset to {snapshot_id}")
+            barrier = self._return_to(snapshot, f"reset to {snapshot_id}")
             if cursor.sequence == 0:
                 cursor.inputs, cursor.generation = then.inputs, then.generation + 1
             return barrier
         raise Unusable("No snapshot opens. Run `levbag reset --fresh-model` to start again.")
 
+    def promote(self, name: str) -> Barrier:
+        """The champion steps into the shadow. The config that was last applied stays so."""
+        champion = self._state.champion
+        if champion is None or name not in champion.challengers:
+            running = ", ".join(champion.challengers if champion else ()) or "none"
+            raise Failure(
+                f"No challenger {quoted(name)} is running; those that are: {running}. One that "
+                "was promoted is the champion now, and a new one starts with a restart."
+            )
+        if not champion.challengers[name].learner.learned:
+            raise Failure(f"The challenger {name} has learned nothing yet. Wait for labels.")
+        others = champion.export_challengers()
+        promoted = learner_of(others.pop(name))
+        others[FORMER] = entrant(champion.learner.export(), self._since)
+        return self._swap_to(Barrier(f"promotion of {name}", champion.blueprint), promoted, others)
+
+    def import_model(self, upload: str) -> Barrier:
+        champion, data = self._state.champion, self._snapshots.read_upload(upload)
+        in_use = champion.learner.feature_types if champion else {}
+        try:
+            learned = fitted(open_trained(data), self._wanted, in_use)
+        except BadUsage as error:
+            raise BadUsage(f"The leader refuses the file: {error}.") from error
+        others = self._lined_up(champion) if champion else newcomers(self._wanted, self._since)
+        return self._swap_to(Barrier("import", self._wanted), learned, others)
+
     def apply_config(self) -> Barrier | None:
         """Acts only if the config differs from the last one applied, so it undoes no rollback."""
-        champion = self._state.champion
+        champion, wanted = self._state.champion, self._wanted
         if champion is None:
             return self.fresh_model("first start")
-        if not differs(champion.blueprint, self._wanted):
+        applied = champion.blueprint
+        if differs(applied, wanted):
+            if champion.learner.learned == 0:
+                return self.fresh_model("changed config")
+            barrier = Barrier("changed config", wanted)
+        elif applied.challenger_settings != wanted.challenger_settings:
+            barrier = Barrier("changed challengers", wanted, keeps_champion=True)
+        else:
             return None
-        if champion.learner.learned == 0:
-            return self.fresh_model("changed config")
-        return self._swap_to(_carried_over(champion, self._wanted), "changed config")
+        return self._swap_to(barrier, _carried_over(champion, wanted), self._lined_up(champion))
 
-    def _swap_to(self, learned: State, cause: str) -> Barrier:
+    @property
+    def _since(self) -> int:
+        """No two barriers of a journal have the same."""
+        return self._state.cursor.sequence + 1
+
+    def _lined_up(self, champion: Champion) -> dict[str, State]:
+        present = champion.export_challengers()
+        return lined_up(present, champion.blueprint, self._wanted, self._since)
+
+    def _return_to(self, snapshot: Snapshot, cause: str) -> Barrier:
+        """Its challengers come back too, as the same labels have reached them since."""
+        header, learned, present = snapshot
+        others = lined_up(present, header.blueprint, self._wanted, self._since)
+        return self._swap_to(Barrier(cause, self._wanted), learned, others)
+
+    def _swap_to(self, barrier: Barrier, learned: State, others: dict[str, State]) -> Barrier:
         state = self._state
         snapshot_id = SnapshotId.now(state.journal_id, state.position, is_barrier=True)
-        self._snapshots.save(snapshot_id, Snapshot(state.header(self._wanted), learned))
-        return self._swap(Barrier(cause, self._wanted, str(snapshot_id), digest(learned)), learned)
+        header = state.header(barrier.blueprint)
+        header.keeps_champion = barrier.keeps_champion
+        self._snapshots.save(snapshot_id, Snapshot(header, learned, others))
+        barrier.snapshot, barrier.checksum = str(snapshot_id), digest(learned)
+        barrier.challengers, barrier.since = digests(others), self._since
+        return self._swap(barrier, learned, others)
 
-    def _swap(self, barrier: Barrier, learned: State | None) -> Barrier:
-        self._state.champion = None  # Frees the old model before the new one is built.
-        self._state.champion = Champion.after(barrier, learned)
-        self._state.cursor.generation += 1
-        _log.info("Starting a new generation of the model", extra={"cause": barrier.cause})
+    def _swap(self, barrier: Barrier, learned: State | None, others: dict[str, State]) -> Barrier:
+        if (old := self._state.champion) is not None:
+            # Frees the old models before the new are built, though our caller holds their owner.
+            del old.learner, old.challengers
+        self._state.champion = None
+        self._state.champion = Champion.after(barrier, learned, others)
+        if barrier.keeps_champion:
+            _log.info("Changed the challengers", extra={"challengers": list(others)})
+        else:
+            self._state.cursor.generation += 1
+            _log.info("Starting a new generation of the model", extra={"cause": barrier.cause})
         return barrier
 
 
 def differs(applied: Blueprint, wanted: Blueprint) -> bool:
-    """By meaning, so that a default added in a later release is no change."""
+    """For the champion. By meaning, so that a default added in a later release is no change."""
     ours, theirs = ((one.settings, one.input_config, one.window) for one in (applied, wanted))
     return ours != theirs
 
 
-def check_can_take(champion: Champion, wanted: Blueprint) -> None:
+def check_can_take(champion: Champion | None, wanted: Blueprint) -> None:
     """Raises `BadUsage` if the config has changed in a way that what is learned can't follow."""
-    if champion.blueprint.settings != wanted.settings and champion.learner.learned > 0:
+    newcomers(wanted, since=0)
+    if champion and champion.blueprint.settings != wanted.settings and champion.learner.learned:
         _carried_over(champion, wanted)
 
 
@@ -101,5 +163,6 @@ def _carried_over(champion: Champion, wanted: Blueprint) -> State:
     raise BadUsage(
         f"The stored model can't take this change of config: {problem}. Change it back, run "
         "`levbag reset --fresh-model` to start again with an empty model, or give the new model "
-        "another `name`."
+        "another `name`. After a promotion or an import, `model` must start from that model's "
+        "settings."
     )

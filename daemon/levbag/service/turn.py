@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from levbag.config.schema import CHAMPION
 from levbag.events import outputs
 from levbag.events.event import BadEvent, Event, Tombstone
 from levbag.events.learner import Learner
@@ -25,7 +26,10 @@ class Turn:
         self._learner = learner
         self._intake = intake
         self._generation = generation
-        self._before = _totals(learner)
+        self._flush = learner.flush
+        self._before = totals(learner)
+        self._featureless = learner.featureless
+        learner.reasons = desk.config.output.reasons
         desk.drift.follow(learner.feature_types)
         self._predictions: list[Outgoing] = []
         self._dead_letters: list[Outgoing] = []
@@ -49,7 +53,7 @@ class Turn:
                     served.append((record, event))
             except BadEvent as refusal:
                 self._refuse(record, refusal)
-        self._learner.flush()
+        self._flush()
         self._answer(served)
         self._desk.drift.observe([event for _, event in served])
 
@@ -124,15 +128,8 @@ class Turn:
 
     def count(self, metrics: Metrics) -> None:
         """Call it once the turn is committed."""
-        counters = (
-            metrics.evaluated,
-            metrics.correct,
-            metrics.drifts,
-            metrics.featureless,
-            metrics.learned,
-        )
-        for counter, now, then in zip(counters, _totals(self._learner), self._before, strict=True):
-            counter.inc(now - then)
+        metrics.featureless.inc(self._learner.featureless - self._featureless)
+        count_learning(metrics, CHAMPION, self._learner, self._before)
         for reason, count in self._refusals.items():
             metrics.dead_letters.labels(metrics.model, reason).inc(count)
         for reason, count in self._unlearned.items():
@@ -143,9 +140,17 @@ class Turn:
         metrics.predictions.inc(len(self._predictions))
 
 
-def _totals(learner: Learner) -> tuple[int, ...]:
+def totals(learner: Learner) -> tuple[int, ...]:
     tally = learner.tally
-    return tally.evaluated, tally.correct, learner.drifts, learner.featureless, tally.learned
+    return tally.evaluated, tally.correct, learner.drifts, tally.learned
+
+
+def count_learning(
+    metrics: Metrics, contender: str, learner: Learner, before: tuple[int, ...]
+) -> None:
+    counters = metrics.evaluated, metrics.correct, metrics.drifts, metrics.learned
+    for counter, now, then in zip(counters, totals(learner), before, strict=True):
+        counter.labels(metrics.model, contender).inc(now - then)
 
 
 def _schema_headers(record: Record) -> outputs.Headers:

@@ -4,7 +4,7 @@ import time
 
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import Failure
-from levbag.events.learner import Learner
+from levbag.events.contest import Pupil
 from levbag.late.clock import Clock
 from levbag.late.join import Join
 from levbag.monitoring.joins import JoinMetrics
@@ -30,7 +30,7 @@ class WaitingRoom:
         if self._is_open:
             term.inputs.merge_by_time(self._clock, self._span)
 
-    def open_join(self, learner: Learner) -> Join | None:
+    def open_join(self, learner: Pupil) -> Join | None:
         if not self._is_open:
             return None
         if self._clock.watermark:

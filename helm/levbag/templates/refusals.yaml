@@ -44,10 +44,17 @@
   {{- end }}
 {{- end }}
 
-{{- /* Scorers */}}
+{{- /* Challengers */}}
+{{- range $name, $_ := $config.challengers }}
+  {{- if has $name (list "champion" "former") }}
+    {{- fail (printf "config.challengers: levbag uses the name %s itself: choose another" $name) }}
+  {{- end }}
+{{- end }}
 {{- if and $scorers.enabled $config.challengers }}
   {{- fail "Challengers run only where one process predicts and learns: remove config.challengers, or turn scorers off" }}
 {{- end }}
+
+{{- /* Scorers */}}
 {{- if and $scorers.enabled (ne $scaling.kind "none") }}
   {{- if gt (int $scaling.minReplicas) (int $scaling.maxReplicas) }}
     {{- fail "scorers.autoscaling.minReplicas is above maxReplicas" }}

@@ -6,6 +6,7 @@ import time
 import pytest
 from confluent_kafka import TopicPartition
 
+from levbag.cli import operate
 from levbag.cli import snapshot as commands
 from levbag.errors import Failure
 from tests.support.topics import committed_reader, create_topic, send
@@ -72,9 +73,9 @@ def test_a_rollback_that_is_unanswered_or_refused_changes_nothing(deployment, mo
     assert service.stop() == 0
     (file,) = deployment.snapshots.iterdir()
 
-    assert commands._ROLLBACK_GOOD_FOR < commands._ROLLBACK_WAIT
-    monkeypatch.setattr(commands, "_ROLLBACK_GOOD_FOR", 0.5)
-    monkeypatch.setattr(commands, "_ROLLBACK_WAIT", 1)
+    assert operate._SWAP_GOOD_FOR < operate._SWAP_WAIT
+    monkeypatch.setattr(operate, "_SWAP_GOOD_FOR", 0.5)
+    monkeypatch.setattr(operate, "_SWAP_WAIT", 1)
     with pytest.raises(Failure, match="No leader answered"):
         commands.rollback(file.stem, service.config_file)
     monkeypatch.undo()

@@ -3,8 +3,11 @@
 import dataclasses
 from typing import Any
 
+from levbag.events.challenger import learner_of
 from levbag.events.learner import Learner
+from levbag.events.stored import Parts, settings_of
 from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest
+from levbag_core.archive import State
 
 
 def listing(snapshot_id: SnapshotId, size: int) -> dict[str, Any]:
@@ -23,9 +26,10 @@ def contents(snapshot_id: SnapshotId, snapshot: Snapshot) -> dict[str, Any]:
     """Names and figures, but no feature's values."""
     cursor, blueprint = snapshot.header.cursor, snapshot.header.blueprint
     learner = Learner.restore(snapshot.learner, blueprint.input_config)
+    starts_generation = snapshot_id.is_barrier and not snapshot.header.keeps_champion
     return {
         # A barrier's snapshot is stored just before the generation that it starts.
-        "generation": cursor.generation + snapshot_id.is_barrier,
+        "generation": cursor.generation + starts_generation,
         "learned": learner.learned,
         "drifts": learner.drifts,
         "model_bytes": learner.nbytes,
@@ -35,4 +39,14 @@ def contents(snapshot_id: SnapshotId, snapshot: Snapshot) -> dict[str, Any]:
         "classes": learner.classes,
         "quality": dataclasses.asdict(learner.quality.summary()),
         "digest": digest(snapshot.learner),
+        "challengers": {name: _challenger(state) for name, state in snapshot.challengers.items()},
+    }
+
+
+def _challenger(state: State) -> dict[str, Any]:
+    learner = learner_of(state)
+    return {
+        "learner": settings_of(learner).learner,
+        "learned": Parts.of(learner).tally.learned,
+        "digest": digest(state),
     }

@@ -2,13 +2,15 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
 
-from levbag.events.saved import SNAPSHOT_FORMAT
+from levbag.events.saved import CHALLENGERS, SNAPSHOT_FORMAT, champion_of
+from levbag.events.stored import nested, part
 from levbag.service.facts import Blueprint, Cursor
 from levbag_core.archive import State
 
@@ -60,20 +62,28 @@ class Header(msgspec.Struct):
     position: int
     cursor: Cursor
     blueprint: Blueprint
+    keeps_champion: bool = False  # as the barrier says, if this snapshot is one's
 
 
 class Snapshot(NamedTuple):
     header: Header
-    learner: State
+    learner: State  # the champion
+    challengers: Mapping[str, State] = {}
 
     def as_state(self) -> State:
-        meta = {"service": msgspec.to_builtins(self.header, str_keys=True)}
-        return State({**meta, "learner": self.learner.meta}, self.learner.arrays)
+        meta, arrays = nested({CHALLENGERS: nested(dict(self.challengers))})
+        meta["service"] = msgspec.to_builtins(self.header, str_keys=True)
+        return State(meta | {"learner": self.learner.meta}, arrays | self.learner.arrays)
 
     @classmethod
     def from_state(cls, state: State) -> "Snapshot":
         header = msgspec.convert(state.meta["service"], Header, str_keys=True)
-        return cls(header, State(state.meta["learner"], state.arrays))
+        others = part(state, CHALLENGERS) if CHALLENGERS in state.meta else State({}, {})
+        return cls(header, champion_of(state), {name: part(others, name) for name in others.meta})
+
+
+def digests(states: Mapping[str, State]) -> dict[str, str]:
+    return {name: digest(state) for name, state in states.items()}
 
 
 def digest(state: State) -> str:

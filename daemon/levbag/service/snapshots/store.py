@@ -1,18 +1,25 @@
 """One model's snapshots, by id."""
 
 import logging
+import re
+import time
+import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from levbag.config.schema import Config
 from levbag.config.storage import folder_of
-from levbag.errors import Failure
+from levbag.errors import Failure, TryLater
 from levbag.events import stored
+from levbag.events.saved import CHALLENGERS
 from levbag.service.snapshots.shelf import FolderShelf, Shelf
 from levbag.service.snapshots.snapshot import FORMAT, Snapshot, SnapshotId
 from levbag_core import archive
 
 _log = logging.getLogger(__name__)
 _SUFFIX = ".levbag"
+_UPLOAD = re.compile(r"import-(\d{1,12})-[0-9a-f]{32}")
+_UPLOAD_ABANDONED_AFTER = 86_400  # seconds
 
 
 class Unusable(Failure):
@@ -85,6 +92,29 @@ class SnapshotStore:
         self._shelf.delete(f"{snapshot_id}{_SUFFIX}")
         self._verdicts.pop(str(snapshot_id), None)
 
+    @contextmanager
+    def uploaded(self, data: bytes) -> Iterator[str]:
+        """Holds a file for the leader to read, under a name that is no snapshot's."""
+        now = int(time.time())
+        for name in self._shelf.sizes():
+            if (match := _UPLOAD.fullmatch(name)) and int(match[1]) < now - _UPLOAD_ABANDONED_AFTER:
+                self._shelf.delete(name)
+        name = f"import-{now}-{uuid.uuid4().hex}"
+        self._shelf.write(name, [data])
+        try:
+            yield name
+        finally:
+            with suppress(TryLater):  # A later import sweeps it up.
+                self._shelf.delete(name)
+
+    def read_upload(self, name: str) -> bytes | memoryview:
+        if not _UPLOAD.fullmatch(name) or (data := self._shelf.read(name)) is None:
+            raise Unusable(
+                "The leader can't find the file in its snapshot store. Run the command where "
+                "snapshots.url is the same store as the leader's."
+            )
+        return data
+
     def probe(self) -> None:
         """Raises `TryLater` unless we can list, write, read and delete."""
         self._shelf.sizes()
@@ -99,4 +129,5 @@ def _check_readable(state: archive.State) -> None:
         raise archive.Damaged("it was not written by the service")
     if (found := state.meta["service"]["format"]) > FORMAT:
         raise archive.NewerFormat(f"its format is {found}, and we read up to {FORMAT}")
-    stored.check_readable(state.meta["learner"])
+    for holder in (state.meta, *state.meta.get(CHALLENGERS, {}).values()):
+        stored.check_readable(holder["learner"])

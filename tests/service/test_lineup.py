@@ -1,0 +1,248 @@
+"""Challengers through swaps and replays. The journal is a list here; see also test_challengers."""
+
+import random
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from levbag.config.loading import validate_config
+from levbag.config.schema import InputConfig
+from levbag.errors import BadUsage, Failure
+from levbag.events.event import Event
+from levbag.events.learner import Learner
+from levbag.events.saved import save_learner
+from levbag.service.facts import Batch, Blueprint, Learned
+from levbag.service.journal import Stored
+from levbag.service.snapshots.description import contents
+from levbag.service.snapshots.shelf import FolderShelf
+from levbag.service.snapshots.snapshot import SnapshotId, digest, digests
+from levbag.service.snapshots.store import SnapshotStore
+from levbag.service.state import ReplicaState
+from levbag.service.swaps import Swaps, check_can_take
+from levbag_core.settings import Settings
+
+BASE = {"name": "m", "kafka": {"bootstrap.servers": "k:1"}, "topics": {"events": "e"}}
+MODEL, TREE, BAG = {"members": 2}, {"learner": "hoeffding-tree"}, {"members": 3, "seed": 5}
+
+
+def events(ids):
+    for n in ids:
+        draw = random.Random(n)
+        x, shop = draw.random(), draw.choice("abc")
+        label = "rare" if n % 97 == 96 else "yes" if x + draw.gauss(0, 0.1) > 0.5 else "no"
+        yield Event(n, {"x": x, "shop": shop} | ({"new": x} if n > 120 else {}), label)
+
+
+def stored_form(value):
+    return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
+
+
+class Pair:
+    """A leader, and a standby that is checked against it after every commit."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.store = SnapshotStore(FolderShelf(folder))
+        self.state, self.standby = ReplicaState("j"), ReplicaState("j")
+
+    def start(self, **sections):
+        config = validate_config(BASE | {"model": MODEL} | sections)
+        check_can_take(self.state.champion, Blueprint.of(config))
+        self.swaps = Swaps(SimpleNamespace(snapshots=self.store, config=config), self.state)
+        return self.commit(self.swaps.apply_config())
+
+    def commit(self, fact):
+        state = self.state
+        state.cursor.sequence, state.position = state.cursor.sequence + 1, state.position + 1
+        batch = stored_form(Batch(state.cursor, 0, [fact] if fact else []))
+        self.standby.apply(Stored(batch, state.position - 1, state.position), self.store)
+        ours, theirs = state.snapshot(), self.standby.snapshot()
+        assert digest(ours.learner) == digest(theirs.learner)
+        assert digests(ours.challengers) == digests(theirs.challengers)
+        self.standby = ReplicaState.restore(self.store.load(self.snapshot(theirs)))
+        return fact
+
+    def snapshot(self, snapshot=None):
+        name = SnapshotId.now("j", self.state.position)
+        self.store.save(name, snapshot or self.state.snapshot())
+        return str(name)
+
+    def feed(self, batch):
+        batch, pupil = list(batch), self.state.champion.pupil
+        for event in batch:
+            pupil.serve(event)
+        pupil.flush()
+        self.commit(Learned([event for event in batch if event.label]))
+        return batch
+
+    def hold(self, ids):
+        """Serves events, and returns them as the store would when their labels come."""
+        labeled = list(events(ids))
+        held = map(stored_form, self.feed(Event(one.id, one.features) for one in labeled))
+        return [
+            msgspec.structs.replace(h, label=e.label) for h, e in zip(held, labeled, strict=True)
+        ]
+
+    def reveal(self, held):
+        pupil = self.state.champion.pupil
+        for event in held:
+            pupil.learn(event)
+        pupil.flush()
+        self.commit(Learned(held))
+
+    def import_(self, learner):
+        save_learner(learner, self.folder / "trained")
+        with self.store.uploaded((self.folder / "trained").read_bytes()) as name:
+            return self.commit(self.swaps.import_model(name))
+
+    @property
+    def champion(self):
+        return self.state.champion.learner
+
+    def learned(self):
+        return {name: one.learner.learned for name, one in self.state.champion.challengers.items()}
+
+
+@pytest.fixture
+def pair(tmp_path):
+    return Pair(tmp_path)
+
+
+def test_a_challenger_is_what_it_would_have_been_as_champion_and_changes_no_answer(tmp_path):
+    def run(name, **sections):
+        pair = Pair(tmp_path / name)
+        pair.start(**sections)
+        served = pair.feed(events(range(150)))
+        held = pair.hold(range(150, 300))
+        served += pair.feed(events(range(300, 350)))
+        pair.reveal(held)
+        return pair, [event.served.prediction == event.label for event in served + held]
+
+    both, right = run("both", challengers={"tree": TREE})
+    alone, right_alone = run("alone")
+    tree, right_tree = run("tree", model=TREE)
+    challenger = both.state.champion.challengers["tree"]
+    assert (digest(both.champion.export()), right) == (digest(alone.champion.export()), right_alone)
+    assert digest(challenger.learner.export()) == digest(tree.champion.export())
+    assert right != right_tree
+    mean, margin = challenger.pairs.differences()["accuracy"]
+    assert (mean, margin > 0) == (pytest.approx((sum(right_tree) - sum(right)) / 350), True)
+    losses = (one.champion.quality.summary().log_loss for one in (tree, alone))
+    assert challenger.pairs.differences()["log_loss"].mean == pytest.approx(
+        next(losses) - next(losses)
+    )
+
+
+def test_a_label_may_come_before_its_event_is_flushed(pair):
+    pair.start(challengers={"tree": TREE})
+    batch, pupil = list(events(range(200))), pair.state.champion.pupil
+    labels = [event.label for event in batch]
+    for event in batch:
+        event.label = None
+        pupil.serve(event)
+        if event.id >= 3:
+            batch[event.id - 3].label = labels[event.id - 3]
+            pupil.learn(batch[event.id - 3])
+    pupil.flush()
+    pair.commit(Learned(batch[:-3]))
+    assert len(pair.state.champion.challengers["tree"].pairs) == 197
+
+
+def test_challengers_come_change_and_go_without_touching_the_champion(pair):
+    pair.start(challengers={"tree": TREE, "bag": BAG, "gone": BAG})
+    pair.feed(events(range(200)))
+    held, before = pair.hold(range(200, 250)), digest(pair.champion.export())
+    changed = {"tree": TREE | {"grace_period": 50}, "bag": BAG | {"members": 2}, "new": TREE}
+    barrier = pair.start(challengers=changed)
+    assert (digest(pair.champion.export()), pair.state.cursor.generation) == (before, 1)
+    assert pair.learned() == {"tree": 200, "bag": 0, "new": 0}
+    about = contents(SnapshotId.parse(barrier.snapshot), pair.store.load(barrier.snapshot))
+    assert (about["generation"], about["challengers"]["tree"]["learned"]) == (1, 200)
+
+    pair.reveal(held)  # They learn from these, but aren't scored on their namesakes' answers.
+    pair.feed(events(range(250, 260)))
+    assert pair.learned() == {"tree": 260, "bag": 60, "new": 60}
+    for one in pair.state.champion.challengers.values():
+        assert len(one.pairs) == one.learner.quality.summary().count == 10
+    assert pair.start(challengers=changed) is None
+    pair.start()
+    assert (pair.learned(), pair.champion.learned, pair.state.cursor.generation) == ({}, 260, 1)
+
+
+def test_a_challenger_without_room_holds_nothing_up(pair):
+    pair.start(challengers={"tiny": TREE | {"max_memory": "64KiB"}})
+    wide = [Event(n, {f"f{i}": 1.0 for i in range(20)}, f"c{n}") for n in range(300)]
+    pair.feed(wide)
+    tiny = pair.state.champion.challengers["tiny"]
+    assert pair.champion.learned == 300 == tiny.learner.learned + tiny.standing.unlearned
+    assert tiny.standing.unlearned > 0
+    with pytest.raises(BadUsage, match=r"challengers\.big\.max_memory.*too little"):
+        pair.start(challengers={"big": {"members": 1000, "max_memory": "64KiB"}})
+
+
+def test_a_promotion_outlasts_changes_of_config_and_can_be_undone(pair):
+    challengers = {"tree": TREE, "bag": BAG}
+    pair.start(challengers=challengers)
+    with pytest.raises(Failure, match="learned nothing"):
+        pair.swaps.promote("tree")
+    pair.feed(events(range(200)))
+    before = pair.snapshot()
+    pair.commit(pair.swaps.promote("tree"))
+    with pytest.raises(Failure, match=r"No challenger 'tree'.*bag, former"):
+        pair.swaps.promote("tree")
+    assert pair.start(challengers=challengers) is None
+    pair.start(challengers=challengers, input={"ignore": "email"})
+    assert (pair.champion.settings.learner, pair.champion.learned) == ("hoeffding-tree", 200)
+    assert pair.learned() == {"bag": 200, "former": 200}
+
+    pair.commit(pair.swaps.promote("former"))
+    assert (pair.champion.settings.learner, pair.learned().keys()) == ("levbag", {"bag", "former"})
+    pair.feed(events(range(200, 250)))
+    pair.commit(pair.swaps.roll_back(before))
+    assert pair.learned() == {"tree": 200, "bag": 200}
+
+    pair.commit(pair.swaps.promote("tree"))
+    with pytest.raises(BadUsage, match="After a promotion"):
+        pair.start(challengers=challengers, model=MODEL | {"threshold": 0.3})
+    pair.start(model=TREE)
+    assert (pair.champion.settings.learner, pair.champion.learned) == ("hoeffding-tree", 200)
+    assert pair.learned() == {}
+
+
+def trained(batch, **input):
+    learner = Learner(Settings(**TREE), InputConfig(**input))
+    for event in batch:
+        learner.serve(event)
+    return learner
+
+
+def test_an_import_takes_the_configs_bound_and_costs_and_leaves_the_challengers(pair):
+    pair.start(model=MODEL | {"max_memory": "8MiB", "threshold": 0.3}, challengers={"bag": BAG})
+    pair.feed(events(range(50)))
+    pair.import_(trained(events(range(400))))
+    assert pair.champion.settings == Settings(**TREE, max_memory="8MiB", threshold=0.3)
+    assert (pair.champion.learned, pair.learned()) == (400, {"bag": 50})
+    assert not list(pair.folder.glob("import-*"))
+
+
+@pytest.mark.parametrize(
+    ("input", "cause"),
+    [
+        ({"ignore": "card"}, "'card.kind', which input.ignore"),
+        ({"features": {"x": "number"}}, "'card.kind', which input.features doesn't list"),
+        ({"types": {"x": "category"}}, "'x' as a number, which is declared as a category"),
+        ({"label": "x"}, "'x', which is input.label"),
+        ({"missing": ["-999"]}, "'-999' only here"),
+        ({}, "none of the serving model's"),
+    ],
+)
+def test_a_model_for_other_input_is_refused_and_nothing_changes(pair, input, cause):
+    pair.start(input=input)
+    pair.feed([Event(1, {"amount": 1.0}, "no")])
+    with pytest.raises(BadUsage, match=cause):
+        pair.import_(trained([Event(1, {"x": 1.0, "card.kind": "a"}, "no")]))
+    with pytest.raises(BadUsage, match="learned nothing"):
+        pair.import_(trained([]))
+    pair.feed([Event(2, {"amount": 1.0}, "no")])
+    assert (pair.champion.learned, pair.state.cursor.generation) == (2, 1)
