@@ -4,26 +4,15 @@ import sys
 
 import pytest
 
-from levbag.cli.main import main
 from levbag.offline import opening
 
 ROWS = "x,colour,label\n" + "".join(f"{n % 10}.5,c{n % 7},{'ab'[n % 10 > 4]}\n" for n in range(300))
 TIMED = {"seconds", "ram_hours"}
 
 
-@pytest.fixture
-def levbag(tmp_path, monkeypatch, capsys):
-    """Run a command beside rows.csv; return its exit status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def rows(tmp_path):
     (tmp_path / "rows.csv").write_text(ROWS + "1,2,3,4\n")
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["levbag", *arguments])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_every_run_has_the_figures_of_evaluate_and_drawing_changes_none(levbag, tmp_path):

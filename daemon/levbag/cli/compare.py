@@ -128,7 +128,7 @@ def compare(
 
 
 def _contenders(model: "Settings", flags: Sequence[str] | None, last_seed: int) -> list["Settings"]:
-    names = [name.strip() for flag in flags or () for name in flag.split(",")]
+    names = [name.strip() for flag in flags or () for name in flag.split(",") if name.strip()]
     try:
         return [
             replace(model, learner=name, seed=last_seed)

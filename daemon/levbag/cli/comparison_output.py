@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from levbag.cli import figures
+from levbag.cli.extras import require_analysis
 from levbag.cli.progress import printable, say
 from levbag.errors import BadUsage, Failure
 from levbag.offline.analysis.comparison import Comparison, Spread
@@ -90,12 +91,7 @@ def _print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]
 
 def prepare_plots(folder: Path) -> None:
     """Fail now if the plots can't be made, and not after the runs."""
-    try:
-        import matplotlib  # noqa: F401
-    except ImportError as error:
-        raise BadUsage(
-            f'--plots needs an extra. In a clone of levbag: pip install ".[analysis]" ({error})'
-        ) from error
+    require_analysis("--plots", "matplotlib")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

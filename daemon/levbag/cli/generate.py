@@ -21,9 +21,15 @@ def generate(
     seed: Annotated[int, typer.Option(metavar="N", help="Chooses the rows.")] = 1,
 ) -> None:
     """Write a generator's rows as CSV, ARFF or JSON Lines."""
+    from levbag.offline.opening import files_in, is_file
     from levbag.offline.writing import write_stream
     from levbag_core.generators import open_stream
 
+    if not is_file(stream) and (files := files_in(stream)):
+        raise BadUsage(
+            f"generate writes generators and their joins, and {files[0]!r} is neither. "
+            "A join with a file can be given straight to evaluate or produce."
+        )
     try:
         opened = open_stream(stream, seed)
     except ValueError as error:

@@ -13,6 +13,7 @@ from levbag.cli.generate import generate
 from levbag.cli.operate import promote, reset
 from levbag.cli.produce import produce
 from levbag.cli.serve import check, run
+from levbag.cli.tune import tune
 from levbag.errors import Failure
 
 app = typer.Typer(
@@ -21,7 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, check, produce, evaluate, compare, generate, promote, reset):
+_OFFLINE = (evaluate, compare, tune, generate)
+for command in (demo, run, check, produce, *_OFFLINE, promote, reset):
     app.command()(command)
 app.add_typer(snapshot.app, name="snapshot")
 

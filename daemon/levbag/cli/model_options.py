@@ -10,6 +10,18 @@ from levbag.errors import BadUsage
 
 MODEL_PANEL = "Model"
 
+LearnerName = Annotated[
+    str | None,
+    typer.Option(
+        "--learner", metavar="NAME", help="What to learn with.", rich_help_panel=MODEL_PANEL
+    ),
+]
+Seed = Annotated[
+    int | None,
+    typer.Option(
+        "--seed", metavar="N", help="Seeds the model and a generator.", rich_help_panel=MODEL_PANEL
+    ),
+]
 Members = Annotated[
     int | None,
     typer.Option(

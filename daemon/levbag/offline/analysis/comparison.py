@@ -5,12 +5,12 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from levbag.offline.analysis.ranking import Nemenyi, average_ranks, nemenyi
+from levbag.offline.analysis.scoring import LOWER_IS_BETTER
 from levbag.offline.analysis.traces import Trace
 from levbag.offline.analysis.trials import Trial
 from levbag.offline.evaluation import FIGURES
 
 _COSTS = ("seconds", "model_bytes", "ram_hours")
-_LOWER_IS_BETTER = {"log_loss"}
 
 
 class Spread(NamedTuple):
@@ -68,7 +68,7 @@ class Comparison:
         }
 
     def _scores(self, source: str) -> dict[str, float] | None:
-        sign = -1 if self.metric in _LOWER_IS_BETTER else 1
+        sign = -1 if self.metric in LOWER_IS_BETTER else 1
         scores = {}
         for learner in self.learners:
             if (mean := self.spread(source, learner, self.metric).mean) is None:

@@ -23,13 +23,13 @@ _LONGEST_TITLE = 100
 
 def learning_curve(title: str, traces: Traces) -> Figure:
     """Accuracy since the start, and lately. Seeds are pooled."""
-    figure, (whole, recent) = _figure(title, 2)
+    figure, (whole, lately) = _figure(title, 2)
     for index, (learner, of_seeds) in enumerate(traces.items()):
         events, evaluated, correct, _, _ = _mean_points(of_seeds)
-        _line(whole, index, learner, events, _ratio(correct, evaluated))
-        _line(recent, index, learner, events, _ratio(_recent(correct), _recent(evaluated)))
-    window = _recent(events).max()
-    for axes, name in ((whole, "so far"), (recent, f"of the last {window:,.0f} events")):
+        _line(whole, index, learner, events, ratio(correct, evaluated))
+        _line(lately, index, learner, events, ratio(recent(correct), recent(evaluated)))
+    window = recent(events).max()
+    for axes, name in ((whole, "so far"), (lately, f"of the last {window:,.0f} events")):
         _along_events(axes, f"Accuracy {name}")
         axes.yaxis.set_major_formatter(PercentFormatter(1.0))
     figure.legend(handles=list(whole.lines), loc="outside lower center", ncols=4, frameon=False)
@@ -116,9 +116,10 @@ def _mean_points(of_seeds: Sequence[Trace]) -> NDArray[np.float64]:
     return np.asarray(np.mean([trace.points[:shortest] for trace in of_seeds], axis=0).T)
 
 
-def _recent(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+def recent(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What running totals gained over the last few points."""
     return totals - np.concatenate([np.zeros(_WINDOW_POINTS), totals])[: len(totals)]
 
 
-def _ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
+def ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0))

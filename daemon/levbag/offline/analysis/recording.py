@@ -21,6 +21,7 @@ class Recording:
     def __init__(self, source: Source, file: IO[bytes]) -> None:
         self.name = source.name
         self.rows = 0
+        self.nbytes = 0  # of the records' values
         self._source = source
         self._file = file
         self._blocks: list[tuple[int, int]] = []  # offset and length
@@ -31,13 +32,14 @@ class Recording:
             self._blocks.append((self._file.tell(), len(packed)))
             self._file.write(packed)
             self.rows += len(block)
+            self.nbytes += sum(len(record.value) for record in block)
         self._file.flush()
 
-    def replay(self) -> Source:
+    def replay(self, limit: int | None = None) -> Source:
         """The source from its start. The rows that could not be read are already rejected."""
         original = self._source
         records = Records(self._records(), original.input, original.label, ())
-        source = Source(self.name, records, limit=self.rows)
+        source = Source(self.name, records, limit=limit or self.rows)
         source.rejections = copy.deepcopy(original.rejections)
         source.rows_read += original.rejections.count
         return source

@@ -1,0 +1,156 @@
+"""`levbag tune`: search a learner's settings on a stream's first part, and judge on the rest."""
+
+import json
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from levbag.cli.extras import require_analysis
+from levbag.cli.model_options import (
+    AsJson,
+    LearnerName,
+    LentConfig,
+    Members,
+    Seed,
+    SetKeys,
+    model_overrides,
+)
+from levbag.cli.source_options import (
+    DecimalMark,
+    Delay,
+    Encoding,
+    Header,
+    Id,
+    Ignore,
+    Label,
+    Limit,
+    Separator,
+    SourceArgument,
+    Weight,
+)
+from levbag.errors import BadUsage
+
+_PANEL = "Search"
+
+
+def tune(
+    source: SourceArgument,
+    metric: Annotated[
+        str,
+        typer.Option(
+            metavar="KEY",
+            help="The figure to improve, such as kappa, log_loss or roc_auc.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = "accuracy",
+    trials: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Settings to try.", rich_help_panel=_PANEL)
+    ] = 40,
+    fraction: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE",
+            help="The first part, which is searched on. The rest judges the result.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = 0.5,
+    learner: LearnerName = None,
+    members: Members = None,
+    seed: Seed = None,
+    settings: SetKeys = None,
+    label: Label = None,
+    id_column: Id = None,
+    weight: Weight = None,
+    ignore: Ignore = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: DecimalMark = None,
+    encoding: Encoding = None,
+    config: LentConfig = None,
+    delay: Delay = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search for better settings, and print config to paste. Those given by --set stay fixed."""
+    require_analysis("levbag tune", "optuna")
+    from levbag.cli import progress, tune_output
+    from levbag.config.loading import load_sections
+    from levbag.offline.analysis.recording import recorded
+    from levbag.offline.evaluation import FIGURES
+    from levbag.offline.readers.hints import checked_hints
+    from levbag.offline.roles import ColumnFlags
+    from levbag.offline.source import open_source
+    from levbag.offline.tuning.runs import Runs, Stopped
+    from levbag.offline.tuning.search import Search
+    from levbag.offline.tuning.space import search_space
+
+    if metric not in FIGURES:
+        raise BadUsage(f"--metric takes one of {', '.join(FIGURES)}, not {metric!r}.")
+    if not 0 < fraction < 1:
+        raise BadUsage(f"--fraction takes a share between 0 and 1, such as 0.5, not {fraction:g}.")
+    fixed = model_overrides(settings or [], {"learner": learner, "members": members, "seed": seed})
+    sections = load_sections(config, fixed)
+    if not (space := search_space(sections.model, fixed)):
+        raise BadUsage("--set fixes every setting that would be searched: leave some of them out.")
+    flags = ColumnFlags(label, id_column, weight, ignore or ())
+    hints = checked_hints(header, separator, decimal, encoding)
+
+    model = sections.model
+    with (
+        open_source(source, sections.input, flags, hints, limit=limit, seed=model.seed) as rows,
+        recorded(rows, progress.with_notes(rows.records(), rows, "Reading")) as recording,
+    ):
+        if not 0 < (first_rows := round(recording.rows * fraction)) < recording.rows:
+            raise BadUsage(
+                f"{rows.name}: --fraction {fraction:g} leaves one part of it without a row."
+            )
+        progress.compile_learners()
+        brake = _Brake(Stopped)
+        runs = Runs(
+            recording, first_rows, sections.late_labels, delay, progress.with_progress, brake.check
+        )
+        search = Search(runs, model, metric)
+        with brake.on_ctrl_c():
+            try:
+                tune_output.say_start(search, list(space))
+                search.explore(
+                    space, trials, lambda last: tune_output.say_trial(search, last, trials)
+                )
+            except Stopped:
+                progress.say("Stopped. Judging the best so far on the rest; Ctrl-C skips that.")
+            try:
+                search.judge()
+            except Stopped:
+                progress.say("Stopped before the rest was scored.")
+    tune_output.say_problems(search)
+    if as_json:
+        print(json.dumps(tune_output.summary(search, list(space), trials), allow_nan=False))
+    else:
+        print(tune_output.as_config(search))
+
+
+class _Brake:
+    """Ctrl-C ends a run between two rows, and not inside Optuna or compiled code."""
+
+    def __init__(self, stop: Callable[[], Exception]) -> None:
+        self._stop = stop
+        self._presses = 0
+
+    @contextmanager
+    def on_ctrl_c(self) -> Iterator[None]:
+        def press(*_: object) -> None:
+            self._presses += 1
+
+        before = signal.signal(signal.SIGINT, press)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    def check(self) -> None:
+        if self._presses:
+            self._presses -= 1
+            raise self._stop()

@@ -1,0 +1,1 @@
+"""`levbag tune`: a search for settings on a stream's first part, judged on the rest."""

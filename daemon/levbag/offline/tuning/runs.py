@@ -1,0 +1,100 @@
+"""One evaluation of a search: of the first part alone, or of all rows with the rest set apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from levbag.config.schema import LateLabelsConfig
+from levbag.events.event import Event
+from levbag.offline.analysis.recording import Recording
+from levbag.offline.analysis.scoring import Classes
+from levbag.offline.analysis.trials import Follow
+from levbag.offline.evaluation import FIGURES, Evaluation
+from levbag.offline.source import Source
+from levbag_core.evaluation.quality import Quality
+from levbag_core.evaluation.totals import Scored
+from levbag_core.settings import Settings
+
+Figures = dict[str, float | None]
+STRETCHES = 10
+
+
+class Stopped(Exception):
+    """The user has asked not to wait for this run."""
+
+
+class FirstPart(NamedTuple):
+    figures: Figures
+    labels: int
+
+
+class Whole(NamedTuple):
+    source: Source  # read to its end
+    summary: dict[str, object]  # what `evaluate --json` prints
+    warnings: list[str]
+    rest: Figures
+    stretches: list[Figures]  # of the rest, in order
+
+
+@dataclass(frozen=True)
+class Runs:
+    recording: Recording
+    first_rows: int
+    late_labels: LateLabelsConfig | None
+    delay: int | None
+    follow: Follow
+    check_stop: Callable[[], None]  # raises `Stopped`
+
+    def first_part(self, settings: Settings, verb: str) -> FirstPart:
+        source = self.recording.replay(self.first_rows)
+        source.name = f"the first {self.first_rows:,} rows of {source.name}"
+        evaluation = Evaluation(source, settings, self.late_labels, self.delay)
+        self._run(evaluation, source, verb)
+        return FirstPart(_figures(evaluation.learner.quality), evaluation.learner.learned)
+
+    def whole(self, settings: Settings, first_labels: int, verb: str) -> Whole:
+        """The model learns from the first row on, as it would have in service."""
+        source = self.recording.replay()
+        evaluation = Evaluation(source, settings, self.late_labels, self.delay)
+        expected = (self.recording.rows - self.first_rows) * first_labels / self.first_rows
+        rest = _Rest(first_labels, max(1, round(expected / STRETCHES)))
+        evaluation.learner.on_scored = rest.add
+        summary = self._run(evaluation, source, verb)
+        for quality in (rest.quality, *rest.stretches):
+            quality.positive = evaluation.learner.quality.positive
+        stretches = list(map(_figures, rest.stretches))
+        return Whole(source, summary, evaluation.warnings(), _figures(rest.quality), stretches)
+
+    def _run(self, evaluation: Evaluation, source: Source, verb: str) -> dict[str, object]:
+        for _ in self.follow(evaluation.served(), source, verb):
+            self.check_stop()
+        return evaluation.summary()
+
+
+class _Rest:
+    """Scores the labels after the first few, together and in stretches."""
+
+    def __init__(self, skipped: int, stretch_labels: int) -> None:
+        self.quality = Quality(None)
+        self.stretches = [Quality(None) for _ in range(STRETCHES)]
+        self._classes = Classes()
+        self._at, self._stretch_labels = -skipped, stretch_labels
+
+    def add(self, events: list[Event]) -> None:
+        scored = self._classes.scored(events)
+        self.quality.update(*_part(scored, -self._at, len(events)))
+        for number, stretch in enumerate(self.stretches):
+            start = number * self._stretch_labels - self._at
+            end = len(events) if stretch is self.stretches[-1] else start + self._stretch_labels
+            stretch.update(*_part(scored, start, end))
+        self._at += len(events)
+
+
+def _part(scored: Scored, start: int, end: int) -> Scored:
+    part = slice(max(start, 0), max(end, 0))
+    return Scored(scored.truth[part], scored.predicted[part], scored.probability[part])
+
+
+def _figures(quality: Quality) -> Figures:
+    summary = quality.summary()
+    return {figure: getattr(summary, figure) for figure in FIGURES}

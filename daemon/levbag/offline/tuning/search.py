@@ -1,0 +1,106 @@
+"""Optuna's search on the first part, and the judgement of its best on the rest."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.trial import TrialState
+
+from levbag.errors import BadUsage
+from levbag.offline.analysis.scoring import LOWER_IS_BETTER
+from levbag.offline.tuning.runs import Figures, Runs, Whole
+from levbag_core.settings import Settings
+
+_RANDOM_SHARE = 3  # A third of the trials are drawn at random, before the sampler takes aim.
+_MOST_RANDOM = 20
+_DIGITS = 3
+
+
+class Attempt(NamedTuple):
+    changes: dict[str, Any]  # to the untuned settings
+    figures: Figures  # on the first part
+
+
+class Search:
+    """The untuned settings are the ones to beat, so a search never ends on worse ones."""
+
+    def __init__(self, runs: Runs, untuned: Settings, metric: str) -> None:
+        self.runs, self.untuned, self.metric = runs, untuned, metric
+        figures, self._first_labels = runs.first_part(untuned, "Untuned")
+        if figures[metric] is None:
+            raise BadUsage(
+                f"{metric} is undefined on the first {runs.first_rows:,} rows: kappas need more "
+                "than one class, and roc_auc and average_precision exactly two. Give another "
+                "--metric, or a larger --fraction."
+            )
+        self.baseline = self.best = Attempt({}, figures)
+        self.attempts: list[Attempt] = []
+        self.judged: tuple[Whole, Whole] | None = None  # untuned and tuned
+
+    @property
+    def tuned(self) -> Settings:
+        return replace(self.untuned, **self.best.changes)
+
+    def explore(
+        self, space: Mapping[str, BaseDistribution], trials: int, tell: Callable[[Attempt], None]
+    ) -> None:
+        """If it is stopped, the trials that have ended stand."""
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler = optuna.samplers.TPESampler(
+            seed=self.untuned.seed % 2**32,
+            n_startup_trials=min(trials // _RANDOM_SHARE + 1, _MOST_RANDOM),
+        )
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._introduce_untuned(study, space)
+        for number in range(1, trials + 1):
+            trial = study.ask(dict(space))
+            # What is run is what is printed, so the config gives the very same figures.
+            changes = {name: _rounded(trial.params[name]) for name in space}
+            first_part = self.runs.first_part(replace(self.untuned, **changes), f"Trial {number}")
+            attempt = Attempt(changes, first_part.figures)
+            self.attempts.append(attempt)
+            if (merit := self._merit(attempt.figures)) is None:
+                study.tell(trial, state=TrialState.FAIL)
+            else:
+                study.tell(trial, merit)
+                if self._lead(attempt.figures, self.best.figures) > 0:
+                    self.best = attempt
+            tell(attempt)
+
+    def judge(self) -> None:
+        untuned = tuned = self.runs.whole(self.untuned, self._first_labels, "Untuned, all rows")
+        if self.best.changes:
+            tuned = self.runs.whole(self.tuned, self._first_labels, "Tuned, all rows")
+        self.judged = untuned, tuned
+
+    def lead_on_the_rest(self) -> tuple[float, int, int]:
+        """How much better tuned is, and in how many stretches it is ahead and behind."""
+        assert self.judged is not None
+        untuned, tuned = self.judged
+        leads = list(map(self._lead, tuned.stretches, untuned.stretches))
+        ahead, behind = sum(lead > 0 for lead in leads), sum(lead < 0 for lead in leads)
+        return self._lead(tuned.rest, untuned.rest), ahead, behind
+
+    def _introduce_untuned(
+        self, study: optuna.Study, space: Mapping[str, BaseDistribution]
+    ) -> None:
+        """The sampler can then look near them. They may lie outside the space."""
+        own = {name: getattr(self.untuned.recipe, name) for name in space}
+        merit = self._merit(self.baseline.figures)
+        with suppress(ValueError):
+            study.add_trial(optuna.create_trial(params=own, distributions=dict(space), value=merit))
+
+    def _merit(self, figures: Figures) -> float | None:
+        value = figures[self.metric]
+        return -value if value is not None and self.metric in LOWER_IS_BETTER else value
+
+    def _lead(self, first: Figures, second: Figures) -> float:
+        own, other = self._merit(first), self._merit(second)
+        return 0.0 if own is None or other is None else own - other
+
+
+def _rounded(value: Any) -> Any:
+    return float(f"{value:.{_DIGITS}g}") if isinstance(value, float) else value
