@@ -84,7 +84,8 @@ class Scene:
         for model in (self.late, self.plain):
             model.send_round(shift)
         for model in (self.late, self.plain):
-            learned = f'sum(max_over_time(levbag_learned_total{{model="{model.name}"}}[1h]))'
+            champion = f'model="{model.name}", contender="champion"'
+            learned = f"sum(max_over_time(levbag_learned_total{{{champion}}}[1h]))"
             self.wait_for(f"{learned} == {model.sent}")
 
     def wait_for(self, query):
