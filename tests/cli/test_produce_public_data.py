@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from levbag.cli.main import main
-from tests.support.service import Service
+from tests.support.forked import ForkedService
 from tests.support.topics import committed_reader, unique_name
 
 WHOLE_FILES = bool(os.environ.get("WHOLE_FILES"))
@@ -80,7 +80,7 @@ def test_the_service_predicts_as_evaluate_does(levbag, bootstrap, data_dir, tmp_
 
     status, printed, err = levbag("produce", *source)
     assert status == 0, err
-    service = Service(config | yaml.safe_load(printed), tmp_path / "service").start()
+    service = ForkedService(config | yaml.safe_load(printed), tmp_path / "service").start()
     try:
         offline = tmp_path / "offline.jsonl"
         status, out, err = levbag("evaluate", *source, "--json", "--predictions", offline)

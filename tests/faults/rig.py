@@ -11,9 +11,10 @@ from confluent_kafka.admin import AdminClient
 
 from tests.faults.archivist import Archivist
 from tests.faults.evidence import DeadLetter, Evidence, Input, sight_store
-from tests.faults.launcher import Launched, TrappedService
+from tests.faults.launcher import TrappedService
 from tests.faults.traffic import Traffic
 from tests.faults.traps import Traps
+from tests.support.forked import Forked
 from tests.support.topics import committed_reader, create_topic, read_committed, unique_name
 
 PATIENCE = 90  # seconds, for anything that should happen
@@ -129,7 +130,7 @@ class Rig:
     def command(self, *arguments):
         """Starts a `levbag` command with the replicas' config."""
         arguments = [*arguments, "--config", self.replicas[0].config_file]
-        process = Launched(arguments, self.folder / "commands.log", self.traps)
+        process = Forked(arguments, self.folder / "commands.log", prepare=self.traps.install)
         self._cleanup.callback(process.kill)
         return process
 

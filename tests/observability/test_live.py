@@ -11,7 +11,7 @@ import pytest
 
 from tests.observability.prometheus import Prometheus, needs_prometheus, promtool
 from tests.observability.shipped import ALERTS, DASHBOARD, QUERIES, as_grafana_sends
-from tests.support.service import Service
+from tests.support.forked import ForkedService
 from tests.support.topics import create_topic, send, unique_name
 
 pytestmark = needs_prometheus
@@ -40,7 +40,9 @@ class Model:
             "model": {"members": 3},
             "snapshots": {"url": str(self._folder / "snapshots"), "every": "1s"},
         }
-        self.replicas.append(Service(config | sections, self._folder / str(len(self.replicas))))
+        self.replicas.append(
+            ForkedService(config | sections, self._folder / str(len(self.replicas)))
+        )
         return self.replicas[-1]
 
     def send_round(self, shift):

@@ -1,13 +1,11 @@
 import json
 import random
-import subprocess
-import sys
 from contextlib import ExitStack
 
 import pytest
 import yaml
 
-from tests.support.service import Service
+from tests.support.forked import ForkedService, run_forked
 from tests.support.topics import create_topic, read_committed, send, unique_name
 
 
@@ -37,7 +35,7 @@ class Deployment:
         }
         for key, section in sections.items():
             config[key] = config.get(key, {}) | section
-        service = Service(config, self._folder / f"replica-{self._replicas}")
+        service = ForkedService(config, self._folder / f"replica-{self._replicas}")
         self._cleanup.callback(service.kill)
         return service
 
@@ -58,8 +56,7 @@ class Deployment:
 
     def command(self, service, *arguments):
         service.config_file.write_text(yaml.safe_dump(service.config))
-        command = [sys.executable, "-m", "levbag", *arguments, "--config", service.config_file]
-        return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        return run_forked(*arguments, "--config", service.config_file)
 
 
 @pytest.fixture

@@ -95,8 +95,13 @@ class ServerProcess(ABC):
         if self.running:
             raise RuntimeError(f"{type(self).__name__} is already running")
         self._log_start = self.log_file.stat().st_size
+        self._process = self._launch(command, env)
+
+    def _launch(
+        self, command: Sequence[str], env: Mapping[str, str] | None
+    ) -> subprocess.Popen[bytes]:
         with self.log_file.open("ab") as log:
-            self._process = subprocess.Popen(
+            return subprocess.Popen(
                 command,
                 cwd=self.log_file.parent,
                 env=env,
