@@ -231,6 +231,8 @@ def kill_rollback_at(rig, step):
 
 
 def kill_config_change_at(rig, step):
+    leader, _ = rig.settle()  # An empty model would only be started again, with nothing carried.
+    rig.wait_until(lambda: leader.status().get("learned"), "a first label")
     rig.stop(*rig.replicas)
     for replica in rig.replicas:
         replica.config["metrics"]["window"] += 1

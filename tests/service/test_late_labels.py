@@ -24,6 +24,7 @@ def test_late_labels_score_what_was_served_and_survive_the_loss_of_the_disk(depl
         topics={"labels": [labels]},
         late_labels={"id": "payment.id", "label": "verdict"},
         snapshots={"every": "100ms", "keep": 2},
+        kafka={"session.timeout.ms": 3000},  # With a new disk it must wait out its old session.
     )
     service.start().wait_leading()
     deployment.send_examples(range(-200, 0))
