@@ -15,11 +15,12 @@ import msgspec
 
 from levbag.config.loading import validate_config
 from levbag.events.event import Event
+from levbag.events.saved import save_learner
 from levbag.late import entries as late
 from levbag.service import facts, journal
 from levbag.service.snapshots.description import contents
 from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest, journal_tag
+from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest, digests, journal_tag
 from levbag.service.snapshots.store import SnapshotStore
 from levbag.service.state import Champion, ReplicaState
 from levbag_core import Classifier
@@ -34,6 +35,7 @@ CONFIG = {
     "kafka": {"bootstrap.servers": "127.0.0.1:9092"},
     "topics": {"events": ["events"]},
     "model": {"members": 3, "max_memory": "4MiB"},
+    "challengers": {"tree": {"learner": "hoeffding-tree", "max_memory": "1MiB"}},
     "metrics": {"window": 50},
 }
 
@@ -66,6 +68,15 @@ def probe(learner):
     return [event.served.probabilities for event in serve(learner, asked)]
 
 
+def outcome(champion):
+    challengers = {
+        name: {"predictions": probe(one.learner), "pairs": one.pairs.held().tolist()}
+        for name, one in champion.challengers.items()
+    }
+    own = {"learned": champion.learner.learned, "predictions": probe(champion.learner)}
+    return own | {"challengers": challengers}
+
+
 class History:
     """A leader's life, with files in place of Kafka."""
 
@@ -81,6 +92,10 @@ class History:
     def learner(self):
         return self.state.champion.learner
 
+    @property
+    def pupil(self):
+        return self.state.champion.pupil
+
     def write(self, entry):
         with patch.object(journal, "_PART_BYTES", PART_BYTES):
             for part in journal.pack(entry):
@@ -95,20 +110,23 @@ class History:
         self.write(facts.Batch(cursor, 1, list(happened)))
 
     def learn(self, ids):
-        self.commit(facts.Learned(serve(self.learner, events(ids))))
+        self.commit(facts.Learned(serve(self.pupil, events(ids))))
 
     def swap(self, cause, learned=None):
-        barrier = facts.Barrier(cause, self.blueprint)
+        barrier, others = facts.Barrier(cause, self.blueprint), {}
         if learned is not None:
+            others = self.state.champion.export_challengers()
             barrier.snapshot, barrier.checksum = self.save(learned, True), digest(learned)
-        self.state.champion = Champion.after(barrier, learned)
+            barrier.challengers = digests(others)
+        self.state.champion = Champion.after(barrier, learned, others)
         self.state.cursor.generation += 1
         self.commit(barrier)
 
     def save(self, learned, is_barrier=False):
         taken = datetime(2026, 1, 1, tzinfo=UTC)
         name = SnapshotId(taken, journal_tag(JOURNAL_ID), self.state.position, is_barrier)
-        snapshot = Snapshot(self.state.header(self.blueprint), learned)
+        others = self.state.champion.export_challengers()
+        snapshot = Snapshot(self.state.header(self.blueprint), learned, others)
         self._store.save(name, snapshot)
         self.recorded["snapshots"][str(name)] = {
             "header": json.loads(msgspec.json.encode(snapshot.header)),
@@ -118,7 +136,7 @@ class History:
         return str(name)
 
     def hold_and_release(self):
-        (event,) = serve(self.learner, [Event("a", {"x": 0.5, "new": True}, weight=2.0)])
+        (event,) = serve(self.pupil, [Event("a", {"x": 0.5, "new": True}, weight=2.0)])
         waiting = {
             "a": late.WaitingEvent(2000, 1000, event),
             "b": late.WaitingLabel(2000, "low"),
@@ -139,14 +157,14 @@ def make_service_files(folder):
     history.write(facts.Takeover("token"))
     history.swap("first start")
     history.learn(range(10))
-    serve(history.learner, events(range(10, 1500)))
+    serve(history.pupil, events(range(10, 1500)))
     history.swap("rollback", history.learner.export())
     history.learn(range(1500, 1540))
     history.save(history.learner.export())
     history.hold_and_release()
     history.learn(range(1540, 1560))
-    end = {"learned": history.learner.learned, "predictions": probe(history.learner)}
-    return history.recorded | {"end": end}
+    save_learner(history.learner, folder / "trained.levbag")
+    return history.recorded | {"end": outcome(history.state.champion)}
 
 
 def make_classifier_files(folder):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from levbag.errors import Failure
+from levbag.events.saved import open_learner
 from levbag.kafka.reader import Record
 from levbag.late import entries as late
 from levbag.service import facts, journal
@@ -18,7 +19,7 @@ from levbag.service.snapshots.snapshot import SnapshotId
 from levbag.service.snapshots.store import SnapshotStore, Unusable
 from levbag.service.state import ReplicaState
 from levbag_core import Classifier, archive
-from tests.golden.make import JOURNAL_ID, SETS, events, examples, make, probe, serve
+from tests.golden.make import JOURNAL_ID, SETS, events, examples, make, outcome, probe, serve
 
 FOLDERS = sorted(SETS.iterdir())
 TOLERANCE = 1e-6  # CPUs round differently.
@@ -99,9 +100,12 @@ def test_the_journal_replays_from_its_start_and_from_a_snapshot(golden):
     for state in (ReplicaState(JOURNAL_ID), ReplicaState.restore(golden.store.load(periodic))):
         for stored in golden.journal():
             state.apply(stored, golden.store)
-        learner = state.champion.learner
-        found = {"learned": learner.learned, "predictions": probe(learner)}
-        assert_holds(found, golden.recorded["end"])
+        assert_holds(outcome(state.champion), golden.recorded["end"])
+
+
+def test_a_trained_model_predicts_as_recorded(golden):
+    learner = open_learner((golden.folder / "trained.levbag").read_bytes())
+    assert_holds(probe(learner), golden.recorded["end"]["predictions"])
 
 
 def test_saved_classifiers_predict_as_recorded_and_go_on_learning(golden):
@@ -143,6 +147,7 @@ def from_the_future(source, target, key, monkeypatch):
         "learner.model.layout",
         "learner.model.settings.not_yet_invented",
         "learner.quality.layout",
+        "challengers.tree.learner.model.layout",
     ],
 )
 def test_a_newer_snapshot_is_refused_and_not_passed_over(key, tmp_path, monkeypatch):

@@ -119,9 +119,9 @@ def test_a_challenger_is_scored_on_late_labels_and_its_promotion_survives_a_cras
 
 def test_a_model_trained_on_history_is_imported_and_gives_its_reasons(deployment, levbag, tmp_path):
     history, model = tmp_path / "history.jsonl", tmp_path / "model.levbag"
-    history.write_text(
-        "".join(json.dumps(features(n) | {"label": label(n)}) + "\n" for n in range(4000))
-    )
+    older = [features(n) | {"label": "in" if features(n)["x"] < 0.3 else "out"} for n in range(500)]
+    rows = older + [features(n) | {"label": label(n)} for n in range(500, 4000)]
+    history.write_text("".join(json.dumps(row) + "\n" for row in rows))
     assert levbag("evaluate", history, "--members", 3, "--save", model)[0] == 0
     service = deployment.replica(output={"reasons": 2})
     service.start().wait_leading()
@@ -134,6 +134,8 @@ def test_a_model_trained_on_history_is_imported_and_gives_its_reasons(deployment
     code, said = levbag("snapshot", "import", model, "--config", other)
     assert (code, "same store as the leader's" in said) == (1, True)
     assert levbag("snapshot", "import", model, "--config", service.config_file)[0] == 0
+    wait_for(service, generation=2)
+    assert service.metric("levbag_drift_incidents_total") == 0 < service.status()["drifts"]
     model.unlink()
     service.kill()
 
@@ -142,7 +144,7 @@ def test_a_model_trained_on_history_is_imported_and_gives_its_reasons(deployment
     served = deployment.predictions(200)
     assert sum(p["prediction"] == label(p["id"]) for p in served) > 170
     firsts = [p["reasons"][0]["feature"] for p in served if p["reasons"]]
-    assert firsts.count("x") + firsts.count("y") > 180
+    assert min(firsts.count("x"), firsts.count("y")) > max(2 * firsts.count("noise"), 40)
     schema = json.loads((ROOT / "docs/schemas/prediction.schema.json").read_text())
     assert served[0].keys() == schema["properties"].keys()
     jsonschema.validate(served[0], schema)

@@ -177,6 +177,7 @@ def test_a_challenger_without_room_holds_nothing_up(pair):
     tiny = pair.state.champion.challengers["tiny"]
     assert pair.champion.learned == 300 == tiny.learner.learned + tiny.standing.unlearned
     assert tiny.standing.unlearned > 0
+    assert "tiny has had no room" in pair.state.champion.warnings()[0]
     with pytest.raises(BadUsage, match=r"challengers\.big\.max_memory.*too little"):
         pair.start(challengers={"big": {"members": 1000, "max_memory": "64KiB"}})
 
@@ -210,6 +211,16 @@ def test_a_promotion_outlasts_changes_of_config_and_can_be_undone(pair):
     assert pair.learned() == {}
 
 
+def test_a_champion_whose_budget_has_left_the_config_is_kept_and_warned_of(pair):
+    pair.start(challengers={"big": TREE | {"max_memory": "1GiB"}})
+    pair.feed(events(range(50)))
+    pair.commit(pair.swaps.promote("big"))
+    assert pair.state.champion.warnings() == []
+    pair.start()
+    assert (pair.champion.settings.learner, pair.champion.learned) == ("hoeffding-tree", 50)
+    assert "a max_memory of 1GiB" in pair.state.champion.warnings()[0]
+
+
 def trained(batch, **input):
     learner = Learner(Settings(**TREE), InputConfig(**input))
     for event in batch:
@@ -220,6 +231,7 @@ def trained(batch, **input):
 def test_an_import_takes_the_configs_bound_and_costs_and_leaves_the_challengers(pair):
     pair.start(model=MODEL | {"max_memory": "8MiB", "threshold": 0.3}, challengers={"bag": BAG})
     pair.feed(events(range(50)))
+    (pair.folder / f"import-1000-{'0' * 32}").write_bytes(b"left by a command that was killed")
     pair.import_(trained(events(range(400))))
     assert pair.champion.settings == Settings(**TREE, max_memory="8MiB", threshold=0.3)
     assert (pair.champion.learned, pair.learned()) == (400, {"bag": 50})

@@ -22,12 +22,13 @@ def served_by(deployment, scorer, generation, learned):
     deployment.send([{"x": 0.99}])
     answer = deployment.predictions(count + 1)[-1]
     assert expected.items() <= answer["model"].items()
+    assert [reason["feature"] for reason in answer["reasons"]] in ([], ["x"])
     return answer["prediction"]
 
 
 def test_a_scorer_waits_for_the_learner_and_then_follows_its_snapshots(deployment):
     snapshots = {"every": "300ms", "keep": 1000}
-    scorer = with_role(deployment.replica(snapshots=snapshots), "scorer")
+    scorer = with_role(deployment.replica(snapshots=snapshots, output={"reasons": 1}), "scorer")
     learner = with_role(deployment.replica(snapshots=snapshots), "learner")
     scorer.config["state_dir"] = "/dev/null/no-disk"
     deployment.send_examples(range(300))
@@ -62,6 +63,7 @@ def test_a_scorer_waits_for_the_learner_and_then_follows_its_snapshots(deploymen
     assert served_by(deployment, scorer, generation=1, learned=3300) == "false"
     assert learner.metric("levbag_unlearned_events_total", reason="bad_label") == 1
     assert "Cannot learn what a scorer took" in learner.log()
+    assert any(one["reasons"] for one in deployment.predictions())
     assert "odd" in [one["id"] for one in deployment.predictions()]
     assert {one.value() for one in deployment.dead_letters(2)} == {b"not json", b"stray"}
     assert scorer.metric("levbag_feature_drift_ratio", feature="x") > 0

@@ -37,12 +37,7 @@ def _with_challengers(view: ModelView, challengers: dict[str, Challenger]) -> Mo
         )
         for name, one in challengers.items()
     }
-    cramped = [
-        f"The challenger {name} has had no room for some class: raise its max_memory"
-        for name, one in challengers.items()
-        if one.standing.unlearned
-    ]
-    return replace(view, challengers=views, warnings=view.warnings + cramped)
+    return replace(view, challengers=views)
 
 
 class Reporter:
@@ -64,6 +59,7 @@ class Reporter:
         answered = self._monitor.predictions + self.handed_over
         self._symptoms.observe(answered, self._monitor.dead_letters, learner.learned)
         warnings = learner.warnings() + self._symptoms.warnings(label_path)
+        warnings += state.champion.warnings()
         view = view_of(learner, state.cursor.generation, warnings)
         if state.champion.challengers:
             view = _with_challengers(view, state.champion.challengers)
@@ -76,6 +72,8 @@ class Reporter:
 
     def _log_news(self, view: ModelView) -> None:
         before = self._shown
+        if before and before.generation != view.generation:
+            self._symptoms.meet_another_model()
         known = before.features if before else {}
         if added := {name: kind for name, kind in view.features.items() if known.get(name) != kind}:
             _log.info("Learning from features", extra={"features": added})

@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from levbag.events.challenger import Challenger
 from levbag.events.contest import Contest, Pupil
@@ -60,6 +61,26 @@ class Champion:
         return (
             Contest(self.learner, self.challengers.values()) if self.challengers else self.learner
         )
+
+    def warnings(self) -> list[str]:
+        """Those about the line-up. Each learner has its own."""
+        found = [
+            f"The challenger {name} has had no room for some class: raise its max_memory"
+            for name, challenger in self.challengers.items()
+            if challenger.standing.unlearned
+        ]
+        learners = [self.learner, *(one.learner for one in self.challengers.values())]
+        if sum(one.settings.memory_bytes for one in learners) > self._configured_bytes:
+            found.append(
+                "The models may take more memory than the config shows, as the champion has kept "
+                f"a max_memory of {self.learner.settings.max_memory}: give `model` its settings"
+            )
+        return found
+
+    @cached_property
+    def _configured_bytes(self) -> int:
+        configured = [self.blueprint.settings, *self.blueprint.challenger_settings.values()]
+        return sum(settings.memory_bytes for settings in configured)
 
     def export_challengers(self) -> dict[str, State]:
         return {name: challenger.export() for name, challenger in self.challengers.items()}

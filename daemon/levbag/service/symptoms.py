@@ -30,6 +30,10 @@ class Symptoms:
         last, self._last_drift = self._last_drift, learned
         return last is None or not 0 <= before[0] - last <= _CALM
 
+    def meet_another_model(self) -> None:
+        """The members that it replaced before it came are no drift."""
+        self._before = self._last_drift = None
+
     def warnings(self, label_path: str) -> list[str]:
         found = []
         if self._mostly_refused:
