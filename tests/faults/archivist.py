@@ -60,7 +60,7 @@ class Archivist:
         if name.endswith("-barrier"):
             self._evidence.barrier_snapshots[name] = data
         else:
-            header, learner = Snapshot.from_state(archive.unpack(data))
+            header, learner, _ = Snapshot.from_state(archive.unpack(data))
             sighting = Sighting(header.journal_id, header.position, "model", digest(learner), name)
             self._evidence.sightings.append(sighting)
 

@@ -88,5 +88,5 @@ def _check_learning(evidence, events, labels):
             yield f"label altered: {key} was learned as {label!r}"
         if features | {"id": key, "label": label} != events[key].fields | {"label": label}:
             yield f"features altered: {key} was learned with {features}"
-        if served != published.get(key):
+        if served[:3] != published.get(key):  # The rest is for challengers.
             yield f"served differs from the prediction: {key}, {served}, {published.get(key)}"
