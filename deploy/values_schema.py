@@ -11,7 +11,7 @@ from deploy.chart_values import Values
 from levbag.config.kafka import RESERVED
 from levbag.config.units import OneOrMore, parse_duration
 from levbag_core.presets import PRESETS
-from levbag_core.settings import _RANGES, _SMALLEST_MEMORY, Settings
+from levbag_core.settings import CHOICES, RANGES, SMALLEST_MEMORY, Settings
 
 SCHEMA_FILE = Path(__file__).parent.parent / "helm" / "levbag" / "values.schema.json"
 
@@ -41,9 +41,14 @@ class _AsWritten(GenerateJsonSchema):
             # Settings checks these by itself, where pydantic doesn't see them.
             keys = described["properties"]
             keys["learner"]["enum"] = list(PRESETS)
-            keys["max_memory"] |= {"pattern": _SIZE, "minimum": _SMALLEST_MEMORY}
-            for name, (low, high) in _RANGES.items():
-                keys[name] |= {"minimum": low, "maximum": high}
+            keys["max_memory"] |= {"pattern": _SIZE, "minimum": SMALLEST_MEMORY}
+            for name, (low, high) in RANGES.items():
+                numbers = keys[name]
+                if name == "class_weights":
+                    numbers = numbers["anyOf"][0]["additionalProperties"]
+                numbers |= {"minimum": low, "maximum": high}
+            for name, words in CHOICES.items():
+                keys[name]["enum"] = [*words, None]
             described["additionalProperties"] = False
         return described
 

@@ -2,12 +2,18 @@
 
 import math
 import mmap
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.records import Bytes, Record
+
+# Named views of all that has been learned, and of nothing else. A part comes after those that give
+# its length, so a restore can fill each as it is yielded. Records are viewed as bytes, because
+# NumPy does not copy their padding.
+Parts = Iterator[tuple[str, NDArray[Any]]]
 
 
 def records(record: type[Record], count: int = 1, source: object = None) -> Bytes:

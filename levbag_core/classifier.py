@@ -23,7 +23,7 @@ class NotFitted(ValueError, AttributeError):
 
 
 class Classifier:
-    """An online classifier: an ensemble of Hoeffding trees that follows drift in bounded memory.
+    """An online classifier: an ensemble of trees that follows drift in bounded memory.
 
     It learns each row once, in order. New classes, categories and columns may come at any time.
     None and NaN are missing values, and features need no scaling. `categorical` lists the columns
@@ -56,6 +56,16 @@ class Classifier:
         split_confidence: float | None = None,
         tie_threshold: float | None = None,
         max_depth: int | None = None,
+        max_leaves: int | None = None,
+        min_gain: float | None = None,
+        min_leaf_weight: float | None = None,
+        cuts: int | None = None,
+        criterion: str | None = None,
+        negative_weights: str | None = None,
+        decorrelate: bool | None = None,
+        learning_rate: float | None = None,
+        l2_penalty: float | None = None,
+        loss: str | None = None,
     ) -> None:
         # scikit-learn's `clone` needs them stored as given, so they are checked on first use.
         self.learner = learner
@@ -74,6 +84,16 @@ class Classifier:
         self.split_confidence = split_confidence
         self.tie_threshold = tie_threshold
         self.max_depth = max_depth
+        self.max_leaves = max_leaves
+        self.min_gain = min_gain
+        self.min_leaf_weight = min_leaf_weight
+        self.cuts = cuts
+        self.criterion = criterion
+        self.negative_weights = negative_weights
+        self.decorrelate = decorrelate
+        self.learning_rate = learning_rate
+        self.l2_penalty = l2_penalty
+        self.loss = loss
         self._fitted: Fitted | None = None
 
     @property
@@ -85,6 +105,11 @@ class Classifier:
     def n_features_in_(self) -> int:
         """The width of the widest X learned so far."""
         return self._require_fitted().model.n_features
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of what the trees' splits have gained. All 0 before the first."""
+        return self._require_fitted().model.feature_ranking()
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, then learn the rows in order."""

@@ -42,6 +42,8 @@ def admit(
     if len(labels) != len(table):
         raise ValueError(f"X has {len(table)} rows, but y has {len(labels)} labels")
     weights = tables.as_weights(sample_weight, len(table))
+    if not model.takes_negative_weights and (weights < 0).any():
+        raise ValueError("sample_weight is negative: set negative_weights to ignore or pair")
     named = dict.fromkeys(
         labels if classes is None else tables.as_labels(classes, "classes") + labels
     )

@@ -2,18 +2,20 @@
 
 import threading
 from dataclasses import asdict, fields
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from levbag_core.archive import Damaged, NewerFormat, State
-from levbag_core.arrays import copies
-from levbag_core.ensemble.budget import Budget
+from levbag_core.arrays import Parts, copies
+from levbag_core.boosting.engine import Booster
+from levbag_core.budget import Budget
 from levbag_core.ensemble.engine import Ensemble
 from levbag_core.ensemble.votes import RUN_LENGTH
-from levbag_core.inputs.example import NO_LABEL
-from levbag_core.presets import PRESETS, Recipe
+from levbag_core.inputs.example import NO_LABEL, column_count
+from levbag_core.presets import PRESETS, NegativeWeights, Recipe
 from levbag_core.settings import Preference, Settings
 from levbag_core.stages import storage
 from levbag_core.stages.intake import ALL_VALID
@@ -47,7 +49,7 @@ class Model:
     def __init__(self, settings: Settings, reserved_bytes: int = 0) -> None:
         """`reserved_bytes` is the part of `max_memory` that the caller keeps for itself."""
         recipe = settings.recipe
-        budget = Budget.divide(settings.memory_bytes - reserved_bytes, recipe.members)
+        budget = Budget.divide(settings.memory_bytes - reserved_bytes, recipe)
         if not budget.holds(numbers=1, categories=0, classes=2):
             raise ModelFull(
                 f"max_memory: {settings.max_memory} is too little for {recipe.members} members: "
@@ -59,7 +61,11 @@ class Model:
         self.settings = settings
         self._recipe, self._budget = recipe, budget
         self._numbers = self._categories = self._classes = 0
-        self._engine = Ensemble(recipe, settings.seed, budget.tree, settings.threads)
+        self._engine: Booster | Ensemble
+        if recipe.fits_gradients:
+            self._engine = Booster(recipe, settings.seed, budget.tree)
+        else:
+            self._engine = Ensemble(recipe, settings.seed, budget.tree, settings.threads)
         self._shared = storage.new_shared(recipe, budget.label_means)
         self._progress = self._shared.progress.view(Progress.dtype)[0]
         self._policy = self._shared.policy.view(Policy.dtype)[0]
@@ -84,6 +90,10 @@ class Model:
     def drifts(self) -> int:
         """Members replaced so far."""
         return int(self._progress["drifts"])
+
+    @property
+    def takes_negative_weights(self) -> bool:
+        return self._recipe.negative_weights != NegativeWeights.REFUSE
 
     @property
     def nbytes(self) -> int:
@@ -166,13 +176,20 @@ class Model:
                 chosen[start : start + RUN_LENGTH] = first.T
         return chosen
 
+    def feature_ranking(self) -> NDArray[np.float64]:
+        """Each feature's share of what the splits in today's trees gained. All 0 with no split."""
+        with self._lock:
+            by_column = self._engine.forest.column_gains(column_count(self.n_features))
+            gains = storage.by_feature(self._shared, self.n_features, by_column)
+        return gains / (float(gains.sum()) or 1.0)
+
     def export(self) -> State:
         """A copy of the model. Equal histories give equal bytes."""
         with self._lock:
             meta = {
                 "layout": LAYOUT_VERSION,
                 "settings": asdict(self.settings),
-                "recipe": asdict(self._recipe) | {"resampling": int(self._recipe.resampling)},
+                "recipe": {name: _stored(value) for name, value in asdict(self._recipe).items()},
                 "budget": asdict(self._budget),
                 "numbers": self._numbers,
                 "categories": self._categories,
@@ -210,7 +227,7 @@ class Model:
             part[:] = saved
         return model
 
-    def _parts(self) -> storage.Parts:
+    def _parts(self) -> Parts:
         yield from storage.parts_in_use(self._shared, self.n_features, self._classes)
         yield from self._engine.parts()
 
@@ -238,14 +255,16 @@ class Model:
         if bad != ALL_VALID:
             raise ValueError(
                 f"row {bad} has label {labels[bad]} and weight {weights[bad]}: a label must be -1 "
-                f"or one of the {self._classes} classes, and a weight finite and not negative"
+                f"or one of the {self._classes} classes, and a weight finite, and negative "
+                "only if negative_weights is set"
             )
         return answers
 
 
-def warm_up() -> None:
-    """Compile the kernels, or load them from the cache, so that no later call has to."""
-    Model(Settings(members=1, max_memory="64KiB")).predict(np.empty((0, 0)))
+def warm_up(*learners: str) -> None:
+    """Compile the kernels of these learners, or else of all, or load them from the cache."""
+    for learner in learners or ("levbag", "regularized-boosting"):
+        Model(Settings(learner=learner, members=1, max_memory="64KiB")).predict(np.empty((0, 0)))
 
 
 def unlabeled(rows: ArrayLike) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
@@ -258,6 +277,10 @@ def _plain(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:
     """The one kind of array that the kernels are compiled for."""
     array = np.ascontiguousarray(values, dtype)
     return array if array.flags.behaved else array.copy()
+
+
+def _stored(choice: float) -> float:
+    return int(choice) if isinstance(choice, IntEnum) else choice
 
 
 def _rebuild(kind: type[_Saved], saved: dict[str, Any]) -> _Saved:

@@ -1,11 +1,11 @@
-"""The learners, each a preset over independent choices that one ensemble loop carries out."""
+"""The learners, each a preset over independent choices. Saved models store the enums' numbers."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
 
 class Resampling(IntEnum):
-    """How a member weighs each example. Saved models store the numbers."""
+    """How a member weighs each example."""
 
     NONE = 0
     POISSON = 1
@@ -14,6 +14,29 @@ class Resampling(IntEnum):
     POISSON_PLUS_ONE = 4
     EXPONENTIAL = 5
     MISTAKES = 6  # 1 for a mistake; otherwise 1 with the odds of one
+
+
+class Criterion(IntEnum):
+    """What a Hoeffding tree's split improves."""
+
+    ENTROPY = 0
+    GINI = 1
+    SIGNIFICANCE = 2
+
+
+class Loss(IntEnum):
+    """What gradient trees descend."""
+
+    SOFTMAX = 0
+    LOGISTIC = 1  # each class against the rest
+    SQUARED = 2
+
+
+class NegativeWeights(IntEnum):
+    REFUSE = 0
+    IGNORE = 1
+    PAIR = 2  # cancel as much weight of the same class at the same leaf
+    INVERSE = 3  # the same, but AdaBoost divides the weight where it would multiply
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +56,13 @@ class Recipe:
     split_confidence: float = 1e-7
     tie_threshold: float = 0.05
     max_depth: int = 64
+    max_leaves: int = 2**30
+    min_gain: float = 0.0
+    min_leaf_weight: float = 0.0
+    cuts: int = 10
+    criterion: int = Criterion.ENTROPY
+    negative_weights: int = NegativeWeights.REFUSE
+    decorrelate: bool = False
     branch_per_value: bool = False  # for a category; otherwise one value against the rest
     has_output_codes: bool = False
     draws_subspaces: bool = False  # It needs splits in two, so not `branch_per_value`.
@@ -42,11 +72,28 @@ class Recipe:
     mixes_temperaments: bool = False
     weighs_votes: bool = False
     calibrate: bool = False
+    boosts_mistakes: bool = False  # AdaBoost
+    learning_rate: float = 1.0
+    fits_gradients: bool = False  # with gradient trees in place of Hoeffding trees
+    loss: int = Loss.SOFTMAX
+    l2_penalty: float = 0.0
+    fits_steps: bool = False  # a factor for each gradient tree, by least squares
 
 
 _ONLINE = Recipe(members=25, resampling=Resampling.POISSON)
 _ADWIN = replace(_ONLINE, replaces_members=True)
 _LEVERAGING = replace(_ADWIN, poisson_mean=6.0)
+_GRADIENT = Recipe(
+    members=25,
+    fits_gradients=True,
+    replaces_members=True,
+    calibrate=True,
+    learning_rate=0.3,
+    l2_penalty=1.0,
+    max_depth=6,
+    grace_period=50.0,
+    split_confidence=0.01,
+)
 
 PRESETS = {
     "levbag": replace(
@@ -65,4 +112,9 @@ PRESETS = {
     "rf-online-bagging": replace(_ONLINE, draws_subspaces=True),
     "rf-adwin-bagging": replace(_ADWIN, draws_subspaces=True),
     "bayesian-bagging": replace(_ONLINE, resampling=Resampling.EXPONENTIAL),
+    "adaboost": replace(
+        _LEVERAGING, boosts_mistakes=True, learning_rate=0.3, has_unit_range=True, calibrate=True
+    ),
+    "gradient-boosting": replace(_GRADIENT, loss=Loss.SQUARED, fits_steps=True),
+    "regularized-boosting": _GRADIENT,
 }

@@ -4,18 +4,25 @@ from dataclasses import asdict
 from typing import Any
 
 from levbag_core.archive import State
-from levbag_core.ensemble.budget import Budget
+from levbag_core.budget import Budget
 from levbag_core.model import ModelFull
 from levbag_core.settings import Settings
 from levbag_core.tree.moving import moved
 
 # What is learned depends on these from the first example on.
-FIXED = ("learner", "members", "seed")
+_FIXED = ("learner", "members", "seed")
+_FIXED_IN_RECIPE = ("decorrelate", "loss")  # where spelling out the default is no change
 
 
 def fixed_changes(old: Settings, new: Settings) -> list[str]:
     """The settings that differ, and that a model which has learned can't change."""
-    return [name for name in FIXED if getattr(old, name) != getattr(new, name)]
+    changes = [name for name in _FIXED if getattr(old, name) != getattr(new, name)]
+    if "learner" in changes:
+        return changes
+    before, after = old.recipe, new.recipe
+    return changes + [
+        name for name in _FIXED_IN_RECIPE if getattr(before, name) != getattr(after, name)
+    ]
 
 
 def retuned(state: State, settings: Settings, reserved_bytes: int = 0) -> State:
@@ -23,7 +30,7 @@ def retuned(state: State, settings: Settings, reserved_bytes: int = 0) -> State:
     meta, old, new = state.meta, state.meta["settings"], asdict(settings)
     changed = {name for name in new if new[name] != old.get(name)}
     recipe = {name: value for name, value in asdict(settings.recipe).items() if name in changed}
-    budget = Budget.divide(settings.memory_bytes - reserved_bytes, meta["recipe"]["members"])
+    budget = Budget.divide(settings.memory_bytes - reserved_bytes, settings.recipe)
     arrays = _within(state, budget)
     if arrays is None:
         raise ModelFull(f"max_memory: what the model has learned won't fit {settings.max_memory}")

@@ -4,17 +4,19 @@ import difflib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
 from numbers import Integral, Real
 from typing import NamedTuple
 
-from levbag_core.presets import PRESETS, Recipe
+from levbag_core.presets import PRESETS, Criterion, Loss, NegativeWeights, Recipe
 
 _SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
-_SMALLEST_MEMORY = 64 * 1024
+SMALLEST_MEMORY = 64 * 1024
 _LARGEST_MEMORY = 2**40
+MAX_CUTS = 64
 
 # The inclusive range of each numeric setting.
-_RANGES: dict[str, tuple[float, float]] = {
+RANGES: dict[str, tuple[float, float]] = {
     "members": (1, 1000),
     "seed": (0, 2**63 - 1),
     "threads": (1, 256),
@@ -26,6 +28,31 @@ _RANGES: dict[str, tuple[float, float]] = {
     "split_confidence": (1e-30, 0.5),
     "tie_threshold": (0.0, 1.0),
     "max_depth": (0, 1000),
+    "max_leaves": (1, 2**30),
+    "min_gain": (0.0, 1e30),
+    "min_leaf_weight": (0.0, 1e30),
+    "cuts": (1, MAX_CUTS),
+    "learning_rate": (1e-4, 2.0),
+    "l2_penalty": (0.0, 1e30),
+}
+
+_ENUMS: dict[str, type[IntEnum]] = {
+    "criterion": Criterion,
+    "loss": Loss,
+    "negative_weights": NegativeWeights,
+}
+# The words that each of these settings takes.
+CHOICES = {name: [choice.name.lower() for choice in enum] for name, enum in _ENUMS.items()}
+
+# The learners of the settings that only some have a use for.
+_HOEFFDING = [name for name, preset in PRESETS.items() if not preset.fits_gradients]
+_USERS = {
+    "criterion": _HOEFFDING,
+    "tie_threshold": _HOEFFDING,
+    "poisson_mean": _HOEFFDING,
+    "learning_rate": ["adaboost", "gradient-boosting", "regularized-boosting"],
+    "l2_penalty": ["regularized-boosting"],
+    "loss": ["regularized-boosting"],
 }
 
 
@@ -37,6 +64,11 @@ def parse_size(text: int | str) -> int:
     number, prefix, binary = match.groups()
     power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
     return int(float(number) * (1024 if binary else 1000) ** power)
+
+
+def is_used(setting: str, learner: str) -> bool:
+    """Whether a learner takes a setting."""
+    return learner in _USERS.get(setting, PRESETS)
 
 
 def _about(description: str) -> dict[str, str]:
@@ -107,16 +139,47 @@ class Settings:
     max_depth: int | None = field(
         default=None, metadata=_about("Most splits between a tree's root and a leaf.")
     )
+    max_leaves: int | None = field(default=None, metadata=_about("Most leaves in a tree."))
+    min_gain: float | None = field(
+        default=None, metadata=_about("Gain that a split must exceed: XGBoost's gamma.")
+    )
+    min_leaf_weight: float | None = field(
+        default=None, metadata=_about("Weight that each side of a split must have had.")
+    )
+    cuts: int | None = field(
+        default=None, metadata=_about("Places at which a leaf tries to split each number.")
+    )
+    criterion: str | None = field(
+        default=None, metadata=_about("What a split improves: entropy, gini or significance.")
+    )
+    negative_weights: str | None = field(
+        default=None,
+        metadata=_about(
+            "What to do with an example of negative weight: refuse, ignore, pair or inverse."
+        ),
+    )
+    decorrelate: bool | None = field(
+        default=None, metadata=_about("Whether linear correlations are taken out of the numbers.")
+    )
+    learning_rate: float | None = field(
+        default=None, metadata=_about("AdaBoost's beta, or the shrinkage of gradient trees.")
+    )
+    l2_penalty: float | None = field(
+        default=None, metadata=_about("XGBoost's lambda. Higher draws leaves' values toward 0.")
+    )
+    loss: str | None = field(
+        default=None, metadata=_about("What gradient trees descend: softmax, logistic or squared.")
+    )
 
     def __post_init__(self) -> None:
         self._check_learner()
         self._check_memory()
         self._check_classes()
-        if not isinstance(self.calibrate, bool | None):
-            raise ValueError(f"calibrate: {self.calibrate!r} is not allowed: give true or false")
+        self._check_choices()
+        self._check_uses()
         for setting in fields(self):
             value = getattr(self, setting.name)
-            is_number = setting.name in _RANGES and setting.name != "class_weights"
+            is_number = setting.name in RANGES and setting.name != "class_weights"
             if is_number and not (value is None and setting.default is None):
                 # Storing plain numbers lets NumPy's scalars through to JSON.
                 object.__setattr__(self, setting.name, _checked_number(setting.name, value))
@@ -137,6 +200,8 @@ class Settings:
         }
         if preset.members == 1:
             del chosen["members"]
+        for name in _ENUMS.keys() & chosen.keys():
+            chosen[name] = _ENUMS[name][chosen[name].upper()]
         return replace(preset, **chosen)
 
     def preference(self, name: object, key: Callable[[str], str] = str) -> Preference:
@@ -145,6 +210,21 @@ class Settings:
         weight = next((weight for known, weight in weights.items() if key(known) == wanted), 1.0)
         is_positive = self.positive_class is not None and key(self.positive_class) == wanted
         return Preference(weight / max([1.0, *weights.values()]), is_positive)
+
+    def _check_choices(self) -> None:
+        for name in ("calibrate", "decorrelate"):
+            if not isinstance(value := getattr(self, name), bool | None):
+                raise ValueError(f"{name}: {value!r} is not allowed: give true or false")
+        for name, words in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *words):
+                raise ValueError(f"{name}: {value!r} is not allowed: give {' or '.join(words)}")
+
+    def _check_uses(self) -> None:
+        for name in _USERS:
+            if getattr(self, name) is not None and not is_used(name, self.learner):
+                raise ValueError(f"{name}: {self.learner} has no use for it: leave it out")
+        if self.negative_weights == "inverse" and not PRESETS[self.learner].boosts_mistakes:
+            raise ValueError("negative_weights: inverse is for adaboost only: give pair or ignore")
 
     def _check_classes(self) -> None:
         if self.positive_class is not None:
@@ -176,7 +256,7 @@ class Settings:
             size = self.memory_bytes
         except ValueError as error:
             raise ValueError(f"max_memory: {error}") from None
-        if not _SMALLEST_MEMORY <= size <= _LARGEST_MEMORY:
+        if not SMALLEST_MEMORY <= size <= _LARGEST_MEMORY:
             raise ValueError(
                 f"max_memory: {self.max_memory!r} is {size} bytes: give 64KiB to 1TiB, "
                 "with its unit, such as 512MiB"
@@ -194,7 +274,7 @@ def _spelled(name: object) -> str:
 
 
 def _checked_number(name: str, value: object) -> float:
-    low, high = _RANGES[name]
+    low, high = RANGES[name]
     whole = isinstance(low, int)
     if isinstance(value, Real) and not isinstance(value, bool):
         number = int(value) if isinstance(value, Integral) else float(value)

@@ -47,8 +47,8 @@ def as_weights(sample_weight: ArrayLike | None, count: int) -> NDArray[np.float6
     weights = np.asarray(sample_weight, np.float64)
     if weights.shape != (count,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("sample_weight must be finite and not negative")
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight must be finite")
     return weights
 
 

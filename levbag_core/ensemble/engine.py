@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.arrays import records, reserve
+from levbag_core.arrays import Parts, records
 from levbag_core.drift.adwin import Detector
 from levbag_core.ensemble.codes import code_keys
 from levbag_core.ensemble.crew import dismiss, new_crew
@@ -19,19 +19,18 @@ from levbag_core.ensemble.votes import RUN_LENGTH
 from levbag_core.ensemble.weighing import new_weighing
 from levbag_core.presets import Recipe
 from levbag_core.stages.shared import Batch, Shared
-from levbag_core.stages.storage import Parts
-from levbag_core.tree.layout import NODE_BYTES, TALLIES_START, Rules, Tree
+from levbag_core.tree.forest import Forest
+from levbag_core.tree.layout import TALLY_BYTES, Rules
 
 
 class Ensemble:
-    """It starts with one empty leaf in each tree."""
-
     def __init__(self, recipe: Recipe, seed: int, tree_bytes: int, threads: int) -> None:
         count = recipe.members
         temperaments = [temperament_of(member, recipe) for member in range(count)]
         rules = [records(Rules, source=recipe_for(one, recipe)) for one in temperaments]
+        self.forest = Forest(count, tree_bytes, TALLY_BYTES)
         self._members = Members(
-            trees=reserve(count, tree_bytes),
+            trees=self.forest.regions,
             states=records(Member, count),
             detectors=records(Detector, count),
             rules=np.concatenate(rules),
@@ -44,10 +43,9 @@ class Ensemble:
         states["random_state"] = random_states(seed, count)
         states["code_key"] = code_keys(seed, count)
         states["temperament"] = temperaments
-        self._headers = self._members.trees[:, : Tree.dtype.itemsize].view(Tree.dtype)[:, 0]
         self._has_output_codes = recipe.has_output_codes
-        self._plant(np.arange(count))
-        self._threads = min(threads, count, os.cpu_count() or 1)
+        # AdaBoost's members wait for each other's weights.
+        self._threads = 1 if recipe.boosts_mistakes else min(threads, count, os.cpu_count() or 1)
         self._pool = ThreadPoolExecutor(max(self._threads - 1, 1), "levbag-members")
         self._shape: tuple[int, int] | None = None
 
@@ -69,8 +67,8 @@ class Ensemble:
     def meet_class(self, classes: int) -> None:
         """A coded member that has yet to split starts again, with a code over all the classes."""
         if self._has_output_codes:
-            young = np.flatnonzero(self._headers["nodes_start"] == self._root)
-            self._plant(young)
+            young = self.forest.unsplit()
+            self.forest.plant(young)
             self._members.states.view(Member.dtype)["first_classes"][young] = classes
 
     def latest_answers(self) -> NDArray[np.float32]:
@@ -78,28 +76,13 @@ class Ensemble:
         return self._run.answers[:, : len(self._run.votes)]
 
     def parts(self) -> Parts:
-        members, headers = self._members, self._headers
+        members = self._members
         yield "members", members.states
         yield "schemes", members.weighing.schemes
         yield "losses", members.weighing.losses.reshape(-1)
         yield "turnover", members.turnover
         yield "detectors", members.detectors
-        tallies_end, nodes_start = headers["tallies_end"], headers["nodes_start"]
-        for member, region in enumerate(members.trees):
-            yield f"tree{member}.header", region[:TALLIES_START]
-            yield f"tree{member}.tallies", region[TALLIES_START : tallies_end[member]]
-            yield f"tree{member}.nodes", region[nodes_start[member] :]
-
-    @property
-    def _root(self) -> int:
-        return int(self._members.trees.shape[1] - NODE_BYTES)
-
-    def _plant(self, members: NDArray[np.intp]) -> None:
-        trees = self._members.trees
-        trees[members, :TALLIES_START] = trees[members, self._root :] = 0
-        self._headers["capacity"][members] = trees.shape[1]
-        self._headers["tallies_end"][members] = TALLIES_START
-        self._headers["nodes_start"][members] = self._root
+        yield from self.forest.parts()
 
     def _make_room(self, features: int, classes: int) -> None:
         if self._shape != (features, classes):

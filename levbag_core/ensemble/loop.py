@@ -13,13 +13,10 @@ from numpy.typing import NDArray
 from levbag_core.compiled.jit import entry_point, kernel
 from levbag_core.compiled.records import Bytes, Flag, Int32, Record, floats_at, locator
 from levbag_core.ensemble import crew
-from levbag_core.ensemble.members import (
-    Members,
-    Workspace,
-    run_member,
-)
+from levbag_core.ensemble.adaboost import boost
+from levbag_core.ensemble.members import Members, Workspace, method_at, run_member, state_of
 from levbag_core.ensemble.renewal import check_for_drift, replace_worst_on_drift
-from levbag_core.ensemble.votes import RUN_LENGTH, add_up
+from levbag_core.ensemble.votes import RUN_LENGTH, add_up, normalise
 from levbag_core.ensemble.weighing import weigh_votes
 from levbag_core.inputs.example import EXAMPLE_BYTES, column_count
 from levbag_core.inputs.rows import settle_scales
@@ -72,7 +69,7 @@ def run_batch(shared: Shared, members: Members, batch: Batch, run: Run, seat: Se
             _run_members(shared, members, run, seat, round)
             round = crew.await_round(seat.crew, round)
         return ALL_VALID
-    invalid = first_invalid(batch)
+    invalid = first_invalid(shared, batch)
     start = 0 if invalid == ALL_VALID else len(batch.rows)
     policy, agenda = policy_at(shared.policy, 0), _agenda_at(run.agenda, 0)
     while start < len(batch.rows):
@@ -86,6 +83,8 @@ def run_batch(shared: Shared, members: Members, batch: Batch, run: Run, seat: Se
             weigh_votes(members.weighing, examples, ages, run.answers, run.votes)
         else:
             add_up(run.answers, run.votes, end - start)
+            if method_at(members.method, 0).boosts_mistakes:
+                normalise(run.votes, end - start)
         conclude_run(shared, batch, start, end, run.votes)
         if is_meeting:
             settle_scales(shared.inputs, batch.rows.shape[1])
@@ -101,12 +100,14 @@ def run_batch(shared: Shared, members: Members, batch: Batch, run: Run, seat: Se
 def _run_members(shared: Shared, members: Members, run: Run, seat: Seat, round: int) -> None:
     """Run those members that no other thread has claimed in this round."""
     policy, agenda = policy_at(shared.policy, 0), _agenda_at(run.agenda, 0)
-    scales, finished = floats_at(shared.inputs.scales, 0), 0
+    scales, method, finished = floats_at(shared.inputs.scales, 0), method_at(members.method, 0), 0
     for turn in range(len(members.trees)):
         member = crew.member_in_turn(turn, seat.thread, seat.threads, len(members.trees))
         if seat.threads == 1 or crew.claim(seat.crew, member, round):
             examples, answers = run.examples[: agenda.examples], run.answers[member]
             run_member(members, member, examples, scales, answers, len(run.votes), seat.workspace)
+            if method.boosts_mistakes:
+                boost(state_of(members, member), method, examples, answers, len(run.votes))
             if agenda.checks_drift:
                 check_for_drift(members, member, policy.drift_confidence)
             finished += 1

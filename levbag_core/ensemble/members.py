@@ -11,6 +11,7 @@ from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import (
     Bytes,
     Flag,
+    Float64,
     Floats,
     Int32,
     Record,
@@ -31,8 +32,9 @@ from levbag_core.ensemble.votes import RUN_LENGTH, clear, softmax
 from levbag_core.ensemble.weighing import Weighing
 from levbag_core.inputs.example import NO_LABEL, example_of
 from levbag_core.presets import Resampling
-from levbag_core.tree.layout import NOWHERE, RULES_BYTES, Tree, node_at, rules_at, tree_at
+from levbag_core.tree.layout import NOWHERE, RULES_BYTES, Tree, node_at, rules_at, tally_at, tree_at
 from levbag_core.tree.leaves import SCRATCH_FLOATS, is_right, learn, visit_leaf
+from levbag_core.tree.statistics import cancel
 from levbag_core.tree.subspace import View, is_current, new_view, project, redraw
 from levbag_core.tree.walk import find_leaves, leaf_below
 
@@ -43,17 +45,22 @@ class Method(Record):
     resampling: Int32
     has_output_codes: Flag
     draws_subspaces: Flag
+    boosts_mistakes: Flag
+    negative_weights: Int32
+    learning_rate: Float64
 
 
 class Member(Record):
     random_state: UInt64
     code_key: UInt64
+    seen_weight: Float64  # see `adaboost`
+    missed_weight: Float64
     first_classes: Int32  # how many there were when its code was settled
     temperament: Int32
     has_risen: Flag  # its error, as of the latest meeting
 
 
-_method_at = locator(Method)
+method_at = locator(Method)
 _member_at = locator(Member)
 MEMBER_BYTES = Member.dtype.itemsize
 _BY_MISTAKES = int(Resampling.MISTAKES)
@@ -96,7 +103,7 @@ def run_member(
     """Test, then train, one member on `examples`, and fill in its `answers`."""
     tree, state = tree_of(members, member), state_of(members, member)
     detector, rules = detector_of(members, member), rules_at(members.rules, member * RULES_BYTES)
-    method, scratch = _method_at(members.method, 0), floats_at(workspace.scratch, 0)
+    method, scratch = method_at(members.method, 0), floats_at(workspace.scratch, 0)
     leaves, view, random_state = workspace.links[0], workspace.subspace, state.random_state
     clear(answers, len(examples), -math.inf)
     find_leaves(tree, examples, leaves, workspace.links[1])
@@ -127,6 +134,8 @@ def run_member(
             right = learn(tree, visit, seen, label, weight, rules, seen_scales, scratch)
         else:
             right = is_right(tree, visit)
+            if weight < 0.0 and visit.tally != NOWHERE:
+                cancel(tally_at(tree, visit.tally), seen, -weight)
         add_value(detector, 1.0 - right)
         if method.draws_subspaces and node_at(tree, leaf).children != NOWHERE:
             node_at(tree, leaf).column = view.columns[node_at(tree, leaf).column]

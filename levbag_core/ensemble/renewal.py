@@ -7,7 +7,7 @@ labels' age is known, the members may all be replaced at once, but not again and
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import clear_bytes
 from levbag_core.drift.adwin import DETECTOR_BYTES, detect_rise, window_mean
-from levbag_core.ensemble.members import Members, detector_of, state_of, tree_of
+from levbag_core.ensemble.members import Members, detector_of, method_at, state_of, tree_of
 from levbag_core.ensemble.temperaments import TEMPERAMENTS
 from levbag_core.ensemble.weighing import label_age
 from levbag_core.stages.shared import MEETING_PERIOD
@@ -35,7 +35,8 @@ def replace_worst_on_drift(members: Members, classes: int) -> int:
             worst, alike = _worst_member(members, temperament)
             plant(tree_of(members, worst))
             clear_bytes(detector_of(members, worst), DETECTOR_BYTES)
-            state_of(members, worst).first_classes = classes
+            state = state_of(members, worst)
+            state.first_classes, state.seen_weight, state.missed_weight = classes, 0.0, 0.0
             members.turnover[temperament] += 1.0 / alike
             replaced += 1
     return replaced
@@ -43,12 +44,16 @@ def replace_worst_on_drift(members: Members, classes: int) -> int:
 
 @inline
 def _worst_member(members: Members, temperament: int) -> tuple[int, int]:
-    """The one with the highest error, and of how many."""
+    """The one with the highest error, and of how many.
+
+    AdaBoost's last members always err most, so there only those whose error has risen stand.
+    """
+    needs_rise = method_at(members.method, 0).boosts_mistakes
     worst, worst_error, alike = 0, -1.0, 0
     for member in range(len(members.trees)):
         if state_of(members, member).temperament == temperament:
             alike += 1
             error = window_mean(detector_of(members, member))
-            if error > worst_error:
+            if error > worst_error and (state_of(members, member).has_risen or not needs_rise):
                 worst, worst_error = member, error
     return worst, alike

@@ -57,3 +57,14 @@ def add_up(answers: NDArray[np.float32], votes: NDArray[np.float32], examples: i
                 keep_rolled()
                 total += load(answers, member * stride + at)
             store(votes, at, total)
+
+
+@kernel
+def normalise(votes: NDArray[np.float32], examples: int) -> None:
+    """Make each example's votes add up to 1, if it has any."""
+    for index in range(examples):
+        total = 0.0
+        for label in range(len(votes)):
+            total += votes[label, index]
+        for label in range(len(votes)):
+            votes[label, index] /= max(total, TINY)

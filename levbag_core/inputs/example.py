@@ -65,5 +65,15 @@ def category_column(group: int) -> int:
 
 
 @inline
+def nth_number(index: int) -> int:
+    return number_column(index // LANES) + index % LANES
+
+
+@inline
+def nth_category(index: int) -> int:
+    return category_column(index // LANES) + index % LANES
+
+
+@inline
 def is_category(column: int) -> bool:
     return column & LANES != 0

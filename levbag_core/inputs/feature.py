@@ -1,9 +1,8 @@
 """What a model knows of its features, apart from any tree."""
 
 from levbag_core.compiled.jit import inline
-from levbag_core.compiled.lanes import LANES
 from levbag_core.compiled.records import Flag, Float32, Float64, Int32, Int64, Record, locator
-from levbag_core.inputs.example import category_column, number_column
+from levbag_core.inputs.example import nth_category, nth_number
 
 NO_COLUMN = -1
 
@@ -59,11 +58,11 @@ LABEL_MEAN_BYTES = LabelMean.dtype.itemsize
 def claim_number_column(columns: Columns) -> int:
     index = columns.numbers
     columns.numbers += 1
-    return number_column(index // LANES) + index % LANES
+    return nth_number(index)
 
 
 @inline
 def claim_category_column(columns: Columns) -> int:
     index = columns.categories
     columns.categories += 1
-    return category_column(index // LANES) + index % LANES
+    return nth_category(index)

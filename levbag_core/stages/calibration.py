@@ -26,14 +26,10 @@ def calibrate(shared: Shared, probabilities: NDArray[np.float64]) -> None:
     """Replace the shares of votes, and keep their logarithms for `learn_calibration`."""
     logarithms = shared.logarithms
     progress, highest, total = progress_at(shared.progress, 0), -math.inf, 0.0
-    untilted = 0.0  # Trees learn with the classes' costs, which tilts their votes by as much.
-    for label in range(len(probabilities)):
-        probabilities[label] /= shared.costs[label]
-        untilted += probabilities[label]
     floor = _FLOOR / (progress.total_weight + len(probabilities) * _mean_weight(shared))
     for label in range(len(probabilities)):
         known = class_of(shared.classes, label)
-        share = probabilities[label] / untilted + floor * (known.weight + _mean_weight(shared))
+        share = probabilities[label] + floor * (known.weight + _mean_weight(shared))
         logarithms[label] = math.log(share)
         probabilities[label] = (1.0 + progress.extra_power) * logarithms[label] + known.bias
         highest = max(highest, probabilities[label])
@@ -53,18 +49,18 @@ def learn_calibration(
     age: int,
 ) -> None:
     progress, logarithms = progress_at(shared.progress, 0), shared.logarithms
-    weight = min(weight / _mean_weight(shared), _HEAVIEST)
+    weight = min(max(weight / _mean_weight(shared), -_HEAVIEST), _HEAVIEST)
     mean = square = 0.0
     for label in range(len(probabilities)):
         known, probability = class_of(shared.classes, label), probabilities[label]
-        doubt = weight * probability * (1.0 - probability)
+        doubt = abs(weight) * probability * (1.0 - probability)
         known.bias_evidence = min(known.bias_evidence + doubt, _MOST_EVIDENCE)
         prior = known.weight / progress.total_weight
         evidence = _FIRST_EVIDENCE + known.bias_evidence + _PATIENCE * age * prior * (1.0 - prior)
         known.bias += weight * (int(label == truth) - probability) / evidence
         mean += probability * logarithms[label]
         square += probability * logarithms[label] * logarithms[label]
-    doubt = weight * max(square - mean * mean, 0.0) / _POWER_EVIDENCE
+    doubt = abs(weight) * max(square - mean * mean, 0.0) / _POWER_EVIDENCE
     progress.power_evidence = min(progress.power_evidence + doubt, _MOST_EVIDENCE)
     evidence = _POWER_EVIDENCE * (_FIRST_EVIDENCE + progress.power_evidence)
     power = 1.0 + progress.extra_power + weight * (logarithms[truth] - mean) / evidence

@@ -1,49 +1,70 @@
 """From a batch's rows to runs of examples, each of which ends at or before a meeting."""
 
+import math
+
 import numpy as np
 
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import Bytes
+from levbag_core.inputs.decorrelation import correlations_at, decorrelate
 from levbag_core.inputs.example import NO_LABEL, example_of
 from levbag_core.inputs.rows import encode_row, learn_row
-from levbag_core.stages.shared import MEETING_PERIOD, Batch, Shared, progress_at
+from levbag_core.presets import NegativeWeights
+from levbag_core.stages.shared import MEETING_PERIOD, Batch, Shared, policy_at, progress_at
 
 ALL_VALID = -1
-# Leaves sum weights in float32, so positive ones are held to a range that it can carry.
+# Leaves sum weights in float32, so they are held to a range that it can carry.
 _LIGHTEST, _HEAVIEST = 1e-18, 1e18
+_REFUSE, _IGNORE = int(NegativeWeights.REFUSE), int(NegativeWeights.IGNORE)
 
 
 @kernel
-def first_invalid(batch: Batch) -> int:
+def first_invalid(shared: Shared, batch: Batch) -> int:
     """The first row with a bad label or weight, or ALL_VALID."""
     classes = batch.probabilities.shape[1]
+    takes_negative = policy_at(shared.policy, 0).negative_weights != _REFUSE
     for row in range(len(batch.rows)):
         label, weight = batch.labels[row], batch.weights[row]
-        if label != NO_LABEL and not (0 <= label < classes and 0.0 <= weight < np.inf):
+        is_weight = abs(weight) < np.inf and (weight >= 0.0 or takes_negative)
+        if label != NO_LABEL and not (0 <= label < classes and is_weight):
             return row
     return ALL_VALID
 
 
 @inline
 def bounded(weight: float) -> float:
-    return min(max(weight, _LIGHTEST), _HEAVIEST)
+    return math.copysign(min(max(abs(weight), _LIGHTEST), _HEAVIEST), weight)
+
+
+@inline
+def weight_of(shared: Shared, batch: Batch, row: int) -> float:
+    """0 for a row that is not to be learned."""
+    weight: float = batch.weights[row]
+    is_ignored = weight < 0.0 and policy_at(shared.policy, 0).negative_weights == _IGNORE
+    return 0.0 if batch.labels[row] == NO_LABEL or is_ignored else weight
 
 
 @kernel
 def prepare_run(shared: Shared, batch: Batch, start: int, examples: Bytes) -> tuple[int, bool]:
     """Encode rows from `start` on. Returns the row after them, and whether a meeting is due."""
-    progress = progress_at(shared.progress, 0)
+    progress, policy = progress_at(shared.progress, 0), policy_at(shared.policy, 0)
     end = min(len(batch.rows), start + len(examples))
     for row in range(start, end):
         example, label = example_of(examples, row - start), batch.labels[row]
         encode_row(shared.inputs, batch.rows[row], example)
         example.label = NO_LABEL
         progress.learned += label != NO_LABEL
-        if label == NO_LABEL or batch.weights[row] == 0.0:
+        weight = weight_of(shared, batch, row)
+        if policy.decorrelate:
+            decorrelate(correlations_at(shared.correlations, 0), example, weight > 0.0)
+        if weight == 0.0:
             continue
-        learn_row(shared.inputs, batch.rows[row], label)
+        if weight > 0.0:
+            learn_row(shared.inputs, batch.rows[row], label)
         if not example.is_blank:
-            example.label, example.weight = label, bounded(batch.weights[row] * shared.costs[label])
+            # Calibrated probabilities are true, so the costs need only enter the decision.
+            cost = 1.0 if policy.calibrate else shared.costs[label]
+            example.label, example.weight = label, bounded(weight * cost)
             progress.taught += 1
             if progress.taught % MEETING_PERIOD == 0:
                 return row + 1, True

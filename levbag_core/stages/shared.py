@@ -25,6 +25,7 @@ class Progress(Record):
 
 class Class(Record):
     weight: Float64  # of all its examples
+    settled_weight: Float64  # the same as of the latest meeting, for gradient trees to start from
     bias: Float64  # see `calibration`
     bias_evidence: Float64
 
@@ -35,10 +36,12 @@ class Policy(Record):
     drift_confidence: Float64
     threshold: Float64  # 0 for none
     positive: Int32  # the class that the threshold is for, or NO_CLASS until it has come
+    negative_weights: Int32
     favours_rarest: Flag  # the threshold is for the rarest class instead
     replaces_members: Flag
     weighs_votes: Flag
     calibrate: Flag
+    decorrelate: Flag
 
 
 class Shared(NamedTuple):
@@ -48,6 +51,7 @@ class Shared(NamedTuple):
     costs: NDArray[np.float64]  # by class: its weight in the settings, as a share of the highest
     logarithms: NDArray[np.float64]  # by class: scratch for `calibration`
     inputs: Inputs
+    correlations: Bytes  # one `Correlations`, if the policy is to decorrelate
 
 
 class Batch(NamedTuple):

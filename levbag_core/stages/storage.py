@@ -1,22 +1,15 @@
 """The arrays of `Shared`: making them, widening them, and naming the parts in use."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.arrays import grown, records, reserve
+from levbag_core.arrays import Parts, grown, records, reserve
+from levbag_core.inputs.decorrelation import CORRELATIONS_BYTES
 from levbag_core.inputs.example import column_count
 from levbag_core.inputs.feature import FEATURE_BYTES, LABEL_MEAN_BYTES, NO_COLUMN, Columns, Feature
 from levbag_core.inputs.rows import Inputs
 from levbag_core.presets import Recipe
 from levbag_core.stages.shared import CLASS_BYTES, Policy, Progress, Shared
-
-# Named views of all that has been learned, and of nothing else. A part comes after those that give
-# its length, so a restore can fill each as it is yielded. Records are viewed as bytes, because
-# NumPy does not copy their padding.
-Parts = Iterator[tuple[str, NDArray[Any]]]
 
 
 def new_shared(recipe: Recipe, label_mean_bytes: int) -> Shared:
@@ -34,6 +27,7 @@ def new_shared(recipe: Recipe, label_mean_bytes: int) -> Shared:
         costs=np.ones(0),
         logarithms=np.zeros(0),
         inputs=inputs,
+        correlations=np.zeros(CORRELATIONS_BYTES if recipe.decorrelate else 0, np.uint8),
     )
 
 
@@ -58,10 +52,20 @@ def declare_feature(shared: Shared, index: int, categorical: bool) -> None:
     feature["number_column"] = feature["category_column"] = NO_COLUMN
 
 
+def by_feature(
+    shared: Shared, features: int, by_column: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Sum a figure over each feature's columns."""
+    known = shared.inputs.features.view(Feature.dtype)[:features]
+    columns = np.stack([known["number_column"], known["category_column"]])
+    return np.asarray(np.where(columns == NO_COLUMN, 0.0, by_column[columns]).sum(axis=0))
+
+
 def parts_in_use(shared: Shared, features: int, classes: int) -> Parts:
     inputs = shared.inputs
     yield "progress", shared.progress
     yield "classes", shared.classes[: classes * CLASS_BYTES]
+    yield "correlations", shared.correlations
     yield "columns", inputs.columns
     yield "features", inputs.features[: features * FEATURE_BYTES]
     yield "scales", inputs.scales[: column_count(features)]

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.inputs.example import NO_LABEL
 from levbag_core.stages.calibration import calibrate, learn_calibration
-from levbag_core.stages.intake import bounded
+from levbag_core.stages.intake import bounded, weight_of
 from levbag_core.stages.shared import (
     NO_CLASS,
     Batch,
@@ -28,18 +27,18 @@ def conclude_run(
     progress, policy = progress_at(shared.progress, 0), policy_at(shared.policy, 0)
     for row in range(start, end):
         probabilities, label = batch.probabilities[row], batch.labels[row]
-        is_learned = label != NO_LABEL and batch.weights[row] > 0.0
         has_votes = _normalise(shared, votes[:, row - start], probabilities)
         is_calibrated = policy.calibrate and has_votes
         if is_calibrated:
             calibrate(shared, probabilities)
         batch.choices[row] = _choose(shared, probabilities, is_calibrated or not has_votes)
-        if is_learned:
-            weight = bounded(batch.weights[row])
-            class_of(shared.classes, label).weight += weight
+        if weight_of(shared, batch, row) != 0.0:
+            known = class_of(shared.classes, label)
+            weight = max(bounded(batch.weights[row]), -0.5 * known.weight)
+            known.weight += weight
             progress.total_weight += weight
-            progress.weighed += 1
-            if is_calibrated:
+            progress.weighed += weight > 0.0
+            if is_calibrated and progress.total_weight > 0.0:
                 learn_calibration(shared, probabilities, label, weight, batch.ages[row])
 
 
@@ -60,7 +59,7 @@ def _normalise(
 
 @inline
 def _choose(shared: Shared, probabilities: NDArray[np.float64], needs_costs: bool) -> int:
-    """Trees learn with the classes' costs, so only true probabilities need them again."""
+    """Costs are either in what the trees learn, or applied here to true probabilities."""
     threshold, positive = policy_at(shared.policy, 0).threshold, NO_CLASS
     if threshold > 0.0 and len(probabilities) > 1:
         positive = _positive_class(shared, len(probabilities))

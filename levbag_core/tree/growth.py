@@ -12,15 +12,17 @@ from levbag_core.tree.layout import (
     Node,
     Rules,
     Tree,
+    branch_at,
+    may_split,
     node_at,
     tally_at,
 )
-from levbag_core.tree.memory import add_node, add_tally, can_branch, make_room, release_tally
+from levbag_core.tree.memory import add_tally, can_branch, make_room, release_tally
 from levbag_core.tree.search import EVERY_VALUE, Split, best_split, divide
 from levbag_core.tree.statistics import add_weight
-from levbag_core.tree.walk import BELOW, EQUAL, MISSING
+from levbag_core.tree.walk import MISSING, fork
 
-_SMALLEST_GAIN = 1e-5  # bits. Less than this is float32's rounding.
+_SMALLEST_GAIN = 1e-5  # Less than this is float32's rounding.
 _RARE_SHARE = 0.1  # of a new leaf's weight
 _OUTSIDE, _INSIDE = 0, 1  # in what `divide` returns
 
@@ -39,14 +41,18 @@ def try_split(tree: Tree, leaf_link: int, rules: Rules, shape: Example, scratch:
         link = tally.next
     branches = max(shape.slots, 2) if rules.branch_per_value else 2
     size = 2 * (branches - 1) * NODE_BYTES + branches * observed_classes * TALLY_BYTES
-    if observed_classes < 2 or leaf.depth >= rules.max_depth or not can_branch(tree, size):
+    if (
+        observed_classes < 2
+        or not may_split(tree, leaf, rules, branches)
+        or not can_branch(tree, size)
+    ):
         return
     split = best_split(tree, leaf, weight, rules, shape, scratch)
     # Gain ranges over log2 of the classes present here. Counting all classes would stunt the tree.
     span = 1.0 if rules.has_unit_range else math.log2(classes)
     bound = span * math.sqrt(-math.log(rules.split_confidence) / (2.0 * weight))
     is_settled = split.gain - split.runner_up > bound or bound < rules.tie_threshold
-    if is_settled and split.gain >= _SMALLEST_GAIN:
+    if is_settled and split.gain >= _SMALLEST_GAIN and split.gain > rules.min_gain:
         _split(tree, leaf_link, split, size, scratch)
 
 
@@ -57,40 +63,35 @@ def _split(tree: Tree, link: int, split: Split, size: int, scratch: Floats) -> N
     if not make_room(tree, size, scratch) or leaf.is_dormant:
         return
     if is_category(split.column) and split.cut == EVERY_VALUE:
-        _branch_per_value(tree, leaf, split.column)
+        _branch_per_value(tree, link, split.column)
     else:
-        outside, inside = _fork(tree, leaf, split.column, split.cut)
+        outside, inside = fork(tree, leaf, split.column, split.cut)
         outside_weight = _bequeath(tree, leaf, outside, split.column, split.cut, _OUTSIDE)
-        if _bequeath(tree, leaf, inside, split.column, split.cut, _INSIDE) > outside_weight:
+        inside_weight = _bequeath(tree, leaf, inside, split.column, split.cut, _INSIDE)
+        if inside_weight > outside_weight:
             leaf.routes |= MISSING
+        branch_at(tree, link).inside_share = inside_weight / (inside_weight + outside_weight)
+    branch_at(tree, link).gain = split.gain
     while leaf.first_tally != NOWHERE:
         release_tally(tree, leaf.first_tally)
 
 
 @inline
-def _branch_per_value(tree: Tree, leaf: Node, column: int) -> None:
+def _branch_per_value(tree: Tree, link: int, column: int) -> None:
     """Chain a fork for each value but the commonest, which takes all that the forks leave."""
-    commonest, most = 0, 0.0
+    leaf, commonest, most, left = node_at(tree, link), 0, 0.0, 0.0
     for slot in range(MAX_SLOTS):
         weight = _weight_inside(tree, leaf, column, float(slot))
+        left += weight
         if weight > most:
             commonest, most = slot, weight
-    fork, rest = leaf, NOWHERE
     for slot in range(MAX_SLOTS):
         if slot != commonest and _weight_inside(tree, leaf, column, float(slot)) > 0.0:
-            rest, inside = _fork(tree, fork, column, float(slot))
-            _bequeath(tree, leaf, inside, column, float(slot), _INSIDE)
-            fork = node_at(tree, rest)
-    _bequeath(tree, leaf, rest, column, float(commonest), _INSIDE)
-
-
-@inline
-def _fork(tree: Tree, node: Node, column: int, cut: float) -> tuple[int, int]:
-    """Give a node two empty children, and return them: for outside the cut, and for inside."""
-    inside = add_node(tree)
-    node.children, node.column, node.cut = add_node(tree), column, cut
-    node.routes = EQUAL if is_category(column) else EQUAL | BELOW
-    return node.children, inside
+            rest, inside = fork(tree, node_at(tree, link), column, float(slot))
+            weight = _bequeath(tree, leaf, inside, column, float(slot), _INSIDE)
+            branch_at(tree, link).inside_share = weight / max(left, weight)
+            link, left = rest, left - weight
+    _bequeath(tree, leaf, link, column, float(commonest), _INSIDE)
 
 
 @kernel

@@ -33,6 +33,7 @@ class Tree(Record):
     garbage: Int32  # bytes of released tallies, until the next compaction
     tallies: Int32  # how many are in use
     waking_promise: Float32  # what a dormant leaf must reach to keep statistics again
+    bare_size: Int32  # of a tally without statistics
 
 
 class Node(Record):
@@ -48,6 +49,23 @@ class Node(Record):
     promise: Float32  # recent weight that the majority class got wrong
     bayes_lead: Float64  # weight that naive Bayes got right, less that of the majority class
     untried_weight: Float64  # learned since the last attempt to split
+
+
+class Branch(Record):
+    """Lies over a `Node` that has children, in place of the fields that only a leaf uses."""
+
+    children: Int32
+    column: Int32
+    cut: Float32
+    routes: Int32
+    depth: Int16
+    is_dormant: Flag
+    has_statistics: Flag
+    first_tally: Int32
+    examples: Int32
+    promise: Float32
+    gain: Float64  # of the split, for each unit of the weight that reaches it
+    inside_share: Float64  # of that weight
 
 
 class Tally(Record):
@@ -80,7 +98,13 @@ class Rules(Record):
     split_confidence: Float64
     tie_threshold: Float64
     weight_scale: Float64
+    min_gain: Float64
+    min_leaf_weight: Float64
+    l2_penalty: Float64
     max_depth: Int32
+    max_leaves: Int32
+    cuts: Int32
+    criterion: Int32
     branch_per_value: Flag
     has_unit_range: Flag
     always_trusts_bayes: Flag
@@ -88,6 +112,7 @@ class Rules(Record):
 
 tree_at = locator(Tree)
 node_at = locator(Node)
+branch_at = locator(Branch)
 tally_at = locator(Tally)
 rules_at = locator(Rules)
 _gaussians_at = locator(Gaussians)
@@ -105,6 +130,13 @@ MAX_FEATURES = LANES * (2**15 - 1)
 @inline
 def root_of(tree: Tree) -> int:
     return tree.capacity - NODE_BYTES
+
+
+@inline
+def may_split(tree: Tree, leaf: Node, rules: Rules, branches: int) -> bool:
+    """Whether the limits on depth and leaves allow a leaf so many branches."""
+    leaves = ((tree.capacity - tree.nodes_start) // NODE_BYTES + 1) // 2
+    return leaf.depth < rules.max_depth and leaves + branches - 1 <= rules.max_leaves
 
 
 @inline

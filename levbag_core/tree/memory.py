@@ -12,7 +12,6 @@ from levbag_core.tree.layout import (
     NODE_BYTES,
     NOWHERE,
     TALLIES_START,
-    TALLY_BYTES,
     Node,
     Tally,
     Tree,
@@ -28,10 +27,10 @@ _HEADROOM_SHARE = 8  # Free an eighth of the region at a time, so that it is rar
 @kernel
 def plant(tree: Tree) -> None:
     """Make the tree one empty leaf."""
-    capacity = tree.capacity
+    capacity, bare_size = tree.capacity, tree.bare_size
     clear_bytes(tree, TALLIES_START)
     tree.capacity = tree.nodes_start = capacity
-    tree.tallies_end = TALLIES_START
+    tree.tallies_end, tree.bare_size = TALLIES_START, bare_size
     add_node(tree)
 
 
@@ -68,7 +67,7 @@ def release_tally(tree: Tree, link: int) -> None:
 @inline
 def can_branch(tree: Tree, size: int) -> bool:
     """Whether `size` more bytes of nodes and bare tallies leave half the region for statistics."""
-    skeleton = tree.capacity - tree.nodes_start + tree.tallies * TALLY_BYTES
+    skeleton = tree.capacity - tree.nodes_start + tree.tallies * tree.bare_size
     return skeleton + size <= tree.capacity // 2
 
 
@@ -77,7 +76,7 @@ def make_room(tree: Tree, size: int, scratch: Floats) -> bool:
     """Try to have `size` bytes free. This may move every tally, and make any leaf dormant."""
     if _free_bytes(tree) < size:
         shortfall = size + tree.capacity // _HEADROOM_SHARE - _free_bytes(tree) - tree.garbage
-        skeleton = TALLIES_START + tree.tallies * TALLY_BYTES
+        skeleton = TALLIES_START + tree.tallies * tree.bare_size
         if shortfall > 0 and tree.tallies_end - tree.garbage > skeleton:
             _retire_leaves(tree, shortfall, scratch)
     is_cluttered = tree.garbage > tree.tallies_end // _GARBAGE_SHARE
@@ -99,7 +98,7 @@ def _retire_leaves(tree: Tree, wanted: int, bytes_by_rank: Floats) -> None:
     while link < tree.tallies_end:
         tally = tally_at(tree, link)
         if tally.leaf != NOWHERE:
-            bytes_by_rank[_rank(node_at(tree, tally.leaf))] += tally.size - TALLY_BYTES
+            bytes_by_rank[_rank(node_at(tree, tally.leaf))] += tally.size - tree.bare_size
         link += tally.size
     last_rank = 0
     while last_rank < PROMISE_RANKS - 1 and bytes_by_rank[last_rank] < wanted:
@@ -137,11 +136,11 @@ def drop_statistics(tree: Tree, leaf: Node) -> int:
     released, link = 0, leaf.first_tally
     while link != NOWHERE:
         tally = tally_at(tree, link)
-        if tally.size > TALLY_BYTES:
-            remains = tally_at(tree, link + TALLY_BYTES)
-            remains.size, remains.leaf = tally.size - TALLY_BYTES, NOWHERE
+        if tally.size > tree.bare_size:
+            remains = tally_at(tree, link + tree.bare_size)
+            remains.size, remains.leaf = tally.size - tree.bare_size, NOWHERE
             released += remains.size
-            tally.size = TALLY_BYTES
+            tally.size = tree.bare_size
             tally.number_groups = tally.category_groups = tally.slots = 0
         link = tally.next
     tree.garbage += released

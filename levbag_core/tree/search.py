@@ -1,4 +1,4 @@
-"""The search for a leaf's best split by information gain, over eight features at a time.
+"""The search for a leaf's best split, over eight features at a time.
 
 A number is tried at evenly spaced cuts, taking each class's share below a cut from its Gaussian.
 A category is tried as each value against the rest, or else with a branch for every value.
@@ -24,6 +24,17 @@ from levbag_core.compiled.lanes import (
 from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.records import Floats, clear_bytes
 from levbag_core.inputs.example import Example, category_column, is_category, number_column
+from levbag_core.settings import MAX_CUTS
+from levbag_core.tree.criteria import (
+    ENTROPY,
+    PER_CUT,
+    Judge,
+    add_class,
+    best_cut,
+    gain_unit,
+    smallest_branch,
+    term,
+)
 from levbag_core.tree.layout import (
     NOWHERE,
     Gaussians,
@@ -36,17 +47,12 @@ from levbag_core.tree.layout import (
     tally_at,
 )
 
-CUTS = 10
-SMALLEST_BRANCH = 0.01  # Two branches must each get more than this share of the weight.
 EVERY_VALUE = -1.0  # the cut of a category that gets a branch for each
-# The scratch holds two sums over the classes for each cut: the weight inside, and the sum of
-# x log x over both sides.
-_INSIDE, _PURITY, _PER_CUT = 0, LANES, 2 * LANES
-SEARCH_FLOATS = CUTS * _PER_CUT
+SEARCH_FLOATS = MAX_CUTS * PER_CUT
 
 
 class Split(NamedTuple):
-    gain: float  # in bits
+    gain: float
     runner_up: float  # the best gain of any other column, or 0
     column: int
     cut: float  # the highest number that goes inside, or the one slot that does, or EVERY_VALUE
@@ -55,7 +61,7 @@ class Split(NamedTuple):
 class _Candidates(NamedTuple):
     """The best cut of each of eight columns."""
 
-    gain: Lanes  # in nats, times `weight`
+    gain: Lanes  # times `weight`
     cut: Lanes
     weight: Lanes  # of the examples that had a value
 
@@ -68,28 +74,46 @@ def best_split(
 
     A column's gain counts only for the share of examples that had a value in it, as in C4.5.
     """
-    unit = broadcast(1.0 / max(weight, TINY))  # With weights near 1, x log x rounds least.
+    unit = broadcast(1.0 / max(weight, TINY))
+    signal = 0 if rules.criterion == ENTROPY else _second_class(tree, leaf)
+    judge = Judge(int(rules.criterion), signal, unit, unit * rules.min_leaf_weight)
     best = runner_up = cut = fullest = 0.0
     column = 0
     for index in range(shape.number_groups + shape.category_groups):
         if index < shape.number_groups:
             first = number_column(index)
-            found = _search_numbers(tree, leaf, index, unit, scratch)
+            found = _search_numbers(tree, leaf, index, rules.cuts, judge, scratch)
         else:
             group = index - shape.number_groups
             first = category_column(group)
-            if rules.branch_per_value and shape.slots > 2:
-                found = _search_every_value(tree, leaf, group, shape.slots, unit, scratch)
+            if rules.branch_per_value and shape.slots > 2 and rules.criterion == ENTROPY:
+                found = _search_every_value(tree, leaf, group, shape.slots, judge, scratch)
             else:
-                found = _search_categories(tree, leaf, group, shape.slots, unit, scratch)
+                found = _search_categories(tree, leaf, group, shape.slots, judge, scratch)
         for offset in range(LANES):
             gain = lane(found.gain, offset)
             fullest = max(fullest, lane(found.weight, offset))
             runner_up = max(runner_up, min(gain, best))
             if gain > best:
                 best, column, cut = gain, first + offset, lane(found.cut, offset)
-    to_bits = 1.0 / (max(fullest, TINY) * math.log(2.0))
-    return Split(best * to_bits, runner_up * to_bits, column, cut)
+    scale = 1.0 / (max(fullest, TINY) * gain_unit(rules.criterion))
+    return Split(best * scale, runner_up * scale, column, cut)
+
+
+@kernel
+def _second_class(tree: Tree, leaf: Node) -> int:
+    """The leaf's commonest class but one, which is the signal among its background."""
+    first = second = 0
+    most = next_most = -1.0
+    link = leaf.first_tally
+    while link != NOWHERE:
+        tally = tally_at(tree, link)
+        if tally.weight > most:
+            first, second, most, next_most = int(tally.label), first, tally.weight, most
+        elif tally.weight > next_most:
+            second, next_most = int(tally.label), tally.weight
+        link = tally.next
+    return second
 
 
 @kernel
@@ -110,52 +134,56 @@ def divide(tally: Tally, column: int, cut: float) -> tuple[float, float]:
 
 
 @inline
-def _search_numbers(tree: Tree, leaf: Node, group: int, unit: Lanes, sums: Floats) -> _Candidates:
+def _search_numbers(
+    tree: Tree, leaf: Node, group: int, cuts: int, judge: Judge, sums: Floats
+) -> _Candidates:
     low, high = _range(tree, leaf, group)
-    step = (high - low) / (CUTS + 1)
-    clear_bytes(sums, 4 * SEARCH_FLOATS)
-    total = purity = broadcast(0.0)
+    step = (high - low) / (cuts + 1)
+    clear_bytes(sums, 4 * cuts * PER_CUT)
+    total = terms = broadcast(0.0)
     link = leaf.first_tally
     while link != NOWHERE:
         tally = tally_at(tree, link)
         if group < tally.number_groups:
             gaussians = gaussians_of(tally, group)
-            weight, precision = unit * load(gaussians.weight, 0), _precision(gaussians)
+            weight, precision = judge.unit * load(gaussians.weight, 0), _precision(gaussians)
             total += weight
-            purity += x_log_x(weight)
-            for cut in range(CUTS):
+            terms += term(judge, tally.label, weight)
+            for cut in range(cuts):
                 keep_rolled()
                 share = _share_below(gaussians, precision, low + step * (cut + 1))
-                _add_class(sums, cut, weight * share, weight)
+                add_class(judge, sums, cut, tally.label, weight * share, weight)
         link = tally.next
-    gain, index = _best_cut(sums, CUTS, total, purity)
+    gain, index = best_cut(judge, sums, cuts, total, terms)
     return _Candidates(gain, low + step * (index + 1.0), total)
 
 
 @inline
 def _search_categories(
-    tree: Tree, leaf: Node, group: int, slots: int, unit: Lanes, sums: Floats
+    tree: Tree, leaf: Node, group: int, slots: int, judge: Judge, sums: Floats
 ) -> _Candidates:
     cuts = slots if slots > 2 else 1  # With two values, either one gives the same split.
-    clear_bytes(sums, 4 * cuts * _PER_CUT)
-    total = purity = broadcast(0.0)
+    clear_bytes(sums, 4 * cuts * PER_CUT)
+    total = terms = broadcast(0.0)
     link = leaf.first_tally
     while link != NOWHERE:
         tally = tally_at(tree, link)
         if group < tally.category_groups:
-            weight = unit * _category_weight(tally, group)
+            weight = judge.unit * _category_weight(tally, group)
             total += weight
-            purity += x_log_x(weight)
+            terms += term(judge, tally.label, weight)
             for slot in range(cuts):
-                _add_class(sums, slot, unit * _count(tally, group, slot), weight)
+                add_class(
+                    judge, sums, slot, tally.label, judge.unit * _count(tally, group, slot), weight
+                )
         link = tally.next
-    gain, slot_value = _best_cut(sums, cuts, total, purity)
+    gain, slot_value = best_cut(judge, sums, cuts, total, terms)
     return _Candidates(gain, slot_value, total)
 
 
 @inline
 def _search_every_value(
-    tree: Tree, leaf: Node, group: int, slots: int, unit: Lanes, sums: Floats
+    tree: Tree, leaf: Node, group: int, slots: int, judge: Judge, sums: Floats
 ) -> _Candidates:
     clear_bytes(sums, 4 * slots * LANES)
     total = gain = broadcast(0.0)
@@ -163,11 +191,11 @@ def _search_every_value(
     while link != NOWHERE:
         tally = tally_at(tree, link)
         if group < tally.category_groups:
-            weight = unit * _category_weight(tally, group)
+            weight = judge.unit * _category_weight(tally, group)
             total += weight
             gain -= x_log_x(weight)
             for slot in range(tally.slots):
-                count = unit * _count(tally, group, slot)
+                count = judge.unit * _count(tally, group, slot)
                 store(sums, slot * LANES, load(sums, slot * LANES) + count)
                 gain += x_log_x(count)
         link = tally.next
@@ -175,32 +203,9 @@ def _search_every_value(
     for slot in range(slots):
         branch = load(sums, slot * LANES)
         gain -= x_log_x(branch)
-        branches += where(branch > SMALLEST_BRANCH * total, 1.0, 0.0)
+        branches += where(branch > smallest_branch(judge, total), 1.0, 0.0)
     gain = where(branches > 1.0, gain + x_log_x(total), 0.0)
     return _Candidates(gain, broadcast(EVERY_VALUE), total)
-
-
-@inline
-def _add_class(sums: Floats, cut: int, inside: Lanes, weight: Lanes) -> None:
-    at = cut * _PER_CUT
-    purity = x_log_x(inside) + x_log_x(maximum(weight - inside, 0.0))
-    store(sums, at + _INSIDE, load(sums, at + _INSIDE) + inside)
-    store(sums, at + _PURITY, load(sums, at + _PURITY) + purity)
-
-
-@inline
-def _best_cut(sums: Floats, cuts: int, total: Lanes, purity: Lanes) -> tuple[Lanes, Lanes]:
-    """Each column's best gain and its cut's index, from n * entropy = n log n - sum(x log x)."""
-    entropy_before = x_log_x(total) - purity
-    best = index = broadcast(0.0)
-    for cut in range(cuts):
-        inside = load(sums, cut * _PER_CUT + _INSIDE)
-        outside = total - inside
-        entropy = x_log_x(inside) + x_log_x(outside) - load(sums, cut * _PER_CUT + _PURITY)
-        gain = entropy_before - entropy
-        is_better = (gain > best) & (minimum(inside, outside) > SMALLEST_BRANCH * total)
-        best, index = where(is_better, gain, best), where(is_better, cut, index)
-    return best, index
 
 
 @inline

@@ -108,6 +108,29 @@ def observe(tally: Tally, example: Example, weight: float) -> None:
 
 
 @kernel
+def cancel(tally: Tally, example: Example, weight: float) -> None:
+    """Take so much weight of an example out again, but never over half of what there is."""
+    values = values_of(example)
+    add_weight(tally, -min(weight, 0.5 * tally.weight))
+    for group in range(tally.number_groups):
+        gaussians, value = gaussians_of(tally, group), load(values, number_column(group))
+        before, mean = load(gaussians.weight, 0), load(gaussians.mean, 0)
+        taken = where(is_present(value), minimum(0.5 * before, weight), 0.0)
+        gap, variance = where(is_present(value), value - mean, 0.0), load(gaussians.variance, 0)
+        # Far out in a tail there is little to pair with: at most half the variance may go.
+        rate = minimum(taken / maximum(before - taken, TINY), 0.5 * variance / (gap * gap + TINY))
+        store(gaussians.weight, 0, before / (1.0 + rate))
+        store(gaussians.mean, 0, mean - rate * gap)
+        store(gaussians.variance, 0, (1.0 + rate) * (variance - rate * gap * gap))
+    for group in range(tally.category_groups):
+        counts, value = counts_of(tally, group), load(values, category_column(group))
+        for slot in range(tally.slots):
+            count = load(counts, slot * LANES)
+            taken = where(equal(value, slot), minimum(0.5 * count, weight), 0.0)
+            store(counts, slot * LANES, count - taken)
+
+
+@kernel
 def halve(tally: Tally) -> None:
     """Halve the weight of the statistics, which keeps every mean, variance and proportion."""
     for group in range(tally.number_groups):

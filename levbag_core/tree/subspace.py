@@ -17,10 +17,10 @@ from levbag_core.compiled.records import Bytes, Floats, Int32, Record, locator
 from levbag_core.inputs.example import (
     EXAMPLE_BYTES,
     Example,
-    category_column,
     column_count,
     example_of,
-    number_column,
+    nth_category,
+    nth_number,
     values_of,
 )
 from levbag_core.tree.layout import Tree, node_at
@@ -84,10 +84,10 @@ def project(tree: Tree, leaf: int, example: Example, scales: Floats, view: View)
     for index in range(size):
         pick = view.picks[index]
         if pick < example.numbers:
-            real, own = _number(pick), _number(numbers)
+            real, own = nth_number(pick), nth_number(numbers)
             numbers += 1
         else:
-            real, own = _category(pick - example.numbers), _category(categories)
+            real, own = nth_category(pick - example.numbers), nth_category(categories)
             categories += 1
         values_of(seen)[own] = values_of(example)[real]
         view.scales[own], view.columns[own] = scales[real], real
@@ -104,13 +104,3 @@ def _pick(key: np.uint64, pool: int, size: int, picks: NDArray[np.int32]) -> Non
         for earlier in range(index):
             pick = last if picks[earlier] == pick else pick
         picks[index] = pick
-
-
-@inline
-def _number(index: int) -> int:
-    return number_column(index // LANES) + index % LANES
-
-
-@inline
-def _category(index: int) -> int:
-    return category_column(index // LANES) + index % LANES

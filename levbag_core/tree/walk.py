@@ -1,4 +1,4 @@
-"""From the root to a leaf."""
+"""Branches, and the way through them from the root to a leaf."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,12 +6,22 @@ from numpy.typing import NDArray
 from levbag_core.compiled.jit import inline
 from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.records import Bytes, prefetch
-from levbag_core.inputs.example import Example, example_of, values_of
+from levbag_core.inputs.example import Example, example_of, is_category, values_of
 from levbag_core.tree.layout import NODE_BYTES, NOWHERE, Node, Tree, node_at, root_of, tally_at
+from levbag_core.tree.memory import add_node
 
 # A value compares with a node's cut in one of four ways. Each has a byte in the node's `routes`:
 # the distance from the first child to the one that it leads to. These lead to the second.
 MISSING, BELOW, ABOVE, EQUAL = (NODE_BYTES << 8 * comparison for comparison in range(4))
+
+
+@inline
+def fork(tree: Tree, node: Node, column: int, cut: float) -> tuple[int, int]:
+    """Give a node two empty children, and return them: for outside the cut, and for inside."""
+    inside = add_node(tree)
+    node.children, node.column, node.cut = add_node(tree), column, cut
+    node.routes = EQUAL if is_category(column) else EQUAL | BELOW
+    return node.children, inside
 
 
 @inline

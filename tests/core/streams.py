@@ -6,6 +6,8 @@ from levbag_core import archive
 from levbag_core.model import Model
 from levbag_core.settings import Settings
 
+BOOSTERS = ["adaboost", "gradient-boosting", "regularized-boosting"]
+
 
 def new_model(kinds, classes, reserved_bytes=0, **settings):
     """`kinds` has an n for each number and a c for each category."""

@@ -118,7 +118,7 @@ def test_a_damaged_file_is_refused(tmp_path):
         ({"X": [[1.0, "new"] + [0.0] * 5000]}, "max_memory"),
         ({"y": ["a", "b"]}, "1 rows, but y has 2"),
         ({"y": [b"bytes"]}, "y holds"),
-        ({"sample_weight": [-1]}, "not negative"),
+        ({"sample_weight": [-1]}, "set negative_weights"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(arguments, message):

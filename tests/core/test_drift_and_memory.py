@@ -5,7 +5,7 @@ import pytest
 
 from levbag_core.model import Model
 from levbag_core.tree.layout import Node
-from tests.core.streams import checkerboard, hits, new_model, tree_records
+from tests.core.streams import BOOSTERS, checkerboard, hits, new_model, tree_records
 
 
 def noisy(count, seed, flipped=False):
@@ -51,8 +51,9 @@ def test_the_bound_holds_and_costs_little_accuracy(learner):
     assert bound_hits.mean() > free_hits.mean() - 0.02
 
 
-def test_drift_is_followed_at_the_bound():
-    model = new_model("n" * 12, 2, max_memory=100_000)
+@pytest.mark.parametrize("learner", ["levbag", *BOOSTERS])
+def test_drift_is_followed_at_the_bound(learner):
+    model = new_model("n" * 12, 2, learner=learner, max_memory=100_000)
     hits(model, *noisy(100_000, seed=1))
     assert tree_records(model, Node)["is_dormant"].any()
     assert hits(model, *noisy(15_000, seed=2, flipped=True))[-5000:].mean() > 0.9

@@ -9,6 +9,7 @@ import pytest
 from levbag_core import archive
 from levbag_core.model import Model
 from levbag_core.presets import PRESETS
+from levbag_core.settings import is_used
 from levbag_core.tree.layout import Node
 from tests.core.streams import in_order_of_appearance, new_model, packed, tree_records
 
@@ -21,11 +22,13 @@ ROWS = 6000
 class Scenario:
     """A drifting stream with gaps, wild values, weights, and late features, values and classes."""
 
-    def __init__(self, learner, is_tight, seed):
+    def __init__(self, learner, is_tight, seed, options=()):
         random = np.random.default_rng(seed)
-        self.settings = {"learner": learner, "seed": seed, "grace_period": 30, "tie_threshold": 0.5}
+        self.settings = {"learner": learner, "seed": seed, "grace_period": 30, **dict(options)}
+        if is_used("tie_threshold", learner):
+            self.settings["tie_threshold"] = 0.5
         if is_tight:
-            self.settings["max_memory"] = 96 * 1024
+            self.settings["max_memory"] = (114 if "decorrelate" in self.settings else 96) * 1024
         rows = random.normal(size=(ROWS, len(KINDS)))
         for column in (column for column, kind in enumerate(KINDS) if kind == "c"):
             values = random.integers(2 + np.arange(ROWS) * column**2 // 3000)
@@ -38,6 +41,8 @@ class Scenario:
             rows[random.random(rows.shape) < 0.01] = odd
         rows[random.random(ROWS) < 0.01] = np.nan
         self.rows, self.weights = rows, random.choice([0, 0.3, 1, 1, 1, 4], ROWS)
+        if "negative_weights" in self.settings:
+            self.weights[random.random(ROWS) < 0.1] *= -1
 
     def run(self, cuts=(), between=lambda model: model, step=Model.test_then_train):
         model, answers = new_model("", 0, **self.settings), []
@@ -62,6 +67,10 @@ class Scenario:
     params=[
         *itertools.product(PRESETS, [False, True], [1]),
         *itertools.product(["levbag", "hoeffding-tree"], [False, True], [2]),
+        ("levbag", True, 3, {"decorrelate": True, "negative_weights": "pair", "criterion": "gini"}),
+        ("adaboost", False, 3, {"negative_weights": "inverse", "criterion": "significance"}),
+        ("regularized-boosting", False, 3, {"negative_weights": "pair", "loss": "logistic"}),
+        ("regularized-boosting", True, 4, {"decorrelate": True, "l2_penalty": 0, "cuts": 3}),
     ],
     ids=lambda case: f"{case[0]}-{'tight' if case[1] else 'roomy'}-{case[2]}",
 )

@@ -58,10 +58,10 @@ def test_a_class_weight_catches_more_of_the_class(learner):
     assert recall(trained(learner=learner)) < 0.3 < 0.6 < recall(weighted)
 
 
-def test_class_weights_leave_calibrated_probabilities_true():
+def test_class_weights_leave_calibrated_probabilities_as_they_are():
     rows, _ = payments(40_000, seed=9)
     chances = trained(learner="levbag", class_weights=(("fraud", 100),)).predict_proba(rows)
-    assert chances[:, 0].mean() == pytest.approx(0.005, rel=0.25)
+    assert (chances == trained(learner="levbag").predict_proba(rows)).all()
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,14 @@ def test_the_default_reaches_its_targets(data_dir, stream, target):
     assert accuracy(data_dir / f"{stream}.arff.gz") >= target
 
 
+@pytest.mark.parametrize(
+    ("learner", "target"),
+    [("adaboost", 88.5), ("regularized-boosting", 88.5), ("gradient-boosting", 85.4)],
+)
+def test_the_boosters_reach_their_targets_on_electricity(data_dir, learner, target):
+    assert accuracy(data_dir / "electricity.arff.gz", learner=learner) >= target
+
+
 def test_a_single_tree_on_electricity_is_close_to_moas(data_dir):
     path = data_dir / "electricity.arff.gz"
     assert accuracy(path, learner="hoeffding-tree") == pytest.approx(79.2, abs=0.7)

@@ -3,13 +3,14 @@
 import json
 import re
 from dataclasses import fields
+from enum import Enum
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from levbag_core.presets import PRESETS
-from levbag_core.settings import Settings, parse_size
+from levbag_core.settings import Settings, is_used, parse_size
 
 PAGE = Path(__file__).parents[2] / "docs" / "learners.md"
 
@@ -38,6 +39,9 @@ def test_sizes_are_read(text, size):
         ("class_weights", "balanced", "such as {fraud: 50}"),
         ("class_weights", {"fraud": 0}, "a number from"),
         ("calibrate", "yes", "true or false"),
+        ("criterion", "Gini", "entropy or gini or significance"),
+        ("learning_rate", 0.1, "levbag has no use for it"),
+        ("negative_weights", "inverse", "for adaboost only"),
         ("grace_period", float("nan"), "a number from 1"),
     ],
 )
@@ -53,16 +57,16 @@ def test_settings_override_the_preset_but_a_single_tree_stays_single():
 
 
 def spelled(value):
-    return json.dumps(value).strip('"')
+    return value.name.lower() if isinstance(value, Enum) else json.dumps(value).strip('"')
 
 
 def test_the_docs_list_every_setting_with_its_default_and_description():
     table = re.findall(r"^\| `(\w+)` \| `(.*?)` \| (.*?) \|$", PAGE.read_text(), re.MULTILINE)
-    recipe = Settings().recipe
+    usual, boosted = Settings().recipe, Settings(learner="regularized-boosting").recipe
     assert table == [
         (
-            setting.name,
-            spelled(getattr(recipe, setting.name, setting.default)),
+            name := setting.name,
+            spelled(getattr(usual if is_used(name, "levbag") else boosted, name, setting.default)),
             setting.metadata["description"],
         )
         for setting in fields(Settings)

@@ -73,7 +73,7 @@ def test_odd_floats_and_a_byte_order_mark_are_taken():
         (b'{"a.b": 1, "a": {"b": 2}}', "bad_field_name"),
         (b'{"id": {"a": 1}}', "bad_id"),
         (b'{"label": [1]}', "bad_label"),
-        (b'{"w": -1}', "bad_weight"),
+        (b'{"w": -1e13}', "bad_weight"),
         (b'{"w": "heavy"}', "bad_weight"),
     ],
     ids=lambda value: str(value)[:20],

@@ -184,3 +184,13 @@ def test_settings_name_classes_in_any_spelling_and_hold_after_a_restore(line):
     assert line.learner.classes[line.learner.quality.positive] == "ok"
     assert line.learner.quality.summary().average_precision > 0.5  # The rare class's is under 0.2.
     assert ["'fruad'" in warning for warning in line.learner.warnings()] == [True]
+
+
+def test_a_negative_weight_is_refused_until_the_model_is_told_what_to_do(line):
+    record = {"x": 1, "label": "a", "w": -1}
+    (refusal,) = line(weight="w").send(record)
+    assert refusal.reason == "bad_weight"
+    assert "model.negative_weights" in str(refusal)
+    pairing = line({"negative_weights": "pair"}, weight="w")
+    pairing.send(record)
+    assert pairing.learner.learned == 1

@@ -28,7 +28,7 @@ from levbag_core import Classifier
 SETS = Path(__file__).parent / "sets"
 JOURNAL_ID = "golden"
 CLASSES = ["low", "high", "blå"]
-LEARNERS = ["levbag", "leveraging-bagging"]
+LEARNERS = ["levbag", "leveraging-bagging", "adaboost", "regularized-boosting"]
 PART_BYTES = 2048
 CONFIG = {
     "name": "golden",

@@ -110,7 +110,7 @@ def compare(
     if plots is not None:
         comparison_output.prepare_plots(plots)
 
-    progress.compile_learners()
+    progress.compile_learners(*(contender.learner for contender in contenders))
     trials = Trials(progress.with_notes, sections.late_labels, delay, is_traced=plots is not None)
     results = trials.run_all(
         lambda name, seed: open_source(name, sections.input, flags, hints, limit=limit, seed=seed),

@@ -70,7 +70,7 @@ def demo(
             flush=True,
         )
         progress.say_notes(source)
-        progress.compile_learners()
+        progress.compile_learners("levbag")
         last = _watch(source, seconds)
     progress.say_notes(source)
     progress.say_rejections(source)

@@ -95,7 +95,7 @@ def evaluate(
         from levbag.offline.evaluation import Evaluation
 
         progress.say_notes(rows)
-        progress.compile_learners()
+        progress.compile_learners(sections.model.learner)
         evaluation = Evaluation(rows, sections.model, sections.late_labels, delay)
         if predictions is not None:
             evaluation.learner.reasons = sections.output.reasons

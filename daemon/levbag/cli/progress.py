@@ -47,7 +47,7 @@ def say_rejections(source: "Source") -> None:
             say(f"  {problem}")
 
 
-def compile_learners() -> None:
+def compile_learners(*learners: str) -> None:
     """Load the compiled code, and explain the wait if it has to be made first."""
     from levbag_core.model import warm_up
 
@@ -58,7 +58,7 @@ def compile_learners() -> None:
     )
     notice.start()
     try:
-        warm_up()
+        warm_up(*learners)
     finally:
         notice.cancel()
 

@@ -107,7 +107,7 @@ def tune(
             raise BadUsage(
                 f"{rows.name}: --fraction {fraction:g} leaves one part of it without a row."
             )
-        progress.compile_learners()
+        progress.compile_learners(model.learner)
         brake = _Brake(Stopped)
         runs = Runs(
             recording, first_rows, sections.late_labels, delay, progress.with_progress, brake.check

@@ -132,9 +132,9 @@ def _weight(fields: dict[str, Any], path: str) -> float:
     if is_missing(value):
         return 1.0
     weight = None if isinstance(value, dict | list) else as_number(value)
-    if weight is None or math.isnan(weight) or not 0 <= weight <= limits.WEIGHT:
+    if weight is None or math.isnan(weight) or abs(weight) > limits.WEIGHT:
         raise BadEvent(
             Reason.BAD_WEIGHT,
-            f"the weight in {quoted(path)} must be a number from 0 to {limits.WEIGHT:g}",
+            f"the weight in {quoted(path)} must be a number no larger than {limits.WEIGHT:g}",
         )
     return weight

@@ -65,6 +65,11 @@ class Learner:
 
         Raises `BadEvent` and changes nothing if the event can't be taken whole.
         """
+        if event.weight < 0 and not self._model.takes_negative_weights:
+            raise BadEvent(
+                Reason.BAD_WEIGHT,
+                "the weight is negative: mend it, or set model.negative_weights to ignore or pair",
+            )
         encoded = self._encoder.encode(event.features, self._strict, event.label is not None)
         if event.label is None:
             self._enqueue(event, encoded, _NO_LABEL, serve=True)
@@ -107,6 +112,8 @@ class Learner:
             return
         rows, ages = queue.rows(self._model.n_features), queue.ages()
         labels, weights = np.array(queue.labels, np.int32), np.array(queue.weights, np.float64)
+        if not self._model.takes_negative_weights:  # An earlier model may have let one wait.
+            weights = weights.clip(min=0)
         started = time.perf_counter()
         batch, explained = (rows, labels, weights, ages), None
         if self.reasons and queue.to_serve:

@@ -52,7 +52,9 @@ class Process(ABC):
     def _load_learners(self) -> None:
         """On a thread, as a compile on a slow machine must not look like a stall."""
         _log.info("Loading the learners. A first start compiles them, which takes a while")
-        loading = threading.Thread(target=warm_up, name="compile", daemon=True)
+        config = self._context.config
+        learners = [model.learner for model in (config.model, *config.challengers.values())]
+        loading = threading.Thread(target=warm_up, args=learners, name="compile", daemon=True)
         loading.start()
         while loading.is_alive():
             self.monitor.beat()

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 
+from levbag_core.boosting.layout import STAGE_BYTES
 from levbag_core.compiled.lanes import LANES
 from levbag_core.drift.adwin import DETECTOR_BYTES
 from levbag_core.ensemble.members import MEMBER_BYTES
+from levbag_core.inputs.decorrelation import CORRELATIONS_BYTES
 from levbag_core.inputs.example import MAX_SLOTS, column_count
 from levbag_core.inputs.feature import FEATURE_BYTES
+from levbag_core.presets import Recipe
 from levbag_core.stages.shared import CLASS_BYTES
 from levbag_core.tree import layout
 
 _COUNTER_BYTES = 352  # the records that a model has one of
-_MEMBER_BYTES = DETECTOR_BYTES + MEMBER_BYTES + 4 * LANES  # with its losses
+_MEMBER_BYTES = DETECTOR_BYTES + max(MEMBER_BYTES + 4 * LANES, STAGE_BYTES)  # with its losses
 _LARGEST_REGION = 2**31 - 64  # Links within one are 32 bits wide.
 
 
@@ -24,10 +27,11 @@ class Budget:
     tree: int  # each member's
 
     @classmethod
-    def divide(cls, size: int, members: int) -> "Budget":
+    def divide(cls, size: int, recipe: Recipe) -> "Budget":
         """Give a 32nd each to the schema and to the label means, and the rest to the members."""
         part = min(max(size // 32, 0), _LARGEST_REGION)
-        tree = (size - 2 * part - _COUNTER_BYTES) // members - _MEMBER_BYTES
+        fixed = _COUNTER_BYTES + (CORRELATIONS_BYTES if recipe.decorrelate else 0)
+        tree = (size - 2 * part - fixed) // recipe.members - _MEMBER_BYTES
         return cls(schema=part, label_means=part, tree=min(tree // 64 * 64, _LARGEST_REGION))
 
     def holds(self, numbers: int, categories: int, classes: int) -> bool:

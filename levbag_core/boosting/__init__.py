@@ -1,0 +1,1 @@
+"""Gradient trees: each fits what the trees before it leave of the loss."""

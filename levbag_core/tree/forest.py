@@ -1,0 +1,49 @@
+"""A model's trees as Python holds them: a region of the same size for each."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.arrays import Parts, reserve
+from levbag_core.tree.layout import NODE_BYTES, NOWHERE, TALLIES_START, Branch, Tree
+
+
+class Forest:
+    """It starts with one empty leaf in each tree."""
+
+    def __init__(self, count: int, tree_bytes: int, bare_size: int) -> None:
+        self.regions = reserve(count, tree_bytes)
+        self._headers = self.regions[:, : Tree.dtype.itemsize].view(Tree.dtype)[:, 0]
+        self._root, self._bare_size = tree_bytes - NODE_BYTES, bare_size
+        self.plant(np.arange(count))
+
+    def plant(self, trees: NDArray[np.intp]) -> None:
+        self.regions[trees, :TALLIES_START] = self.regions[trees, self._root :] = 0
+        self._headers["capacity"][trees] = self.regions.shape[1]
+        self._headers["tallies_end"][trees] = TALLIES_START
+        self._headers["nodes_start"][trees] = self._root
+        self._headers["bare_size"][trees] = self._bare_size
+
+    def unsplit(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self._headers["nodes_start"] == self._root)
+
+    def parts(self) -> Parts:
+        tallies_end, nodes_start = self._headers["tallies_end"], self._headers["nodes_start"]
+        for tree, region in enumerate(self.regions):
+            yield f"tree{tree}.header", region[:TALLIES_START]
+            yield f"tree{tree}.tallies", region[TALLIES_START : tallies_end[tree]]
+            yield f"tree{tree}.nodes", region[nodes_start[tree] :]
+
+    def column_gains(self, columns: int) -> NDArray[np.float64]:
+        """For each column, the sum of its splits' gains, each times its share of the stream."""
+        gains = np.zeros(columns)
+        for region, start in zip(self.regions, self._headers["nodes_start"], strict=True):
+            nodes = region[start:].view(Branch.dtype)
+            level, shares = nodes[-1:], np.ones(1)
+            while (is_branch := level["children"] != NOWHERE).any():
+                level, shares = level[is_branch], shares[is_branch]
+                np.add.at(gains, level["column"], shares * level["gain"])
+                outside = (level["children"] - start) // NODE_BYTES
+                inside_shares = shares * level["inside_share"]
+                level = nodes[np.concatenate([outside, outside + 1])]
+                shares = np.concatenate([shares - inside_shares, inside_shares])
+        return gains
