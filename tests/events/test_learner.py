@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.events.event import BadEvent, Event
 from levbag.events.learner import Learner
@@ -194,3 +195,15 @@ def test_a_negative_weight_is_refused_until_the_model_is_told_what_to_do(line):
     pairing = line({"negative_weights": "pair"}, weight="w")
     pairing.send(record)
     assert pairing.learner.learned == 1
+
+
+def test_features_are_ranked_by_name_and_one_that_was_retyped_starts_anew(line):
+    line, draw = line(), random.Random(1)
+    assert line.learner.ranking() == {}
+    rows = [{name: draw.random() for name in ("noise", "strong", "weak")} for _ in range(4000)]
+    line.send(*(row | {"label": 2 * row["strong"] + row["weak"] > 1.5} for row in rows))
+    ranking = line.learner.ranking()
+    assert (list(ranking), sum(ranking.values())) == (["strong", "weak", "noise"], pytest.approx(1))
+    retyped = Learner.restore(line.learner.export(), InputConfig(types={"strong": "category"}))
+    assert list(retyped.ranking()) == ["weak", "noise"]
+    assert sum(retyped.ranking().values()) == pytest.approx(1)

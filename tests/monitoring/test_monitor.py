@@ -1,5 +1,6 @@
 import json
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from levbag.config.schema import LogConfig
 from levbag.monitoring import logs
-from levbag.monitoring.monitor import ModelView, Monitor
+from levbag.monitoring.monitor import ChallengerView, ModelView, Monitor
 from levbag_core.evaluation.quality import Quality
 
 AWKWARD = 'a "b"\n<script>\\\x1b[31m'
@@ -75,3 +76,23 @@ def test_the_throttle_lets_each_kind_through_once_a_period():
     times = iter([0, 1, 2, 11])
     throttle = logs.Throttle(10, lambda: next(times))
     assert [throttle.allows(kind) for kind in "aaba"] == [True, False, True, True]
+
+
+def test_the_status_ranks_a_bounded_number_of_features_and_none_without_a_share():
+    monitor = Monitor("m")
+    monitor.show_ranking({f"f{index}": 0.002 for index in range(500)})
+    assert len(monitor.status()["ranking"]) == 20
+    monitor.show_ranking({AWKWARD: 1.0, "idle": 0.0})
+    assert monitor.status()["ranking"] == [{"feature": AWKWARD, "share": 1.0}]
+
+
+def test_a_challenger_that_has_gone_leaves_no_gauge():
+    monitor, champion = Monitor("m"), view(["a"], [0], [0])
+    rival = ChallengerView(champion, 1, {"accuracy": (0.5, None)})
+    monitor.show_model(replace(champion, challengers={"rival": rival}))
+    contenders = {s.labels["contender"] for s in samples(monitor, "levbag_accuracy_ratio")}
+    assert contenders == {"champion", "rival"}
+    assert [s.value for s in samples(monitor, "levbag_challenger_difference")] == [0.5]
+    assert samples(monitor, "levbag_challenger_difference_margin") == []
+    monitor.show_model(champion)
+    assert b"rival" not in generate_latest(monitor.metrics.registry)

@@ -88,6 +88,7 @@ def test_a_challenger_is_scored_on_late_labels_and_its_promotion_survives_a_cras
     wait_for(standby, learned=4000)
 
     status = leader.status()
+    assert status["ranking"] == []  # The champion has no split.
     bag = status["challengers"]["bag"]
     assert standby.status()["challengers"] == status["challengers"]
     assert (bag["accuracy"], bag["pairs"]) == (alone.quality.summary().accuracy, 1000)
@@ -149,3 +150,4 @@ def test_a_model_trained_on_history_is_imported_and_gives_its_reasons(deployment
     assert served[0].keys() == schema["properties"].keys()
     jsonschema.validate(served[0], schema)
     wait_for(service, learned=4200)
+    assert {one["feature"] for one in service.status()["ranking"][:2]} == {"x", "y"}

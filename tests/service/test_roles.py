@@ -62,6 +62,8 @@ def test_a_scorer_waits_for_the_learner_and_then_follows_its_snapshots(deploymen
     deployment.send_examples(range(3000), flipped=True)
     assert served_by(deployment, scorer, generation=1, learned=3300) == "false"
     assert learner.metric("levbag_unlearned_events_total", reason="bad_label") == 1
+    ranking = [{"feature": "x", "share": 1.0}]
+    learner.wait_until(lambda: learner.status()["ranking"] == scorer.status()["ranking"] == ranking)
     assert "Cannot learn what a scorer took" in learner.log()
     assert any(one["reasons"] for one in deployment.predictions())
     assert "odd" in [one["id"] for one in deployment.predictions()]

@@ -145,6 +145,11 @@ class Learner:
         table = np.array(rows, np.float64).reshape(len(events), self._model.n_features)
         return self._model.member_predictions(table)
 
+    def ranking(self) -> dict[str, float]:
+        """By feature, highest first, its share of the splits' gain. It visits every node."""
+        self.flush()
+        return self.schema.ranked(self._model.feature_ranking().tolist())
+
     def warnings(self) -> list[str]:
         """What a user should look at."""
         settings, warnings = self.settings, self.schema.warnings()

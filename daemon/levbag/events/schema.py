@@ -81,6 +81,12 @@ class Schema(msgspec.Struct):
     def feature_types(self) -> dict[str, FeatureType]:
         return {c.name: c.type for c in self.columns if c.name is not None}
 
+    def ranked(self, gains: list[float]) -> dict[str, float]:
+        """Each named column's share of their sum, highest first; all 0 if there is none."""
+        named = {c.name: g for c, g in zip(self.columns, gains, strict=True) if c.name is not None}
+        total = sum(named.values()) or 1.0
+        return {name: named[name] / total for name in sorted(named, key=lambda n: -named[n])}
+
     def sample(self, row: list[float]) -> None:
         for column, value in zip(self.columns, row, strict=True):
             if column.categories is None and abs(value) < 1e300:  # so neither NaN nor infinite

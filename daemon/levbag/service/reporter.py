@@ -13,6 +13,8 @@ from levbag.service.symptoms import Symptoms
 _log = logging.getLogger(__name__)
 _CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counters at every commit.
 _TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
+_RANK_EVERY = 2.0  # seconds, at the soonest
+_RANKING_SHARE = 0.005  # of the loop's time
 
 
 def view_of(learner: Learner, generation: int, warnings: list[str]) -> ModelView:
@@ -46,11 +48,30 @@ class Reporter:
         self._shown: ModelView | None = None
         self._position: tuple[str, int] | None = None
         self._busy_until = 0.0
+        self._ranked = (0, 0)  # the generation, and how much it had learned
+        self._rank_after = 0.0
         self._symptoms = Symptoms()
         self.handed_over = 0  # events that this process has taken from scorers
 
     def show(self, state: ReplicaState) -> None:
         """Call it between transactions, as often as you like."""
+        self._show_ranking(state)
+        self._show_figures(state)
+
+    def _show_ranking(self, state: ReplicaState) -> None:
+        if state.champion is None:
+            return
+        started, learner = time.monotonic(), state.champion.learner
+        generation, ranked = state.cursor.generation, self._ranked
+        is_due = learner.learned != ranked[1] and started >= self._rank_after
+        if generation != ranked[0] or is_due:
+            cpu_before = time.thread_time()
+            self._monitor.show_ranking(learner.ranking())
+            pause = (time.thread_time() - cpu_before) / _RANKING_SHARE
+            self._ranked = generation, learner.learned
+            self._rank_after = started + max(pause, _RANK_EVERY)
+
+    def _show_figures(self, state: ReplicaState) -> None:
         started, position = time.monotonic(), (state.journal_id, state.position)
         if state.champion is None or position == self._position or started < self._busy_until:
             return

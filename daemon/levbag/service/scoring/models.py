@@ -84,6 +84,7 @@ class Models:
         self._is_empty = not learner.learned
         self._current_at = max(self._current_at, snapshot_id.taken.timestamp())
         monitor.show_model(view_of(learner, generation, []))
+        monitor.show_ranking(learner.ranking())
         monitor.show_model_age(lambda: max(time.time() - self._current_at, 0))
         monitor.metrics.snapshot_success.set(snapshot_id.taken.timestamp())
         monitor.metrics.snapshot_pause.set(time.monotonic() - started)
