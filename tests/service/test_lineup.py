@@ -109,7 +109,8 @@ def pair(tmp_path):
     return Pair(tmp_path)
 
 
-def test_a_challenger_is_what_it_would_have_been_as_champion_and_changes_no_answer(tmp_path):
+@pytest.mark.parametrize("rival", [TREE, {"learner": "regularized-boosting", "members": 3}])
+def test_a_challenger_is_what_it_would_be_as_champion_and_changes_no_answer(tmp_path, rival):
     def run(name, **sections):
         pair = Pair(tmp_path / name)
         pair.start(**sections)
@@ -119,9 +120,9 @@ def test_a_challenger_is_what_it_would_have_been_as_champion_and_changes_no_answ
         pair.reveal(held)
         return pair, [event.served.prediction == event.label for event in served + held]
 
-    both, right = run("both", challengers={"tree": TREE})
+    both, right = run("both", challengers={"tree": rival})
     alone, right_alone = run("alone")
-    tree, right_tree = run("tree", model=TREE)
+    tree, right_tree = run("tree", model=rival)
     challenger = both.state.champion.challengers["tree"]
     assert (digest(both.champion.export()), right) == (digest(alone.champion.export()), right_alone)
     assert digest(challenger.learner.export()) == digest(tree.champion.export())
@@ -182,6 +183,13 @@ def test_a_challenger_without_room_holds_nothing_up(pair):
         pair.start(challengers={"big": {"members": 1000, "max_memory": "64KiB"}})
 
 
+def test_a_weight_that_only_the_champion_takes_is_no_fault(pair):
+    pair.start(model=MODEL | {"negative_weights": "pair"}, challengers={"tree": TREE})
+    pair.feed(msgspec.structs.replace(e, weight=e.id % 3 - 1.0) for e in events(range(200)))
+    pair.feed([Event(200, {"x": 0.5}, weight=-1.0)])
+    assert (pair.champion.learned, pair.learned()) == (200, {"tree": 200})
+
+
 def test_a_promotion_outlasts_changes_of_config_and_can_be_undone(pair):
     challengers = {"tree": TREE, "bag": BAG}
     pair.start(challengers=challengers)
@@ -236,6 +244,15 @@ def test_an_import_takes_the_configs_bound_and_costs_and_leaves_the_challengers(
     assert pair.champion.settings == Settings(**TREE, max_memory="8MiB", threshold=0.3)
     assert (pair.champion.learned, pair.learned()) == (400, {"bag": 50})
     assert not list(pair.folder.glob("import-*"))
+
+
+def test_a_model_that_cannot_take_the_configs_settings_is_refused(pair):
+    pair.start(model=MODEL | {"learner": "adaboost", "negative_weights": "inverse"})
+    with pytest.raises(BadUsage, match="inverse is for adaboost only"):
+        pair.import_(trained(events(range(50))))
+    pair.start(model=TREE | {"max_memory": "64KiB"})
+    with pytest.raises(BadUsage, match="max_memory"):
+        pair.import_(trained(Event(n, {"shop": f"s{n}"}, "no") for n in range(200)))
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,8 @@ class Challenger:
         self._twins[id(event)] = event, twin
         try:
             self.learner.serve(twin)
-        except BadEvent:  # It has no room for all of it. A replay would learn what fits.
-            twin.label = None
+        except BadEvent:  # It lacks room, or takes no negative weight. Learn what a replay would.
+            twin.label, twin.weight = None, 1.0
             self.learner.serve(twin)
             if event.label is not None:
                 self.learn(event, age=0)
@@ -60,7 +60,7 @@ class Challenger:
         """`age` is how many labels the champion has learned since it served the event."""
         if pending := self._twins.get(id(event)):
             twin, has_answered = pending[1], True
-            twin.label = event.label
+            twin.label, twin.weight = event.label, event.weight
         else:
             assert event.served is not None
             own = (event.served.shadows or {}).get(self._key)

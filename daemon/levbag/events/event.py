@@ -14,7 +14,7 @@ class Effect(msgspec.Struct, gc=False):
     effect: float
 
 
-class Served(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
+class Served(msgspec.Struct, array_like=True, gc=False):
     """A prediction as it was published. Part of the journal's format."""
 
     prediction: str | None

@@ -14,7 +14,8 @@ from levbag_core.archive import State
 from levbag_core.model import ModelFull
 
 _THE_MACHINES = ("max_memory", "threads")  # always the config's, by which a pod is sized
-_THE_DECISIONS = ("class_weights", "threshold", "positive_class")  # the config's, if it has them
+# These are the config's if it has them.
+_THE_DECISIONS = ("class_weights", "threshold", "positive_class", "negative_weights")
 _MOST_SHOWN = 5
 
 
@@ -50,6 +51,8 @@ def fitted(trained: Trained, blueprint: Blueprint, in_use: Collection[str] = ())
         return stored.with_settings(trained.learner, settings)
     except ModelFull as error:
         raise BadUsage(f"model.{error}: raise it, or train with this config") from error
+    except ValueError as error:
+        raise BadUsage(f"its learner can't take the config's model.{error}") from error
 
 
 def _mismatches(
