@@ -77,6 +77,21 @@ def test_enough_sources_get_a_verdict_without_those_where_the_metric_is_undefine
     assert "on 6 sources: average ranks must differ by over 0.80." in out
 
 
+@pytest.mark.parametrize("command", [["compare"], ["tune", "--trials", 1]])
+def test_a_column_that_is_taken_for_the_label_is_named(levbag, tmp_path, command):
+    (tmp_path / "rows.csv").write_text(ROWS.replace("label", "last"))
+    assert "the label is the column 'last'" in levbag(*command, "rows.csv", "--members", 1)[2]
+
+
+def test_a_setting_goes_to_the_learners_that_have_a_use_for_it(levbag):
+    flags = ["rows.csv", "--members", 3, "--json"]
+    both = ["--learner", "levbag,adaboost", "--set", "learning_rate=1"]
+    results = json.loads(levbag("compare", *flags, *both)[1])["results"]
+    for result, own in zip(results, [[], ["--learner", "adaboost", *both[2:]]], strict=True):
+        alone = json.loads(levbag("evaluate", *flags, *own)[1])
+        assert result["mean"]["log_loss"] == alone["log_loss"]
+
+
 def test_only_the_plots_need_the_extra(levbag, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert levbag("compare", "rows.csv", "--members", "1")[0] == 0
@@ -89,6 +104,7 @@ def test_only_the_plots_need_the_extra(levbag, monkeypatch):
     [
         (["SEA(50)", "absent.csv"], "absent.csv"),
         (["rows.csv", "--learner", "levbog"], "did you mean 'levbag'"),
+        (["rows.csv", "--learner", "levbag", "--set", "loss=squared"], "has no use for it"),
         (["rows.csv", "--metric", "f1"], "--metric takes one of accuracy"),
         (["rows.csv", "--plots", "rows.csv"], "Cannot write plots"),
         (["JOIN(-,rows.csv,1,1)", "--seeds", "2"], "only once"),

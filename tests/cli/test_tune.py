@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from levbag.cli import tune_output
-from levbag.offline.tuning.space import search_space
+from levbag.offline.tuning.space import nearest_point, search_space
 from levbag_core.presets import PRESETS
 from levbag_core.settings import Settings
 
@@ -92,7 +92,8 @@ def test_ctrl_c_gives_the_best_so_far(levbag, monkeypatch, presses):
 def test_a_learner_takes_every_value_of_its_space(learner):
     settings = Settings(learner=learner)
     space = search_space(settings, fixed=())
-    assert len(space) > 3
+    start = nearest_point(space, settings)
+    assert nearest_point(space, replace(settings, **start)) == start
     for name, values in space.items():
         for value in getattr(values, "choices", None) or (values.low, values.high):
             assert getattr(replace(settings, **{name: value}), name) == value
@@ -104,6 +105,8 @@ def test_what_a_learner_ignores_is_not_searched():
 
     assert searched("levbag") - searched("hoeffding-tree") == {"poisson_mean", "drift_confidence"}
     assert searched("levbag") - searched("online-bagging") == {"drift_confidence"}
+    assert searched("adaboost") - searched("levbag") == {"learning_rate"}
+    assert searched("regularized-boosting") - searched("adaboost") == {"l2_penalty", "loss"}
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """`levbag compare`: several learners on several sources, over several seeds."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,8 +31,8 @@ from levbag.cli.source_options import (
 from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
+    from levbag.config.schema import Sections
     from levbag.offline.analysis.trials import Trial
-    from levbag_core.settings import Settings
 
 _USUAL_RIVALS = ("leveraging-bagging", "online-bagging", "hoeffding-tree")
 
@@ -89,7 +89,6 @@ def compare(
 ) -> None:
     """Evaluate several learners on the same rows, and rank them."""
     from levbag.cli import comparison_output, progress
-    from levbag.config.loading import load_sections
     from levbag.offline.analysis.comparison import Comparison
     from levbag.offline.analysis.trials import Trials
     from levbag.offline.evaluation import FIGURES
@@ -100,9 +99,12 @@ def compare(
     if metric not in FIGURES:
         raise BadUsage(f"--metric takes one of {', '.join(FIGURES)}, not {metric!r}.")
     named = {"members": members, "seed": seed}
-    sections = load_sections(config, model_overrides(settings or [], named))
+    sections, *others = _contenders(config, model_overrides(settings or [], named), learners)
     seed_range = range(sections.model.seed, sections.model.seed + seeds)
-    contenders = _contenders(sections.model, learners, seed_range[-1])
+    try:
+        contenders = [replace(each.model, seed=seed_range[-1]) for each in (sections, *others)]
+    except ValueError as error:
+        raise BadUsage(str(error)) from None
     flags = ColumnFlags(label, id_column, weight, ignore or ())
     hints = checked_hints(header, separator, decimal, encoding)
     sources = list(dict.fromkeys(sources))
@@ -127,13 +129,32 @@ def compare(
         comparison_output.write_plots(comparison, plots)
 
 
-def _contenders(model: "Settings", flags: Sequence[str] | None, last_seed: int) -> list["Settings"]:
+def _contenders(
+    config: Path | None, overrides: Mapping[str, object], flags: Sequence[str] | None
+) -> list["Sections"]:
+    """Each learner takes those of the settings that it has a use for."""
+    from levbag.config.loading import load_sections
+    from levbag_core.settings import Settings, is_used
+
     names = [name.strip() for flag in flags or () for name in flag.split(",") if name.strip()]
+    names = names or [load_sections(config, overrides).model.learner, *_USUAL_RIVALS]
+    # What is given with --set and suits no learner is a mistake, so it is left in to be refused.
+    keys = [setting.name for setting in fields(Settings)]
+    keys = [key for key in keys if key not in overrides or any(is_used(key, n) for n in names)]
+    return [
+        load_sections(
+            config,
+            {**overrides, **{k: None for k in keys if not is_used(k, name)}, "learner": name},
+        )
+        for name in _known(names)
+    ]
+
+
+def _known(names: Sequence[str]) -> list[str]:
+    from levbag_core.settings import Settings
+
     try:
-        return [
-            replace(model, learner=name, seed=last_seed)
-            for name in dict.fromkeys(names or (model.learner, *_USUAL_RIVALS))
-        ]
+        return [Settings(learner=name).learner for name in dict.fromkeys(names)]
     except ValueError as error:
         raise BadUsage(str(error)) from None
 
@@ -160,6 +181,7 @@ def _reported(trials: Iterable["Trial"]) -> Iterator["Trial"]:
     for trial in trials:
         if trial.source.name not in told:
             told.add(trial.source.name)
+            progress.say_label(trial.source)
             for warning in trial.warnings:
                 progress.say(f"Warning: {trial.source.name}: {warning}.")
             progress.say_rejections(trial.source)

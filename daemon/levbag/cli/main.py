@@ -12,6 +12,7 @@ from levbag.cli.evaluate import evaluate
 from levbag.cli.generate import generate
 from levbag.cli.operate import promote, reset
 from levbag.cli.produce import produce
+from levbag.cli.report import report
 from levbag.cli.serve import check, run
 from levbag.cli.tune import tune
 from levbag.errors import Failure
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_OFFLINE = (evaluate, compare, tune, generate)
+_OFFLINE = (evaluate, compare, tune, report, generate)
 for command in (demo, run, check, produce, *_OFFLINE, promote, reset):
     app.command()(command)
 app.add_typer(snapshot.app, name="snapshot")

@@ -107,6 +107,7 @@ def tune(
             raise BadUsage(
                 f"{rows.name}: --fraction {fraction:g} leaves one part of it without a row."
             )
+        progress.say_label(rows)
         progress.compile_learners(model.learner)
         brake = _Brake(Stopped)
         runs = Runs(

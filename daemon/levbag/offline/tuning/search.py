@@ -1,21 +1,23 @@
 """Optuna's search on the first part, and the judgement of its best on the rest."""
 
-from collections.abc import Callable, Mapping
+import random
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import optuna
-from optuna.distributions import BaseDistribution
 from optuna.trial import TrialState
 
 from levbag.errors import BadUsage
 from levbag.offline.analysis.scoring import LOWER_IS_BETTER
 from levbag.offline.tuning.runs import Figures, Runs, Whole
+from levbag.offline.tuning.space import Space, nearest_point
 from levbag_core.settings import Settings
 
-_RANDOM_SHARE = 3  # A third of the trials are drawn at random, before the sampler takes aim.
-_MOST_RANDOM = 20
+_SCOUT_SHARE = 3  # A third of the trials are drawn at random, before the sampler takes aim.
+_MOST_SCOUTS = 20
+_DRAWN_BY_A_SCOUT = 4
 _DIGITS = 3
 
 
@@ -44,23 +46,16 @@ class Search:
     def tuned(self) -> Settings:
         return replace(self.untuned, **self.best.changes)
 
-    def explore(
-        self, space: Mapping[str, BaseDistribution], trials: int, tell: Callable[[Attempt], None]
-    ) -> None:
+    def explore(self, space: Space, trials: int, tell: Callable[[Attempt], None]) -> None:
         """If it is stopped, the trials that have ended stand."""
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(
-            seed=self.untuned.seed % 2**32,
-            n_startup_trials=min(trials // _RANDOM_SHARE + 1, _MOST_RANDOM),
-        )
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        self._introduce_untuned(study, space)
+        start = nearest_point(space, self.untuned)
+        study = self._new_study(space, start, trials)
         for number in range(1, trials + 1):
             trial = study.ask(dict(space))
             # What is run is what is printed, so the config gives the very same figures.
-            changes = {name: _rounded(trial.params[name]) for name in space}
-            first_part = self.runs.first_part(replace(self.untuned, **changes), f"Trial {number}")
-            attempt = Attempt(changes, first_part.figures)
+            drawn = ((name, trial.params[name]) for name in space)
+            changes = {name: _rounded(value) for name, value in drawn if value != start[name]}
+            attempt = Attempt(changes, self._figures_with(changes, f"Trial {number}"))
             self.attempts.append(attempt)
             if (merit := self._merit(attempt.figures)) is None:
                 study.tell(trial, state=TrialState.FAIL)
@@ -84,14 +79,30 @@ class Search:
         ahead, behind = sum(lead > 0 for lead in leads), sum(lead < 0 for lead in leads)
         return self._lead(tuned.rest, untuned.rest), ahead, behind
 
-    def _introduce_untuned(
-        self, study: optuna.Study, space: Mapping[str, BaseDistribution]
-    ) -> None:
-        """The sampler can then look near them. They may lie outside the space."""
-        own = {name: getattr(self.untuned.recipe, name) for name in space}
+    def _new_study(self, space: Space, start: dict[str, Any], trials: int) -> optuna.Study:
+        """Among so many settings, a point that is all random is nearly always a bad one.
+
+        So the first trials each draw a few, and keep the others as they are at `start`.
+        """
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        seed, scouts = self.untuned.seed, min(trials // _SCOUT_SHARE + 1, _MOST_SCOUTS)
+        sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=scouts + 1)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
         merit = self._merit(self.baseline.figures)
-        with suppress(ValueError):
-            study.add_trial(optuna.create_trial(params=own, distributions=dict(space), value=merit))
+        study.add_trial(optuna.create_trial(params=start, distributions=dict(space), value=merit))
+        chance = random.Random(seed)
+        for _ in range(scouts):
+            drawn = chance.sample(list(space), min(len(space), _DRAWN_BY_A_SCOUT))
+            study.enqueue_trial({name: start[name] for name in space if name not in drawn})
+        return study
+
+    def _figures_with(self, changes: dict[str, Any], verb: str) -> Figures:
+        """Undefined if `max_memory` has no room for these settings, or for all rows under them."""
+        with suppress(BadUsage):
+            figures, labels = self.runs.first_part(replace(self.untuned, **changes), verb)
+            if labels == self._first_labels:
+                return figures
+        return dict.fromkeys(self.baseline.figures)
 
     def _merit(self, figures: Figures) -> float | None:
         value = figures[self.metric]

@@ -1,0 +1,144 @@
+"""`levbag report`: one HTML file on a source, on a stored model, or on that model for a source."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from levbag.cli.extras import require_analysis
+from levbag.cli.model_options import (
+    LearnerName,
+    LentConfig,
+    Members,
+    Seed,
+    SetKeys,
+    model_overrides,
+)
+from levbag.cli.source_options import (
+    DecimalMark,
+    Delay,
+    Encoding,
+    Header,
+    Id,
+    Ignore,
+    Label,
+    Limit,
+    Separator,
+    Weight,
+)
+from levbag.errors import BadUsage, Failure
+
+if TYPE_CHECKING:
+    from levbag.offline.report.findings import Findings
+
+
+def report(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SOURCE]",
+            help="A file, a generator or a join, as for evaluate. Or, alone, a snapshot: "
+            "its id, or a .levbag file.",
+            show_default=False,
+        ),
+    ] = None,
+    snapshot: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|ID",
+            help="A stored model to report on, and to apply to SOURCE: a file, or with --config "
+            "an id from `levbag snapshot list`.",
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path(
+        "report.html"
+    ),
+    learner: LearnerName = None,
+    members: Members = None,
+    seed: Seed = None,
+    settings: SetKeys = None,
+    label: Label = None,
+    id_column: Id = None,
+    weight: Weight = None,
+    ignore: Ignore = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: DecimalMark = None,
+    encoding: Encoding = None,
+    config: LentConfig = None,
+    delay: Delay = None,
+    limit: Limit = None,
+) -> None:
+    """Write one HTML file of plots on a source or a snapshot."""
+    from levbag.cli import progress, report_snapshots
+    from levbag.config.loading import load_sections
+    from levbag.offline.analysis.recording import recorded
+    from levbag.offline.opening import files_in
+    from levbag.offline.readers.hints import checked_hints
+    from levbag.offline.roles import ColumnFlags
+    from levbag.offline.source import open_source
+
+    if snapshot is None and source is not None and report_snapshots.is_snapshot(source):
+        source, snapshot = None, source
+    if snapshot is None and source is None:
+        raise BadUsage("Give a SOURCE, a --snapshot, or both. See `levbag report --help`.")
+    if snapshot is not None:
+        given = {"--learner": learner, "--members": members, "--set": settings, "--delay": delay}
+        if flag := next((flag for flag, value in given.items() if value is not None), None):
+            raise BadUsage(f"A snapshot is reported on as it is, and learns nothing: drop {flag}.")
+    named = {"learner": learner, "members": members, "seed": seed}
+    sections = load_sections(config, model_overrides(settings or [], named))
+    flags = ColumnFlags(label, id_column, weight, ignore or ())
+    hints = checked_hints(header, separator, decimal, encoding)
+    _check_writable(out, [*(files_in(source) if source else ()), snapshot, config])
+    require_analysis("levbag report", "jinja2", "matplotlib", "scipy")
+
+    from levbag.offline.report import findings
+
+    stored = None if snapshot is None else report_snapshots.open_snapshot(snapshot, config)
+    if source is None:
+        assert stored is not None
+        _write(findings.of_snapshot(*stored), out)
+        return
+    input = sections.input if stored is None else report_snapshots.input_for_files(stored[1])
+    with (
+        open_source(source, input, flags, hints, limit=limit, seed=sections.model.seed) as rows,
+        recorded(rows, progress.with_notes(rows.records(), rows, "Reading")) as recording,
+    ):
+        progress.compile_learners((stored[1].settings if stored else sections.model).learner)
+        if stored is None:
+            late_labels, follow = sections.late_labels, progress.with_progress
+            found = findings.of_source(recording, sections.model, late_labels, delay, follow)
+        else:
+            found = findings.of_snapshot_on(recording, *stored, progress.with_progress)
+    _write(found, out)
+
+
+def _check_writable(out: Path, inputs: Iterable[str | Path | None]) -> None:
+    try:
+        if out.is_dir():
+            raise BadUsage(f"--out takes a file's name, and {out} is a folder.")
+        if not out.exists():
+            tempfile.TemporaryFile(dir=out.parent).close()
+        elif any(name and Path(name).exists() and out.samefile(name) for name in inputs):
+            raise BadUsage(f"--out would overwrite the input {out}: name another file.")
+    except OSError as error:
+        raise BadUsage(f"Cannot write {out}: {error.strerror}. Give another --out.") from error
+
+
+def _write(findings: "Findings", out: Path) -> None:
+    from levbag.cli import progress
+    from levbag.offline.report.page import render
+
+    for warning in findings.warnings:
+        progress.say(f"Warning: {warning}.")
+    if findings.source is not None:
+        progress.say_rejections(findings.source)
+    page = render(findings)
+    try:
+        out.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise Failure(f"Cannot write {out}: {error.strerror}.") from error
+    progress.say(f"Wrote {out}")

@@ -1,0 +1,158 @@
+"""The sections on what the model was given, and on the model itself."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Iterator, Mapping
+
+from levbag.offline.report import charts
+from levbag.offline.report.charts import COLOURS, GREY
+from levbag.offline.report.findings import Findings
+from levbag.offline.report.inputs import Histogram, Inputs, Shares
+from levbag.offline.report.output_sections import NEEDS_A_SOURCE, colours_of
+from levbag.offline.report.parts import (
+    Bar,
+    Bars,
+    Cell,
+    Chart,
+    Grid,
+    Key,
+    Panel,
+    Section,
+    Table,
+    counted,
+    percent,
+)
+
+_MOST_RANKED = 25
+_MOST_DRAWN = 18
+_MOST_CORRELATED = 20
+_MOST_READ = 100  # features, among which those that can be correlated are sought
+
+
+def ranking(shares: Mapping[str, float]) -> Section:
+    title = "Ranking of variables"
+    used = [(name, share) for name, share in shares.items() if share > 0]
+    if not used:
+        return Section(title, "No tree has split yet, so no feature has a rank.")
+    rows = [
+        (name, [Bar(share / used[0][1], COLOURS[0], percent(share))])
+        for name, share in used[:_MOST_RANKED]
+    ]
+    notes = []
+    if rest := [share for _, share in used[_MOST_RANKED:]]:
+        notes.append(f"{len(rest):,} more have {percent(sum(rest))} between them.")
+    if unused := len(shares) - len(used):
+        notes.append(f"No tree splits on {counted(unused, 'other')}.")
+    lead = (
+        "Each feature's share of what the splits of the model's present trees have gained. "
+        "Features that go together divide their share."
+    )
+    return Section(title, lead, [Bars(width="whole", rows=rows, note=" ".join(notes))])
+
+
+def of_inputs(findings: Findings, shares: Mapping[str, float]) -> Iterator[Section]:
+    if findings.sample is None:
+        yield Section("Inputs by class", NEEDS_A_SOURCE)
+        yield Section("Correlations", NEEDS_A_SOURCE)
+        return
+    types = findings.learner.feature_types
+    inputs = Inputs(findings.sample, {name: types[name] for name in list(shares)[:_MOST_READ]})
+    basis = ""
+    if len(findings.sample) < findings.scores.rows.total():
+        basis = f" From a random sample of {len(findings.sample):,} rows."
+    yield _by_class(findings, inputs, basis)
+    yield _correlations(inputs, basis)
+
+
+def model(findings: Findings, shares: Mapping[str, float]) -> Section:
+    learner = findings.learner
+    settings = {
+        name: json.dumps(value, ensure_ascii=False).strip('"')
+        for name, value in dataclasses.asdict(learner.settings).items()
+        if value is not None
+    }
+    kinds = {
+        column.name: "number"
+        if column.categories is None
+        else counted(len(column.categories.codes), "category", "categories")
+        for column in learner.schema.columns
+    }
+    panels = [
+        Table(title="Settings", header=["Key", "Value"], rows=list(settings.items())),
+        Table(
+            title=counted(len(shares), "feature"),
+            header=["Name", "Type", "Share of gain"],
+            rows=[[name, kinds[name], percent(share)] for name, share in shares.items()],
+        ),
+    ]
+    if findings.snapshot is not None:
+        title = counted(len(learner.classes), "class", "classes")
+        panels.append(Table(title=title, header=["Name"], rows=[[n] for n in learner.classes]))
+    lead = (
+        f"It takes {learner.nbytes / 2**20:,.2f} MiB, has learned "
+        f"{counted(learner.learned, 'label')}, and has reset {counted(learner.drifts, 'member')}."
+    )
+    return Section("The model", lead, panels)
+
+
+def _by_class(findings: Findings, inputs: Inputs, basis: str) -> Section:
+    title, colours = "Inputs by class", colours_of(findings)
+    if not inputs.types:
+        return Section(title, "The model has no feature: no labeled row had a value.")
+    groups = [[label] for label in colours]
+    keys = [Key(findings.classes.names[label], colour, "area") for label, colour in colours.items()]
+    if others := [label for label in findings.scores.rows if label not in colours]:
+        groups.append(others)
+        keys.append(Key(counted(len(others), "other class", "other classes"), GREY, "area"))
+    panels = [
+        _feature(name, inputs.spread(name, groups), inputs.missing(name), keys)
+        for name in list(inputs.types)[:_MOST_DRAWN]
+    ]
+    lead = "Each class adds up to 100%, so a rare one shows as well as a common one."
+    if (features := len(findings.learner.feature_types)) > len(panels):
+        lead += f" The first {len(panels)} of {features:,} features in the ranking are drawn."
+    return Section(title, lead + basis, [Panel(width="whole", keys=keys), *panels])
+
+
+def _feature(
+    name: str, spread: Histogram | Shares | None, missing: float, keys: list[Key]
+) -> Panel:
+    note = f"Missing in {missing * 100:.3g}% of rows." if missing else ""
+    colours = [key.colour for key in keys]
+    if spread is None:
+        return Panel(title=name, width="third", note=note)
+    if isinstance(spread, Histogram):
+        url = charts.histogram(spread, colours)
+        return Chart(title=name, width="third", note=note, url=url, description="Histograms")
+    rows: list[tuple[str, list[Bar]]] = []
+    longest = spread.shares.max()
+    for value, shares in zip(spread.values, spread.shares.T.tolist(), strict=True):
+        bars = [
+            Bar(share / longest, colour, percent(share, 0) if len(keys) <= 3 else "")
+            for share, colour in zip(shares, colours, strict=True)
+        ]
+        others = f"({spread.distinct - len(rows):,} others)"
+        rows.append((others if value is None else value, bars))
+    return Bars(title=name, width="third", note=note, rows=rows)
+
+
+def _correlations(inputs: Inputs, basis: str) -> Section:
+    title, (names, matrix) = "Correlations", inputs.correlations(_MOST_CORRELATED)
+    if len(names) < 2:
+        return Section(title, "This needs two features that are numbers or have just two values.")
+    rows = [
+        (name, [_correlation(value) for value in row])
+        for name, row in zip(names, matrix.tolist(), strict=True)
+    ]
+    lead = (
+        "Spearman's rank correlation, over the rows that have both values. It covers numbers, and "
+        f"categories with two values: up to {_MOST_CORRELATED}, in the order of the ranking."
+    )
+    return Section(title, lead + basis, [Grid(width="whole", corner="", columns=names, rows=rows)])
+
+
+def _correlation(value: float) -> Cell:
+    if math.isnan(value):
+        return Cell("-", GREY, 0.0, "too few rows have both")
+    return Cell(f"{value:z.2f}", COLOURS[value < 0], min(abs(value), 1.0), f"{value:z.4f}")

@@ -1,0 +1,151 @@
+"""The features of a sample of rows: how each is spread in each class, and how they go together."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag.config.schema import FeatureType
+from levbag.events.event import Value
+from levbag.events.values import as_number, category_key, is_missing
+from levbag.offline.report.sampling import RowSample
+from levbag.offline.report.scores import Floats
+
+_FEWEST_BINS, _MOST_BINS = 12, 36
+_MOST_VALUES = 8
+_TAIL = 0.005  # of the values on each side, which are drawn in the end bins
+_LARGEST = 1e30  # as for the model
+_LONGEST_VALUE = 200
+_FEWEST_PAIRS = 5
+
+
+class Histogram(NamedTuple):
+    edges: Floats
+    shares: Floats  # [groups, bins], of each group's rows that have a value
+
+
+class Shares(NamedTuple):
+    values: list[str | None]  # None for all the others
+    shares: Floats  # [groups, values], likewise
+    distinct: int
+
+
+class Correlations(NamedTuple):
+    names: list[str]
+    matrix: Floats  # NaN where too few rows have both, or one is constant
+
+
+class Inputs:
+    def __init__(self, sample: RowSample, types: Mapping[str, FeatureType]) -> None:
+        """`types` has the features to keep, the most telling first."""
+        self.types = types
+        labels, counts = [], []
+        values: dict[str, list[float | str | None]] = {name: [] for name in types}
+        for label, count, features in sample.rows():
+            labels.append(label)
+            counts.append(count)
+            for name, kind in types.items():
+                read = _number if kind == "number" else _category
+                values[name].append(read(features.get(name)))
+        self._labels, self._counts = np.array(labels, np.intp), np.array(counts)
+        self._values = values
+
+    def missing(self, name: str) -> float:
+        """The share of rows without a value."""
+        return float(self._counts[~self._known(name)].sum() / self._counts.sum())
+
+    def spread(self, name: str, groups: Sequence[Sequence[int]]) -> Histogram | Shares | None:
+        """For each group of classes. None if no row has a value."""
+        known = self._known(name)
+        if not known.any():
+            return None
+        weights = np.array([np.isin(self._labels, group) * self._counts for group in groups])
+        weights = weights[:, known]
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        values = [value for value in self._values[name] if value is not None]
+        if self.types[name] == "category":
+            return _shares(list(map(str, values)), weights)
+        numbers = np.array(values, np.float64)
+        if len(levels := np.unique(numbers)) <= 2:
+            return _shares([f"{n:.15g}" for n in numbers], weights)
+        return _histogram(numbers, levels, weights)
+
+    def correlations(self, most: int) -> Correlations:
+        """Spearman's, of numbers and of categories with two values, where both are known."""
+        columns = [found for name in self.types if (found := self._as_numbers(name))][:most]
+        matrix = np.eye(len(columns))
+        for (i, (_, first)), (j, (_, second)) in combinations(enumerate(columns), 2):
+            both = ~np.isnan(first + second)
+            matrix[i, j] = matrix[j, i] = _spearman(first[both], second[both], self._counts[both])
+        return Correlations([name for name, _ in columns], matrix)
+
+    def _known(self, name: str) -> NDArray[np.bool_]:
+        return np.array([value is not None for value in self._values[name]], np.bool_)
+
+    def _as_numbers(self, name: str) -> tuple[str, Floats] | None:
+        values = self._values[name]
+        distinct = set(values) - {None}
+        if self.types[name] == "number":
+            return (name, np.array(values, np.float64)) if len(distinct) > 1 else None
+        if len(distinct) != 2:
+            return None
+        last = max(map(str, distinct))
+        flags = [math.nan if value is None else float(value == last) for value in values]
+        return f"{name} = {last}", np.array(flags)
+
+
+def _number(value: Value) -> float | None:
+    number = as_number(value)
+    return number if number is not None and abs(number) < _LARGEST else None
+
+
+def _category(value: Value) -> str | None:
+    return None if is_missing(value) else category_key(value)[:_LONGEST_VALUE]
+
+
+def _shares(values: Sequence[str], weights: Floats) -> Shares:
+    totals: Counter[str] = Counter()
+    for value, weight in zip(values, weights.sum(axis=0).tolist(), strict=True):
+        totals[value] += weight
+    room = _MOST_VALUES if len(totals) <= _MOST_VALUES else _MOST_VALUES - 1
+    shown = sorted(value for value, _ in totals.most_common(room))
+    places = {value: place for place, value in enumerate(shown)}
+    at = [places.get(value, len(shown)) for value in values]
+    shares = np.array([np.bincount(at, group) for group in weights], np.float64)
+    return Shares([*shown, None][: shares.shape[1]], shares, len(totals))
+
+
+def _histogram(numbers: Floats, levels: Floats, weights: Floats) -> Histogram:
+    """Every group has the same say in the range, and the smallest sets the number of bins."""
+    say = weights.sum(axis=0)
+    ends = np.quantile(numbers, [_TAIL, 1 - _TAIL], weights=say, method="inverted_cdf")
+    low, high = (ends if ends[0] < ends[1] else levels[[0, -1]]).tolist()
+    fewest = min(filter(None, np.count_nonzero(weights, axis=1)))
+    bins = int(np.clip(1.5 * math.sqrt(fewest), _FEWEST_BINS, _MOST_BINS))
+    # Values on a grid get whole steps to a bin, or else some bins would hold more than others.
+    step = float(np.diff(levels).min())
+    if (steps := (high - low) / step) < 10 * bins:
+        width = step * math.ceil((steps + 1) / _MOST_BINS)
+        edges = low - step / 2 + width * np.arange(math.ceil((high - low + step) / width) + 1)
+    else:
+        edges = np.linspace(low, high, bins + 1)
+    at = np.clip(np.searchsorted(edges, numbers, "right") - 1, 0, len(edges) - 2)
+    return Histogram(edges, np.array([np.bincount(at, group, len(edges) - 1) for group in weights]))
+
+
+def _spearman(first: Floats, second: Floats, counts: Floats) -> float:
+    if len(counts) < _FEWEST_PAIRS or np.ptp(first) == 0 or np.ptp(second) == 0:
+        return math.nan
+    covariance = np.cov([_ranks(first, counts), _ranks(second, counts)], aweights=counts)
+    return float(covariance[0, 1] / math.sqrt(covariance[0, 0] * covariance[1, 1]))
+
+
+def _ranks(values: Floats, counts: Floats) -> Floats:
+    """As they would be if each value came `counts` times."""
+    _, levels = np.unique(values, return_inverse=True)
+    sizes = np.bincount(levels, counts)
+    return np.asarray((np.cumsum(sizes) - sizes / 2)[levels])
