@@ -72,6 +72,15 @@ def test_settings_that_no_trial_beats_are_kept(levbag, tmp_path):
     assert "No trial beat the untuned settings" in out
 
 
+def test_a_booster_s_own_settings_are_searched_and_paste_too(levbag, tmp_path):
+    booster = ["rows.csv", "--learner", "regularized-boosting", "--members", 2]
+    found = json.loads(levbag("tune", *booster, "--trials", 6, "--json")[1])
+    assert {"learning_rate", "l2_penalty"} <= found["model"].keys()
+    (tmp_path / "tuned.yaml").write_text(json.dumps({"model": found["model"]}))
+    pasted = json.loads(levbag("evaluate", "rows.csv", "--config", "tuned.yaml", "--json")[1])
+    assert pasted["log_loss"] == found["tuned"]["all"]["log_loss"]
+
+
 @pytest.mark.parametrize("presses", [1, 2])
 def test_ctrl_c_gives_the_best_so_far(levbag, monkeypatch, presses):
     def press_after_the_third(search, *_):

@@ -1,6 +1,6 @@
 """Optuna's search on the first part, and the judgement of its best on the rest."""
 
-import random
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -15,9 +15,8 @@ from levbag.offline.tuning.runs import Figures, Runs, Whole
 from levbag.offline.tuning.space import Space, nearest_point
 from levbag_core.settings import Settings
 
-_SCOUT_SHARE = 3  # A third of the trials are drawn at random, before the sampler takes aim.
-_MOST_SCOUTS = 20
-_DRAWN_BY_A_SCOUT = 4
+_RANDOM_SHARE = 3  # A third of the trials are drawn at random, before the sampler takes aim.
+_MOST_RANDOM = 20
 _DIGITS = 3
 
 
@@ -80,20 +79,15 @@ class Search:
         return self._lead(tuned.rest, untuned.rest), ahead, behind
 
     def _new_study(self, space: Space, start: dict[str, Any], trials: int) -> optuna.Study:
-        """Among so many settings, a point that is all random is nearly always a bad one.
-
-        So the first trials each draw a few, and keep the others as they are at `start`.
-        """
+        """It is told of the untuned settings, so that the sampler can look near them."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        seed, scouts = self.untuned.seed, min(trials // _SCOUT_SHARE + 1, _MOST_SCOUTS)
-        sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=scouts + 1)
+        sampler = optuna.samplers.TPESampler(
+            seed=self.untuned.seed % 2**32,
+            n_startup_trials=1 + min(math.ceil(trials / _RANDOM_SHARE), _MOST_RANDOM),
+        )
         study = optuna.create_study(direction="maximize", sampler=sampler)
         merit = self._merit(self.baseline.figures)
         study.add_trial(optuna.create_trial(params=start, distributions=dict(space), value=merit))
-        chance = random.Random(seed)
-        for _ in range(scouts):
-            drawn = chance.sample(list(space), min(len(space), _DRAWN_BY_A_SCOUT))
-            study.enqueue_trial({name: start[name] for name in space if name not in drawn})
         return study
 
     def _figures_with(self, changes: dict[str, Any], verb: str) -> Figures:
