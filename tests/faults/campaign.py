@@ -8,8 +8,13 @@ from tests.faults import checker, losses, steps, upsets
 from tests.faults.rig import Rig
 from tests.support.broker import Controller, LocalBroker
 
-# Deleted records come back if the broker is killed before this checkpoint, usually a minute later.
-_BROKER = {"log.flush.start.offset.checkpoint.interval.ms": 500}
+_BROKER = {
+    # Deleted records come back if it is killed before this checkpoint, usually a minute later.
+    "log.flush.start.offset.checkpoint.interval.ms": 500,
+    # With no broker to hand them to, that would leave partitions without a leader while it still
+    # ends transactions, and Kafka drops the markers for those (KAFKA-20734).
+    "controlled.shutdown.enable": "false",
+}
 _PLAIN = [
     upsets.kill_leader,
     upsets.kill_at_random_times,

@@ -70,15 +70,18 @@ def _see_take_over(rig, successor):
 
 def stop_broker(rig):
     rig.broker.stop()
-    rig.broker.start()
+    _restart_once_fenced(rig.broker)
 
 
 def kill_broker(rig):
-    """Back before it is fenced, it would act under its old registration, and could drop aborts."""
-    controller = rig.broker.controller
     rig.broker.kill()
-    controller.wait_until(controller.has_fenced_the_broker, interval=0.1)
-    rig.broker.start()
+    _restart_once_fenced(rig.broker)
+
+
+def _restart_once_fenced(broker):
+    """Any sooner, it could coordinate while its partitions have no leader: see docs/faults.md."""
+    broker.controller.wait_until(broker.controller.has_fenced_the_broker, interval=0.1)
+    broker.start()
 
 
 def abort_transaction(rig):
