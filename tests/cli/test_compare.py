@@ -115,6 +115,11 @@ def test_a_mistake_is_reported_before_any_run(levbag, arguments, message):
     assert (status, out, message in err) == (2, "", True)
 
 
+def test_generate_says_that_it_takes_no_file(levbag):
+    status, _, err = levbag("generate", "JOIN(rows.csv,SEA(50),1,1)", "--out", "joined.csv")
+    assert (status, "'rows.csv' is neither" in err) == (2, True)
+
+
 def test_predictions_never_overwrite_a_part_of_a_join(levbag, tmp_path):
     status, _, _ = levbag("evaluate", "JOIN(SEA(50),rows.csv,1,1)", "--predictions", "rows.csv")
     assert (status, (tmp_path / "rows.csv").read_text().startswith(ROWS)) == (2, True)

@@ -43,7 +43,7 @@ def ranking(shares: Mapping[str, float]) -> Section:
     if rest := [share for _, share in used[_MOST_RANKED:]]:
         notes.append(f"{len(rest):,} more have {percent(sum(rest))} between them.")
     if unused := len(shares) - len(used):
-        notes.append(f"No tree splits on {counted(unused, 'other')}.")
+        notes.append(f"No tree splits on {counted(unused, 'other feature')}.")
     lead = (
         "Each feature's share of what the splits of the model's present trees have gained. "
         "Features that go together divide their share."

@@ -136,11 +136,17 @@ class Scores:
 
 
 def _merged_bands(bands: Floats) -> Floats:
-    """A band with too few rows to show a rate joins the next."""
+    """A band with too few rows to show a rate joins the next, and the last the one before."""
+
+    def is_thin(band: Floats) -> bool:
+        return bool(band[0] ** 2 / band[1] < _FEWEST_IN_A_BAND)
+
     merged: list[Floats] = []
     for band in bands.T[bands[1] > 0]:
-        if merged and merged[-1][0] ** 2 / merged[-1][1] < _FEWEST_IN_A_BAND:
+        if merged and is_thin(merged[-1]):
             merged[-1] = merged[-1] + band
         else:
             merged.append(band)
+    if len(merged) > 1 and is_thin(merged[-1]):
+        merged[-2:] = [merged[-2] + merged[-1]]
     return np.array(merged).reshape(-1, len(bands)).T
