@@ -49,6 +49,8 @@ class Totals(NamedTuple):
         groups = truth, predicted[predicted >= 0], truth[truth == predicted]
         by_class = np.stack([np.bincount(group, minlength=classes) for group in groups])
         repeats = np.count_nonzero(np.diff(truth, prepend=previous) == 0)
+        # An example from before the first label got no probabilities, so none can be judged.
+        truth, probability = truth[predicted >= 0], probability[predicted >= 0]
         loss = 0.0 - np.log(np.maximum(probability, _SMALLEST_PROBABILITY)).sum()
         count_ranks = ranking.exact_counts if exact else ranking.binned_counts
         return cls(by_class, np.array([repeats]), np.array([loss]), count_ranks(truth, probability))
@@ -67,14 +69,14 @@ class Totals(NamedTuple):
         count, correct = sum(examples), sum(hits)
         by_chance = sum(a * b for a, b in zip(examples, predictions, strict=True))
         majority, repeats = max(examples, default=0), int(self.repeats[0])
-        can_rank = len(examples) == 2 and min(examples) > 0
+        can_rank = len(examples) == 2 and self.ranks.any(axis=1).all()
         return Summary(
             count=count,
             accuracy=_ratio(correct, count),
             kappa=_ratio(correct * count - by_chance, count * count - by_chance),
             kappa_majority=_ratio(correct - majority, count - majority),
             kappa_temporal=_ratio(correct - repeats, count - repeats),
-            log_loss=_ratio(float(self.loss[0]), count),
+            log_loss=_ratio(float(self.loss[0]), sum(predictions)),
             roc_auc=ranking.roc_auc(self.ranks) if can_rank else None,
             average_precision=ranking.average_precision(self.ranks, positive) if can_rank else None,
             precision=list(map(_ratio, hits, predictions)),

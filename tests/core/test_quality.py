@@ -74,15 +74,26 @@ def test_undefined_figures_are_none():
     assert summary.precision == summary.recall == [None, 1.0]
 
 
-def test_no_prediction_counts_as_wrong_with_a_finite_loss():
+def test_no_prediction_counts_as_wrong_and_a_sure_mistake_has_a_finite_loss():
     quality = Quality(None)
-    quality.update([0, 0], [-1, 0], [0.0, 1.0])
+    quality.update([0, 0, 0, 0], [-1, 0, 0, 1], [0.0, 1.0, 1.0, 0.0])
     summary = quality.summary()
-    assert (summary.accuracy, summary.precision, summary.recall) == (0.5, [1.0], [0.5])
-    assert summary.log_loss == pytest.approx(-np.log(1e-15) / 2)
+    assert (summary.accuracy, summary.precision, summary.recall) == (0.5, [1.0, 0], [0.5, None])
+    assert summary.log_loss == pytest.approx(-np.log(1e-15) / 3)
 
 
 @pytest.mark.parametrize("batch", [([0], [0, 1], [1]), ([-1], [0], [1]), ([0], [0], [np.nan])])
 def test_a_bad_batch_is_refused(batch):
     with pytest.raises(ValueError, match=r"one length|finite probability"):
         Quality(None).update(*batch)
+
+
+def test_examples_with_no_answer_are_wrong_but_have_no_probability_to_judge():
+    answered, after_silence = Quality(None), Quality(None)
+    after_silence.update([0, 1] * 50, [-1] * 100, [0.0] * 100)
+    alone, after = (
+        feed(each, *served(900, (0.9, 0.1))).summary() for each in (answered, after_silence)
+    )
+    assert after.accuracy == pytest.approx(0.9 * alone.accuracy)
+    for figure in ("log_loss", "roc_auc", "average_precision"):
+        assert getattr(after, figure) == getattr(alone, figure)

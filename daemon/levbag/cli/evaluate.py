@@ -37,6 +37,8 @@ from levbag.errors import BadUsage, Failure
 if TYPE_CHECKING:
     from levbag.events.event import Event
 
+_CLASSES_SHOWN = 4
+
 
 def evaluate(
     source: SourceArgument,
@@ -161,6 +163,12 @@ def _write_predictions(events: Iterable["Event"], path: Path) -> None:
         raise Failure(f"Cannot write the predictions to {path}: {error.strerror}.") from error
 
 
+def _by_class(shares: Mapping[str, float | None]) -> str:
+    shown = [f"{name} {figures.percent(share)}" for name, share in shares.items()]
+    more = [f"and {len(shown) - _CLASSES_SHOWN:,} more"] if len(shown) > _CLASSES_SHOWN else []
+    return ", ".join(shown[:_CLASSES_SHOWN] + more)
+
+
 def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
     rate = summary["events"] / summary["seconds"]
     return {
@@ -174,6 +182,8 @@ def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
         "log loss": figures.decimal(summary["log_loss"]),
         "ROC AUC": figures.decimal(summary["roc_auc"]),
         "average precision": figures.decimal(summary["average_precision"]),
+        "precision": _by_class(summary["precision"]),
+        "recall": _by_class(summary["recall"]),
         "drift resets": f"{summary['drifts']:,}",
         "model size": figures.size(summary["model_bytes"]),
         "time in the model": f"{summary['seconds']:.2f} s ({rate:,.0f} events a second)",

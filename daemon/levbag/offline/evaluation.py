@@ -169,6 +169,8 @@ class Evaluation:
             "rejected": source.rejections.count,
             "learned": learner.learned,
             **{figure: getattr(quality, figure) for figure in FIGURES},
+            "precision": dict(zip(learner.classes, quality.precision, strict=False)),
+            "recall": dict(zip(learner.classes, quality.recall, strict=False)),
             "drifts": learner.drifts,
             "model_bytes": learner.nbytes,
             "ram_hours": self._byte_seconds / _BYTE_SECONDS_PER_RAM_HOUR,

@@ -110,8 +110,8 @@ def _warnings(findings: Findings) -> list[str]:
     warnings = [f"{warning[0].upper()}{warning[1:]}." for warning in findings.warnings]
     if (unanswered := findings.scores.unanswered) > 1:
         warnings.append(
-            f"{unanswered:,} rows came before the first label, and got no answer. The figures "
-            "above count them as wholly wrong. The plots of probabilities leave them out."
+            f"{unanswered:,} rows came before the first label, and got no answer. Accuracy and "
+            "the kappas count them as wrong. All that judges probabilities leaves them out."
         )
     if (source := findings.source) is not None and (count := source.rejections.count):
         problems = "; ".join(source.rejections.describe())
