@@ -7,6 +7,7 @@ own. So a run takes up where the last one stopped, and several may share the fol
 import argparse
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +19,7 @@ from benchmarks.moa_passes import Moa, open_moa
 from benchmarks.paper_cells import (
     BASELINE,
     DELAY,
+    DELAYED_ROWS,
     KINDS,
     LEARNERS,
     MOA_ROWS,
@@ -56,12 +58,14 @@ class _Bench(ExitStack):
         return moa
 
     def measure(self, cell: Cell) -> Result:
-        delay = DELAY if cell.kind == "delayed" else 0
         if cell.kind == "moa":
             return _result(self._moa.one_pass(cell.learner, MOA_ROWS, _MOA_SEGMENTS))
+        stream, delay = self._stream, 0
+        if cell.kind == "delayed":
+            stream, delay = replace(stream, length=min(stream.length, DELAYED_ROWS)), DELAY
         if cell.learner == BASELINE:
-            return _result(list(baseline_pass(self._stream, delay)))
-        return _result(list(levbag_pass(self._stream, Settings(learner=cell.learner), delay)))
+            return _result(list(baseline_pass(stream, delay)))
+        return _result(list(levbag_pass(stream, Settings(learner=cell.learner), delay)))
 
 
 def _result(segments: Sequence[Segment]) -> Result:

@@ -11,6 +11,7 @@ from benchmarks.paper_streams import PAPER_STREAMS
 
 MOA_ROWS = 200_000
 DELAY = 1000
+DELAYED_ROWS = 2_000_000  # A late label costs two passes through the trees.
 BASELINE = "repeat-last-label"
 KINDS = ("moa", "prompt", "delayed")  # MOA's; ours with each label at once; ours with late labels
 

@@ -12,6 +12,7 @@ from benchmarks.paper_cells import (
     BASELINE,
     DELAY,
     DELAYED_LEARNERS,
+    DELAYED_ROWS,
     MOA_ROWS,
     Cell,
     Result,
@@ -97,7 +98,7 @@ def _print_all_streams(figures: _Figures) -> None:
             columns.append(("Paper", [figures.paper(stream, learner) for stream in PAPER_STREAMS]))
     _print_with_means("Accuracy in % at full length", columns)
     _print_with_means(
-        f"Accuracy in % with each label {DELAY:,} events late",
+        f"Accuracy in % with each label {DELAY:,} events late, on up to {DELAYED_ROWS:,} rows",
         [(_heading(learner), measured("delayed", learner)) for learner in DELAYED_LEARNERS],
     )
 
