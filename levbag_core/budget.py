@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from levbag_core.boosting.layout import STAGE_BYTES
+from levbag_core.boosting.layout import BARE_BYTES, BIN_BYTES, STAGE_BYTES
 from levbag_core.compiled.lanes import LANES
 from levbag_core.drift.adwin import DETECTOR_BYTES
 from levbag_core.ensemble.members import MEMBER_BYTES
@@ -34,20 +34,34 @@ class Budget:
         tree = (size - 2 * part - fixed) // recipe.members - _MEMBER_BYTES
         return cls(schema=part, label_means=part, tree=min(tree // 64 * 64, _LARGEST_REGION))
 
-    def holds(self, numbers: int, categories: int, classes: int) -> bool:
+    def holds(self, recipe: Recipe, numbers: int, categories: int, classes: int) -> bool:
         """Whether the schema fits, and each tree has room for a leaf that knows every class."""
-        features = numbers + categories
-        tally = (
-            layout.TALLY_BYTES
-            + -(-numbers // LANES) * layout.GAUSSIANS_BYTES
-            + -(-categories // LANES) * MAX_SLOTS * layout.SLOT_BYTES
-        )
-        # A tally is copied as it widens, which needs room for one more.
-        smallest_tree = layout.TALLIES_START + layout.NODE_BYTES + (classes + 1) * tally
+        features, groups = numbers + categories, (-(-numbers // LANES), -(-categories // LANES))
+        if recipe.fits_gradients:
+            leaf = _gradient_leaf(*groups, classes, recipe.cuts)
+        else:
+            leaf = _hoeffding_leaf(*groups, classes)
         schema = features * FEATURE_BYTES + 4 * column_count(features) + classes * CLASS_BYTES
         return (
             features <= layout.MAX_FEATURES
             and classes <= layout.MAX_CLASSES
             and schema <= self.schema
-            and smallest_tree <= self.tree
+            and layout.TALLIES_START + leaf <= self.tree
         )
+
+
+def _hoeffding_leaf(number_groups: int, category_groups: int, classes: int) -> int:
+    tally = (
+        layout.TALLY_BYTES
+        + number_groups * layout.GAUSSIANS_BYTES
+        + category_groups * MAX_SLOTS * layout.SLOT_BYTES
+    )
+    # A tally is copied as it widens, which needs room for one more.
+    return layout.NODE_BYTES + (classes + 1) * tally
+
+
+def _gradient_leaf(number_groups: int, category_groups: int, classes: int, cuts: int) -> int:
+    """With its two children, as a gradient tree that can't split learns only the prior."""
+    bins = number_groups * (cuts + 1) + category_groups * (MAX_SLOTS + 1)
+    tallies = classes if classes > 2 else 1
+    return 3 * layout.NODE_BYTES + tallies * (3 * BARE_BYTES + bins * BIN_BYTES)

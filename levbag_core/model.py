@@ -50,7 +50,7 @@ class Model:
         """`reserved_bytes` is the part of `max_memory` that the caller keeps for itself."""
         recipe = settings.recipe
         budget = Budget.divide(settings.memory_bytes - reserved_bytes, recipe)
-        if not budget.holds(numbers=1, categories=0, classes=2):
+        if not budget.holds(recipe, numbers=1, categories=0, classes=2):
             raise ModelFull(
                 f"max_memory: {settings.max_memory} is too little for {recipe.members} members: "
                 "raise it, or lower members"
@@ -103,9 +103,8 @@ class Model:
 
     def has_room(self, numbers: int, categories: int, classes: int) -> bool:
         """Whether so many more features and classes can be added."""
-        return self._budget.holds(
-            self._numbers + numbers, self._categories + categories, self._classes + classes
-        )
+        totals = self._numbers + numbers, self._categories + categories, self._classes + classes
+        return self._budget.holds(self._recipe, *totals)
 
     def require_room(self, numbers: int, categories: int, classes: int) -> None:
         """Raise ModelFull unless so many more features and classes can be added."""

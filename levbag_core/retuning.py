@@ -6,6 +6,7 @@ from typing import Any
 from levbag_core.archive import State
 from levbag_core.budget import Budget
 from levbag_core.model import ModelFull
+from levbag_core.presets import Recipe
 from levbag_core.settings import Settings
 from levbag_core.tree.moving import moved
 
@@ -31,16 +32,16 @@ def retuned(state: State, settings: Settings, reserved_bytes: int = 0) -> State:
     changed = {name for name in new if new[name] != old.get(name)}
     recipe = {name: value for name, value in asdict(settings.recipe).items() if name in changed}
     budget = Budget.divide(settings.memory_bytes - reserved_bytes, settings.recipe)
-    arrays = _within(state, budget)
+    arrays = _within(state, budget, settings.recipe)
     if arrays is None:
         raise ModelFull(f"max_memory: what the model has learned won't fit {settings.max_memory}")
     changes = {"settings": new, "recipe": meta["recipe"] | recipe, "budget": asdict(budget)}
     return State(meta | changes, arrays)
 
 
-def _within(state: State, budget: Budget) -> dict[str, Any] | None:
+def _within(state: State, budget: Budget, recipe: Recipe) -> dict[str, Any] | None:
     meta, arrays = state.meta, dict(state.arrays)
-    if not budget.holds(meta["numbers"], meta["categories"], meta["classes"]):
+    if not budget.holds(recipe, meta["numbers"], meta["categories"], meta["classes"]):
         return None
     if arrays["label_means"].nbytes > budget.label_means:
         return None

@@ -57,7 +57,7 @@ _sums_at, _bin_at = locator(Sums), locator(Bin)
 stage_at, plan_at = locator(Stage), locator(Plan)
 BARE_BYTES = TALLY_BYTES + Sums.dtype.itemsize
 STAGE_BYTES = Stage.dtype.itemsize
-_BIN_BYTES = Bin.dtype.itemsize
+BIN_BYTES = Bin.dtype.itemsize
 
 
 @inline
@@ -67,10 +67,10 @@ def sums_of(tally: Tally) -> Sums:
 
 @inline
 def bin_of(tally: Tally, index: int) -> Bin:
-    return _bin_at(tally, BARE_BYTES + index * _BIN_BYTES)
+    return _bin_at(tally, BARE_BYTES + index * BIN_BYTES)
 
 
 @inline
 def binned_size(shape: Example, cuts: int) -> int:
     bins = shape.number_groups * (cuts + 1) + shape.category_groups * (shape.slots + 1)
-    return BARE_BYTES + bins * _BIN_BYTES
+    return BARE_BYTES + bins * BIN_BYTES

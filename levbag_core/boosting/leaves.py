@@ -171,7 +171,8 @@ def _grow(tree: Tree, leaf_link: int, example: Example, rules: Rules, scratch: F
     leaf.examples += 1
     if leaf.examples > draws(rules.cuts):
         leaf.untried_weight += abs(example.weight)
-    if leaf.untried_weight >= rules.grace_period:
+    is_last = leaf.examples >= LONGEST_WINDOW  # A whole window may weigh less than a grace period.
+    if leaf.untried_weight >= rules.grace_period or is_last:
         try_split(tree, leaf_link, rules, scratch)
-    if leaf.examples >= LONGEST_WINDOW:
+    if is_last:
         leaf.has_statistics = False

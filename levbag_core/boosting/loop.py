@@ -6,6 +6,9 @@ turn, with exactly the result of going row by row.
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from levbag_core.boosting.layout import STAGE_BYTES, Stage, plan_at, stage_at
 from levbag_core.boosting.leaves import Run, run_tree
 from levbag_core.boosting.losses import start_scores, to_chances
@@ -53,6 +56,7 @@ def run_batch(shared: Shared, chain: Chain, batch: Batch, run: Run) -> int:
         end, is_meeting = prepare_run(shared, batch, start, run.examples)
         _run_trees(shared, chain, run, end - start, taught)
         votes = run.chances[len(chain.trees)]
+        _abstain_on_blanks(run, votes, end - start)
         normalise(votes, end - start)
         conclude_run(shared, batch, start, end, votes)
         for row in range(start, end):
@@ -79,6 +83,15 @@ def _run_trees(shared: Shared, chain: Chain, run: Run, count: int, time: int) ->
             label = example_of(run.examples, index).label
             if label != NO_LABEL:
                 add_value(detector, 1.0 - after[label, index])
+
+
+@inline
+def _abstain_on_blanks(run: Run, votes: NDArray[np.float32], count: int) -> None:
+    """The starting scores stand still while no example is taught, and the class prior doesn't."""
+    for index in range(count):
+        if example_of(run.examples, index).is_blank:
+            for label in range(len(votes)):
+                votes[label, index] = 0.0
 
 
 @kernel

@@ -54,4 +54,4 @@ def _error(state: Member, classes: int) -> float:
     """A new member is taken to be as good as chance, by the weight of ten examples."""
     chance = 1.0 - 1.0 / max(classes, 2)
     error = (state.missed_weight + 10.0 * chance) / (state.seen_weight + 10.0)
-    return max(error, _LEAST_ERROR)
+    return min(max(error, _LEAST_ERROR), 1.0)  # Rounding can take huge sums past 1.

@@ -14,7 +14,7 @@ from levbag_core.stages.shared import MEETING_PERIOD, Batch, Shared, policy_at, 
 
 ALL_VALID = -1
 # Leaves sum weights in float32, so they are held to a range that it can carry.
-_LIGHTEST, _HEAVIEST = 1e-18, 1e18
+LIGHTEST, _HEAVIEST = 1e-18, 1e18
 _REFUSE, _IGNORE = int(NegativeWeights.REFUSE), int(NegativeWeights.IGNORE)
 
 
@@ -33,7 +33,7 @@ def first_invalid(shared: Shared, batch: Batch) -> int:
 
 @inline
 def bounded(weight: float) -> float:
-    return math.copysign(min(max(abs(weight), _LIGHTEST), _HEAVIEST), weight)
+    return math.copysign(min(max(abs(weight), LIGHTEST), _HEAVIEST), weight)
 
 
 @inline

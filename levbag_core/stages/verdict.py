@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.stages.calibration import calibrate, learn_calibration
-from levbag_core.stages.intake import bounded, weight_of
+from levbag_core.stages.intake import LIGHTEST, bounded, weight_of
 from levbag_core.stages.shared import (
     NO_CLASS,
     Batch,
@@ -33,13 +33,27 @@ def conclude_run(
             calibrate(shared, probabilities)
         batch.choices[row] = _choose(shared, probabilities, is_calibrated or not has_votes)
         if weight_of(shared, batch, row) != 0.0:
-            known = class_of(shared.classes, label)
-            weight = max(bounded(batch.weights[row]), -0.5 * known.weight)
-            known.weight += weight
-            progress.total_weight += weight
-            progress.weighed += weight > 0.0
+            weight = _weigh(shared, label, bounded(batch.weights[row]), len(probabilities))
             if is_calibrated and progress.total_weight > 0.0:
                 learn_calibration(shared, probabilities, label, weight, batch.ages[row])
+
+
+@inline
+def _weigh(shared: Shared, label: int, weight: float, classes: int) -> float:
+    """Add a weight to its class's, and return what was added. It can cancel half at most."""
+    progress, known = progress_at(shared.progress, 0), class_of(shared.classes, label)
+    if weight > 0.0:
+        known.weight += weight
+        progress.total_weight += weight
+        progress.weighed += 1
+        return weight
+    taken = min(-weight, 0.5 * known.weight) if known.weight > LIGHTEST else 0.0
+    known.weight -= taken
+    # Summed afresh: what is left after many subtractions would be mostly their rounding.
+    progress.total_weight = 0.0
+    for other in range(classes):
+        progress.total_weight += class_of(shared.classes, other).weight
+    return -taken
 
 
 @inline

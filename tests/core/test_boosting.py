@@ -12,6 +12,7 @@ from sklearn.model_selection import train_test_split
 from levbag_core import Classifier
 from levbag_core.boosting.layout import Stage
 from levbag_core.ensemble.members import Member
+from levbag_core.model import ModelFull
 from levbag_core.tree.layout import Branch
 from tests.core.streams import BOOSTERS, checkerboard, delayed_hits, hits, new_model, tree_records
 
@@ -180,3 +181,28 @@ def test_in_five_passes_it_ranks_about_as_well_as_batch_xgboost(data_dir, name):
     own, other = (roc_auc_score(truth, each.predict_proba(held)[:, 1]) for each in (ours, batch))
     print(f"ROC AUC {own:.3f}, XGBoost's {other:.3f}")
     assert own > other - 0.02
+
+
+@pytest.mark.parametrize("learner", BOOSTERS)
+def test_with_no_known_value_the_answer_is_the_class_prior(learner):
+    model, labels = new_model("n", 2, learner=learner), np.arange(100) % 10 == 0
+    model.learn(np.ones((100, 1)), labels, np.ones(100))
+    np.testing.assert_allclose(model.predict([[1.0], [np.nan]]), [[0.9, 0.1]] * 2)
+
+
+@pytest.mark.parametrize(("weight", "grace_period"), [(1.0, 10_000), (0.005, 50)])
+def test_a_window_that_weighs_less_than_the_grace_period_still_splits(weight, grace_period):
+    rows = np.random.default_rng(1).random((10_000, 1))
+    model = new_model("n", 2, learner="regularized-boosting", grace_period=grace_period)
+    assert hits(model, rows, rows[:, 0] > 0.5, weight)[-1000:].mean() > 0.85
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_widest_gradient_trees_that_memory_admits_can_split(classes):
+    model = new_model("", classes, learner="regularized-boosting", max_memory="128KiB", cuts=32)
+    while model.has_room(1, 0, 0):
+        model.add_feature(False)
+    with pytest.raises(ModelFull, match="max_memory"):
+        model.add_feature(False)
+    rows = np.random.default_rng(1).random((2000, model.n_features))
+    assert hits(model, rows, rows[:, 0] > 0.5)[-500:].mean() > 0.9

@@ -28,7 +28,8 @@ class Scenario:
         if is_used("tie_threshold", learner):
             self.settings["tie_threshold"] = 0.5
         if is_tight:
-            self.settings["max_memory"] = (114 if "decorrelate" in self.settings else 96) * 1024
+            least = 148 if PRESETS[learner].fits_gradients else 96  # KiB that admit the last stage
+            self.settings["max_memory"] = (least + 18 * ("decorrelate" in self.settings)) * 1024
         rows = random.normal(size=(ROWS, len(KINDS)))
         for column in (column for column, kind in enumerate(KINDS) if kind == "c"):
             values = random.integers(2 + np.arange(ROWS) * column**2 // 3000)

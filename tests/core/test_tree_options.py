@@ -173,3 +173,14 @@ def test_a_category_of_many_values_is_ranked_as_one_feature():
     classifier = Classifier("hoeffding-tree", categorical=[0, 1]).fit(rows[:1], [0])
     assert not classifier.feature_importances_.any()
     assert classifier.partial_fit(rows, rows[:, 1] % 2).feature_importances_[1] > 0.95
+
+
+@pytest.mark.parametrize("learner", ["levbag", *BOOSTERS])
+def test_a_model_outlives_weights_that_cancel_all_it_has_learned(learner):
+    rows, labels = checkerboard(8000)
+    weights = np.random.default_rng(1).random(3000) * np.where(np.arange(3000) < 100, 1, -1)
+    model = new_model("nn", 2, learner=learner, negative_weights="pair")
+    probabilities = model.test_then_train(rows[:3000], labels[:3000], weights)
+    assert (probabilities >= 0).all()
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1.0)
+    assert hits(model, rows[3000:], labels[3000:])[-500:].mean() > 0.8
