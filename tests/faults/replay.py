@@ -62,6 +62,8 @@ class Replay:
                     yield from self._cross(fact)
                 case kind:
                     yield f"unknown fact: {kind}"
+        if self._learner is not None:
+            self._learner.earlier = batch["cursor"]["earlier"]
 
     def _cross(self, barrier):
         blueprint = barrier["blueprint"]

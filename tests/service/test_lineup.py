@@ -20,6 +20,7 @@ from levbag.service.snapshots.snapshot import SnapshotId, digest, digests
 from levbag.service.snapshots.store import SnapshotStore
 from levbag.service.state import ReplicaState
 from levbag.service.swaps import Swaps, check_can_take
+from levbag_core.model import Model
 from levbag_core.settings import Settings
 
 BASE = {"name": "m", "kafka": {"bootstrap.servers": "k:1"}, "topics": {"events": "e"}}
@@ -244,6 +245,47 @@ def test_an_import_takes_the_configs_bound_and_costs_and_leaves_the_challengers(
     assert pair.champion.settings == Settings(**TREE, max_memory="8MiB", threshold=0.3)
     assert (pair.champion.learned, pair.learned()) == (400, {"bag": 50})
     assert not list(pair.folder.glob("import-*"))
+
+
+@pytest.mark.parametrize(
+    "swap",
+    [
+        lambda pair, early: pair.commit(pair.swaps.promote("late")),
+        lambda pair, early: pair.commit(pair.swaps.roll_back(early)),
+        lambda pair, early: pair.commit(pair.swaps.fresh_model("reset")),
+        lambda pair, early: pair.import_(trained(events(range(400)))),
+    ],
+    ids=["promotion", "rollback", "reset", "import"],
+)
+def test_a_label_keeps_its_age_across_a_swap(pair, monkeypatch, swap):
+    pair.start(challengers={"tree": TREE})
+    pair.feed(events(range(20)))
+    early = pair.snapshot()
+    pair.feed(events(range(20, 100)))
+    pair.start(challengers={"tree": TREE, "late": BAG})
+    before = pair.hold([100])
+    pair.feed(events(range(101, 104)))
+    swap(pair, early)
+    after = pair.hold([104])
+    pair.feed(events(range(105, 107)))
+    ages, answer = [], Model.answer
+
+    def watched(model, *batch):
+        ages.append(batch[-1].tolist())
+        return answer(model, *batch)
+
+    monkeypatch.setattr(Model, "answer", watched)
+    pair.reveal(before + after)
+    assert ages == [[5, 3]] * 6  # for the leader's three models, and the standby's
+
+
+def test_an_earlier_models_answer_is_scored_in_its_own_spelling(pair):
+    pair.start()
+    pair.feed([Event(1, {"x": 1.0}, "Yes")])
+    (held,) = pair.feed([Event(2, {"x": 1.0})])
+    pair.import_(trained([Event(1, {"x": 1.0}, "yes")]))
+    pair.reveal([msgspec.structs.replace(held, label="yes")])
+    assert pair.champion.quality.summary().log_loss == pytest.approx(0)
 
 
 def test_a_model_that_cannot_take_the_configs_settings_is_refused(pair):

@@ -6,6 +6,7 @@ from typing import Protocol
 from levbag.events.challenger import Challenger
 from levbag.events.event import Event
 from levbag.events.learner import Learner
+from levbag.events.queue import age_of
 
 
 class Pupil(Protocol):
@@ -33,7 +34,8 @@ class Contest:
             challenger.serve(event)
 
     def learn(self, event: Event) -> None:
-        age = abs(self._champion.learned - event.served.learned) if event.served else 0
+        labels = self._champion.learned + self._champion.earlier
+        age = age_of(event.served, labels) if event.served else 0
         self._champion.learn(event)
         for challenger in self._challengers:
             challenger.learn(event, age)

@@ -22,6 +22,7 @@ class Served(msgspec.Struct, array_like=True, gc=False):
     learned: int  # labels learned before it
     shadows: "dict[str, Served] | None" = None  # what the challengers would have served
     reasons: list[Effect] | None = None  # dropped once published, so never journaled
+    earlier: int = 0  # as `Learner.earlier` of the model that gave it
 
 
 class Event(msgspec.Struct, array_like=True, gc=False):

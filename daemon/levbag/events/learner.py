@@ -11,6 +11,7 @@ from levbag.errors import BadUsage
 from levbag.events import limits
 from levbag.events.encoder import Encoded, Encoder
 from levbag.events.event import BadEvent, Event, Reason, quoted
+from levbag.events.pairs import spelling
 from levbag.events.queue import Queue
 from levbag.events.reasons import Explained
 from levbag.events.schema import SAMPLE_EVERY, Schema
@@ -55,6 +56,8 @@ class Learner:
         self.quality = quality
         self.tally = tally
         self.reasons = 0  # how many to give with each prediction
+        # With `learned`, a count of labels that runs on when one model takes over from another.
+        self.earlier = 0
         self.model_seconds = 0.0
         self.featureless = 0  # predictions made with no known feature, since this object was made
         for label in range(len(schema.classes)):
@@ -110,7 +113,7 @@ class Learner:
         queue, self._queue = self._queue, Queue()
         if not queue.labels:
             return
-        rows, ages = queue.rows(self._model.n_features), queue.ages()
+        rows, ages = queue.rows(self._model.n_features), queue.ages(self.earlier)
         labels, weights = np.array(queue.labels, np.int32), np.array(queue.weights, np.float64)
         if not self._model.takes_negative_weights:  # An earlier model may have let one wait.
             weights = weights.clip(min=0)
@@ -122,7 +125,7 @@ class Learner:
         answers = explained.answers if explained else self._model.answer(*batch)
         self.model_seconds += time.perf_counter() - started
         if queue.to_serve:
-            queue.serve(answers, self.schema.classes)
+            queue.serve(answers, self.schema.classes, self.earlier)
             if explained:
                 queue.give_reasons(explained.effects, self.schema.columns)
             if self.schema.classes:
@@ -237,7 +240,7 @@ class Learner:
             answer = None if served.prediction is None else class_of(served.prediction)
             truth.append(label)
             predicted.append(_NO_LABEL if answer is None else answer)
-            truth_probability.append(served.probabilities.get(classes[label], 0.0))
+            truth_probability.append(served.probabilities.get(spelling(served, classes[label]), 0))
         truths, answers = np.array(truth, np.int32), np.array(predicted, np.int32)
         self.quality.update(truths, answers, np.array(truth_probability, np.float64))
         self.tally.evaluated += len(truth)

@@ -71,10 +71,14 @@ def difference(values: NDArray[np.float64]) -> Difference:
     return Difference(float(values.mean()), float(max(by_blocks, independent)))
 
 
+def spelling(served: Served, label: str) -> str:
+    """The answer's name for a class. Two models may have met it in different spellings."""
+    if label in served.probabilities:
+        return label
+    key = class_key(label)
+    return next((name for name in served.probabilities if class_key(name) == key), label)
+
+
 def _outcome(served: Served, label: str) -> tuple[float, float]:
-    """Two models may have met a class in different spellings."""
-    shares = served.probabilities
-    if label not in shares:
-        key = class_key(label)
-        label = next((name for name in shares if class_key(name) == key), label)
+    shares, label = served.probabilities, spelling(served, label)
     return served.prediction == label, -math.log(max(shares.get(label, 0), _SMALLEST_PROBABILITY))

@@ -46,6 +46,7 @@ class Cursor(msgspec.Struct):
 
     sequence: int = 0  # of the latest batch
     generation: int = 0  # of the model
+    earlier: int = 0  # labels learned by all generations in turn, less the champion's own count
     inputs: dict[str, TopicCursor] = {}
     control: int = 0  # the offset to read next in the control topic
     watermark: int = 0  # the label join's clock, in milliseconds since 1970

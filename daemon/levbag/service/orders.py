@@ -52,7 +52,7 @@ class Orders:
         if state.cursor.sequence == 0:
             self._inputs.resume_from_group(topics)
         done = [f"Generation {state.cursor.generation} of the model is serving."] if facts else []
-        if command.action in ("import", "promote") and state.champion is not None:
+        if command.action in ("import", "promote", "rollback") and state.champion is not None:
             done += _about_settings(state.champion)
         if command.action == "skip-lost-input":
             skipped = self._inputs.skip_lost(topics)

@@ -97,6 +97,7 @@ class ReplicaState:
     def restore(cls, snapshot: Snapshot) -> "ReplicaState":
         header = snapshot.header
         learner = Learner.restore(snapshot.learner, header.blueprint.input_config)
+        learner.earlier = header.cursor.earlier
         champion = Champion.restore(header.blueprint, learner, snapshot.challengers)
         return cls(header.journal_id, header.position, header.cursor, champion)
 
@@ -129,6 +130,8 @@ class ReplicaState:
                     pupil.learn(event)
                 pupil.flush()
         self.cursor = batch.cursor
+        if self.champion is not None:
+            self.champion.learner.earlier = self.cursor.earlier
 
     def _cross(self, barrier: Barrier, snapshots: SnapshotStore) -> None:
         self.champion = None  # Frees the old model before the new one is read.

@@ -106,7 +106,9 @@ class Swaps:
     def _return_to(self, snapshot: Snapshot, cause: str) -> Barrier:
         """Its challengers come back too, as the same labels have reached them since."""
         header, learned, present = snapshot
-        others = lined_up(present, header.blueprint, self._wanted, self._since)
+        lineup = lined_up(present, header.blueprint, self._wanted, self._since)
+        # They enter anew, as the answers that wait for labels are from the selves that they undo.
+        others = {name: entrant(learner_of(one), self._since) for name, one in lineup.items()}
         return self._swap_to(Barrier(cause, self._wanted), learned, others)
 
     def _swap_to(self, barrier: Barrier, learned: State, others: dict[str, State]) -> Barrier:
@@ -120,15 +122,20 @@ class Swaps:
         return self._swap(barrier, learned, others)
 
     def _swap(self, barrier: Barrier, learned: State | None, others: dict[str, State]) -> Barrier:
+        cursor, labels = self._state.cursor, None
         if (old := self._state.champion) is not None:
+            labels = old.learner.learned + cursor.earlier
             # Frees the old models before the new are built, though our caller holds their owner.
             del old.learner, old.challengers
         self._state.champion = None
-        self._state.champion = Champion.after(barrier, learned, others)
+        new = self._state.champion = Champion.after(barrier, learned, others)
+        if labels is not None:  # The ages of the labels that events still wait for go by this.
+            cursor.earlier = labels - new.learner.learned
+        new.learner.earlier = cursor.earlier
         if barrier.keeps_champion:
             _log.info("Changed the challengers", extra={"challengers": list(others)})
         else:
-            self._state.cursor.generation += 1
+            cursor.generation += 1
             _log.info("Starting a new generation of the model", extra={"cause": barrier.cause})
         return barrier
 

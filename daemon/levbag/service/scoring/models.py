@@ -80,6 +80,7 @@ class Models:
             self._newest = None
             raise TryLater(f"The snapshot {snapshot_id} is damaged: {error}") from None
         learner.start_window(1)  # Quality is the learner's to report.
+        learner.earlier = snapshot.header.cursor.earlier
         self.serving = Serving(snapshot_id, generation, learner)
         self._is_empty = not learner.learned
         self._current_at = max(self._current_at, snapshot_id.taken.timestamp())
