@@ -184,6 +184,20 @@ def test_a_challenger_without_room_holds_nothing_up(pair):
         pair.start(challengers={"big": {"members": 1000, "max_memory": "64KiB"}})
 
 
+def test_a_challenger_that_would_refuse_the_events_is_not_promoted(pair):
+    def wide(n):
+        return Event(n, {f"f{i}": 1.0 for i in range(60)}, "yes")
+
+    pair.start(challengers={"tiny": TREE | {"max_memory": "64KiB"}})
+    pair.feed([wide(1)])
+    with pytest.raises(Failure, match="Raise its max_memory"):
+        pair.swaps.promote("tiny")
+    pair.start(challengers={"tiny": TREE})
+    pair.commit(pair.swaps.promote("tiny"))
+    pair.feed([wide(2)])
+    assert (pair.champion.learned, len(pair.champion.feature_types)) == (2, 60)
+
+
 def test_a_weight_that_only_the_champion_takes_is_no_fault(pair):
     pair.start(model=MODEL | {"negative_weights": "pair"}, challengers={"tree": TREE})
     pair.feed(msgspec.structs.replace(e, weight=e.id % 3 - 1.0) for e in events(range(200)))

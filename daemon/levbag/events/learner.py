@@ -108,6 +108,13 @@ class Learner:
         if self._encoder.class_of(label) is None:
             self._check_room({}, label)
 
+    def has_room_for(self, other: "Learner") -> bool:
+        """Whether the features and classes that only `other` has would fit here too."""
+        own = self.feature_types
+        kinds = [kind for name, kind in other.feature_types.items() if name not in own]
+        classes = sum(self._encoder.class_of(name) is None for name in other.classes)
+        return self._model.has_room(kinds.count("number"), kinds.count("category"), classes)
+
     def flush(self) -> None:
         """Runs the queue through the model, and sets `served` on the events that asked for it."""
         queue, self._queue = self._queue, Queue()

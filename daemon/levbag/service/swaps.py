@@ -63,6 +63,11 @@ class Swaps:
             )
         if not champion.challengers[name].learner.learned:
             raise Failure(f"The challenger {name} has learned nothing yet. Wait for labels.")
+        if not champion.challengers[name].learner.has_room_for(champion.learner):
+            raise Failure(
+                f"The challenger {name} has no room for all of the champion's features and "
+                "classes, so as champion it would refuse events. Raise its max_memory first."
+            )
         others = champion.export_challengers()
         promoted = learner_of(others.pop(name))
         others[FORMER] = entrant(champion.learner.export(), self._since)
