@@ -22,6 +22,12 @@ def test_a_worked_case_over_a_sliding_window():
     assert Pairs(3, pairs.held()).differences() == found
 
 
+def test_an_answer_from_before_the_first_label_is_wrong_but_has_no_log_loss():
+    pairs, sure = Pairs(3), answer(a=0.8, b=0.2)
+    pairs.add([(Served(None, {}, 0), sure, "a"), (sure, sure, "a")])
+    assert pairs.differences() == {"accuracy": (-0.5, None), "log_loss": (0.0, None)}
+
+
 @pytest.mark.parametrize("run", [1, 10])
 def test_the_interval_holds_the_truth_even_when_errors_come_in_runs(run):
     draw = np.random.default_rng(run)

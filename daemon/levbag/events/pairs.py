@@ -48,7 +48,7 @@ class Pairs:
 
     def differences(self) -> dict[str, Difference]:
         right, loss = self.held().T
-        return {"accuracy": difference(right), "log_loss": difference(loss)}
+        return {"accuracy": difference(right), "log_loss": difference(loss[~np.isnan(loss)])}
 
     def _append(self, rows: NDArray[np.float64]) -> None:
         self._count += len(rows)
@@ -80,5 +80,7 @@ def spelling(served: Served, label: str) -> str:
 
 
 def _outcome(served: Served, label: str) -> tuple[float, float]:
+    if served.prediction is None:  # It had learned no label, and gave no probability to judge.
+        return 0.0, math.nan
     shares, label = served.probabilities, spelling(served, label)
     return served.prediction == label, -math.log(max(shares.get(label, 0), _SMALLEST_PROBABILITY))
