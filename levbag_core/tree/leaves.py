@@ -23,7 +23,15 @@ from levbag_core.tree.layout import (
 )
 from levbag_core.tree.memory import PROMISE_RANKS, add_tally, make_room, release_tally
 from levbag_core.tree.search import SEARCH_FLOATS
-from levbag_core.tree.statistics import add_weight, copy_statistics, halve, log_joint, observe
+from levbag_core.tree.statistics import (
+    REPEAT_VARIANCE,
+    VARIANCE_FLOOR,
+    add_weight,
+    copy_statistics,
+    halve,
+    log_joint,
+    observe,
+)
 
 # A float32 sum stops growing at 2 ** 24 times its terms. Halving this often keeps it far from that.
 AGEING_PERIOD = 2**17
@@ -61,7 +69,7 @@ def visit_leaf(
         # MOA rules out every class that a leaf has only inherited. That suits labels that come in
         # runs, but a rare class's absence says nothing, so it keeps its prior.
         is_ruled_out = tally.is_overdue and leaf.has_statistics
-        score = -math.inf if is_ruled_out else log_joint(tally, example, scales)
+        score = -math.inf if is_ruled_out else log_joint(tally, example, scales, REPEAT_VARIANCE)
         scores[np.uint16(tally.label)] = score if _trusts_bayes(leaf) else tally.log_weight
         is_own = equal(tally.label, label)
         own_link += link * (tally.label == label)
@@ -121,8 +129,11 @@ def learn(
 
     if not _trusts_bayes(leaf):
         is_now_right = tally.log_weight > visit.rival_log_weight
-    else:  # Only this class's score has moved, and toward the example.
-        is_now_right = bayes_was_right or log_joint(tally, example, scales) > visit.rival_score
+    else:
+        # Only this class's score has moved, and toward the example. It fits itself by no chance.
+        is_now_right = (
+            bayes_was_right or log_joint(tally, example, scales, VARIANCE_FLOOR) > visit.rival_score
+        )
 
     leaf.examples += 1
     if leaf.examples == AGEING_PERIOD:

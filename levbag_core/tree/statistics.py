@@ -28,6 +28,9 @@ from levbag_core.inputs.example import MAX_SLOTS, Example, category_column, numb
 from levbag_core.tree.layout import SLOT_BYTES, TALLY_BYTES, Tally, counts_of, gaussians_of
 
 VARIANCE_FLOOR = 1e-8  # in squared widths of the feature's range
+# A number that takes few values is often constant within a class by chance. Were the floor its
+# variance, repeating that value would outweigh all else, so it gets the density of this one.
+REPEAT_VARIANCE = 1e-3
 # In variances. Without a cap, one value far from every class would drown the rest in rounding.
 FARTHEST = 1e4
 _LOG_TWO_PI = math.log(2.0 * math.pi)
@@ -41,7 +44,7 @@ def add_weight(tally: Tally, weight: float) -> None:
 
 
 @inline
-def log_joint(tally: Tally, example: Example, scales: Floats) -> float:
+def log_joint(tally: Tally, example: Example, scales: Floats, repeat_variance: float) -> float:
     """log(class weight * likelihood of the example).
 
     Each feature's likelihood is taken relative to a flat distribution over its range or its values.
@@ -59,6 +62,8 @@ def log_joint(tally: Tally, example: Example, scales: Floats) -> float:
         distance = minimum(gap * gap * scale / variance, FARTHEST)
         is_known = is_present(value) & (load(gaussians.weight, 0) > 0.0)
         cost += where(is_known, distance + _LOG_TWO_PI, 0.0)
+        is_repeat = equal(load(gaussians.variance, 0) + gap * gap, 0.0)
+        variance = where(is_repeat, repeat_variance, variance)
         cost, product = _multiply(cost, product, where(is_known, variance, 1.0))
     for group in range(tally.category_groups):
         counts, column = counts_of(tally, group), category_column(group)

@@ -146,3 +146,11 @@ def test_extreme_weights_give_sound_probabilities(weight):
     labels = (rows[:, 0] > 0.5).astype(np.int32)
     assert hits(new_model("nn", 2, max_depth=0), rows, labels, weight)[500:].mean() > 0.95
     assert len(hits(new_model("nn", 2), rows, labels, weight)) == 2000
+
+
+def test_a_class_that_is_constant_by_chance_does_not_outweigh_a_common_one():
+    """The common class has the value 2 a hundred times as often."""
+    rows = np.r_[np.arange(1000) % 5, 2, 2][:, None]
+    model = new_model("n", 2, learner="hoeffding-tree", max_depth=0)
+    model.learn(rows, np.arange(1002) >= 1000, np.ones(1002))
+    assert model.predict([[2]])[0, 1] < 0.1

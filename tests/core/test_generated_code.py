@@ -24,7 +24,7 @@ def test_scoring_and_learning_at_a_leaf_are_vector_code():
     def at_leaf(memory):
         tally, example = tally_at(memory, 0), example_of(memory, 1)
         observe(tally, example, 1.0)
-        return log_joint(tally, example, floats_at(memory, 0))
+        return log_joint(tally, example, floats_at(memory, 0), 1e-3)
 
     signature = (numba.typeof(np.zeros((2, 64), np.uint8)),)
     at_leaf.compile(signature)
