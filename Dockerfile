@@ -24,7 +24,9 @@ RUN --mount=type=secret,id=pip,target=/etc/pip.conf \
 
 # Learning a few rows leaves the compiled learners beside the package, so that no start compiles.
 COPY deploy/image/levbag /usr/local/bin/levbag
-RUN levbag evaluate 'SEA(50)' --limit 100 && chmod -R a+rX /opt/levbag
+RUN levbag evaluate 'SEA(50)' --limit 100 \
+    && levbag evaluate 'SEA(50)' --limit 100 --learner regularized-boosting \
+    && chmod -R a+rX /opt/levbag
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title=levbag org.opencontainers.image.licenses=Apache-2.0
