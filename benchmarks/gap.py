@@ -16,19 +16,17 @@ from benchmarks.shared_folder import DEFAULT_FOLDER
 from levbag_core.generators import Stream, open_stream
 from levbag_core.settings import Settings
 
-_MOST_ROWS = 1_000_000  # MOA holds them all in memory.
-
 
 def ours(stream: Stream, learner: str, seed: int = 1) -> str:
     accuracy = total(list(levbag_pass(stream, Settings(learner=learner, seed=seed)))).accuracy
     return f"{100 * accuracy:.2f}"
 
 
-def beside_moa(name: str, learners: list[str], folder: Path) -> None:
-    held, table = first_rows(name, folder, _MOST_ROWS), []
+def beside_moa(name: str, learners: list[str], rows: int, folder: Path) -> None:
+    held, table = first_rows(name, folder, rows), []
     with open_moa(held) as moa:
         for learner in learners:
-            theirs = total(moa.one_pass(learner, _MOST_ROWS)).accuracy
+            theirs = total(moa.one_pass(learner, rows)).accuracy
             table.append([learner, ours(in_batches(held), learner), f"{100 * theirs:.2f}"])
     print_table(f"Accuracy in % on {len(held.labels):,} rows of {name}", ["", "Ours", "MOA"], table)
 
@@ -46,11 +44,12 @@ def main() -> None:
     add = parser.add_argument
     add("--stream", choices=PAPER_STREAMS, default="LED(50000)")
     add("--learners", nargs="+", choices=MOA_LEARNERS, default=["hoeffding-tree"])
+    add("--rows", type=int, default=1_000_000, help="the most for MOA, which holds them all")
     add("--seeds", type=int, help="run ours with so many seeds, in place of MOA")
     add("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the parsed data sets")
     options = parser.parse_args()
     if options.seeds is None:
-        beside_moa(options.stream, options.learners, options.folder)
+        beside_moa(options.stream, options.learners, options.rows, options.folder)
     elif options.stream in GENERATED:
         over_seeds(options.stream, options.learners, range(1, options.seeds + 1))
     else:
