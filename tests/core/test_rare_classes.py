@@ -34,8 +34,11 @@ def recall(classifier):
 def test_the_default_ranks_them_well_and_gives_their_true_rate(seed):
     rows, labels = payments(100_000, seed)
     chances = Classifier(seed=seed).test_then_train(rows, labels)[:, 0]
-    assert roc_auc_score(labels == "fraud", chances) >= 0.92
-    assert chances.mean() == pytest.approx((labels == "fraud").mean(), rel=0.2)
+    ranking = roc_auc_score(labels == "fraud", chances)
+    rate = chances.mean() / (labels == "fraud").mean()
+    print(f"ROC AUC {ranking:.3f}, and {rate:.2f} times the true rate")
+    assert ranking >= 0.92
+    assert rate == pytest.approx(1, abs=0.2)
 
 
 def test_calibration_mends_a_learner_that_is_too_sure():
