@@ -20,11 +20,11 @@ from levbag.events.values import class_key
 from levbag.events.vocabulary import Vocabulary
 from levbag_core.archive import State
 from levbag_core.evaluation.quality import Quality
+from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Model
 from levbag_core.settings import Settings
 
 _MOST_QUEUED_VALUES = 1 << 18
-_NO_LABEL = -1
 _BURST = 64  # new features in one event
 _BURST_MEMORY = 1000  # examples within which a second burst bears out the first
 
@@ -75,14 +75,14 @@ class Learner:
             )
         encoded = self._encoder.encode(event.features, self._strict, event.label is not None)
         if event.label is None:
-            self._enqueue(event, encoded, _NO_LABEL, serve=True)
+            self._enqueue(event, encoded, NO_LABEL, serve=True)
             return
         label = self._encoder.class_of(event.label)
         if label is not None and not encoded.new_features:
             self._enqueue(event, encoded, label, serve=True)
             return
         self._check_room(encoded.new_features, None if label is not None else event.label)
-        self._enqueue(event, encoded, _NO_LABEL, serve=True)
+        self._enqueue(event, encoded, NO_LABEL, serve=True)
         self.learn(event)
 
     def learn(self, event: Event, score: bool = True) -> None:
@@ -191,7 +191,7 @@ class Learner:
         queue.values += encoded.row
         queue.labels.append(label)
         queue.weights.append(event.weight)
-        if label != _NO_LABEL:
+        if label != NO_LABEL:
             if score:
                 queue.to_score.append((event, label))
             self.tally.learned += 1
@@ -246,7 +246,7 @@ class Learner:
             assert served is not None
             answer = None if served.prediction is None else class_of(served.prediction)
             truth.append(label)
-            predicted.append(_NO_LABEL if answer is None else answer)
+            predicted.append(NO_LABEL if answer is None else answer)
             truth_probability.append(served.probabilities.get(spelling(served, classes[label]), 0))
         truths, answers = np.array(truth, np.int32), np.array(predicted, np.int32)
         self.quality.update(truths, answers, np.array(truth_probability, np.float64))

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag.config.schema import MOST_REASONS
+from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Answers, Model, unlabeled
 from levbag_core.stages.shared import NO_CLASS
 
 TRIALS = 64  # A row with up to this many values is tried without each. A wider one is searched.
 _MOST_VALUES = 1 << 20  # in one call to the model
-_NO_LABEL = -1
 
 Floats = NDArray[np.float64]
 Effects = list[tuple[int, float]]  # columns, and how far the probability falls without each
@@ -71,7 +71,7 @@ class Explained:
         own_at, trials_at = np.cumsum(copies) - 1, np.arange(len(owners)) + owners
         rows, labels, weights, ages = (np.repeat(a[span], copies, axis=0) for a in self._batch)
         rows[trials_at, columns] = np.nan
-        labels[trials_at] = _NO_LABEL
+        labels[trials_at] = NO_LABEL
         probabilities, choices = self._model.answer(rows, labels, weights, ages)
         self.answers.probabilities[span] = probabilities[own_at]
         self.answers.choices[span] = choices[own_at]
