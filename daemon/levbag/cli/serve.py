@@ -66,4 +66,4 @@ def check(
     from levbag.service.checks import check_surroundings
 
     for line in check_surroundings(build_context(config)):
-        print(f"ok  {line}", flush=True)
+        print(line, flush=True)

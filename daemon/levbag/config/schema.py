@@ -43,6 +43,18 @@ class TopicsConfig(Section):
     """Where refused records go. By default `<name>-dead-letter`."""
     start: Literal["earliest", "latest"] = "earliest"
     """Where to begin in a topic that this model has never read."""
+    replication_factor: int | None = Field(default=None, ge=1, le=100)
+    """Of the topics that levbag creates: by default 3, or the broker's default if higher."""
+
+
+class MskIamConfig(Section):
+    region: str = Field(pattern=r"^[a-z]{2,}(-[a-z]+)+-[0-9]+$")
+    """The cluster's AWS region, such as eu-west-1."""
+
+
+class KafkaAuthConfig(Section):
+    aws_msk_iam: MskIamConfig | None = None
+    """Log in to Amazon MSK with the process's AWS identity. Needs the extra levbag[aws]."""
 
 
 class InputConfig(Section):
@@ -177,6 +189,7 @@ class Destination(Section):
     """What `produce` borrows besides."""
 
     kafka: KafkaProperties | None = None
+    kafka_auth: KafkaAuthConfig = KafkaAuthConfig()
     topics: TopicsConfig | None = None
 
 
@@ -187,6 +200,8 @@ class Config(Sections):
     """What this replica does. `all` predicts and learns, and the other two share that out."""
     kafka: KafkaProperties
     """Any librdkafka property, except those that the guarantees rest on."""
+    kafka_auth: KafkaAuthConfig = KafkaAuthConfig()
+    """Logins that need more than librdkafka's properties."""
     topics: TopicsConfig
     challengers: dict[ChallengerName, Settings] = {}
     """By name, models that learn in the shadow. Each takes the keys of `model`."""

@@ -10,6 +10,13 @@ from confluent_kafka.admin import AdminClient
 
 from levbag.config.kafka import is_secret
 from levbag.errors import BadUsage
+from levbag.kafka.properties import (
+    CLIENT_DEFAULTS,
+    CONSUMER_DEFAULTS,
+    CONSUMER_REQUIRED,
+    PRODUCER_DEFAULTS,
+    SESSION_MS,
+)
 
 _Client = TypeVar("_Client")
 _log = logging.getLogger("levbag.kafka")
@@ -17,41 +24,6 @@ _log = logging.getLogger("levbag.kafka")
 TIMEOUT = 10.0  # seconds to wait for an answer from the broker
 LARGEST_RECORD = 1_000_000  # bytes: the client's default limit, and just under the broker's
 
-_SESSION_MS = 10_000
-_CLIENT_DEFAULTS = {
-    "client.id": "levbag",
-    # Back-to-back transactions are told to retry, and the usual 100 ms would be our latency.
-    "retry.backoff.ms": 5,
-    "reconnect.backoff.max.ms": 1000,
-    "socket.nagle.disable": True,
-    "socket.keepalive.enable": True,
-}
-_CONSUMER_DEFAULTS = {
-    # The usual values stall a backlog for most of a second whenever the local queue fills.
-    "fetch.queue.backoff.ms": 10,
-    "fetch.wait.max.ms": 100,
-    "fetch.error.backoff.ms": 100,
-    # What is fetched ahead, so the memory that a backlog takes.
-    "queued.max.messages.kbytes": 16 * 1024,
-    "queued.min.messages": 50_000,
-    "max.partition.fetch.bytes": 256 * 1024,
-    # A record that can't be fetched would block its partition, and never become a dead letter.
-    "receive.message.max.bytes": 2**31 - 1,
-    "session.timeout.ms": _SESSION_MS,
-    "heartbeat.interval.ms": 300,
-}
-_CONSUMER_REQUIRED = {
-    "isolation.level": "read_committed",
-    "enable.auto.commit": False,
-    "enable.auto.offset.store": False,
-    "enable.partition.eof": True,
-    "auto.offset.reset": "error",
-}
-_PRODUCER_DEFAULTS = {
-    "partitioner": "murmur2_random",  # agrees with the Java client
-    "compression.type": "lz4",
-    "transaction.timeout.ms": 10_000,
-}
 _CONNECTION_ERRORS = {
     KafkaError._TRANSPORT,
     KafkaError._RESOLVE,
@@ -72,7 +44,7 @@ class Connection:
 
     @property
     def session_seconds(self) -> float:
-        return int(self.setting("session.timeout.ms") or _SESSION_MS) / 1000
+        return int(self.setting("session.timeout.ms") or SESSION_MS) / 1000
 
     def setting(self, name: str) -> str | None:
         return self._properties.get(name)
@@ -92,10 +64,10 @@ class Connection:
         self.overriding({"bootstrap.servers": ""}).producer()
 
     def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
-        required = {**_CONSUMER_REQUIRED, "group.id": group, **(required or {})}
+        required = {**CONSUMER_REQUIRED, "group.id": group, **(required or {})}
         # A response is inflated all at once, so ask for as little as the client allows.
         smallest = {"fetch.max.bytes": self.setting("message.max.bytes") or LARGEST_RECORD}
-        return self._make(Consumer, _CONSUMER_DEFAULTS | smallest, required)
+        return self._make(Consumer, CONSUMER_DEFAULTS | smallest, required)
 
     def producer(
         self, transactional_id: str | None = None, batch_bytes: int = LARGEST_RECORD
@@ -103,7 +75,7 @@ class Connection:
         required: dict[str, object] = {"enable.idempotence": True}
         if transactional_id is not None:
             required["transactional.id"] = transactional_id
-        return self._make(Producer, _PRODUCER_DEFAULTS | {"batch.size": batch_bytes}, required)
+        return self._make(Producer, PRODUCER_DEFAULTS | {"batch.size": batch_bytes}, required)
 
     def admin(self) -> AdminClient:
         return self._make(AdminClient, {}, {})
@@ -115,10 +87,9 @@ class Connection:
         required: Mapping[str, object],
     ) -> _Client:
         callbacks = {"error_cb": self._on_error, "logger": _ClientLog(_log)}
+        chosen = {**CLIENT_DEFAULTS, **defaults, **self._properties}
         try:
-            return kind(
-                {**_CLIENT_DEFAULTS, **defaults, **self._properties, **required, **callbacks}
-            )
+            return kind({**chosen, **required, **callbacks})
         except KafkaException as error:
             raise BadUsage(f"Mend the kafka section: {self.redact(error.args[0].str())}") from None
 

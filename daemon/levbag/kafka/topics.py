@@ -142,7 +142,7 @@ class UnmanagedTopics:
     """For librdkafka's built-in broker, where topics appear by themselves and have no config."""
 
     def __init__(self, connection: Connection) -> None:
-        self._producer = connection.producer()
+        self._producer = connection.overriding({"allow.auto.create.topics": "true"}).producer()
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         with attempt("list topics"):

@@ -41,6 +41,9 @@ class Metrics:
         self.lag = self._family(
             Gauge, "consumer_lag_records", "Records that this replica has yet to read.", "topic"
         )
+        self.topic_at_risk = self._family(
+            Gauge, "topic_at_risk", "1 if its replication lets Kafka lose our records.", "topic"
+        )
 
         self.predictions = self._counter("predictions", "Predictions published.")
         self.dead_letters = self._family(Counter, "dead_letters", "Records refused.", "reason")

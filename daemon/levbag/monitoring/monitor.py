@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from prometheus_client import Gauge
 
@@ -13,6 +13,7 @@ from levbag.monitoring.metrics import Metrics
 from levbag_core.evaluation.quality import Summary
 
 Phase = Literal["starting", "recovering", "standby", "leading", "scoring", "stopping"]
+Source = Literal["loop", "kafka", "registry", "learner"]  # of a problem
 
 _Gauges = dict[tuple[Gauge, tuple[str, ...]], float | None]  # by gauge and its own labels
 
@@ -67,8 +68,9 @@ class Monitor:
         self.metrics.leader.set_function(lambda: self.phase == "leading")
         self.phase: Phase = "starting"
         self.connected = False
-        self.problem: str | None = None  # what the replica is waiting for, if anything
-        self.awaited: str | None = None  # what a scorer lacks from the learner, if anything
+        # Every source has its key from the start, so that other threads can always iterate.
+        self._problems: dict[Source, str | None] = dict.fromkeys(get_args(Source))
+        self._topic_warnings: list[str] = []
         self.predictions = 0
         self.dead_letters = 0
         self._waiting = 0
@@ -89,6 +91,21 @@ class Monitor:
     @property
     def is_ready(self) -> bool:
         return self.connected and self.phase in ("standby", "leading", "scoring")
+
+    @property
+    def problem(self) -> str | None:
+        """All that the replica is waiting for, if anything."""
+        return ". ".join(dict.fromkeys(filter(None, self._problems.values()))) or None
+
+    def show_problem(self, source: Source, problem: str | None) -> None:
+        """None clears this source's problem, and leaves those of the others."""
+        self._problems[source] = problem
+
+    def show_topic_risks(self, at_risk: Mapping[str, bool], warnings: list[str]) -> None:
+        """By topic, whether its replication lets Kafka lose records; and the same in words."""
+        for topic, is_at_risk in at_risk.items():
+            self.metrics.topic_at_risk.labels(self.metrics.model, topic).set(is_at_risk)
+        self._topic_warnings = warnings
 
     def count_published(self, predictions: int, dead_letters: int) -> None:
         self.predictions += predictions
@@ -171,7 +188,7 @@ class Monitor:
         return {
             "name": self.metrics.model,
             "state": self.phase,
-            "problem": self.problem or self.awaited,
+            "problem": self.problem,
             "predictions": self.predictions,
             "dead_letters": self.dead_letters,
             "lag": self._lag,
@@ -189,5 +206,5 @@ class Monitor:
                 {"feature": name, "share": share} for name, share in self._ranking if share
             ],
             "challengers": {n: one.status() for n, one in view.challengers.items()} if view else {},
-            "warnings": view.warnings if view else [],
+            "warnings": [*(view.warnings if view else []), *self._topic_warnings],
         }

@@ -17,36 +17,36 @@ def check_surroundings(context: Context) -> Iterator[str]:
     """Yields a line for each thing that is in order, and raises `Failure` at one that is not."""
     config = context.config
     lacking = context.topics.lacking(needed_rights(config))
-    yield f"Kafka answers at {context.connection.address}"
-    yield _check_rights(context, lacking)
+    yield f"ok  Kafka answers at {context.connection.address}"
+    yield f"ok  {_check_rights(context, lacking)}"
 
     found = context.topics.describe(all_topics(config))
     plans = missing_topics(config, found)
     with closing(context.reader()) as reader:
         reader.committed((name, 0) for name in config.input_topics)
     for name in config.input_topics:
-        yield f"The topic {name} exists, with {found[name].partitions} partition(s)"
+        yield f"ok  The topic {name} exists, with {found[name].partitions} partition(s)"
     if plans:
         context.topics.create(plans, dry_run=True)
-        yield f"The service will create {', '.join(plan.name for plan in plans)}"
+        yield f"ok  The service will create {', '.join(plan.name for plan in plans)}"
     for name in check_kept(config, context.topics, found):
-        yield f"The topic {name} is in order"
+        yield f"ok  The topic {name} is in order"
 
     if context.registry is not None:
         context.registry.probe()
-        yield f"The schema registry answers, and offers {config.input.format}"
+        yield f"ok  The schema registry answers, and offers {config.input.format}"
 
     if config.role == "scorer":  # It writes to no disk and no store.
-        yield f"{config.snapshots_url} has {len(context.snapshots.sizes())} snapshot(s)"
+        yield f"ok  {config.snapshots_url} has {len(context.snapshots.sizes())} snapshot(s)"
         return
     try:
         config.state_dir.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=config.state_dir).close()
     except OSError as error:
         raise Failure(f"Cannot write to state_dir {config.state_dir}: {error.strerror}") from error
-    yield f"{config.state_dir} is writable"
+    yield f"ok  {config.state_dir} is writable"
     context.snapshots.probe()
-    yield f"Snapshots can be stored in {config.snapshots_url}"
+    yield f"ok  Snapshots can be stored in {config.snapshots_url}"
 
 
 def _check_rights(context: Context, lacking: list[Right]) -> str:

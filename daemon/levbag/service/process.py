@@ -64,13 +64,16 @@ class Process(ABC):
         ensure = ensure_topics if self._has_rights else ensure_topics_and_rights
         topics = ensure(self._context.config, self._context.topics)
         self._has_rights = True
-        self.monitor.connected, self.monitor.problem = True, None
+        self.monitor.connected = True
+        self.monitor.show_problem("kafka", None)
         return topics
 
     def _enter(self, phase: Phase) -> None:
         if phase != self.monitor.phase:
             _log.info(f"Now {phase}", extra={"state": phase})
         self.monitor.phase = phase
+        if phase != "recovering":
+            self.monitor.show_problem("loop", None)
         self.monitor.show_lag(None)
         self.monitor.show_drift(None)
 
@@ -81,6 +84,6 @@ class Process(ABC):
         if self.monitor.phase != "recovering" or self._throttle.allows(str(upset)[:40]):
             _log.warning(f"{upset}. Will try again")
         self._enter("recovering")
-        self.monitor.problem = str(upset)
+        self.monitor.show_problem("loop", str(upset))
         self._context.stopping.wait(_PAUSE_AFTER_UPSET)
         self.monitor.beat()

@@ -66,7 +66,7 @@ class RegistryWait:
                 pause = min(pause * 2, _LONGEST_PAUSE)
             return answer.result()
         finally:
-            self._context.monitor.problem = None
+            self._context.monitor.show_problem("registry", None)
 
     def _ask(self, request: Callable[[], T]) -> Future[T]:
         """On a thread that can be left behind, so that a slow registry can't hold up a stop."""
@@ -91,6 +91,6 @@ class RegistryWait:
             self._election.elected()
 
     def _report(self, problem: str) -> None:
-        self._context.monitor.problem = problem
+        self._context.monitor.show_problem("registry", problem)
         if self._throttle.allows(problem):
             _log.warning(f"{problem}. Input waits until it gives a schema")

@@ -126,7 +126,8 @@ class TopicWatch:
         while not self._closed.wait(_LOOK_EVERY):
             try:
                 self.refresh()
-                monitor.connected, monitor.problem = True, None
+                monitor.connected = True
+                monitor.show_problem("kafka", None)
                 self._checked()
                 self._trim()
             except Denied as error:
@@ -134,7 +135,8 @@ class TopicWatch:
                     _log.error(str(error))
             except TryLater as error:
                 if not self._closed.is_set():
-                    monitor.connected, monitor.problem = False, str(error)
+                    monitor.connected = False
+                    monitor.show_problem("kafka", str(error))
 
     def _trim(self) -> None:
         for name, offset in list(self._trim_to.items()):

@@ -80,7 +80,7 @@ class Scorer(Process):
     def _await_model(self, models: Models, watch: TopicWatch) -> None:
         """Outside the group, so that a leader with `role: all` keeps its partitions meanwhile."""
         while models.serving is None:
-            self.monitor.awaited = models.why_none
+            self.monitor.show_problem("learner", models.why_none)
             self._context.stopping.wait(IDLE_WAIT)
             self._context.carry_on()
             watch.current()
@@ -95,7 +95,7 @@ class Scorer(Process):
             inputs.open(watch.current())
             assert models.serving is not None
             self._take_turn(shift, models.serving)
-            monitor.awaited = inputs.problem
+            monitor.show_problem("learner", inputs.problem)
             monitor.show_lag(inputs.lag())
             monitor.show_drift(shift.desk.drift.scores if inputs.reads_events else None)
 
