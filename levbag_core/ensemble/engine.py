@@ -1,6 +1,5 @@
 """An ensemble of Hoeffding trees as Python holds it: its arrays, its threads, and the call."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -45,7 +44,7 @@ class Ensemble:
         states["temperament"] = temperaments
         self._has_output_codes = recipe.has_output_codes
         # AdaBoost's members wait for each other's weights.
-        self._threads = 1 if recipe.boosts_mistakes else min(threads, count, os.cpu_count() or 1)
+        self._threads = 1 if recipe.boosts_mistakes else _runnable(min(threads, count))
         self._pool = ThreadPoolExecutor(max(self._threads - 1, 1), "levbag-members")
         self._shape: tuple[int, int] | None = None
 
@@ -89,3 +88,12 @@ class Ensemble:
             self._shape = features, classes
             self._run = new_run(len(self._members.trees), features, classes)
             self._workspaces = [new_workspace(features) for _ in range(self._threads)]
+
+
+def _runnable(threads: int) -> int:
+    """Threads spin while they wait, so any beyond the CPU quota or affinity only cost time."""
+    if threads == 1:
+        return 1
+    from joblib import cpu_count  # Spares the default of one thread a tenth of a second.
+
+    return min(threads, int(cpu_count()))

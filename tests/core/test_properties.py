@@ -1,7 +1,6 @@
 """What holds for every learner: its state is a function of the examples learned, in order."""
 
 import itertools
-import os
 
 import numpy as np
 import pytest
@@ -125,7 +124,7 @@ def test_test_then_train_is_predict_then_learn(scenario):
 
 @pytest.mark.parametrize("threads", [2, 3])
 def test_threads_change_nothing(scenario, threads, monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: threads)
+    monkeypatch.setattr("joblib.cpu_count", lambda: threads)
     monkeypatch.setitem(scenario.settings, "threads", threads)
     alone = archive.unpack(scenario.expected[1]).arrays
     assert scenario.run(cuts=range(0, ROWS, 211))[0] == scenario.expected[0]
