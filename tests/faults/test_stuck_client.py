@@ -8,7 +8,7 @@ from confluent_kafka import Producer
 
 from levbag.kafka import connection, writer
 from levbag.kafka.conditions import Deposed
-from levbag.kafka.reader import Reader
+from levbag.kafka.reader import Position, Reader
 from tests.support.topics import create_topic, read_committed, unique_name
 
 
@@ -33,7 +33,9 @@ def test_offsets_that_are_never_sent_depose_the_writer_and_commit_nothing(bootst
             impatient.setattr(writer, "TIMEOUT", 0.5)
             with pytest.raises(Deposed, match="offsets"):
                 stuck.commit(
-                    writer.Transaction([b"stuck"], progress=writer.Progress({(name, 0): 1}))
+                    writer.Transaction(
+                        [b"stuck"], progress=writer.Progress({(name, 0): Position(1)})
+                    )
                 )
         take_over().commit(writer.Transaction([b"next"]))
     test_is_over.set()

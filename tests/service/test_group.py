@@ -10,7 +10,7 @@ from levbag.kafka.conditions import Deposed
 from levbag.kafka.connection import Connection
 from levbag.kafka.groups import BrokerGroup, Committed
 from levbag.kafka.membership import GroupMembership
-from levbag.kafka.reader import Reader
+from levbag.kafka.reader import Position, Reader
 from tests.support.topics import create_topic, unique_name
 
 
@@ -38,7 +38,7 @@ def test_an_open_transaction_hides_only_its_own_offsets(bootstrap):
     with closing(BrokerGroup(kafka, name)) as group:
         found = answers_of(group, [(name, n) for n in range(3)], 2)
     producer.abort_transaction()
-    assert found == {(name, 0): Committed(7, "topic-id"), (name, 2): None}
+    assert found == {(name, 0): Committed(Position(7), "topic-id"), (name, 2): None}
 
 
 def test_a_member_without_a_generation_cannot_commit(bootstrap):

@@ -43,7 +43,15 @@ class Deposed(TryLater):
 
 
 class OffsetGone(Exception):
-    """A partition no longer has the offset that we were to read next."""
+    """A partition no longer has the offset that we were to read next, or what came before it.
+
+    `truncated_at` is where its log parts from the one that we read, if the broker says so.
+    """
+
+    def __init__(self, partition: tuple[str, int], cause: str, truncated_at: int | None) -> None:
+        super().__init__(f"{partition[0]}[{partition[1]}]: {cause}")
+        self.partition = partition
+        self.truncated_at = truncated_at
 
 
 def raise_if_denied(error: KafkaError, doing: str, needs: Right | None = None) -> None:

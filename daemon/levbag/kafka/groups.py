@@ -12,14 +12,16 @@ from confluent_kafka import KafkaException, TopicPartition
 from levbag.kafka.conditions import Right, raise_if_denied
 from levbag.kafka.connection import Connection
 from levbag.kafka.patience import close_or_abandon, in_background
-from levbag.kafka.reader import Partition
+from levbag.kafka.reader import NO_EPOCH, Partition, Position
 
 _PATIENCE = 1.0  # seconds for one request
 _SINGLY = 2.0  # seconds for asking partition by partition
 
 
 class Committed(NamedTuple):
-    offset: int
+    """What a group has for one partition."""
+
+    position: Position
     topic_id: str | None  # None if another program has set the offset
 
 
@@ -89,4 +91,7 @@ class ForgetfulGroup:
 
 
 def _committed(found: TopicPartition) -> Committed | None:
-    return Committed(found.offset, found.metadata or None) if found.offset >= 0 else None
+    position = Position(
+        found.offset, NO_EPOCH if found.leader_epoch is None else found.leader_epoch
+    )
+    return Committed(position, found.metadata or None) if found.offset >= 0 else None

@@ -1,10 +1,12 @@
 """Reads committed records from partitions that we choose, at offsets that we keep."""
 
+import re
+import time
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-from confluent_kafka import KafkaError, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from levbag.errors import TryLater
 from levbag.kafka.conditions import OffsetGone, attempt, raise_if_denied
@@ -13,6 +15,19 @@ from levbag.kafka.patience import close_or_abandon
 
 Partition = tuple[str, int]
 KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER = "__key_schema_id", "__value_schema_id"
+NO_EPOCH = -1
+# The client gives the offset only in its message.
+_TRUNCATED_AT = re.compile(r"broker end offset is (-?\d+)")
+
+
+class Position(NamedTuple):
+    """Where to go on reading a partition.
+
+    A log that was truncated and written again has the same offsets, but later leader epochs.
+    """
+
+    offset: int
+    epoch: int = NO_EPOCH  # the latest leader epoch seen in the log that led to the offset
 
 
 class Record(msgspec.Struct, gc=False):
@@ -26,35 +41,52 @@ class Record(msgspec.Struct, gc=False):
 
 
 class Reader:
+    """A consumer outside any group. It raises `OffsetGone` rather than skip a record."""
+
     def __init__(self, connection: Connection, group: str, with_headers: bool = False) -> None:
         self._consumer = connection.consumer(group)
         self._with_headers = with_headers
         self.positions: dict[Partition, int] = {}  # the offset to read next
         self.exhausted: set[Partition] = set()  # read to the end, when last we heard
+        self._epochs: dict[Partition, int | None] = {}
         self._paused: set[Partition] = set()
+        self._unvalidated: set[Partition] = set()  # Their epochs are yet to be put to the broker.
         self._closed = False
 
     def add(self, offsets: Mapping[Partition, int]) -> None:
         self.positions.update(offsets)
         self._consumer.incremental_assign([TopicPartition(*at, to) for at, to in offsets.items()])
 
+    def go_on_from(self, positions: Mapping[Partition, Position]) -> None:
+        """As `add`, but the broker first confirms that each log is still the one that was read."""
+        self._epochs.update({at: position.epoch for at, position in positions.items()})
+        self._unvalidated |= {at for at in positions if self.epoch(at) != NO_EPOCH}
+        self.add({at: position.offset for at, position in positions.items()})
+
+    def epoch(self, partition: Partition) -> int:
+        """Good for a `Position` at any offset up to our own."""
+        epoch = self._epochs.get(partition)
+        return NO_EPOCH if epoch is None else epoch
+
     def remove(self, partitions: Iterable[Partition]) -> None:
         for partition in self.positions.keys() & partitions:
             self.pause(partition)
             self._paused.remove(partition)
             self.exhausted.discard(partition)
+            self._epochs.pop(partition, None)
             del self.positions[partition]
 
     def pause(self, partition: Partition) -> None:
         """Also drops what was fetched ahead. `resume` fetches it again, from our own position."""
         if partition not in self._paused:
             self._paused.add(partition)
+            self._unvalidated.discard(partition)
             self._consumer.incremental_unassign([TopicPartition(*partition)])
 
     def resume(self, partition: Partition) -> None:
         if partition in self._paused:
             self._paused.remove(partition)
-            self.add({partition: self.positions[partition]})
+            self.go_on_from({partition: Position(self.positions[partition], self.epoch(partition))})
 
     def is_at_end(self, partition: Partition) -> bool:
         """Whether we have all of a partition's committed records, as far as we have heard."""
@@ -65,20 +97,24 @@ class Reader:
 
     def read(self, most: int, timeout: float) -> list[Record]:
         """Waits up to `timeout` for a first record, and adds those that are already here."""
+        self._validate()
         messages = self._consumer.consume(most, 0)
         if not messages and timeout > 0 and (first := self._consumer.poll(timeout)) is not None:
             messages = [first, *self._consumer.consume(most, 0)]
+        if self._unvalidated:
+            messages = [message for message in messages if not self._is_premature(message)]
         records = []
-        positions, exhausted = self.positions, self.exhausted
+        positions, epochs, exhausted = self.positions, self._epochs, self.exhausted
         for message in messages:
             if (error := message.error()) is not None:
                 self._on_event(message, error)
                 continue
             topic, number, offset = message.topic(), message.partition(), message.offset()
             assert topic is not None and number is not None and offset is not None  # noqa: PT018
-            positions[topic, number] = offset + 1
+            partition = topic, number
+            positions[partition], epochs[partition] = offset + 1, message.leader_epoch()
             if exhausted:
-                exhausted.discard((topic, number))
+                exhausted.discard(partition)
             time = message.timestamp()[1]
             records.append(Record(topic, number, offset, time, message.key(), message.value()))
         if self._with_headers:
@@ -87,17 +123,58 @@ class Reader:
                 record.headers = message.headers()
         return records
 
+    def truncations(self, positions: Mapping[Partition, Position]) -> dict[Partition, int]:
+        """For each log that was cut before its position, where. Call it on an idle reader."""
+        found, deadline = {}, time.monotonic() + TIMEOUT
+        self.go_on_from({at: one for at, one in positions.items() if one.epoch != NO_EPOCH})
+        try:
+            while self.positions:
+                if time.monotonic() > deadline:
+                    raise TryLater(f"Kafka did not answer for the topic {min(self.positions)[0]}")
+                self._validate()
+                message = self._consumer.poll(0.1)
+                if message is None or self._is_premature(message):
+                    continue
+                self.remove([partition := _partition_of(message)])
+                if (error := message.error()) and (offset := _truncated_at(error)) is not None:
+                    found[partition] = offset
+        finally:
+            self.remove(positions)
+        return found
+
+    def _validate(self) -> None:
+        """The client checks an epoch at a seek, which it refuses until it has begun to fetch."""
+        for partition in list(self._unvalidated):
+            offset, epoch = self.positions[partition], self.epoch(partition)
+            try:
+                self._consumer.seek(TopicPartition(*partition, offset, leader_epoch=epoch))
+            except KafkaException:
+                continue
+            self._unvalidated.remove(partition)
+
+    def _is_premature(self, message: Message) -> bool:
+        """Whether it was fetched before the seek, which will fetch it again."""
+        error = message.error()
+        is_data = error is None or error.code() == KafkaError._PARTITION_EOF
+        return is_data and _partition_of(message) in self._unvalidated
+
     def _on_event(self, message: Message, error: KafkaError) -> None:
-        partition = (message.topic() or "", message.partition() or 0)
+        partition = _partition_of(message)
         if error.code() == KafkaError._PARTITION_EOF:
-            # Steps over transaction markers, so that their expiry doesn't look like lost input.
-            self.positions[partition] = max(self.positions[partition], message.offset() or 0)
-            self.exhausted.add(partition)
+            self._step_to_end(partition, message.offset() or 0)
         elif error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
-            raise OffsetGone(f"{partition[0]}[{partition[1]}]: {error.str()}")
+            raise OffsetGone(partition, error.str(), _truncated_at(error))
         else:
             raise_if_denied(error, f"read the topic {partition[0]}")
             raise TryLater(f"Cannot read the topic {partition[0]}: {error.str()}")
+
+    def _step_to_end(self, partition: Partition, end: int) -> None:
+        """Steps over transaction markers, so that their expiry doesn't look like lost input."""
+        self.exhausted.add(partition)
+        if end > self.positions[partition]:
+            (seen,) = self._consumer.position([TopicPartition(*partition)])
+            self.positions[partition] = end
+            self._epochs[partition] = seen.leader_epoch if seen.offset >= end else None
 
     def bounds(self, partition: Partition) -> tuple[int, int]:
         """The first offset that a partition still has, and the one after its last."""
@@ -125,3 +202,13 @@ class Reader:
         if not self._closed:
             self._closed = True
             close_or_abandon(self._consumer.close)
+
+
+def _partition_of(message: Message) -> Partition:
+    return message.topic() or "", message.partition() or 0
+
+
+def _truncated_at(error: KafkaError) -> int | None:
+    """The broker says -1 if nothing is left of the log that was read."""
+    match = _TRUNCATED_AT.search(error.str())
+    return max(int(match[1]), 0) if match else None

@@ -13,7 +13,7 @@ from levbag.errors import Failure
 from levbag.kafka.conditions import Deposed, Right, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
 from levbag.kafka.patience import within
-from levbag.kafka.reader import Partition, Reader
+from levbag.kafka.reader import Partition, Position, Reader
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
@@ -31,7 +31,7 @@ Outgoing = tuple[bytes | None, bytes] | tuple[bytes | None, bytes, Any]  # key, 
 class Progress:
     """Offsets for the consumer group."""
 
-    offsets: Mapping[Partition, int] = field(default_factory=dict)
+    positions: Mapping[Partition, Position] = field(default_factory=dict)
     topic_ids: Mapping[str, str] = field(default_factory=dict)  # kept with them, by topic
     proof: Callable[[], object | None] | None = None  # of membership, where others may read too
 
@@ -107,11 +107,11 @@ class Writer:
 
     def _send_offsets(self, progress: Progress) -> None:
         """The client may wait here for ever once the group's coordinator has restarted."""
-        if not progress.offsets:
+        if not progress.positions:
             return
         positions = [
-            TopicPartition(*at, offset, progress.topic_ids.get(at[0], ""))
-            for at, offset in progress.offsets.items()
+            TopicPartition(*at, offset, progress.topic_ids.get(at[0], ""), epoch)
+            for at, (offset, epoch) in progress.positions.items()
         ]
         group = (progress.proof and progress.proof()) or self._inputs.group_metadata()
         send = self._producer.send_offsets_to_transaction

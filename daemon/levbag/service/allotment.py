@@ -6,7 +6,7 @@ in a new partition or after Kafka has expired them, the leader commits the journ
 
 from collections.abc import Mapping
 
-from levbag.kafka.reader import Partition, Reader
+from levbag.kafka.reader import Partition, Position, Reader
 from levbag.kafka.topics import Topic
 from levbag.service.context import Context
 from levbag.service.facts import Cursor
@@ -27,7 +27,7 @@ class Allotment:
         self._to_open: dict[Partition, int] = {}
         self._to_seed: dict[Partition, int] = {}
         self.fresh: set[Partition] = set()  # new to the journal, so no scorer has ever had them
-        self.seeds: dict[Partition, int] = {}  # for the next commit
+        self.seeds: dict[Partition, Position] = {}  # for the next commit
 
     def update(self, topics: Mapping[str, Topic]) -> set[Partition]:
         """Call it between transactions. Returns the partitions that are no longer ours."""
@@ -54,10 +54,10 @@ class Allotment:
             return
         journaled = self.elsewhere()
         known = {at: offset for at, offset in starts.items() if at in journaled}
-        behind = {at for at, offset in known.items() if offset is None or offset > journaled[at]}
+        behind = {at for at, one in known.items() if one is None or one.offset > journaled[at]}
         self._to_open |= self._marks(behind - self._to_open.keys())
         ready = (known.keys() - behind) | self._reached(self._to_open)
-        self._share.open({at: max(known[at] or 0, journaled[at]) for at in ready})
+        self._share.open({at: max(known[at] or Position(0), self._position(at)) for at in ready})
         if ready:  # An earlier word that the group has no offset there no longer holds.
             self._gaps.start_again()
             self._to_seed, self.seeds = (
@@ -74,8 +74,11 @@ class Allotment:
             self._to_seed = self._marks({at for at, offset in found.items() if offset is None})
             self.fresh -= found.keys()
         for partition in self._reached(self._to_seed):
-            self.seeds[partition] = journaled[partition]
+            self.seeds[partition] = self._position(partition)
             del self._to_seed[partition]
+
+    def _position(self, partition: Partition) -> Position:
+        return self._cursor.inputs[partition[0]].position(partition[1])
 
     def _marks(self, partitions: set[Partition]) -> dict[Partition, int]:
         end = 0

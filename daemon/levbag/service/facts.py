@@ -6,6 +6,7 @@ import msgspec
 
 from levbag.config.schema import Config, InputConfig
 from levbag.events.event import Event
+from levbag.kafka.reader import NO_EPOCH, Position
 from levbag.late.entries import Census, Held, Released
 from levbag_core.settings import Settings
 
@@ -37,8 +38,17 @@ class Blueprint(msgspec.Struct):
 
 
 class TopicCursor(msgspec.Struct):
+    """How far one input topic is read."""
+
     id: str
     offsets: dict[int, int]  # by partition, the offset to read next
+    epochs: dict[int, int] = {}  # by partition, the leader epoch that goes with it, if known
+
+    def position(self, partition: int) -> Position:
+        return Position(self.offsets[partition], self.epochs.get(partition, NO_EPOCH))
+
+    def move(self, partition: int, to: Position) -> None:
+        self.offsets[partition], self.epochs[partition] = to
 
 
 class Cursor(msgspec.Struct):

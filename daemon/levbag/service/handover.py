@@ -12,7 +12,7 @@ import msgspec
 
 from levbag.errors import Failure
 from levbag.events.event import BadEvent, Event, Reason
-from levbag.kafka.reader import Record
+from levbag.kafka.reader import NO_EPOCH, Record
 
 FORMAT = 1
 _MAGIC = b"LVBH"
@@ -29,6 +29,7 @@ class Reach(msgspec.Struct, array_like=True):
     partition: int
     offset: int
     times: list[int]  # of the last few records
+    epoch: int = NO_EPOCH  # the leader epoch that goes with the offset
 
 
 class Parcel(msgspec.Struct):

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-from levbag.kafka.reader import Partition, Reader, Record
+from levbag.kafka.reader import Partition, Position, Reader, Record
 from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Progress
 from levbag.late.clock import Clock
@@ -12,15 +12,9 @@ from levbag.service.allotment import Allotment
 from levbag.service.context import Context
 from levbag.service.facts import Cursor, TopicCursor
 from levbag.service.handover import Reach
+from levbag.service.lost_input import check_is_same
 from levbag.service.merge import TimeMerge
-from levbag.service.share import (
-    Share,
-    check_is_same,
-    check_is_within,
-    group_offsets,
-    lag_of,
-    partitions_of,
-)
+from levbag.service.share import Share, group_offsets, lag_of, partitions_of
 
 _JOINING_PAUSE = 0.01  # seconds
 
@@ -66,41 +60,44 @@ class Inputs:
 
     def _open_unshared(self, topics: dict[str, Topic]) -> None:
         unopened = set(partitions_of(self._unshared, topics)) - self._reader.positions.keys()
-        offsets = {(name, n): self._cursor.inputs[name].offsets[n] for name, n in unopened}
-        for partition, offset in offsets.items():
-            check_is_within(partition, offset, self._reader.bounds(partition))
-        if offsets:
-            self._reader.add(offsets)
+        if unopened:
+            inputs = self._cursor.inputs
+            self._share.losses.open({(name, n): inputs[name].position(n) for name, n in unopened})
 
     def skip_lost(self, topics: dict[str, Topic]) -> list[str]:
         """Moves the journal and the group past whatever is lost, and says what that was."""
-        skipped = []
+        inputs = self._cursor.inputs
+        names = [name for name in self._names if name in inputs]
+        remade = [name for name in names if inputs[name].id != topics[name].id]
         group = group_offsets(self._share.group, self._config.topics.events, topics)
-        for name in self._names:
-            if (known := self._cursor.inputs.get(name)) is None:
-                continue
-            if known.id != topics[name].id:
-                self._cursor.inputs[name] = TopicCursor(topics[name].id, {})
-                skipped.append(f"the rest of the old topic {name}")
-                continue
-            for number, journaled in known.offsets.items():
-                offset = max(journaled, group.get(partition := (name, number)) or 0)
-                first, end = self._share.idle_reader.bounds(partition)
-                if not first <= offset <= end and partition not in self._reader.positions:
-                    known.offsets[number] = to = first if offset < first else end
-                    if group.get(partition) is not None:
-                        self._allotment.seeds[partition] = to
-                    skipped.append(f"{name}[{number}] from {offset} to {to}")
+        positions = {
+            (name, n): max(inputs[name].position(n), group.get((name, n)) or Position(0))
+            for name in names
+            for n in inputs[name].offsets
+            if name not in remade and (name, n) not in self._reader.positions
+        }
+        ways_on = self._share.losses.ways_on(positions)
+
+        skipped = [f"the rest of the old topic {name}" for name in remade]
+        inputs |= {name: TopicCursor(topics[name].id, {}) for name in remade}
+        for (name, n), to in ways_on.items():
+            inputs[name].move(n, Position(to))
+            if group.get((name, n)) is not None:
+                self._allotment.seeds[name, n] = Position(to)
+            offset = positions[name, n].offset
+            lost = "" if to > offset else "what was truncated, moving "
+            skipped.append(f"{lost}{name}[{n}] from {offset} to {to}")
         self._share.ask_again()
         return skipped
 
     def resume_from_group(self, topics: dict[str, Topic]) -> None:
         """Before `open`, if the journal is gone: the group has the offsets of the same commits."""
         found = group_offsets(self._share.group, self._names, topics)
-        for (name, number), offset in found.items():
-            if offset is not None:
+        for (name, number), position in found.items():
+            if position is not None:
                 known = self._cursor.inputs.setdefault(name, TopicCursor(topics[name].id, {}))
-                known.offsets[number] = max(offset, known.offsets.get(number, 0))
+                if position.offset >= known.offsets.get(number, 0):
+                    known.move(number, position)
 
     def merge_by_time(self, clock: Clock, span: int) -> None:
         """Before the first `read`."""
@@ -110,15 +107,16 @@ class Inputs:
         if not self._has_begun:  # A backlog of labels must not run ahead of its events.
             time.sleep(min(timeout, _JOINING_PAUSE))
             return []
-        return (self._merge or self._reader).read(most, timeout)
+        with self._share.losses.reading():
+            return (self._merge or self._reader).read(most, timeout)
 
     def note_handed_over(self, reached: Iterable[Reach]) -> None:
         """Call it once all that scorers handed over before these offsets is taken."""
         for reach in reached:
             known = self._cursor.inputs.get(reach.topic)
             if known is not None and known.id == reach.topic_id:
-                offset = max(reach.offset, known.offsets.get(reach.partition, 0))
-                known.offsets[reach.partition] = offset
+                if reach.offset >= known.offsets.get(reach.partition, 0):
+                    known.move(reach.partition, Position(reach.offset, reach.epoch))
                 if self._merge is not None:
                     self._merge.note_elsewhere((reach.topic, reach.partition), reach.times)
 
@@ -132,10 +130,11 @@ class Inputs:
 
     def advance(self) -> Progress:
         """Brings the cursor up to all that was read. Returns the offsets that changed."""
-        moved = dict(self._positions.items() - self._offered.items())
-        for (name, number), offset in moved.items():
-            self._cursor.inputs[name].offsets[number] = offset
-        self._offered.update(moved)
+        offsets = dict(self._positions.items() - self._offered.items())
+        self._offered.update(offsets)
+        moved = {at: Position(offset, self._reader.epoch(at)) for at, offset in offsets.items()}
+        for (name, number), position in moved.items():
+            self._cursor.inputs[name].move(number, position)
         seeds, self._allotment.seeds = self._allotment.seeds, {}
         membership = self._share.membership
         proof = None if membership.owned.isdisjoint(moved) else membership.proof

@@ -6,17 +6,18 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future
 
-from levbag.errors import Failure, TryLater
+from levbag.errors import TryLater
 from levbag.kafka.connection import TIMEOUT
 from levbag.kafka.groups import Found, Group
-from levbag.kafka.reader import Partition, Reader
+from levbag.kafka.reader import Partition, Position, Reader
 from levbag.kafka.topics import Topic
 from levbag.service.context import Context
+from levbag.service.lost_input import LossCheck
 
 _log = logging.getLogger(__name__)
 _ASK_AGAIN = 0.2  # seconds
 
-Offsets = dict[Partition, int | None]  # None where the group has no offset in today's topic
+Offsets = dict[Partition, Position | None]  # None where the group has none in today's topic
 
 
 class OffsetLookup:
@@ -41,7 +42,7 @@ class OffsetLookup:
         found = self._survey.result()
         self._survey, self._due = None, time.monotonic() + self._every
         return {
-            at: one.offset if one and one.topic_id in (None, topics[at[0]].id) else None
+            at: one.position if one and one.topic_id in (None, topics[at[0]].id) else None
             for at, one in found.items()
             if at in wanted
         }
@@ -66,6 +67,7 @@ class Share:
         self.membership = context.membership()
         self._reader = reader
         self.idle_reader = context.reader()  # On a busy one, each question waits for a fetch.
+        self.losses = LossCheck(reader, self.idle_reader)
         self._lookup = OffsetLookup(self.group)
         self.starts: Offsets = {}  # of partitions that are ours and not yet open
 
@@ -82,13 +84,12 @@ class Share:
         self._lookup.start_again()
         self.starts = {}
 
-    def open(self, offsets: Mapping[Partition, int]) -> None:
-        for partition, offset in offsets.items():
-            check_is_within(partition, offset, self.idle_reader.bounds(partition))
+    def open(self, positions: Mapping[Partition, Position]) -> None:
+        for partition in positions:
             del self.starts[partition]
-        if offsets:
-            self._reader.add(offsets)
-            _log.info("Reading partitions", extra={"added": len(offsets)})
+        if positions:
+            self.losses.open(positions)
+            _log.info("Reading partitions", extra={"added": len(positions)})
 
     def close(self) -> None:
         self.membership.close()
@@ -114,20 +115,3 @@ def lag_of(reader: Reader, positions: Mapping[Partition, int], names: list[str])
     for partition, position in positions.items():
         lag[partition[0]] += max((reader.last_known_end(partition) or 0) - position, 0)
     return lag
-
-
-def check_is_within(partition: Partition, offset: int, bounds: tuple[int, int]) -> None:
-    (name, number), (first, end) = partition, bounds
-    if offset < first:
-        raise lost(f"Offsets {offset} to {first - 1} of {name}[{number}] were deleted unread")
-    if offset > end:
-        raise lost(f"{name}[{number}] ends at offset {end}, but we had read it to {offset}")
-
-
-def check_is_same(name: str, known_id: str, topics: Mapping[str, Topic]) -> None:
-    if known_id != topics[name].id:
-        raise lost(f"The topic {name} was deleted and created again")
-
-
-def lost(what: str) -> Failure:
-    return Failure(f"{what}. To accept the loss and go on, run `levbag reset --skip-lost-input`.")

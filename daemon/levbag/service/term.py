@@ -40,5 +40,5 @@ class Term:
         state.position = self.writer.commit(Transaction(parts, records, progress))
         start = state.position - len(parts)  # as a follower will find it
         self.waiting.apply(facts, state.cursor.sequence, start, state.position)
-        self.watch.trim(batch.needed_from, progress.offsets)
+        self.watch.trim(batch.needed_from, progress.positions)
         self.metrics.commits.inc()

@@ -9,7 +9,7 @@ from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
 from levbag.kafka.conditions import Denied
 from levbag.kafka.connection import LARGEST_RECORD
-from levbag.kafka.reader import Partition
+from levbag.kafka.reader import Partition, Position
 from levbag.kafka.topics import Topic, TopicPlan, Topics
 from levbag.monitoring.logs import Throttle
 from levbag.service.context import Context
@@ -111,12 +111,13 @@ class TopicWatch:
                 raise TryLater(f"The journal {config.journal_topic} was deleted and made again")
         return found
 
-    def trim(self, needed_from: int, committed: Mapping[Partition, int]) -> None:
+    def trim(self, needed_from: int, committed: Mapping[Partition, Position]) -> None:
         """Gives up the journal before `needed_from`, and as much of the hand-over as is read."""
         config, trim_to = self._context.config, self._trim_to
         journal, handover = config.journal_topic, config.handover_topic
         trim_to[journal] = max(trim_to[journal], needed_from)
-        trim_to[handover] = committed.get((handover, 0), trim_to[handover])
+        if (read := committed.get((handover, 0))) is not None:
+            trim_to[handover] = read.offset
 
     def close(self) -> None:
         self._closed.set()

@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from itertools import groupby
 from operator import attrgetter
 
-from levbag.kafka.reader import Partition, Reader, Record
+from levbag.kafka.reader import Partition, Position, Reader, Record
 from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Progress
 from levbag.service.context import Context
 from levbag.service.handover import Reach
 from levbag.service.lane import WITNESSES
-from levbag.service.share import Share, check_is_same, lag_of
+from levbag.service.lost_input import check_is_same
+from levbag.service.share import Share, lag_of
 
 
 class ScorerInputs:
@@ -31,7 +32,7 @@ class ScorerInputs:
         for partition in self._share.update(topics):
             self._offered.pop(partition, None)
         starts = self._share.starts
-        self._share.open({at: offset for at, offset in starts.items() if offset is not None})
+        self._share.open({at: start for at, start in starts.items() if start is not None})
         self._unseeded |= starts.keys()
         self._unseeded &= self._share.membership.owned - self._reader.positions.keys()
         starts.clear()  # to be asked for again
@@ -44,7 +45,8 @@ class ScorerInputs:
         return f"Waiting for the learner to say where to start in {name}[{number}]"
 
     def read(self, most: int, timeout: float) -> list[Record]:
-        records = self._reader.read(most, timeout)
+        with self._share.losses.reading():
+            records = self._reader.read(most, timeout)
         for partition, run in groupby(records, attrgetter("topic", "partition")):
             self._times[partition] += [record.timestamp for record in list(run)[-WITNESSES:]]
         return records
@@ -59,11 +61,12 @@ class ScorerInputs:
 
     def advance(self) -> tuple[Progress, list[Reach]]:
         """The offsets that changed: for the group, and for the learner."""
-        moved = dict(self._reader.positions.items() - self._offered.items())
-        self._offered.update(moved)
+        offsets = dict(self._reader.positions.items() - self._offered.items())
+        self._offered.update(offsets)
+        moved = {at: Position(offset, self._reader.epoch(at)) for at, offset in offsets.items()}
         reached = [
-            Reach(name, self._topic_ids[name], n, offset, self._times[name, n][-WITNESSES:])
-            for (name, n), offset in moved.items()
+            Reach(name, self._topic_ids[name], n, offset, self._times[name, n][-WITNESSES:], epoch)
+            for (name, n), (offset, epoch) in moved.items()
         ]
         self._times.clear()
         return Progress(moved, self._topic_ids, self._share.membership.proof), reached
