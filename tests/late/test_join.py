@@ -1,57 +1,9 @@
 import pytest
 
-from levbag.config.schema import InputConfig, LateLabelsConfig
-from levbag.events.event import BadEvent, Event
-from levbag.events.learner import Learner
-from levbag.late.clock import Clock
+from levbag.events.event import BadEvent
 from levbag.late.entries import Census
-from levbag.late.join import Join
 from levbag.late.store import WaitingStore
-from levbag_core.settings import Settings
-
-WAIT = 1000  # milliseconds
-
-
-def event(id, label=None, x=1):
-    return Event(id, {"x": x}, label), False
-
-
-def label(id, label):
-    return Event(id, {}, label), True
-
-
-class Room:
-    """A join over a real store, committed a turn at a time."""
-
-    def __init__(self, folder, **config):
-        self.config = LateLabelsConfig(max_wait=WAIT / 1000, **config)
-        self.learner = Learner(Settings(members=1), InputConfig())
-        self.store = WaitingStore(folder)
-        self.census = Census()
-        self.learned, self.batches, self.outcomes = [], [], []
-
-    def turn(self, time, *records):
-        join = Join(self.config, self.learner, self.store, Clock(time), self.census)
-        join.expect(record for record, _ in records)
-        answered = [join.take(record, time, is_label) for record, is_label in records]
-        join.expire()
-        self.batches.append(join.close())
-        count = len(self.batches)
-        self.store.apply(self.batches[-1], count, count - 1, count)
-        self.learned += [(each.id, each.label) for each in join.learned]
-        for kind, counts in (("event", join.report.events), ("label", join.report.labels)):
-            self.outcomes += [f"{kind} {name}" for name, n in counts.items() for _ in range(n)]
-        assert self.census == self.store.census()
-        return answered
-
-
-@pytest.fixture
-def room(tmp_path):
-    rooms = []
-    yield lambda **config: rooms.append(Room(tmp_path / f"{len(rooms)}", **config)) or rooms[-1]
-    for each in rooms:
-        each.store.close()
-
+from tests.late.room import WAIT, event, label
 
 JOINED = ["event joined", "label joined"]
 
@@ -146,7 +98,7 @@ def test_eviction_forgets_no_settled_id(room):
 @pytest.mark.parametrize("record", [label(None, "a"), label("p", None), event("p", "x" * 600)])
 def test_a_refused_record_changes_nothing(room, record):
     room = room()
-    join = Join(room.config, room.learner, room.store, Clock(1), room.census)
+    join = room.join(1)
     join.expect([record[0]])
     with pytest.raises(BadEvent):
         join.take(record[0], 1, record[1])

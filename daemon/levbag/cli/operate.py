@@ -64,20 +64,30 @@ def reset(
         print(answer or f"Recorded --{action}. Start the service within an hour to carry it out.")
 
 
-def order_swap(config_file: Path, action: "Action", subject: str) -> str:
+def order_swap(config_file: Path, action: "Action", subject: str, labels_since: int = 0) -> str:
     """The answer of a leader that is running now."""
-    answer = order(config_file, action, _SWAP_GOOD_FOR, _SWAP_WAIT, subject)
+    answer = order(config_file, action, _SWAP_GOOD_FOR, _SWAP_WAIT, subject, labels_since)
     if answer is None:
+        too_old = (
+            " A leader of an earlier release passes over --drop-labels-since and changes nothing: "
+            "upgrade it first."
+        )
         raise Failure(
             f"No leader answered in {_SWAP_WAIT} seconds. The command has expired, so none "
             "will take it up later. If a leader is running, see whether the generation in its "
             "/status has risen; otherwise start the service, and ask again."
+            + (too_old if action == "rollback-and-drop-labels" else "")
         )
     return answer
 
 
 def order(
-    config_file: Path, action: "Action", good_for: float, wait: float, subject: str | None = None
+    config_file: Path,
+    action: "Action",
+    good_for: float,
+    wait: float,
+    subject: str | None = None,
+    labels_since: int = 0,
 ) -> str | None:
     """The leader's answer, or None if none came. Raises `Failure` if the leader refuses."""
     from levbag.cli.wiring import build_context
@@ -88,7 +98,7 @@ def order(
     config = load_config(config_file)
     context = build_context(config)
     journal = ensure_topics(config, context.topics)[config.journal_topic]
-    command = Command.new(action, journal.id, good_for, subject)
+    command = Command.new(action, journal.id, good_for, subject, labels_since)
     answer = ask(config, context.connection, command, wait)
     if answer is not None and not answer.done:
         raise Failure(answer.message)

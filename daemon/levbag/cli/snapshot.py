@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from levbag.service.snapshots.store import SnapshotStore
 
 app = typer.Typer(
-    no_args_is_help=True, help="Look at the stored models, go back to one, or import one."
+    no_args_is_help=True, help="Look at the stored models, pin one, go back to one, or import one."
 )
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="An id from `levbag snapshot list`.")]
@@ -28,16 +29,19 @@ def list_snapshots(config_file: ConfigFile, as_json: AsJson = False) -> None:
     """List the snapshots, newest first. Needs no broker."""
     from levbag.service.snapshots.description import listing
 
-    rows = [listing(*found) for found in _open_store(config_file).sizes().items()]
+    store = _open_store(config_file)
+    pinned = store.pinned()
+    rows = [listing(one, size, one in pinned) for one, size in store.sizes().items()]
     if as_json:
         print(json.dumps(rows))
     elif not rows:
         progress.say("There are no snapshots yet.")
     else:
         width = max(len(row["id"]) for row in rows)
-        print(f"{'ID':<{width}}  {'TAKEN':<20}  {'SIZE':>11}")
+        print(f"{'ID':<{width}}  {'TAKEN':<20}  {'SIZE':>11}  PINNED")
         for row in rows:
-            print(f"{row['id']:<{width}}  {row['taken']}  {figures.size(row['bytes']):>11}")
+            size, mark = figures.size(row["bytes"]), "  yes" if row["pinned"] else ""
+            print(f"{row['id']:<{width}}  {row['taken']}  {size:>11}{mark}")
 
 
 @app.command()
@@ -47,16 +51,50 @@ def inspect(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
 
     store = _open_store(config_file)
     snapshot_id, size = _find(store, name)
-    about = listing(snapshot_id, size) | contents(snapshot_id, store.load(snapshot_id))
+    about = listing(snapshot_id, size, snapshot_id in store.pinned())
+    about |= contents(snapshot_id, store.load(snapshot_id))
     print(json.dumps(about, allow_nan=False) if as_json else "\n".join(_for_people(about)))
 
 
 @app.command()
-def rollback(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
+def rollback(
+    name: Id,
+    config_file: ConfigFile,
+    as_json: AsJson = False,
+    drop_labels_since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Also forget labels not yet learned that came since then: 2026-03-01T09:00:00Z.",
+        ),
+    ] = None,
+) -> None:
     """Have the leader serve an earlier model. Input offsets and waiting events stay as they are."""
     _parse(name)
-    answer = order_swap(config_file, "rollback", name)
+    if drop_labels_since is None:
+        answer = order_swap(config_file, "rollback", name)
+    else:
+        since = _past_time(drop_labels_since)
+        answer = order_swap(config_file, "rollback-and-drop-labels", name, since)
     print(json.dumps({"snapshot": name, "message": answer}) if as_json else answer)
+
+
+@app.command()
+def pin(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
+    """Keep a snapshot from retention, until it is unpinned. Needs no broker."""
+    _open_store(config_file).pin(_parse(name))
+    said = f"Pinned {name}. It is kept until `levbag snapshot unpin`."
+    print(json.dumps({"snapshot": name, "pinned": True}) if as_json else said)
+
+
+@app.command()
+def unpin(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
+    """Let retention delete a snapshot again. Needs no broker."""
+    store = _open_store(config_file)
+    snapshot_id, _ = _find(store, name)
+    said = f"Unpinned {name}." if snapshot_id in store.pinned() else f"{name} was not pinned."
+    store.unpin(snapshot_id)
+    print(json.dumps({"snapshot": name, "pinned": False}) if as_json else said)
 
 
 @app.command("import")
@@ -102,6 +140,24 @@ def _parse(name: str) -> "SnapshotId":
     if (snapshot_id := SnapshotId.parse(name)) is None:
         raise BadUsage(f"{name!r} is not a snapshot's id. See `levbag snapshot list`.")
     return snapshot_id
+
+
+def _past_time(text: str) -> int:
+    """The value of --drop-labels-since, in milliseconds since 1970."""
+    now = datetime.now(UTC)
+    about, example = f"--drop-labels-since {text!r}", f"{now:%Y-%m-%dT%H:%M:%SZ}"
+    try:
+        time = datetime.fromisoformat(text.strip().upper())
+    except ValueError as error:
+        raise BadUsage(f"{about} is not a time ({error}). Give one like {example}.") from error
+    if time.tzinfo is None:
+        raise BadUsage(
+            f"{about} has no time zone. Give a time of day that ends in Z for UTC or in an offset "
+            f"such as +02:00, like {example}."
+        )
+    if time > now:
+        raise BadUsage(f"{about} is in the future, so it would drop nothing. It is now {example}.")
+    return int(time.timestamp() * 1000)
 
 
 def _find(store: "SnapshotStore", name: str) -> tuple["SnapshotId", int]:

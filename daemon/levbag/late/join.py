@@ -10,12 +10,14 @@ from levbag.events.contest import Pupil
 from levbag.events.event import BadEvent, Event, Reason
 from levbag.late.clock import Clock
 from levbag.late.entries import (
+    Arrival,
     Census,
     Entry,
     Held,
     Released,
     Settled,
     Slot,
+    Sweep,
     WaitingEvent,
     WaitingLabel,
 )
@@ -26,6 +28,8 @@ _DEADLINE_STEPS = (
     1000  # Deadlines are rounded up to this part of the wait, so that ids share slots.
 )
 _MOST_DUE_AT_ONCE = 10_000
+_MOST_SWEPT_AT_ONCE = 5_000
+_MOST_SWEPT_BYTES = 2 * 1024 * 1024
 
 
 class EventOutcome(StrEnum):
@@ -44,6 +48,7 @@ class LabelOutcome(StrEnum):
     UNMATCHED = "unmatched"
     EVICTED = "evicted"
     REFUSED = "refused"
+    DROPPED = "dropped"
 
 
 @dataclass
@@ -63,7 +68,7 @@ def check_is_label(event: Event) -> str:
 
 
 class Join:
-    """A `Learning` intake, for one transaction."""
+    """A `Learning` intake, for one transaction: the one after the batch `sequence`."""
 
     def __init__(
         self,
@@ -72,11 +77,15 @@ class Join:
         store: WaitingStore,
         clock: Clock,
         census: Census,
+        sweep: Sweep,
+        sequence: int,
     ) -> None:
         self._learner = learner
         self._store = store
         self._clock = clock
         self._census = census
+        self._sweep = sweep
+        self._sequence = sequence
         self._default = config.default_label
         self._inline = config.inline
         self._wait = math.ceil(config.max_wait * 1000)
@@ -87,7 +96,43 @@ class Join:
         self.report = JoinReport()
 
     def expect(self, events: Iterable[Event]) -> None:
-        self._ledger.look_up([str(event.id) for event in events if event.id is not None])
+        self._look_up([str(event.id) for event in events if event.id is not None])
+
+    def sweep(self) -> None:
+        """Takes the sweep a step further. Call it first, while the store has all that waits."""
+        sweep = self._sweep
+        if sweep.next_id is None:
+            return
+        entries, following = self._store.entries_from(
+            sweep.next_id, _MOST_SWEPT_AT_ONCE, _MOST_SWEPT_BYTES
+        )
+        for key, entry in entries.items():
+            self._drop_if_condemned(key, entry)
+            sweep.attached += type(entry) is WaitingEvent and entry.event.label is not None
+        sweep.next_id = following
+        if following is None:
+            sweep.drops = []
+
+    def _look_up(self, ids: list[str]) -> None:
+        """A dropped label is gone at once for whatever meets it before the sweep does."""
+        fetched = self._ledger.look_up(ids)
+        for key in fetched if self._sweep.drops else ():
+            self._drop_if_condemned(key, self._ledger.entries[key])
+
+    def _drop_if_condemned(self, key: str, entry: Entry | None) -> None:
+        if type(entry) is WaitingLabel and self._sweep.condemns(entry.arrival):
+            self._census.labels -= 1
+            self._ledger.put(key, None)
+        elif (
+            type(entry) is WaitingEvent
+            and entry.event.label is not None
+            and self._sweep.condemns(entry.arrival)
+        ):
+            entry.event.label = entry.arrival = None
+            self._ledger.put(key, entry)
+        else:
+            return
+        self.report.labels[LabelOutcome.DROPPED] += 1
 
     def take(self, event: Event, time: int, is_label: bool) -> bool:
         if is_label or (self._inline and event.label is not None):
@@ -130,7 +175,7 @@ class Join:
             self._ledger.put_last(key, waiting)  # not in the place of a label that came first
             if entry is not None:
                 self._census.labels -= 1
-                self._meet(key, waiting, entry.label, time)
+                self._meet(key, waiting, entry.label, entry.arrival, time)
         else:
             self.report.events[EventOutcome.REPEATED] += 1
         if label is not None:
@@ -168,7 +213,7 @@ class Join:
         return True
 
     def _due_in(self, slot: Slot, ids: list[str]) -> Iterator[tuple[str, Entry]]:
-        self._ledger.look_up(ids)
+        self._look_up(ids)
         for key in ids:
             entry = self._ledger.entries[key]
             if entry is not None and entry.deadline == slot.deadline:
@@ -190,22 +235,29 @@ class Join:
     def _place_label(self, key: str, label: str, time: int) -> None:
         entry = self._ledger.entries[key]
         if type(entry) is WaitingEvent and entry.event.label is None:
-            self._meet(key, entry, label, time)
+            self._meet(key, entry, label, self._arrival(time), time)
         elif entry is None:
             self._census.labels += 1
-            self._ledger.put(key, WaitingLabel(self._deadline(time), label))
+            self._ledger.put(key, WaitingLabel(self._deadline(time), label, self._arrival(time)))
         elif type(entry) is Settled and not entry.was_labeled:
             self.report.labels[LabelOutcome.TOO_LATE] += 1
         else:
             self.report.labels[LabelOutcome.REPEATED] += 1
 
-    def _meet(self, key: str, waiting: WaitingEvent, label: str, time: int) -> None:
+    def _arrival(self, time: int) -> Arrival:
+        return Arrival(max(time, self._clock.now), self._sequence)
+
+    def _meet(
+        self, key: str, waiting: WaitingEvent, label: str, arrival: Arrival | None, time: int
+    ) -> None:
         waiting.event.label = label
         self.report.delays.append(time - waiting.time)
         if self._default is None:
             self._learn(key, waiting.event, was_labeled=True, time=time)
         else:
             # Learning it now would show the model real labels long before the default ones.
+            waiting.arrival = arrival
+            self._sweep.attached += self._sweep.has_passed(key)
             self._ledger.put(key, waiting)
 
     def _end_wait(self, key: str, entry: Entry, is_due: bool) -> None:
@@ -217,6 +269,7 @@ class Join:
                 self.report.labels[LabelOutcome.UNMATCHED if is_due else LabelOutcome.EVICTED] += 1
             return
         event, was_labeled = entry.event, entry.event.label is not None
+        self._sweep.attached -= was_labeled and self._sweep.has_passed(key)
         if is_due and (was_labeled or self._default is not None):
             event.label = event.label if was_labeled else self._default
             self._learn(key, event, was_labeled, now)

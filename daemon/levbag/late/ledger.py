@@ -19,11 +19,12 @@ class Ledger:
         self._changed: dict[str, Entry | None] = {}
         self._released: list[Slot] = []
 
-    def look_up(self, ids: Iterable[str]) -> None:
-        """Brings these into `entries`, in one read."""
+    def look_up(self, ids: Iterable[str]) -> list[str]:
+        """Brings these into `entries`, in one read. Returns those that were not there yet."""
         entries = self.entries
         if unknown := [each for each in ids if each not in entries]:
             entries.update(zip(unknown, self._store.get(unknown), strict=True))
+        return unknown
 
     def put(self, key: str, entry: Entry | None) -> None:
         self.entries[key] = self._changed[key] = entry

@@ -97,6 +97,18 @@ class WaitingStore:
             self._evicted = key
             yield Slot(*_NUMBERS.unpack(key[1:])), msgspec.json.decode(value)
 
+    def entries_from(
+        self, first: str, most: int, most_bytes: int
+    ) -> tuple[dict[str, Entry], str | None]:
+        """Some entries in the order of their ids, and the id after them if there is one."""
+        entries: dict[str, Entry] = {}
+        for key, value in self._scan(_ID, _ID + first.encode()):
+            if len(entries) >= most or most_bytes <= 0:
+                return entries, key[1:].decode()
+            entries[key[1:].decode()] = decode_entry(value)
+            most_bytes -= len(key) + len(value)
+        return entries, None
+
     def needed_from(self) -> int | None:
         """The offset from which the journal could rebuild the store; None if it is empty."""
         return next((int(value) for _, value in self._scan(_AGE)), None)

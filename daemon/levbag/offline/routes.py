@@ -13,7 +13,7 @@ from levbag.errors import Failure
 from levbag.events.event import Event
 from levbag.events.learner import Learner
 from levbag.late.clock import Clock
-from levbag.late.entries import Census
+from levbag.late.entries import Census, Sweep
 from levbag.late.intake import Direct
 from levbag.late.join import Join, LabelOutcome
 from levbag.late.store import WaitingStore
@@ -96,6 +96,7 @@ class _JoinRoute:
         self._store = store
         self._clock = Clock(_FILE_TIME)
         self._census = Census()
+        self._sweep = Sweep(next_id=None)  # The store starts empty.
         self._batches = 0
         self._labels: Counter[str] = Counter()
         self._join = self._new_join()
@@ -135,4 +136,5 @@ class _JoinRoute:
         return {name: count for name, count in outcomes if count and name != LabelOutcome.JOINED}
 
     def _new_join(self) -> Join:
-        return Join(self._config, self._learner, self._store, self._clock, self._census)
+        counts = self._census, self._sweep, self._batches
+        return Join(self._config, self._learner, self._store, self._clock, *counts)

@@ -11,7 +11,11 @@ from levbag.kafka.connection import Connection
 from levbag.kafka.reader import Reader
 from levbag.kafka.writer import send_now
 
-Action = Literal["rollback", "import", "promote", "fresh-model", "skip-lost-input"]
+# A leader passes over an action that it doesn't know, but ignores a field that it doesn't. So
+# whatever an earlier release must not carry out in part is an action of its own.
+Action = Literal[
+    "rollback", "rollback-and-drop-labels", "import", "promote", "fresh-model", "skip-lost-input"
+]
 
 
 class Command(msgspec.Struct, tag="command"):
@@ -20,12 +24,20 @@ class Command(msgspec.Struct, tag="command"):
     journal_id: str  # A command to an earlier journal is void, as the note that it's done is gone.
     expires: float  # seconds since 1970; so that nobody is surprised by it next week
     subject: str | None = None  # a snapshot's id, an upload's name or a challenger's
+    labels_since: int = 0  # of the labels to drop, in milliseconds since 1970
 
     @classmethod
     def new(
-        cls, action: Action, journal_id: str, good_for: float, subject: str | None = None
+        cls,
+        action: Action,
+        journal_id: str,
+        good_for: float,
+        subject: str | None = None,
+        labels_since: int = 0,
     ) -> "Command":
-        return cls(uuid.uuid4().hex, action, journal_id, time.time() + good_for, subject)
+        return cls(
+            uuid.uuid4().hex, action, journal_id, time.time() + good_for, subject, labels_since
+        )
 
 
 class Answer(msgspec.Struct, tag="answer"):

@@ -7,7 +7,7 @@ import msgspec
 from levbag.config.schema import Config, InputConfig
 from levbag.events.event import Event
 from levbag.kafka.reader import NO_EPOCH, Position
-from levbag.late.entries import Census, Held, Released
+from levbag.late.entries import Census, Held, Released, Sweep
 from levbag_core.settings import Settings
 
 
@@ -51,6 +51,13 @@ class TopicCursor(msgspec.Struct):
         self.offsets[partition], self.epochs[partition] = to
 
 
+class Unread(msgspec.Struct):
+    """Where the input ended when a rollback dropped labels. Those before there are dropped too."""
+
+    time: int  # of the rollback, in milliseconds since 1970
+    ends: dict[str, dict[int, int]]  # by topic and partition
+
+
 class Cursor(msgspec.Struct):
     """How far the service has come. Each batch has all of it, so any one is enough to go on."""
 
@@ -62,6 +69,8 @@ class Cursor(msgspec.Struct):
     watermark: int = 0  # the label join's clock, in milliseconds since 1970
     waiting: Census = msgspec.field(default_factory=Census)
     waiting_from: int | None = None  # the journal's offset from which all that waits is recorded
+    sweep: Sweep = msgspec.field(default_factory=Sweep)
+    unread: Unread | None = None
 
 
 class Learned(msgspec.Struct, tag="learned"):

@@ -5,7 +5,8 @@ import time
 from levbag.errors import Failure
 from levbag.kafka.election import Election
 from levbag.kafka.writer import Outgoing
-from levbag.late.intake import Direct
+from levbag.late.dropping import LabelFilter
+from levbag.late.intake import Direct, Learning
 from levbag.service.context import Context
 from levbag.service.control import ControlTail
 from levbag.service.desk import Desk
@@ -15,12 +16,16 @@ from levbag.service.leader_turn import LeaderTurn
 from levbag.service.orders import Orders
 from levbag.service.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
 from levbag.service.reporter import Reporter
+from levbag.service.state import Champion
 from levbag.service.swaps import Swaps
 from levbag.service.term import Term
+from levbag.service.unread_labels import DroppingTurn, still_unread
 from levbag.service.waiting_room import WaitingRoom
 
 
 class Leader:
+    """The one replica that learns and writes the journal, from its election to its stop."""
+
     def __init__(
         self, context: Context, term: Term, control: ControlTail, reporter: Reporter
     ) -> None:
@@ -28,9 +33,9 @@ class Leader:
         self._term = term
         self._control = control
         self._swaps = Swaps(context, term.state)
-        self._orders = Orders(term, self._swaps)
         self._reporter = reporter
         self._room = WaitingRoom(context, term)
+        self._orders = Orders(context, term, self._swaps, self._room)
 
     def take_up(self, follower: Follower) -> None:
         """Settles the model and the inputs, after any `levbag reset` that may mend them."""
@@ -64,22 +69,33 @@ class Leader:
         assert term.state.champion is not None
         champion, cursor = term.state.champion, term.state.cursor
         started = time.monotonic()
+        is_dropping = bool(cursor.sweep.drops)  # Opening the join takes the sweep a step further.
         join = self._room.open_join(champion.pupil)
-        has_work = join is not None and (self._room.is_behind or join.has_work)
+        has_work = join is not None and (is_dropping or self._room.is_behind or join.has_work)
         wait = 0 if has_work else IDLE_WAIT
         records = [] if self._room.is_behind else term.inputs.read(RECORDS_AT_ONCE, wait)
         if not (records or has_work or term.inputs.has_moved):
             return
         intake = join if join and self._context.config.join else Direct(champion.pupil)
-        turn = LeaderTurn(desk, champion, intake, cursor.generation, term.inputs)
+        turn = self._new_turn(desk, champion, intake)
         fill(turn, records, term.inputs.read, started, lambda: self._room.needs_settling)
         facts: list[Fact] = [] if intake is join else [Learned(intake.learned)]
         term.commit(facts + self._room.settle(join), turn.records)
         self._context.monitor.count_published(*turn.published)
         self._reporter.handed_over += turn.handed_over
         self._reporter.show(term.state)
-        self._room.count(join)
+        self._room.count(join, turn.filter.dropped if isinstance(turn, DroppingTurn) else 0)
         turn.count(term.metrics)
+
+    def _new_turn(self, desk: Desk, champion: Champion, intake: Learning) -> LeaderTurn:
+        config, cursor, inputs = self._context.config, self._term.state.cursor, self._term.inputs
+        cursor.unread = still_unread(cursor, [*config.input_topics, config.handover_topic])
+        if cursor.unread is None:
+            return LeaderTurn(desk, champion, intake, cursor.generation, inputs)
+        filtered = LabelFilter(intake, inline=config.join is not None and config.join.inline)
+        turn = DroppingTurn(desk, champion, filtered, cursor.generation, inputs)
+        turn.unread, turn.filter = cursor.unread, filtered
+        return turn
 
     def _obey(self, timeout: float = 0) -> None:
         state = self._term.state
@@ -87,6 +103,7 @@ class Leader:
             facts, answer = self._orders.obey(command, self._term.watch.current())
             state.cursor.control = end
             self._commit_swap(facts, {self._context.config.control_topic: [answer]})
+            self._room.count()
 
     def _commit_swap(self, facts: list[Fact], records: dict[str, list[Outgoing]]) -> None:
         self._term.commit(facts, records)

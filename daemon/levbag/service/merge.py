@@ -131,6 +131,7 @@ class TimeMerge:
 
     def _advance_clock(self) -> None:
         now, reader = round(time.time() * 1000), self._reader
+        self._clock.now = now
         elsewhere = self._elsewhere()
         self._survey_ends(now, self._lanes | {at: self._far_lanes[at] for at in elsewhere})
         if self._clock.watermark:

@@ -1,15 +1,18 @@
 """The leader's side of late labels: a join for each turn, and what becomes of its results."""
 
 import time
+from collections.abc import Mapping, Sequence
 
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import Failure
 from levbag.events.contest import Pupil
+from levbag.kafka.reader import Partition
 from levbag.late.clock import Clock
-from levbag.late.join import Join
+from levbag.late.entries import LabelDrop
+from levbag.late.join import Join, LabelOutcome
 from levbag.monitoring.joins import JoinMetrics
 from levbag.service.context import Context
-from levbag.service.facts import Fact, Learned
+from levbag.service.facts import Fact, Learned, Unread
 from levbag.service.term import Term
 
 # Waits end between turns. So under a backlog a turn covers only this part of `max_wait`.
@@ -17,6 +20,8 @@ _TURNS_PER_WAIT = 10
 
 
 class WaitingRoom:
+    """Runs the label join over the leader's store, and drops waiting labels when told to."""
+
     def __init__(self, context: Context, term: Term) -> None:
         self._term = term
         # With late labels turned off, what still waits must expire, or it would pin the journal.
@@ -24,9 +29,13 @@ class WaitingRoom:
         self._config = context.config.join or LateLabelsConfig(max_wait=60)
         self._span = round(self._config.max_wait * 1000 / _TURNS_PER_WAIT)
         # An earlier leader's wall clock may have been ahead.
-        self._clock = Clock(min(term.state.cursor.watermark, round(time.time() * 1000)))
+        self._clock = Clock(min(term.state.cursor.watermark, _now()))
         self._metrics = JoinMetrics(term.metrics, context.config.metrics.window)
         self.is_behind = False  # Waits are overdue, and must end before more is read.
+        self._dropped = 0  # labels that a command has dropped, and that are not yet counted
+        cursor = term.state.cursor
+        if cursor.sweep.untimed_until is None:  # The last leader, if any, kept no arrivals.
+            cursor.sweep.untimed_until = _now() if cursor.waiting.total else 0
         if self._is_open:
             term.inputs.merge_by_time(self._clock, self._span)
 
@@ -35,8 +44,56 @@ class WaitingRoom:
             return None
         if self._clock.watermark:
             self._metrics.show_watermark(self._clock.watermark)
-        census = self._term.state.cursor.waiting
-        return Join(self._config, learner, self._term.waiting, self._clock, census)
+        return self._swept_join(learner)
+
+    def _swept_join(self, learner: Pupil) -> Join:
+        cursor, store = self._term.state.cursor, self._term.waiting
+        join = Join(
+            self._config, learner, store, self._clock, cursor.waiting, cursor.sweep, cursor.sequence
+        )
+        join.sweep()
+        return join
+
+    def drop_labels(
+        self, since: int, ends: Mapping[Partition, int], learner: Pupil
+    ) -> tuple[Sequence[Fact], str]:
+        """The facts of the sweep's first step, and what to tell the operator.
+
+        The order itself goes into the cursor, so it is committed with the rollback, and any later
+        leader goes on with it. `ends` are the input's end offsets.
+        """
+        cursor = self._term.state.cursor
+        cursor.unread = Unread(_now(), {})
+        for (topic, number), end in ends.items():
+            cursor.unread.ends.setdefault(topic, {})[number] = end
+        sweep = cursor.sweep
+        sweep.drops.append(LabelDrop(since, cursor.sequence))
+        sweep.start_again()
+        join = self._swept_join(learner)
+        self._dropped = join.report.labels[LabelOutcome.DROPPED]
+        said = [f"Dropped {_labels(self._dropped)} that waited"]
+        said[0] += " so far. The rest follow, and none will be learned." if sweep.drops else "."
+        said.append("Labels that are in Kafka now, but not yet read, are dropped too.")
+        if sweep.untimed_until and since <= sweep.untimed_until:
+            said.append(
+                "The levbag that ran before the upgrade did not record when labels came, so all "
+                "that it left waiting are dropped, good ones too."
+            )
+        return join.close(), " ".join(said)
+
+    def about_labels(self, learner: Pupil) -> tuple[Sequence[Fact], str]:
+        """The facts of a step of the sweep, and what to say after a rollback that drops nothing."""
+        if not self._is_open:
+            return [], ""
+        join, cursor = self._swept_join(learner), self._term.state.cursor
+        self._dropped = join.report.labels[LabelOutcome.DROPPED]
+        count = cursor.waiting.labels + cursor.sweep.attached
+        at_least = "" if cursor.sweep.next_id is None else "At least "
+        return join.close(), (
+            f"{at_least}{_labels(count)} still wait{'s' * (count == 1)} to be learned. Bad ones "
+            "among them, or still unread in Kafka, would poison the model again: to forget them, "
+            "roll back again with --drop-labels-since TIME."
+        )
 
     @property
     def needs_settling(self) -> bool:
@@ -57,8 +114,11 @@ class WaitingRoom:
         self._term.state.cursor.watermark = self._clock.watermark
         return [*join.close(), Learned(join.learned)]
 
-    def count(self, join: Join | None) -> None:
-        """Call it once the join's facts are committed."""
+    def count(self, join: Join | None = None, dropped_unread: int = 0) -> None:
+        """Call it after each commit, with the join whose facts it had."""
+        if dropped := self._dropped + dropped_unread:
+            self._dropped = 0
+            self._metrics.count({}, {LabelOutcome.DROPPED: dropped}, [])
         if join is not None:
             self._metrics.count(join.report.events, join.report.labels, join.report.delays)
 
@@ -66,3 +126,11 @@ class WaitingRoom:
     def _is_over_cap(self) -> bool:
         cap = self._config.max_waiting
         return cap is not None and self._term.state.cursor.waiting.total > cap
+
+
+def _now() -> int:
+    return round(time.time() * 1000)
+
+
+def _labels(count: int) -> str:
+    return f"{count:,} label{'s' * (count != 1)}"

@@ -6,6 +6,7 @@ import sys
 import pytest
 import yaml
 
+from levbag.cli import snapshot as commands
 from levbag.cli.main import main
 from levbag.events.event import Event
 from levbag.service.facts import Barrier, Blueprint, Cursor
@@ -77,6 +78,46 @@ def test_inspect_shows_the_model_and_leaves_users_text_as_text(levbag, snapshot,
     assert r"\x1b[2J[bold]a\nb" in text
 
 
+def test_a_pin_is_shown_and_can_be_taken_off(levbag, snapshot, save):
+    name = save(snapshot)
+
+    def shown():
+        (row,) = json.loads(levbag("snapshot", "list", "--json")[1])
+        about = json.loads(levbag("snapshot", "inspect", name, "--json")[1])
+        return row["pinned"], about["pinned"], levbag("snapshot", "list")[1].endswith("yes\n")
+
+    for command in ("pin", "pin", "unpin", "unpin"):
+        answer = json.loads(levbag("snapshot", command, name, "--json")[1])
+        assert answer == {"snapshot": name, "pinned": command == "pin"}
+        assert shown() == (command == "pin",) * 3
+
+
+@pytest.mark.parametrize(
+    ("time", "message"),
+    [
+        ("yesterday", "is not a time"),
+        ("", "is not a time"),
+        ("2026-02-30T09:00:00Z", "is not a time"),
+        ("03/01/2026", "is not a time"),
+        ("2026-03-01T09:00:00", "has no time zone"),
+        ("2026-03-01", "has no time zone"),
+        ("9999-12-31T23:59:59-23:00", "is in the future"),
+    ],
+)
+def test_a_time_that_is_impossible_ambiguous_or_to_come_is_refused(levbag, time, message):
+    name = str(SnapshotId.now("journal", 1))
+    code, out, err = levbag("snapshot", "rollback", name, "--drop-labels-since", time)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    "time", ["2001-09-09T01:46:40Z", "20010909T014640Z", "2001-09-09 03:46:40.000+02:00"]
+)
+def test_a_time_may_be_as_listed_as_in_an_id_or_with_an_offset(time):
+    assert commands._past_time(time) == 10**12
+
+
 def test_a_wrong_id_or_a_newer_model_is_one_message(levbag, snapshot, save):
     snapshot.learner.meta["model"]["layout"] += 1
     newer = save(snapshot)
@@ -84,6 +125,9 @@ def test_a_wrong_id_or_a_newer_model_is_one_message(levbag, snapshot, save):
         ("inspect", "../m", 2, "is not a snapshot's id"),
         ("rollback", "latest", 2, "is not a snapshot's id"),
         ("inspect", f"{newer}0", 1, "There is no snapshot"),
+        ("pin", "../m", 2, "is not a snapshot's id"),
+        ("pin", f"{newer}0", 1, "There is no snapshot"),
+        ("unpin", f"{newer}0", 1, "There is no snapshot"),
         ("inspect", newer, 1, "needs a newer levbag"),
     ]:
         code, out, err = levbag("snapshot", command, name)

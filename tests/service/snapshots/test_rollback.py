@@ -1,14 +1,23 @@
 """`levbag snapshot` beside the running service, on a real broker."""
 
+import itertools
 import json
+import shutil
 import time
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
 
+import msgspec
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 
 from levbag.cli import operate
 from levbag.cli import snapshot as commands
 from levbag.errors import Failure
+from levbag.late.store import WaitingStore
+from levbag.service.control import Command
 from tests.support.topics import committed_reader, create_topic, send
 
 
@@ -111,3 +120,70 @@ def test_the_journal_is_trimmed_but_a_damaged_snapshot_still_falls_back(deployme
     assert after["id"] != before["id"]
     assert (after["learned"], after["digest"]) == (sent, before["digest"])
     assert len(deployment.predictions()) == sent
+
+
+def test_dropped_labels_stay_dropped_after_a_crash_and_on_a_new_disk(deployment):
+    """More wait than one transaction sweeps, and the last bad labels are still unread."""
+    count, bootstrap = 12_000, deployment.bootstrap
+    labels = create_topic(bootstrap, f"{deployment.name}-labels")
+    service = deployment.replica(
+        topics={"labels": [labels]},
+        late_labels={"max_wait": "1h", "default_label": "ok"},
+        kafka={"session.timeout.ms": 3000},
+    )
+    deployment.send({"id": n, "x": n} for n in range(count))
+    send(bootstrap, labels, [{"id": 0, "label": "good"}])
+    service.start().wait_leading()
+    wait_for(service, waiting=count, lag=0)
+    assert service.stop() == 0
+    good, since = newest(deployment, service)["id"], datetime.now(UTC).isoformat()
+
+    service.start().wait_leading()
+    bad = [{"id": n, "label": "bad"} for n in range(1, count + 10)]
+    send(bootstrap, labels, bad, times=itertools.repeat(1))
+    service.wait_until(lambda: service.metric("levbag_waiting_labels") == 10)
+    message = ask(deployment, service, "rollback", good)["message"]
+    assert "12,010 labels still wait" in message
+    assert "--drop-labels-since" in message
+
+    blocker = Producer({"bootstrap.servers": bootstrap, "transactional.id": labels})
+    blocker.init_transactions()
+    blocker.begin_transaction()
+    for n in range(5):
+        blocker.produce(labels, json.dumps({"id": n + 1, "label": "bad"}).encode())
+    blocker.flush()
+    message = ask(deployment, service, "rollback", good, "--drop-labels-since", since)["message"]
+    assert "Dropped 4,999 labels that waited so far" in message
+    service.kill()
+    shutil.rmtree(service.config["state_dir"])
+    blocker.commit_transaction()
+    send(bootstrap, labels, [{"id": 1, "label": "mended"}, {"id": count - 1, "label": "mended"}])
+
+    service.start().wait_leading()
+    service.wait_until(lambda: service.metric("levbag_label_delay_seconds_count") == 2)
+    service.wait_until(lambda: service.metric("levbag_waiting_labels") == 0)
+    assert service.metric("levbag_join_labels_total", outcome="dropped") >= 5
+    assert service.metric("levbag_join_labels_total", outcome="repeated") == 0
+    assert "3 labels still wait" in ask(deployment, service, "rollback", good)["message"]
+    wait_for(service, generation=4, waiting=count)
+    assert service.stop() == 0
+    with closing(WaitingStore(Path(service.config["state_dir"]) / "waiting")) as store:
+        waiting = store.get([str(n) for n in range(count)])
+    left = {one.event.id: one.event.label for one in waiting if one.event.label}
+    assert left == {0: "good", 1: "mended", count - 1: "mended"}
+
+
+def test_a_leader_of_release_0_1_cannot_take_the_command_for_a_plain_rollback(monkeypatch):
+    class ReleasedCommand(msgspec.Struct, tag="command"):
+        action: Literal["rollback", "import", "promote", "fresh-model", "skip-lost-input"]
+
+    def released_leader(config_file, action, good_for, wait, *details):
+        sent = msgspec.json.encode(Command.new(action, "journal", good_for, *details))
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(sent, type=ReleasedCommand).action
+
+    monkeypatch.setattr(operate, "order", released_leader)
+    name = "20260301T090000Z-5f0c2a1e-48211"
+    commands.rollback(name, "levbag.yaml")
+    with pytest.raises(Failure, match="upgrade it first"):
+        commands.rollback(name, "levbag.yaml", drop_labels_since="2020-01-01T00:00Z")

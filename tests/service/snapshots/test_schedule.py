@@ -5,7 +5,7 @@ from levbag.monitoring.metrics import Metrics
 from levbag.service.facts import Barrier, Blueprint
 from levbag.service.snapshots.schedule import SnapshotSchedule
 from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.store import SnapshotStore
+from levbag.service.snapshots.store import SnapshotStore, Unusable
 from levbag.service.state import Champion, ReplicaState
 
 CONFIG = SnapshotsConfig(keep=2, keep_hourly=0, keep_daily=0)
@@ -43,3 +43,44 @@ def test_a_new_leader_does_not_count_on_a_snapshot_that_has_been_damaged(state, 
     lead(FolderShelf(tmp_path), state, [1, 2])
     next(tmp_path.glob("*-2.levbag")).write_bytes(b"")
     assert lead(FolderShelf(tmp_path), state, [3]) == ([1, 2, 3], 1, 0)
+
+
+def test_a_pinned_snapshot_outlasts_retention_and_does_not_hold_back_the_trim(state, tmp_path):
+    shelf = FolderShelf(tmp_path)
+    lead(shelf, state, [1])
+    store = SnapshotStore(shelf)
+    (first,) = store.sizes()
+    store.pin(first)
+    assert lead(shelf, state, [2, 3, 4]) == ([1, 3, 4], 3, 0)
+    store.unpin(first)
+    store.pin(first)  # A slip can be undone.
+    assert lead(shelf, state, [5]) == ([1, 4, 5], 4, 0)
+    assert store.load(first).header.position == 1
+    store.unpin(first)
+    assert lead(shelf, state, [6]) == ([5, 6], 5, 0)
+
+
+def test_a_pin_holds_even_if_retention_has_already_chosen_to_delete(state, tmp_path):
+    operator = SnapshotStore(FolderShelf(tmp_path))
+
+    class PinnedAtTheLastMoment(FolderShelf):
+        def delete(self, name):
+            operator.pin(first)
+            super().delete(name)
+
+    lead(FolderShelf(tmp_path), state, [1])
+    (first,) = operator.sizes()
+    assert lead(PinnedAtTheLastMoment(tmp_path), state, [2, 3]) == ([1, 2, 3], 2, 0)
+    assert operator.load(first).header.position == 1
+
+
+def test_a_damaged_snapshot_is_not_pinned_and_a_pinned_one_survives_damage(state, tmp_path):
+    lead(FolderShelf(tmp_path), state, [1, 2])
+    store = SnapshotStore(FolderShelf(tmp_path))
+    second, first = store.sizes()
+    store.pin(first)
+    for file in tmp_path.glob("*.levbag"):
+        file.write_bytes(file.read_bytes()[:-1])
+    with pytest.raises(Unusable, match="damaged"):
+        store.pin(second)
+    assert (store.pinned(), store.load(first).header.position) == ({first}, 1)

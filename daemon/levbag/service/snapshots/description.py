@@ -10,7 +10,7 @@ from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest
 from levbag_core.archive import State
 
 
-def listing(snapshot_id: SnapshotId, size: int) -> dict[str, Any]:
+def listing(snapshot_id: SnapshotId, size: int, is_pinned: bool) -> dict[str, Any]:
     """What is known without a download."""
     return {
         "id": str(snapshot_id),
@@ -19,6 +19,7 @@ def listing(snapshot_id: SnapshotId, size: int) -> dict[str, Any]:
         "journal": snapshot_id.journal,
         "position": snapshot_id.position,
         "bytes": size,
+        "pinned": is_pinned,
     }
 
 

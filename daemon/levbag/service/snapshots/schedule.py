@@ -94,7 +94,8 @@ class SnapshotSchedule:
 
     def _prune(self, journal_id: str) -> None:
         store = self._store
-        plan = plan_retention(store.sizes(), journal_tag(journal_id), self._config, store.is_sound)
+        ids = store.deletable()
+        plan = plan_retention(ids, journal_tag(journal_id), self._config, store.is_sound)
         self._needed_from[journal_id] = plan.needed_from
         for expired in plan.expired:
             store.delete(expired)

@@ -18,6 +18,7 @@ from levbag_core import archive
 
 _log = logging.getLogger(__name__)
 _SUFFIX = ".levbag"
+_PINNED = ".pinned"
 _UPLOAD = re.compile(r"import-(\d{1,12})-[0-9a-f]{32}")
 _UPLOAD_ABANDONED_AFTER = 86_400  # seconds
 
@@ -27,6 +28,12 @@ class Unusable(Failure):
 
 
 class SnapshotStore:
+    """Saves, lists, loads and pins snapshots.
+
+    A pin is a copy under a name that retention leaves alone. A mere mark would not do: a leader
+    that had already chosen what to delete would miss it, and so would one of an earlier release.
+    """
+
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
         self._verdicts: dict[str, bool] = {}  # by id, whether it was sound when last read
@@ -42,33 +49,64 @@ class SnapshotStore:
 
     def sizes(self) -> dict[SnapshotId, int]:
         """Every snapshot and its size in bytes, newest first."""
+        return self._listed(_SUFFIX, _PINNED)
+
+    def pinned(self) -> set[SnapshotId]:
+        return set(self._listed(_PINNED))
+
+    def deletable(self) -> set[SnapshotId]:
+        """The snapshots that retention sees. Deleting one leaves its pinned copy."""
+        return set(self._listed(_SUFFIX))
+
+    def _listed(self, *suffixes: str) -> dict[SnapshotId, int]:
         found = {
             snapshot_id: size
             for name, size in self._shelf.sizes().items()
-            if name.endswith(_SUFFIX) and (snapshot_id := SnapshotId.parse(name[: -len(_SUFFIX)]))
+            if name.endswith(suffixes)
+            and (snapshot_id := SnapshotId.parse(name.rpartition(".")[0]))
         }
         newest_first = sorted(found, key=lambda one: (one.taken, one.position), reverse=True)
         return {snapshot_id: found[snapshot_id] for snapshot_id in newest_first}
+
+    def pin(self, snapshot_id: SnapshotId) -> None:
+        """Once this returns, the snapshot is safe, whatever retention is doing meanwhile."""
+        name = f"{snapshot_id}{_PINNED}"
+        if archive.is_intact(self._shelf.stream(name)):
+            return
+        data = self._read(snapshot_id, _SUFFIX)
+        _unpacked(snapshot_id, data)
+        self._shelf.write(name, [data])
+        if not archive.is_intact(self._shelf.stream(name)):
+            self._shelf.delete(name)
+            raise TryLater(f"The pinned copy of {snapshot_id} did not read back as it was written")
+
+    def unpin(self, snapshot_id: SnapshotId) -> None:
+        """Hands the snapshot back to retention. Until that next runs, it can be pinned again."""
+        name = f"{snapshot_id}{_PINNED}"
+        if snapshot_id not in self.deletable() and (data := self._shelf.read(name)) is not None:
+            self._shelf.write(f"{snapshot_id}{_SUFFIX}", [data])
+        self._shelf.delete(name)
+
+    def _read(self, snapshot_id: SnapshotId | str, suffix: str) -> bytes | memoryview:
+        if (data := self._shelf.read(f"{snapshot_id}{suffix}")) is None:
+            raise Unusable(f"There is no snapshot {snapshot_id}. See `levbag snapshot list`.")
+        return data
 
     def save(self, snapshot_id: SnapshotId, snapshot: Snapshot) -> None:
         self._verdicts.pop(str(snapshot_id), None)
         self._shelf.write(f"{snapshot_id}{_SUFFIX}", archive.pack(snapshot.as_state()))
 
     def load(self, snapshot_id: SnapshotId | str) -> Snapshot:
-        data = self._shelf.read(f"{snapshot_id}{_SUFFIX}")
-        if data is None:
-            raise Unusable(f"There is no snapshot {snapshot_id}. See `levbag snapshot list`.")
         try:
-            state = archive.unpack(data)
-            _check_readable(state)
-        except archive.NewerFormat as error:
-            # Falling back to an older one would only meet the newer release's journal.
-            raise Failure(f"The snapshot {snapshot_id} needs a newer levbag: {error}") from error
-        except archive.Damaged as error:
-            self._verdicts[str(snapshot_id)] = False
-            raise Unusable(f"The snapshot {snapshot_id} is damaged: {error}") from error
+            snapshot = _unpacked(snapshot_id, self._read(snapshot_id, _SUFFIX))
+        except Unusable as error:
+            if isinstance(error.__cause__, archive.Damaged):
+                self._verdicts[str(snapshot_id)] = False
+            if (copy := self._shelf.read(f"{snapshot_id}{_PINNED}")) is None:
+                raise
+            return _unpacked(snapshot_id, copy)
         self._verdicts[str(snapshot_id)] = True
-        return Snapshot.from_state(state)
+        return snapshot
 
     def is_sound(self, snapshot_id: SnapshotId) -> bool:
         """Whether its checksum holds. It is read for this only if it never has been."""
@@ -121,6 +159,18 @@ class SnapshotStore:
         self._shelf.write("probe", [b"levbag check"])
         self._shelf.read("probe")
         self._shelf.delete("probe")
+
+
+def _unpacked(snapshot_id: SnapshotId | str, data: bytes | memoryview) -> Snapshot:
+    try:
+        state = archive.unpack(data)
+        _check_readable(state)
+    except archive.NewerFormat as error:
+        # Falling back to an older one would only meet the newer release's journal.
+        raise Failure(f"The snapshot {snapshot_id} needs a newer levbag: {error}") from error
+    except archive.Damaged as error:
+        raise Unusable(f"The snapshot {snapshot_id} is damaged: {error}") from error
+    return Snapshot.from_state(state)
 
 
 def _check_readable(state: archive.State) -> None:

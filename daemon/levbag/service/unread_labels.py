@@ -1,0 +1,57 @@
+"""Labels that were in Kafka, but not yet read, when a rollback said to drop labels."""
+
+import math
+import time
+from collections.abc import Iterable
+from itertools import groupby
+
+import msgspec
+
+from levbag.errors import TryLater
+from levbag.kafka.reader import Partition, Record
+from levbag.kafka.topics import Topics
+from levbag.late.dropping import LabelFilter
+from levbag.service.facts import Cursor, Unread
+from levbag.service.leader_turn import LeaderTurn
+
+_SURVEY_TIMEOUT = 3.0  # seconds; serving pauses meanwhile
+
+
+def end_offsets(topics: Topics, partitions: list[Partition]) -> dict[Partition, int]:
+    """Where the partitions end now, open transactions included."""
+    survey, deadline = topics.survey_ends(partitions), time.monotonic() + _SURVEY_TIMEOUT
+    while (ends := survey()) is None and time.monotonic() < deadline:
+        time.sleep(0.002)
+    if ends is None or len(ends) < len(partitions):
+        raise TryLater("Kafka did not say where the input topics end. Try again.")
+    return ends
+
+
+def still_unread(cursor: Cursor, topics: Iterable[str]) -> Unread | None:
+    """The cursor's `unread`, less the partitions that are read to their mark or no longer input."""
+    if cursor.unread is None:
+        return None
+    ends = {}
+    for name in cursor.unread.ends.keys() & set(topics):
+        read = cursor.inputs[name].offsets if name in cursor.inputs else {}
+        if left := {n: end for n, end in cursor.unread.ends[name].items() if read.get(n, 0) < end}:
+            ends[name] = left
+    return msgspec.structs.replace(cursor.unread, ends=ends) if ends else None
+
+
+class DroppingTurn(LeaderTurn):
+    """A leader's turn that drops the labels of the records before the marks in `unread`."""
+
+    unread: Unread
+    filter: LabelFilter  # which is also its intake
+
+    def take(self, records: list[Record]) -> None:
+        for until, run in groupby(records, self._drops_until):
+            self.filter.drops_until = until
+            super().take(list(run))
+
+    def _drops_until(self, record: Record) -> float:
+        if record.offset < self.unread.ends.get(record.topic, {}).get(record.partition, 0):
+            return math.inf
+        # What a scorer had yet to read comes later, with a timestamp but without its offset.
+        return self.unread.time if record.topic == self._desk.config.handover_topic else -math.inf
