@@ -9,6 +9,10 @@ from levbag.config.schema import Config
 
 Kubernetes = dict[str, Any]  # A piece of a Kubernetes object, which the API server checks.
 Labels = dict[str, str]
+# Prometheus refuses a whole file of rules for one bad name.
+AlertLabels = Annotated[
+    Labels, Field(json_schema_extra={"propertyNames": {"pattern": "^[a-zA-Z_][a-zA-Z0-9_]*$"}})
+]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 Quantity = str | float
@@ -34,6 +38,20 @@ class Variable(Closed):
     name: str
     value: str
     value_from: Kubernetes
+
+
+class Named(BaseModel):
+    """A piece of a pod's spec. The templates need its name, and the API server checks the rest."""
+
+    model_config = ConfigDict(extra="allow", alias_generator=to_camel)
+
+    name: str
+
+
+class Mount(Named):
+    """Where a container sees a volume."""
+
+    mount_path: str
 
 
 class Resources(Closed):
@@ -120,6 +138,20 @@ class ServiceMonitor(Labeled):
     interval: str = Field(pattern=r"^([0-9]+(ms|s|m|h))+$")
 
 
+class Alert(Switch):
+    """Changes to one alert. The templates check its name, as only they read the file of alerts."""
+
+    labels: AlertLabels
+
+
+class PrometheusRule(Labeled):
+    """The release's alerts."""
+
+    runbook_url: str = Field(pattern=r"^(https?://[^#\s]+)?$")
+    alert_labels: AlertLabels
+    alerts: dict[str, Alert]
+
+
 class Dashboard(Labeled):
     annotations: Labels
 
@@ -132,6 +164,10 @@ class Values(Closed):
     env: list[Variable]
     env_from: list[Kubernetes]
     secret_mounts: set[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$")]]
+    extra_volumes: list[Named]
+    extra_volume_mounts: list[Mount]
+    init_containers: list[Named]
+    common_labels: Labels
     snapshots_claim: str
     learner: Learner
     scorers: Scorers
@@ -141,6 +177,6 @@ class Values(Closed):
     pod_disruption_budget: Switch
     network_policy: NetworkPolicy
     service_monitor: ServiceMonitor
-    prometheus_rule: Labeled
+    prometheus_rule: PrometheusRule
     dashboard: Dashboard
     from_parent_chart: dict[str, Any] = Field(alias="global")

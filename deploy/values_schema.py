@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from deploy.chart_values import Values
+from deploy.chart_values import Named, Values
 from levbag.config.kafka import RESERVED
 from levbag.config.units import OneOrMore, parse_duration
 from levbag_core.presets import PRESETS
@@ -55,7 +55,8 @@ class _AsWritten(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         described = super().model_schema(schema)
         # values.yaml must pass as it is. The templates say what is missing, and how to give it.
-        described.pop("required", None)
+        if not issubclass(schema["cls"], Named):
+            described.pop("required", None)
         return described
 
     def field_title_should_be_set(self, schema: Any) -> bool:

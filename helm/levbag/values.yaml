@@ -17,6 +17,14 @@ envFrom: []
 # Names of existing Secrets. Each key of one becomes the file /etc/secrets/<name>/<key>.
 secretMounts: []
 
+# For every pod, as in a pod's spec. The mounts are those of levbag's own container.
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []  # One without a securityContext gets one that meets the restricted level.
+
+# Labels for every object and pod, except the learner's claims.
+commonLabels: {}
+
 # An existing ReadWriteMany claim to keep snapshots on, in place of a bucket in config.snapshots.url.
 snapshotsClaim: ""
 
@@ -34,7 +42,7 @@ learner:
     limits:
       memory: 2Gi  # The request too, unless you give one.
   podAnnotations: {}
-  podLabels: {}
+  podLabels: {}  # The pod of `helm test` gets these too.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -103,6 +111,9 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  runbookUrl: ""  # The address of your copy of docs/runbook.md, for each alert's runbook_url.
+  alertLabels: {}  # For every alert, such as {team: risk}. Each already has `namespace`.
+  alerts: {}  # By name, such as {LevbagInputDrift: {enabled: false}} or {...: {labels: {severity: info}}}.
 
 # A ConfigMap for Grafana's sidecar. The dashboard shows every model, so one release is enough.
 dashboard:

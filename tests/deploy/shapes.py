@@ -19,6 +19,14 @@ _PLACEMENT = {
         {"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
     ],
 }
+EXTRAS = {
+    "commonLabels": {"team": "risk", "example.org/cost-center": "007"},
+    "extraVolumes": [{"name": "ca", "emptyDir": {}}],
+    "extraVolumeMounts": [{"name": "ca", "mountPath": "/etc/secrets/ca", "readOnly": True}],
+    "initContainers": [
+        {"name": "fetch-ca", "image": "fetch", "volumeMounts": [{"name": "ca", "mountPath": "/ca"}]}
+    ],
+}
 _TAILORED = {
     "config": {"name": "Fraud.v2", "http": {"listen": "[::]:8080"}},
     "image": {"repository": "r/levbag", "digest": "sha256:" + "0" * 64, "pullSecrets": ["pull"]},
@@ -34,7 +42,7 @@ SHAPES = {
     "least": (LEAST,),
     "standbys": (LEAST, SHARED, {"learner": {"standbys": 2}}),
     "hpa": (LEAST, SCORERS, {"scorers": {"autoscaling": {"kind": "hpa"}}}),
-    "scorers": (LEAST, SCORERS, _TAILORED),
+    "scorers": (LEAST, SCORERS, _TAILORED, EXTRAS),
     **EXAMPLES,
 }
 

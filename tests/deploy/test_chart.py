@@ -10,7 +10,7 @@ import yaml
 
 from deploy import values_schema
 from levbag.config.loading import load_config
-from tests.deploy.shapes import LEAST, SCORERS, SHAPES, pod_templates
+from tests.deploy.shapes import EXTRAS, LEAST, SCORERS, SHAPES, pod_templates
 from tests.support.data import CHECKOUT
 from tests.support.helm import CHART
 
@@ -98,18 +98,74 @@ def test_keda_watches_the_scorers_group_on_each_events_topic(scaled_out):
     assert watched == [("fraud", "web"), ("fraud", "shop")]
 
 
+@pytest.mark.parametrize(
+    ("written", "metadata", "for_keda"),
+    [
+        ("kafka:9092", {}, "kafka.risk.svc:9092"),
+        ("a:1, b,SSL://c:3", {}, "a.risk.svc:1,b.risk.svc:9092,c.risk.svc:3"),
+        (["a:1", "b.other:2"], {}, "a.risk.svc:1,b.other:2"),
+        ("k.example:1,192.0.2.1:2,[2001:db8::1]:3", {}, "k.example:1,192.0.2.1:2,[2001:db8::1]:3"),
+        ("kafka:9092", {"bootstrapServers": "elsewhere:1"}, "elsewhere:1"),
+    ],
+)
+def test_keda_can_find_the_broker_from_its_own_namespace(helm, written, metadata, for_keda):
+    values = {
+        "config": {"kafka": {"bootstrap.servers": written}},
+        "scorers": {"autoscaling": {"kind": "keda", "keda": {"metadata": metadata}}},
+    }
+
+    objects = helm.render(LEAST, SCORERS, values, namespace="risk")
+
+    (trigger,) = objects["ScaledObject/fraud-levbag-scorer"]["spec"]["triggers"]
+    assert trigger["metadata"]["bootstrapServers"] == for_keda
+    config = yaml.safe_load(objects["ConfigMap/fraud-levbag-scorer"]["data"]["levbag.yaml"])
+    assert config["kafka"]["bootstrap.servers"] == written
+
+
 def test_the_number_of_scorers_is_left_to_an_autoscaler(helm, scaled_out):
     assert "replicas" not in scaled_out["Deployment/fraud-levbag-scorer"]["spec"]
     assert helm.render(LEAST, SCORERS)["Deployment/fraud-levbag-scorer"]["spec"]["replicas"] == 2
 
 
-def test_the_alerts_are_narrowed_to_the_releases_model(scaled_out):
-    groups = yaml.safe_load((CHART / "files" / "alerts.yaml").read_text())["groups"]
-    for rule in (rule for group in groups for rule in group["rules"]):
-        assert 'model=~".+"' in rule["expr"]
-        rule["expr"] = rule["expr"].replace('model=~".+"', 'model="fraud"')
+def test_common_labels_are_on_every_object_and_pod(helm, scaled_out):
+    own = {"learner": {"podLabels": {"team": "ml"}}, "dashboard": {"labels": {"team": ""}}}
+    objects = helm.render(*SHAPES["scale-out"], EXTRAS, own)
 
-    assert scaled_out["PrometheusRule/fraud-levbag"]["spec"] == {"groups": groups}
+    everything = objects | pod_templates(objects)
+    labels = {name: each["metadata"]["labels"] for name, each in everything.items()}
+    assert {each["example.org/cost-center"] for each in labels.values()} == {"007"}
+    assert {name: each["team"] for name, each in labels.items() if each["team"] != "risk"} == {
+        "ConfigMap/fraud-levbag": "",
+        **dict.fromkeys(["learner", "test", "Pod/fraud-levbag-test"], "ml"),
+    }
+    for name, each in objects.items():
+        for fixed in ("selector", "podSelector", "volumeClaimTemplates"):
+            assert each.get("spec", {}).get(fixed) == scaled_out[name].get("spec", {}).get(fixed)
+
+
+def test_every_pod_gets_the_extra_volumes_and_init_containers(helm):
+    uses_the_volume = {"config": {"kafka": {"ssl.ca.location": "/etc/secrets/ca/ca.crt"}}}
+    as_root = {"name": "chown", "image": "tools", "securityContext": {"runAsUser": 0}}
+    both = {"initContainers": [*EXTRAS["initContainers"], as_root]}
+
+    pods = pod_templates(helm.render(LEAST, SCORERS, EXTRAS, uses_the_volume, both))
+
+    assert pods.keys() == {"learner", "scorer", "test"}
+    for spec in (pod["spec"] for pod in pods.values()):
+        assert EXTRAS["extraVolumes"][0] in spec["volumes"]
+        assert EXTRAS["extraVolumeMounts"][0] in spec["containers"][0]["volumeMounts"]
+        assert EXTRAS["initContainers"][0].items() < spec["initContainers"][0].items()
+        assert spec["initContainers"][1] == as_root
+
+
+def test_the_test_pod_has_the_learners_cloud_identity_and_is_not_taken_for_a_learner(helm):
+    labels = {"azure.workload.identity/use": "true", "app.kubernetes.io/component": "learner"}
+
+    pods = pod_templates(helm.render(LEAST, {"learner": {"podLabels": labels}}))
+
+    test = pods["test"]
+    assert test["metadata"]["labels"]["azure.workload.identity/use"] == "true"
+    assert test["spec"]["serviceAccountName"] == pods["learner"]["spec"]["serviceAccountName"]
 
 
 def test_the_dashboard_is_passed_on_unchanged(scaled_out):

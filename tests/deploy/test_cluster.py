@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.deploy.shapes import LEAST, SHAPES, pod_templates
+from tests.deploy.shapes import EXTRAS, LEAST, SHAPES, pod_templates
 from tests.support.helm import CHART
 from tests.support.kubernetes import ApiServer, Etcd
+from tests.upgrade.release import export
 
 OPERATORS_KINDS = {
     "ServiceMonitor": "monitoring.coreos.com/v1",
@@ -46,8 +47,8 @@ def restricted_namespace(cluster, name):
     return name
 
 
-def deploy(helm, verb, namespace, *values, release="fraud"):
-    done = helm.run(verb, release, CHART, "--namespace", namespace, values=values)
+def deploy(helm, verb, namespace, *values, release="fraud", chart=CHART, flags=()):
+    done = helm.run(verb, release, chart, "--namespace", namespace, *flags, values=values)
     assert (done.returncode, done.stderr) == (0, "")  # Warnings go to stderr.
     return done.stdout
 
@@ -88,6 +89,7 @@ def test_a_release_can_scale_out_and_back(helm, cluster):
     assert len(learner) <= 52  # Or its pods' labels would be too long.
     assert f"statefulset/{learner}" in notes
     assert "No image is published" in notes
+    assert f"{learner}-0 -- levbag snapshot rollback ID --drop-labels-since TIME" in notes
 
     deploy(
         helm, "upgrade", namespace, *SHAPES["hpa"], {"learner": {"standbys": 1}}, release=release
@@ -97,6 +99,30 @@ def test_a_release_can_scale_out_and_back(helm, cluster):
 
     deploy(helm, "upgrade", namespace, LEAST, release=release)
     assert workloads(cluster, namespace) == alone
+
+
+def test_the_released_chart_upgrades_to_this_one_and_back(helm, cluster, tmp_path):
+    namespace = restricted_namespace(cluster, "released")
+    released = export(tmp_path, "helm") / "helm" / "levbag"
+    its_values = released / "examples" / "scale-out.yaml"
+    deploy(helm, "install", namespace, its_values, chart=released)
+    before = workloads(cluster, namespace)
+
+    # With this flag the templates get none of the newer values, not even their defaults.
+    deploy(helm, "upgrade", namespace, flags=["--reuse-values"])
+    assert workloads(cluster, namespace) == before
+    scaler = f"/apis/keda.sh/v1alpha1/namespaces/{namespace}/scaledobjects/fraud-levbag-scorer"
+    (trigger,) = cluster.get(scaler)["spec"]["triggers"]
+    assert trigger["metadata"]["bootstrapServers"] == "kafka.released.svc:9092"
+
+    # The server would refuse this if it changed a selector or a claim's template.
+    deploy(helm, "upgrade", namespace, its_values, EXTRAS)
+    after = workloads(cluster, namespace).values()
+    assert [each["template"]["metadata"]["labels"]["team"] for each in after] == ["risk", "risk"]
+
+    done = helm.run("rollback", "fraud", 1, "--namespace", namespace)
+    assert done.returncode == 0, done.stderr
+    assert workloads(cluster, namespace) == before
 
 
 def test_a_pod_security_warning_would_be_seen(helm, cluster):

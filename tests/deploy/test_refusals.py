@@ -3,7 +3,7 @@
 import pytest
 
 from levbag_core.settings import Settings, parse_size
-from tests.deploy.shapes import LEAST, SCORERS, SHARED
+from tests.deploy.shapes import EXTRAS, LEAST, SCORERS, SHARED
 from tests.support.helm import CHART
 
 
@@ -17,6 +17,10 @@ def limit(memory, of="learner"):
 
 def scaling(kind, **more):
     return {"scorers": {"autoscaling": {"kind": kind, **more}}}
+
+
+def alerting(**values):
+    return {"prometheusRule": {"enabled": True, **values}}
 
 
 NO_CPU_REQUEST = {"scorers": {"resources": {"requests": {"cpu": None}}}}
@@ -48,6 +52,13 @@ REFUSALS = {
     "the chart has to know": [{"env": [{"name": "LEVBAG_MODEL__MAX_MEMORY", "value": "9GiB"}]}],
     "keep Prometheus from": [MONITORED],
     "uses the name former": [config(challengers={"former": {}})],
+    "already have a volume named data": [{"extraVolumes": [{"name": "data", "emptyDir": {}}]}],
+    "already mounted at /tmp/": [{"extraVolumeMounts": [{"name": "data", "mountPath": "/tmp/"}]}],
+    "no volume ca to mount": [{"extraVolumeMounts": EXTRAS["extraVolumeMounts"]}],
+    "add it to extraVolumes": [{"initContainers": EXTRAS["initContainers"]}],
+    "Secret cab: add": [EXTRAS, config(kafka={"ssl.ca.location": "/etc/secrets/cab/ca.crt"})],
+    "finds its pods by": [{"commonLabels": {"app.kubernetes.io/name": "fraud"}}],
+    "no alert LevbagNoLeder": [alerting(alerts={"LevbagNoLeder": {"enabled": False}})],
     # These are the schema's, which names the key.
     "replicaCount": [{"replicaCount": 2}],
     "standby": [{"learner": {"standby": 1}}],
@@ -59,6 +70,10 @@ REFUSALS = {
     "max_wait": [config(late_labels={"max_wait": "a day"})],
     "role": [config(role="scorer")],
     "acks": [config(kafka={"acks": 1})],
+    "mountPath": [{"extraVolumeMounts": [{"name": "tmp"}]}],
+    "enable": [alerting(alerts={"LevbagNoLeader": {"enable": False}})],
+    "on-call": [alerting(alertLabels={"on-call": "risk"})],
+    "runbookUrl": [alerting(runbookUrl="wiki/levbag")],
     "listen": [config(http={"listen": "127.0.0.1:9464"})],
 }
 

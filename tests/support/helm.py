@@ -36,9 +36,11 @@ class Helm:
         env = {"PATH": os.defpath, "HOME": str(self._folder), "KUBECONFIG": str(self.kubeconfig)}
         return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
 
-    def render(self, *values: Values, release: str = "fraud") -> dict[str, Any]:
+    def render(
+        self, *values: Values, release: str = "fraud", namespace: str = "default"
+    ) -> dict[str, Any]:
         """The chart's objects, by `Kind/name`."""
-        done = self.run("template", release, CHART, values=values)
+        done = self.run("template", release, CHART, "--namespace", namespace, values=values)
         assert done.returncode == 0, done.stderr
         objects = filter(None, yaml.load_all(done.stdout, yaml.CSafeLoader))
         return {f"{each['kind']}/{each['metadata']['name']}": each for each in objects}

@@ -4,7 +4,8 @@ envFrom:
   - secretRef: {name: snapshots}
 config:
   kafka:
-    bootstrap.servers: kafka:9092
+    # With its namespace, as KEDA looks the name up from another one.
+    bootstrap.servers: kafka.streaming.svc:9092
   topics:
     events: [payments]
     labels: [chargebacks]

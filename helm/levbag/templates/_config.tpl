@@ -34,3 +34,21 @@
 {{- define "levbag.asList" -}}
 {{ kindIs "slice" . | ternary . (list .) | toJson }}
 {{- end }}
+
+{{/*
+bootstrap.servers for a client in another namespace, such as KEDA. A host without a dot is a Service
+of the release's namespace. librdkafka allows a scheme and has a default port, and KEDA does neither.
+*/}}
+{{- define "levbag.qualifiedBrokers" -}}
+{{- $brokers := list }}
+{{- range get (.Values.config.kafka | default dict) "bootstrap.servers" | join "," | replace " " "," | splitList "," | compact }}
+{{- $address := splitList "://" . | last }}
+{{- $port := regexFind ":[0-9]+$" $address }}
+{{- $host := trimSuffix $port $address }}
+{{- if regexMatch "^[^.:]+$" $host }}
+{{- $host = printf "%s.%s.svc" $host $.Release.Namespace }}
+{{- end }}
+{{- $brokers = append $brokers (print $host ($port | default ":9092")) }}
+{{- end }}
+{{- join "," $brokers }}
+{{- end }}

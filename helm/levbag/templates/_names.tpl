@@ -49,13 +49,25 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" | trunc 63 | quote }}
 {{- end }}
 
-{{/* The metadata of a component's object. Takes (list $ COMPONENT). */}}
+{{/* Maps of labels as one, in which a later map wins. Takes a list, which may have nulls. */}}
+{{- define "levbag.mergedLabels" -}}
+{{- $merged := dict }}
+{{- range . }}
+{{- range $key, $value := . }}
+{{- $_ := set $merged $key $value }}
+{{- end }}
+{{- end }}
+{{- toYaml $merged }}
+{{- end }}
+
+{{/* The metadata of a component's object. Takes (list $ COMPONENT) or (list $ MORE_LABELS COMPONENT). */}}
 {{- define "levbag.componentMetadata" -}}
-name: {{ include "levbag.fullname" (first .) }}-{{ last . }}
-namespace: {{ quote (first .).Release.Namespace }}
+{{- $root := first . }}
+{{- $own := set (include "levbag.labels" $root | fromYaml) "app.kubernetes.io/component" (last .) -}}
+name: {{ include "levbag.fullname" $root }}-{{ last . }}
+namespace: {{ quote $root.Release.Namespace }}
 labels:
-  {{- include "levbag.labels" (first .) | nindent 2 }}
-  app.kubernetes.io/component: {{ last . }}
+  {{- include "levbag.mergedLabels" (list $root.Values.commonLabels (rest . | initial | first) $own) | nindent 2 }}
 {{- end }}
 
 {{/* The metadata of an object of the whole release. Takes (list $ MORE_LABELS). */}}
@@ -63,5 +75,5 @@ labels:
 name: {{ include "levbag.fullname" (first .) }}
 namespace: {{ quote (first .).Release.Namespace }}
 labels:
-  {{- merge (include "levbag.labels" (first .) | fromYaml) (last . | default dict) | toYaml | nindent 2 }}
+  {{- include "levbag.mergedLabels" (list (first .).Values.commonLabels (last .) (include "levbag.labels" (first .) | fromYaml)) | nindent 2 }}
 {{- end }}

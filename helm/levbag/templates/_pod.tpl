@@ -6,7 +6,7 @@
 {{- $selector := include "levbag.componentSelector" . | fromYaml -}}
 metadata:
   labels:
-    {{- merge (dict) $selector ($own.podLabels | default dict) | toYaml | nindent 4 }}
+    {{- include "levbag.mergedLabels" (list $root.Values.commonLabels $own.podLabels $selector) | nindent 4 }}
   annotations:
     checksum/config: {{ include "levbag.config" . | sha256sum | quote }}
     {{- with $own.podAnnotations }}
@@ -74,6 +74,13 @@ nodeSelector:
 tolerations:
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- with $root.Values.initContainers }}
+initContainers:
+  {{- $restricted := dict "allowPrivilegeEscalation" false "capabilities" (dict "drop" (list "ALL")) }}
+  {{- range . }}
+  - {{ set (deepCopy .) "securityContext" (.securityContext | default $restricted) | toYaml | nindent 4 | trim }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "levbag.containerBasics" -}}
@@ -103,6 +110,9 @@ volumeMounts:
   {{- range $index, $name := .Values.secretMounts }}
   - {name: secret-{{ $index }}, mountPath: /etc/secrets/{{ $name }}, readOnly: true}
   {{- end }}
+  {{- with .Values.extraVolumeMounts }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
 {{- end }}
 
 {{/* Every volume but `data`. Takes (list $ COMPONENT). */}}
@@ -123,5 +133,8 @@ volumeMounts:
   secret:
     secretName: {{ quote $name }}
     defaultMode: 0440
+{{- end }}
+{{- with $root.Values.extraVolumes }}
+{{ toYaml . }}
 {{- end }}
 {{- end }}

@@ -101,9 +101,56 @@
     {{- fail (printf "The config names %s, but neither env nor envFrom sets it" .) }}
   {{- end }}
 {{- end }}
-{{- range regexFindAll "\"/etc/secrets/[^/\"]+" (toJson $config) -1 }}
-  {{- if not (has (base .) ($.Values.secretMounts | default list)) }}
-    {{- fail (printf "The config names a file of the Secret %s: add that name to secretMounts" (base .)) }}
+{{- $mounts := (include "levbag.containerBasics" . | fromYaml).volumeMounts }}
+{{- range $file := regexFindAll "\"/etc/secrets/[^\"]+" (toJson $config) -1 }}
+  {{- $isMounted := false }}
+  {{- range $mounts }}
+    {{- $isMounted = or $isMounted (hasPrefix (printf "\"%s/" (clean .mountPath)) (print $file "/")) }}
+  {{- end }}
+  {{- if not $isMounted }}
+    {{- fail (printf "The config names a file of the Secret %s: add that name to secretMounts" (index (splitList "/" $file) 3)) }}
+  {{- end }}
+{{- end }}
+
+{{- /* Volumes */}}
+{{- $volumes := list "data" }}
+{{- range include "levbag.volumes" (list . "learner") | fromYamlArray }}
+  {{- if has .name $volumes }}
+    {{- fail (printf "extraVolumes: the pods already have a volume named %s: choose another name" .name) }}
+  {{- end }}
+  {{- $volumes = append $volumes .name }}
+{{- end }}
+{{- $paths := list }}
+{{- range $mounts }}
+  {{- if has (clean .mountPath) $paths }}
+    {{- fail (printf "extraVolumeMounts: a volume is already mounted at %s: choose another path" .mountPath) }}
+  {{- end }}
+  {{- $paths = append $paths (clean .mountPath) }}
+{{- end }}
+{{- range .Values.initContainers }}
+  {{- $mounts = concat $mounts (.volumeMounts | default list) }}
+{{- end }}
+{{- range $mounts }}
+  {{- if not (has .name $volumes) }}
+    {{- fail (printf "There is no volume %s to mount: add it to extraVolumes, or name one of %s" .name (join ", " $volumes)) }}
+  {{- end }}
+{{- end }}
+
+{{- /* Labels and alerts */}}
+{{- range include "levbag.componentSelector" (list . "learner") | fromYaml | keys }}
+  {{- if hasKey ($.Values.commonLabels | default dict) . }}
+    {{- fail (printf "commonLabels: the chart finds its pods by %s, so that label can't change: remove it" .) }}
+  {{- end }}
+{{- end }}
+{{- $alerts := list }}
+{{- range (.Files.Get "files/alerts.yaml" | fromYaml).groups }}
+  {{- range .rules }}
+    {{- $alerts = append $alerts .alert }}
+  {{- end }}
+{{- end }}
+{{- range $name, $_ := .Values.prometheusRule.alerts }}
+  {{- if not (has $name $alerts) }}
+    {{- fail (printf "prometheusRule.alerts: there is no alert %s. The alerts are %s" $name (sortAlpha $alerts | join ", ")) }}
   {{- end }}
 {{- end }}
 

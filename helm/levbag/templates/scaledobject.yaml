@@ -2,7 +2,7 @@
 {{- if and .Values.scorers.enabled (eq $scaling.kind "keda") }}
 {{- $topics := .Values.config.topics | default dict }}
 {{- $shared := dict
-  "bootstrapServers" (get (.Values.config.kafka | default dict) "bootstrap.servers" | join ",")
+  "bootstrapServers" (include "levbag.qualifiedBrokers" .)
   "consumerGroup" (include "levbag.model" .)
   "lagThreshold" (int $scaling.keda.lagRecords | toString)
   "offsetResetPolicy" ($topics.start | default "earliest") }}

@@ -1,7 +1,8 @@
 apiVersion: v1
 kind: Pod
 metadata:
-  {{- include "levbag.componentMetadata" (list . "test") | nindent 2 }}
+  {{- /* A label can be what gives a pod its cloud identity, as on Azure, and the test needs that too. */}}
+  {{- include "levbag.componentMetadata" (list . .Values.learner.podLabels "test") | nindent 2 }}
   annotations:
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation
