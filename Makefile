@@ -9,8 +9,8 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 BENCHMARKS := $(patsubst benchmarks/%.py,benchmark-%,$(shell grep -l "^    main()" benchmarks/*.py))
 
-.PHONY: help demo test test-install test-image faults lint format lock broker jars programs
-.PHONY: schema dashboard benchmark $(BENCHMARKS)
+.PHONY: help demo test test-install test-upgrade test-image faults lint format lock broker jars programs
+.PHONY: schema names dashboard benchmark $(BENCHMARKS)
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -26,10 +26,13 @@ test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
 test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install tests/test_install.py $(ARGS)
 
+test-upgrade: $(VENV)/.group-dev ## Upgrade from the release to this code, under traffic
+	$(BIN)/pytest -m install tests/upgrade $(ARGS)
+
 test-image: $(VENV)/.group-dev ## Build the image with buildah and run it; needs root
 	$(BIN)/pytest -s tests/deploy/check_image.py $(ARGS)
 
-faults: $(VENV)/.group-dev ## Inject 200 faults on a real broker; ARGS='--seed 7 --count 500'
+faults: $(VENV)/.group-dev ## Inject 200 faults on three real brokers; ARGS='--seed 7 --count 500'
 	$(BIN)/python -m tests.faults $(ARGS)
 
 lint: $(VENV)/.group-dev $(VENV)/.group-benchmark ## Check style, types and the import layers
@@ -53,6 +56,9 @@ programs: $(VENV)/.has-levbag ## Fetch the other programs that the tests run, fr
 
 schema: $(VENV)/.has-levbag ## Regenerate the chart's values schema from the config model
 	$(BIN)/python -m deploy.values_schema
+
+names: schema ## Add new commands, settings, metrics and the like to the list of public names
+	$(BIN)/python -m tests.upgrade.public_names
 
 dashboard: $(VENV)/.group-dev ## Regenerate the Grafana dashboard
 	$(BIN)/python -m deploy.dashboard

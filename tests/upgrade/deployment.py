@@ -1,0 +1,112 @@
+"""Two replicas and a scorer under traffic, each of which runs the release or today's code."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import yaml
+
+from tests.support.service import Service
+from tests.support.topics import read_committed, unique_name
+from tests.upgrade.traffic import Traffic
+
+DECISION = {"threshold": 0.3, "positive_class": "fraud"}
+CHAMPION = {"members": 5, "max_memory": "32MiB", **DECISION}
+CHALLENGER = {"members": 3, "max_memory": "32MiB", "seed": 2}  # It names no threshold.
+
+
+class Process(Service):
+    """It runs `release`, or today's code once that is None. Its folder and config stay."""
+
+    def __init__(self, config, folder, release):
+        super().__init__(config, folder)
+        self.release = release
+
+    def start(self):
+        self.config_file.write_text(yaml.safe_dump(self.config))
+        self._spawn(*self._levbag("run"))
+        return self
+
+    def command(self, *arguments):
+        command, env = self._levbag(*arguments)
+        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    def _levbag(self, *arguments):
+        python = self.release.python if self.release else sys.executable
+        command = [python, "-m", "levbag", *arguments, "--config", self.config_file]
+        return command, self.release.env if self.release else os.environ
+
+
+class Deployment:
+    """It sees the service only as an operator does: by its commands, routes and topics."""
+
+    def __init__(self, bootstrap, folder, release):
+        self._bootstrap, self._name = bootstrap, unique_name("upgrade")
+        self.traffic = Traffic(bootstrap, self._name)
+        config = {
+            "name": self._name,
+            "kafka": {"bootstrap.servers": bootstrap},
+            "topics": self.traffic.topics,
+            "late_labels": {"max_wait": "1h"},
+            "model": CHAMPION,
+            "metrics": {"window": 100_000},  # It holds the whole run, so a new one would show.
+            "snapshots": {"url": str(folder / "snapshots"), "every": "1s"},
+        }
+        replica = config | {"challengers": {"small": CHALLENGER}}
+        self.replicas = [Process(replica, folder / name, release) for name in ("first", "second")]
+        self.scorer = Process(config | {"role": "scorer"}, folder / "scorer", release)
+        self._pairs = 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in (*self.replicas, self.scorer):
+            process.kill()
+
+    @contextmanager
+    def step(self, leader):
+        """Traffic flows during the block, and on until `leader` leads and all three have worked."""
+        (standby,) = (replica for replica in self.replicas if replica is not leader)
+        with self.traffic.flowing() as sent:
+            yield
+            leader.wait_leading()
+            standby.wait_until(lambda: standby.status()["state"] == "standby", 180)
+            # The scorer gets this far only by a snapshot that this leader has stored.
+            _wait_for_rise(self.scorer, "learned", leader.status()["learned"])
+            for process in (self.scorer, leader):
+                _wait_for_rise(process, "predictions", process.status()["predictions"] + 20)
+        figures = self.settle(leader)
+        assert self.settle(standby) == figures
+        assert (figures["generation"], self.scorer.status()["generation"]) == (1, 1)
+        assert figures["pairs"] > self._pairs, "the challenger's window began again"
+        self._pairs = figures["pairs"]
+        self.traffic.label_later(sent)
+
+    def settle(self, replica):
+        """Waits until each event sent waits or is learned, and returns the replica's figures."""
+        self.traffic.flush()
+        labels = len(self.traffic.labels)
+        expected = {"learned": labels, "waiting": len(self.traffic.events) - labels}
+        try:
+            replica.wait_until(lambda: expected.items() <= replica.status().items(), interval=0.1)
+        except AssertionError as error:
+            error.add_note(f"Expected {expected} in {replica.running and replica.status()}")
+            raise
+        status = replica.status()
+        (challenger,) = status["challengers"].values()
+        assert challenger["learned"] == labels
+        return {key: status[key] for key in ("generation", "accuracy", "drifts")} | {
+            "pairs": challenger["pairs"]
+        }
+
+    def published(self, topic):
+        messages = read_committed(self._bootstrap, f"{self._name}-{topic}")
+        return [json.loads(message.value()) for message in messages]
+
+
+def _wait_for_rise(process, figure, beyond):
+    process.wait_until(lambda: process.status()[figure] > beyond, 180, interval=0.1)
