@@ -163,3 +163,29 @@ def test_a_new_disk_is_rebuilt_after_a_failover_and_a_failback(deployment):
     first.wait_leading()
     third.start().wait_until(lambda: third.status()["state"] == "standby")
     assert third.status()["waiting"] == 1
+
+
+def test_a_replay_into_a_running_empty_service_loses_no_label(deployment, labels):
+    """The service catches up with last year's events before their labels are written."""
+    service = deployment.replica(topics={"labels": [labels]}, late_labels={"max_wait": "7d"})
+    service.start().wait_leading()
+    start = int(time.time() * 1000) - 365 * 24 * HOUR
+    times = range(start, start + 100 * HOUR, HOUR)
+    deployment.send(({"id": n, "x": n} for n in range(100)), times=times)
+    deployment.predictions(100)
+    watermark = "levbag_join_watermark_timestamp_seconds"
+    service.wait_until(lambda: service.metric(watermark) > time.time() - 60)
+    answers = ({"id": n, "label": n % 2} for n in range(100))
+    send(deployment.bootstrap, labels, answers, times=(each + HOUR for each in times))
+    service.wait_until(lambda: service.metric("levbag_join_labels_total") == 100)
+    assert service.metric("levbag_join_labels_total", outcome="joined") == 100
+
+
+def test_a_service_that_has_only_idled_still_goes_by_the_times_of_a_backlog(deployment, labels):
+    late_labels = {"max_wait": "7d", "default_label": "ok"}
+    service = deployment.replica(topics={"labels": [labels]}, late_labels=late_labels)
+    service.start().wait_leading().wait_until(lambda: service.metric("levbag_commits_total") > 1)
+    assert service.stop() == 0
+    start = int(time.time() * 1000) - 365 * 24 * HOUR
+    deployment.send(({"id": n, "x": n} for n in range(10)), times=range(start, start + 10))
+    service.start().wait_until(lambda: service.status()["learned"] == 10)

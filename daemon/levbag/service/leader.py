@@ -45,7 +45,9 @@ class Leader:
             self._obey(timeout=IDLE_WAIT)
         if loss := follower.loss:
             raise Failure(loss)
-        self._term.inputs.open(self._term.watch.current())
+        topics = self._term.watch.current()
+        self._term.inputs.open(topics)
+        self._room.start_clock(topics)
         barrier = self._swaps.apply_config()
         self._commit_swap([barrier] if barrier else [], {})
         self._reporter.show(self._term.state)

@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from levbag.config.schema import LateLabelsConfig
-from levbag.errors import Failure
+from levbag.errors import Failure, TryLater
 from levbag.events.contest import Pupil
 from levbag.kafka.reader import Partition
+from levbag.kafka.topics import Topic
 from levbag.late.clock import Clock
 from levbag.late.entries import LabelDrop
 from levbag.late.join import Join, LabelOutcome
 from levbag.monitoring.joins import JoinMetrics
 from levbag.service.context import Context
 from levbag.service.facts import Fact, Learned, Unread
+from levbag.service.share import partitions_of
 from levbag.service.term import Term
+from levbag.service.unread_labels import end_offsets
 
 # Waits end between turns. So under a backlog a turn covers only this part of `max_wait`.
 _TURNS_PER_WAIT = 10
@@ -23,6 +27,7 @@ class WaitingRoom:
     """Runs the label join over the leader's store, and drops waiting labels when told to."""
 
     def __init__(self, context: Context, term: Term) -> None:
+        self._context = context
         self._term = term
         # With late labels turned off, what still waits must expire, or it would pin the journal.
         self._is_open = context.config.join is not None or term.waiting.needed_from() is not None
@@ -30,6 +35,7 @@ class WaitingRoom:
         self._span = round(self._config.max_wait * 1000 / _TURNS_PER_WAIT)
         # An earlier leader's wall clock may have been ahead.
         self._clock = Clock(min(term.state.cursor.watermark, _now()))
+        self._settled_at = self._clock.watermark
         self._metrics = JoinMetrics(term.metrics, context.config.metrics.window)
         self.is_behind = False  # Waits are overdue, and must end before more is read.
         self._dropped = 0  # labels that a command has dropped, and that are not yet counted
@@ -38,6 +44,22 @@ class WaitingRoom:
             cursor.sweep.untimed_until = _now() if cursor.waiting.total else 0
         if self._is_open:
             term.inputs.merge_by_time(self._clock, self._span)
+
+    def start_clock(self, topics: Mapping[str, Topic]) -> None:
+        """With no backlog, the clock starts now. Call it once the inputs are open.
+
+        Otherwise the first records would set it. If those were replayed with old timestamps, it
+        would jump to the present once they were read, and end their waits before their labels came.
+        """
+        if not self._is_open or self._clock.watermark:
+            return
+        config, now = self._context.config, _now()
+        partitions = partitions_of([*config.input_topics, config.handover_topic], topics)
+        read = self._term.state.cursor.inputs
+        with suppress(TryLater):  # Unless Kafka says so, there may be a backlog.
+            ends = end_offsets(self._context.topics, partitions)
+            if all(end <= read[name].offsets[n] for (name, n), end in ends.items()):
+                self._clock.advance(now, {})
 
     def open_join(self, learner: Pupil) -> Join | None:
         if not self._is_open:
@@ -97,22 +119,25 @@ class WaitingRoom:
 
     @property
     def needs_settling(self) -> bool:
-        has_moved = self._clock.watermark - self._term.state.cursor.watermark > self._span
+        has_moved = self._clock.watermark - self._settled_at > self._span
         return self.is_behind or has_moved or self._is_over_cap
 
     def settle(self, join: Join | None) -> list[Fact]:
         """Ends the waits that are due, and returns all of the join's facts."""
         if join is None:
             return []
-        self.is_behind = not join.expire()
+        self.is_behind, self._settled_at = not join.expire(), self._clock.watermark
         if self._is_over_cap and self._config.when_full == "stop" and not self.is_behind:
             raise Failure(
                 f"More than late_labels.max_waiting ({self._config.max_waiting}) events and labels "
                 "would be waiting. Nothing is lost: raise it, or set late_labels.when_full to "
                 "evict, and start again."
             )
-        self._term.state.cursor.watermark = self._clock.watermark
-        return [*join.close(), Learned(join.learned)]
+        changes, cursor = join.close(), self._term.state.cursor
+        # Until something has waited, a later start may still go by the times of a backlog.
+        if changes or cursor.watermark:
+            cursor.watermark = self._clock.watermark
+        return [*changes, Learned(join.learned)]
 
     def count(self, join: Join | None = None, dropped_unread: int = 0) -> None:
         """Call it after each commit, with the join whose facts it had."""
