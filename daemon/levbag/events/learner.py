@@ -24,6 +24,7 @@ from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Model
 from levbag_core.settings import Settings
 
+MEMORY_LIMIT = "its max_memory"
 _MOST_QUEUED_VALUES = 1 << 18
 _BURST = 64  # new features in one event
 _BURST_MEMORY = 1000  # examples within which a second burst bears out the first
@@ -108,12 +109,17 @@ class Learner:
         if self._encoder.class_of(label) is None:
             self._check_room({}, label)
 
-    def has_room_for(self, other: "Learner") -> bool:
-        """Whether the features and classes that only `other` has would fit here too."""
+    def limit_against(self, other: "Learner") -> str | None:
+        """The limit that the features and classes that only `other` has would pass here, if any."""
         own = self.feature_types
         kinds = [kind for name, kind in other.feature_types.items() if name not in own]
         classes = sum(self._encoder.class_of(name) is None for name in other.classes)
-        return self._model.has_room(kinds.count("number"), kinds.count("category"), classes)
+        if len(self.schema.columns) + len(kinds) > limits.FEATURES:
+            return f"the limit of {limits.FEATURES} features"
+        if len(self.schema.classes) + classes > limits.CLASSES:
+            return f"the limit of {limits.CLASSES} classes"
+        fits = self._model.has_room(kinds.count("number"), kinds.count("category"), classes)
+        return None if fits else MEMORY_LIMIT
 
     def flush(self) -> None:
         """Runs the queue through the model, and sets `served` on the events that asked for it."""
@@ -216,7 +222,9 @@ class Learner:
         if not self._model.has_room(numbers, len(features) - numbers, int(new_class is not None)):
             raise BadEvent(
                 Reason.MODEL_FULL,
-                "the event's new features or class don't fit the model: raise model.max_memory",
+                "the event's new features or class don't fit the model, as each tree, and the list "
+                "of features and classes, must fit its own fixed share of memory: raise "
+                "model.max_memory, or lower model.members",
             )
 
     def _add_features(self, features: dict[str, FeatureType]) -> bool:

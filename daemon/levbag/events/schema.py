@@ -6,6 +6,7 @@ from itertools import islice
 import msgspec
 
 from levbag.config.schema import FeatureType
+from levbag.events import limits
 from levbag.events.event import quoted
 from levbag.events.values import as_number
 from levbag.events.vocabulary import Categories, Vocabulary
@@ -35,8 +36,7 @@ class Column(msgspec.Struct):
         elif sample > self.sample:
             self.sample, self.rises, self.lull = sample, self.rises + 1, 0
 
-    @property
-    def flaw(self) -> str | None:
+    def flaw(self, vocabulary: Vocabulary) -> str | None:
         """Why a user should look at this feature."""
         categories = self.categories
         if categories is None:
@@ -63,10 +63,16 @@ class Column(msgspec.Struct):
                 "holds dates, each of which is a category of its own: add it to input.ignore, "
                 "and send the hour or the weekday if those matter"
             )
-        if categories.turned_away:
+        if categories.turned_away and len(categories.codes) >= limits.CATEGORIES:
             return (
-                "has more categories than there is room for, so new ones count as missing: "
-                "raise model.max_memory, or group them"
+                f"has reached the limit of {limits.CATEGORIES:,} categories for one feature, so "
+                "new ones count as missing: group them, as more memory would not help"
+            )
+        if categories.turned_away and vocabulary.is_full:
+            return (
+                "has new categories that count as missing, as the names of all features' "
+                f"categories have filled their {vocabulary.budget // 2:,} bytes, a 32nd of "
+                "model.max_memory: raise that, or group them"
             )
         return None
 
@@ -96,7 +102,7 @@ class Schema(msgspec.Struct):
         found = [
             f"Feature {quoted(column.name)} {flaw}"
             for column in self.columns
-            if column.name is not None and (flaw := column.flaw)
+            if column.name is not None and (flaw := column.flaw(self.vocabulary))
         ]
         if "NA" in self.classes:
             found.append("One class is 'NA': if that means no label, add it to input.missing")

@@ -46,10 +46,18 @@ class Vocabulary(msgspec.Struct):
     def nbytes(self) -> int:
         return self.code_bytes + self.candidate_bytes
 
+    @property
+    def is_full(self) -> bool:
+        """Whether some value would get no code for want of memory."""
+        return self.code_bytes + _ENTRY_BYTES + 4 * _LONGEST_KEY > self.budget // 2
+
     def within(self, budget: int) -> "Vocabulary":
         """One with the same codes and another budget."""
         if self.code_bytes > budget // 2:
-            raise ModelFull("max_memory: the categories that the model has learned won't fit")
+            raise ModelFull(
+                f"max_memory: the names of the categories that the model has learned take "
+                f"{self.code_bytes:,} bytes, and their share, a 32nd of it, is {budget // 2:,}"
+            )
         return Vocabulary(budget, self.code_bytes)
 
     def notice(self, column: int, categories: Categories, key: str) -> None:

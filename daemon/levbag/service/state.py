@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from levbag.events import limits
 from levbag.events.challenger import Challenger
 from levbag.events.contest import Contest, Pupil
 from levbag.events.learner import Learner
@@ -65,7 +66,12 @@ class Champion:
     def warnings(self) -> list[str]:
         """Those about the line-up. Each learner has its own."""
         found = [
-            f"The challenger {name} has had no room for some class: raise its max_memory"
+            f"The challenger {name} has had no room for some class: "
+            + (
+                f"it has reached the limit of {limits.CLASSES} classes"
+                if len(challenger.learner.classes) >= limits.CLASSES
+                else "raise its max_memory"
+            )
             for name, challenger in self.challengers.items()
             if challenger.standing.unlearned
         ]

@@ -6,6 +6,7 @@ from levbag.config.schema import FORMER
 from levbag.errors import BadUsage, Failure
 from levbag.events.challenger import entrant, learner_of
 from levbag.events.event import quoted
+from levbag.events.learner import MEMORY_LIMIT
 from levbag.events.saved import open_trained
 from levbag.events.stored import with_settings
 from levbag.service.context import Context
@@ -63,10 +64,11 @@ class Swaps:
             )
         if not champion.challengers[name].learner.learned:
             raise Failure(f"The challenger {name} has learned nothing yet. Wait for labels.")
-        if not champion.challengers[name].learner.has_room_for(champion.learner):
+        if limit := champion.challengers[name].learner.limit_against(champion.learner):
+            cure = "Raise its max_memory first" if limit == MEMORY_LIMIT else "Try a new challenger"
             raise Failure(
                 f"The challenger {name} has no room for all of the champion's features and "
-                "classes, so as champion it would refuse events. Raise its max_memory first."
+                f"classes within {limit}, so as champion it would refuse events. {cure}."
             )
         others = champion.export_challengers()
         promoted = learner_of(others.pop(name))
