@@ -1,5 +1,7 @@
 """Challengers through swaps and replays. The journal is a list here; see also test_challengers."""
 
+import errno
+import mmap
 import random
 from types import SimpleNamespace
 
@@ -331,3 +333,48 @@ def test_a_model_for_other_input_is_refused_and_nothing_changes(pair, input, cau
         pair.import_(trained([]))
     pair.feed([Event(2, {"amount": 1.0}, "no")])
     assert (pair.champion.learned, pair.state.cursor.generation) == (2, 1)
+
+
+TOO_SMALL = {"members": 1000, "max_memory": "64KiB"}
+
+
+@pytest.mark.parametrize("sections", [{"model": TOO_SMALL}, {"challengers": {"big": TOO_SMALL}}])
+def test_a_reset_with_too_little_memory_changes_nothing(pair, sections):
+    pair.start(challengers={"tree": TREE})
+    pair.feed(events(range(50)))
+    context = SimpleNamespace(snapshots=pair.store, config=validate_config(BASE | sections))
+    with pytest.raises(BadUsage, match="too little"):
+        Swaps(context, pair.state).fresh_model("reset")
+    pair.feed(events(range(50, 60)))
+    assert (pair.champion.learned, pair.learned()) == (60, {"tree": 60})
+    assert pair.state.cursor.generation == 1
+
+
+@pytest.mark.parametrize(
+    "swap",
+    [
+        lambda pair, early, _: pair.swaps.promote("tree"),
+        lambda pair, early, _: pair.swaps.roll_back(early),
+        lambda pair, early, _: pair.swaps.salvage(),
+        lambda pair, early, _: pair.swaps.fresh_model("reset"),
+        lambda pair, early, learner: pair.import_(learner),
+        lambda pair, early, _: pair.start(metrics={"window": 7}),
+    ],
+    ids=["promotion", "rollback", "salvage", "reset", "import", "config"],
+)
+def test_a_swap_for_which_the_machine_has_no_memory_changes_nothing(pair, monkeypatch, swap):
+    def refusing(descriptor, size, **options):
+        if size > 1 << 24:  # A model's reservation, and not an export.
+            raise OSError(errno.ENOMEM, "Cannot allocate memory")
+        return granting(descriptor, size, **options)
+
+    pair.start(challengers={"tree": TREE})
+    pair.feed(events(range(50)))
+    early, learner, granting = pair.snapshot(), trained(events(range(50))), mmap.mmap
+    with monkeypatch.context() as patch:
+        patch.setattr(mmap, "mmap", refusing)
+        with pytest.raises(Failure, match="cannot set aside"):
+            swap(pair, early, learner)
+    pair.feed(events(range(50, 60)))
+    assert (pair.champion.learned, pair.learned()) == (60, {"tree": 60})
+    assert not any(one.is_barrier for one in pair.store.sizes())

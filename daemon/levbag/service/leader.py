@@ -2,7 +2,7 @@
 
 import time
 
-from levbag.errors import Failure
+from levbag.errors import Failure, TryLater
 from levbag.kafka.election import Election
 from levbag.kafka.writer import Outgoing
 from levbag.late.dropping import LabelFilter
@@ -102,10 +102,13 @@ class Leader:
     def _obey(self, timeout: float = 0) -> None:
         state = self._term.state
         for command, end in self._control.commands(state.journal_id, timeout):
+            had_model = state.champion is not None
             facts, answer = self._orders.obey(command, self._term.watch.current())
             state.cursor.control = end
             self._commit_swap(facts, {self._context.config.control_topic: [answer]})
             self._room.count()
+            if had_model and state.champion is None:
+                raise TryLater("A model did not open; recovering the one that was serving")
 
     def _commit_swap(self, facts: list[Fact], records: dict[str, list[Outgoing]]) -> None:
         self._term.commit(facts, records)

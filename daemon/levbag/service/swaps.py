@@ -8,7 +8,7 @@ from levbag.events.challenger import entrant, learner_of
 from levbag.events.event import quoted
 from levbag.events.learner import MEMORY_LIMIT
 from levbag.events.saved import open_trained
-from levbag.events.stored import with_settings
+from levbag.events.stored import settings_of, with_settings
 from levbag.service.context import Context
 from levbag.service.facts import Barrier, Blueprint
 from levbag.service.importing import fitted
@@ -17,8 +17,9 @@ from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest, dige
 from levbag.service.snapshots.store import Unusable
 from levbag.service.state import Champion, ReplicaState
 from levbag_core.archive import State
-from levbag_core.model import ModelFull
+from levbag_core.model import Model, ModelFull
 from levbag_core.retuning import fixed_changes
+from levbag_core.settings import Settings
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +27,9 @@ _log = logging.getLogger(__name__)
 class Swaps:
     """Each method swaps the model in memory and returns the fact, which must then be committed.
 
-    One that raises has changed nothing.
+    One that raises has changed nothing that is journaled. There is no memory for the old models
+    beside the new ones and their export, so what can be tried is tried first. If a model that
+    passed still won't open, the state is left without a champion, and must be recovered.
     """
 
     def __init__(self, context: Context, state: ReplicaState) -> None:
@@ -35,7 +38,9 @@ class Swaps:
         self._wanted = Blueprint.of(context.config)
 
     def fresh_model(self, cause: str) -> Barrier:
-        return self._swap(Barrier(cause, self._wanted, since=self._since), None, {})
+        barrier = Barrier(cause, self._wanted, since=self._since)
+        Champion.after(barrier, None)  # A trial: empty models take next to no memory.
+        return self._swap(barrier, None, {})
 
     def roll_back(self, snapshot_id: str) -> Barrier:
         if SnapshotId.parse(snapshot_id) is None:
@@ -120,6 +125,8 @@ class Swaps:
 
     def _swap_to(self, barrier: Barrier, learned: State, others: dict[str, State]) -> Barrier:
         state = self._state
+        for one in (learned, *map(learner_of, others.values())):
+            _check_can_build(settings_of(one))
         snapshot_id = SnapshotId.now(state.journal_id, state.position, is_barrier=True)
         header = state.header(barrier.blueprint)
         header.keeps_champion = barrier.keeps_champion
@@ -135,7 +142,10 @@ class Swaps:
             # Frees the old models before the new are built, though our caller holds their owner.
             del old.learner, old.challengers
         self._state.champion = None
-        new = self._state.champion = Champion.after(barrier, learned, others)
+        try:
+            new = self._state.champion = Champion.after(barrier, learned, others)
+        except (KeyError, TypeError, ValueError) as error:
+            raise Unusable(f"The model is damaged: {error}. The earlier one goes on.") from error
         if labels is not None:  # The ages of the labels that events still wait for go by this.
             cursor.earlier = labels - new.learner.learned
         new.learner.earlier = cursor.earlier
@@ -145,6 +155,13 @@ class Swaps:
             cursor.generation += 1
             _log.info("Starting a new generation of the model", extra={"cause": barrier.cause})
         return barrier
+
+
+def _check_can_build(settings: Settings) -> None:
+    try:
+        Model(settings)
+    except ValueError as error:
+        raise Failure(f"Cannot build the model, so nothing has changed: {error}.") from error
 
 
 def differs(applied: Blueprint, wanted: Blueprint) -> bool:

@@ -18,6 +18,9 @@ from levbag.cli import snapshot as commands
 from levbag.errors import Failure
 from levbag.late.store import WaitingStore
 from levbag.service.control import Command
+from levbag.service.snapshots.shelf import FolderShelf
+from levbag.service.snapshots.snapshot import SnapshotId
+from levbag.service.snapshots.store import SnapshotStore
 from tests.support.topics import committed_reader, create_topic, send
 
 
@@ -89,6 +92,16 @@ def test_a_rollback_that_is_unanswered_or_refused_changes_nothing(deployment, mo
         commands.rollback(file.stem, service.config_file)
     monkeypatch.undo()
     service.start().wait_leading()
+
+    # Its checksum holds, so the leader finds out only once it has let go of its own model.
+    store = SnapshotStore(FolderShelf(deployment.snapshots))
+    unfit, name = store.load(file.stem), SnapshotId.now("another journal", 1)
+    del unfit.learner.arrays["model/label_means"]
+    store.save(name, unfit)
+    with pytest.raises(Failure, match="is damaged"):
+        commands.rollback(str(name), service.config_file)
+    service.wait_until(lambda: service.metric("levbag_recoveries_total") == 2)
+    service.wait_leading()
 
     file.write_bytes(file.read_bytes()[:-1])
     with pytest.raises(Failure, match="is damaged"):
