@@ -151,3 +151,25 @@ def test_a_model_trained_on_history_is_imported_and_gives_its_reasons(deployment
     jsonschema.validate(served[0], schema)
     wait_for(service, learned=4200)
     assert {one["feature"] for one in service.status()["ranking"][:2]} == {"x", "y"}
+
+
+def test_a_promotion_and_a_restart_keep_the_share_that_is_flagged(deployment, levbag):
+    """A fifth are fraud, with nothing to tell them by: only the threshold flags any."""
+    service = deployment.replica(model={"threshold": 0.05}, challengers={"new": BAG | {"seed": 2}})
+
+    def flagged(first):
+        deployment.send({"id": n, "x": 1} for n in range(first, first + 100))
+        return sum(
+            one["prediction"] == "fraud" for one in deployment.predictions(first + 100)[first:]
+        )
+
+    deployment.send({"id": n, "x": 1, "label": "ok" if n % 5 else "fraud"} for n in range(500))
+    service.start().wait_leading()
+    assert flagged(500) == 100
+    wait_for(service, learned=500)
+    assert service.status()["challengers"]["new"]["accuracy"] < 0.3  # It flags them all too.
+    assert levbag("promote", "new", "--config", service.config_file)[0] == 0
+    assert flagged(600) == 100
+    assert service.stop() == 0
+    wait_for(service.start(), state="leading", generation=2)
+    assert flagged(700) == 100

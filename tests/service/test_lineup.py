@@ -2,109 +2,21 @@
 
 import errno
 import mmap
-import random
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 
 from levbag.config.loading import validate_config
-from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage, Failure
 from levbag.events.event import Event
-from levbag.events.learner import Learner
-from levbag.events.saved import save_learner
-from levbag.service.facts import Batch, Blueprint, Learned
-from levbag.service.journal import Stored
+from levbag.service.facts import Learned
 from levbag.service.snapshots.description import contents
-from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.snapshot import SnapshotId, digest, digests
-from levbag.service.snapshots.store import SnapshotStore
-from levbag.service.state import ReplicaState
-from levbag.service.swaps import Swaps, check_can_take
+from levbag.service.snapshots.snapshot import SnapshotId, digest
+from levbag.service.swaps import Swaps
 from levbag_core.model import Model
 from levbag_core.settings import Settings
-
-BASE = {"name": "m", "kafka": {"bootstrap.servers": "k:1"}, "topics": {"events": "e"}}
-MODEL, TREE, BAG = {"members": 2}, {"learner": "hoeffding-tree"}, {"members": 3, "seed": 5}
-
-
-def events(ids):
-    for n in ids:
-        draw = random.Random(n)
-        x, shop = draw.random(), draw.choice("abc")
-        label = "rare" if n % 97 == 96 else "yes" if x + draw.gauss(0, 0.1) > 0.5 else "no"
-        yield Event(n, {"x": x, "shop": shop} | ({"new": x} if n > 120 else {}), label)
-
-
-def stored_form(value):
-    return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
-
-
-class Pair:
-    """A leader, and a standby that is checked against it after every commit."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.store = SnapshotStore(FolderShelf(folder))
-        self.state, self.standby = ReplicaState("j"), ReplicaState("j")
-
-    def start(self, **sections):
-        config = validate_config(BASE | {"model": MODEL} | sections)
-        check_can_take(self.state.champion, Blueprint.of(config))
-        self.swaps = Swaps(SimpleNamespace(snapshots=self.store, config=config), self.state)
-        return self.commit(self.swaps.apply_config())
-
-    def commit(self, fact):
-        state = self.state
-        state.cursor.sequence, state.position = state.cursor.sequence + 1, state.position + 1
-        batch = stored_form(Batch(state.cursor, 0, [fact] if fact else []))
-        self.standby.apply(Stored(batch, state.position - 1, state.position), self.store)
-        ours, theirs = state.snapshot(), self.standby.snapshot()
-        assert digest(ours.learner) == digest(theirs.learner)
-        assert digests(ours.challengers) == digests(theirs.challengers)
-        self.standby = ReplicaState.restore(self.store.load(self.snapshot(theirs)))
-        return fact
-
-    def snapshot(self, snapshot=None):
-        name = SnapshotId.now("j", self.state.position)
-        self.store.save(name, snapshot or self.state.snapshot())
-        return str(name)
-
-    def feed(self, batch):
-        batch, pupil = list(batch), self.state.champion.pupil
-        for event in batch:
-            pupil.serve(event)
-        pupil.flush()
-        self.commit(Learned([event for event in batch if event.label]))
-        return batch
-
-    def hold(self, ids):
-        """Serves events, and returns them as the store would when their labels come."""
-        labeled = list(events(ids))
-        held = map(stored_form, self.feed(Event(one.id, one.features) for one in labeled))
-        return [
-            msgspec.structs.replace(h, label=e.label) for h, e in zip(held, labeled, strict=True)
-        ]
-
-    def reveal(self, held):
-        pupil = self.state.champion.pupil
-        for event in held:
-            pupil.learn(event)
-        pupil.flush()
-        self.commit(Learned(held))
-
-    def import_(self, learner):
-        save_learner(learner, self.folder / "trained")
-        with self.store.uploaded((self.folder / "trained").read_bytes()) as name:
-            return self.commit(self.swaps.import_model(name))
-
-    @property
-    def champion(self):
-        return self.state.champion.learner
-
-    def learned(self):
-        return {name: one.learner.learned for name, one in self.state.champion.challengers.items()}
+from tests.service.pair import BAG, BASE, MODEL, TREE, Pair, events, trained
 
 
 @pytest.fixture
@@ -244,13 +156,6 @@ def test_a_champion_whose_budget_has_left_the_config_is_kept_and_warned_of(pair)
     pair.start()
     assert (pair.champion.settings.learner, pair.champion.learned) == ("hoeffding-tree", 50)
     assert "a max_memory of 1GiB" in pair.state.champion.warnings()[0]
-
-
-def trained(batch, **input):
-    learner = Learner(Settings(**TREE), InputConfig(**input))
-    for event in batch:
-        learner.serve(event)
-    return learner
 
 
 def test_an_import_takes_the_configs_bound_and_costs_and_leaves_the_challengers(pair):

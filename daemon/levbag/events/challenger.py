@@ -27,6 +27,12 @@ def learner_of(challenger: State) -> State:
     return stored.part(challenger, "learner")
 
 
+def with_learner(challenger: State, learner: State) -> State:
+    """The challenger with another learner, and the same standing."""
+    meta, arrays = stored.nested({"learner": learner})
+    return State(challenger.meta | meta, arrays | {"pairs": challenger.arrays["pairs"]})
+
+
 class Challenger:
     """It has an encoder of its own, so it can start at any time, and be promoted whole.
 

@@ -79,6 +79,13 @@ def settings_of(state: State) -> Settings:
     return Settings(**{one.name: saved[one.name] for one in fields(Settings) if one.name in saved})
 
 
+def with_decisions(state: State, decisions: dict[str, object]) -> State:
+    """The same learner with other settings. Only for those that its recipe and arrays lack."""
+    model = state.meta["model"]
+    model = model | {"settings": model["settings"] | decisions}
+    return State(state.meta | {"model": model}, state.arrays)
+
+
 def with_settings(state: State, settings: Settings) -> State:
     """All that was learned, under other settings. Raises `ModelFull` if it won't fit in them."""
     if settings == settings_of(state):

@@ -9,13 +9,14 @@ from levbag.events import stored
 from levbag.events.event import quoted
 from levbag.events.saved import Trained
 from levbag.events.values import Markers
+from levbag.service.decisions import DECISIONS
 from levbag.service.facts import Blueprint
 from levbag_core.archive import State
 from levbag_core.model import ModelFull
 
 _THE_MACHINES = ("max_memory", "threads")  # always the config's, by which a pod is sized
 # These are the config's if it has them.
-_THE_DECISIONS = ("class_weights", "threshold", "positive_class", "negative_weights")
+_THE_DECISIONS = (*DECISIONS, "negative_weights")
 _MOST_SHOWN = 5
 
 

@@ -50,6 +50,7 @@ class Leader:
         self._room.start_clock(topics)
         barrier = self._swaps.apply_config()
         self._commit_swap([barrier] if barrier else [], {})
+        self._align_challengers()
         self._reporter.show(self._term.state)
 
     def lead(self, election: Election) -> None:
@@ -60,7 +61,8 @@ class Leader:
             monitor.beat()
             term.inputs.open(term.watch.current())
             self._take_turn(desk)
-            self._obey()
+            if self._obey():
+                self._align_challengers()
             term.schedule.take_if_due(term.state)
             self._reporter.show(term.state)
             monitor.show_lag(term.inputs.lag())
@@ -99,9 +101,11 @@ class Leader:
         turn.unread, turn.filter = cursor.unread, filtered
         return turn
 
-    def _obey(self, timeout: float = 0) -> None:
+    def _obey(self, timeout: float = 0) -> bool:
+        """Returns whether there was any command."""
         state = self._term.state
-        for command, end in self._control.commands(state.journal_id, timeout):
+        commands = self._control.commands(state.journal_id, timeout)
+        for command, end in commands:
             had_model = state.champion is not None
             facts, answer = self._orders.obey(command, self._term.watch.current())
             state.cursor.control = end
@@ -109,6 +113,11 @@ class Leader:
             self._room.count()
             if had_model and state.champion is None:
                 raise TryLater("A model did not open; recovering the one that was serving")
+        return bool(commands)
+
+    def _align_challengers(self) -> None:
+        if barrier := self._swaps.apply_config():
+            self._commit_swap([barrier], {})
 
     def _commit_swap(self, facts: list[Fact], records: dict[str, list[Outgoing]]) -> None:
         self._term.commit(facts, records)

@@ -11,6 +11,7 @@ from levbag.events.challenger import Challenger
 from levbag.events.contest import Contest, Pupil
 from levbag.events.learner import Learner
 from levbag.late.store import WaitingStore
+from levbag.service.decisions import decisions_of, inherited
 from levbag.service.facts import Barrier, Batch, Blueprint, Cursor, Learned
 from levbag.service.journal import Stored
 from levbag.service.lineup import newcomers
@@ -87,6 +88,16 @@ class Champion:
     def _configured_bytes(self) -> int:
         configured = [self.blueprint.settings, *self.blueprint.challenger_settings.values()]
         return sum(settings.memory_bytes for settings in configured)
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether each challenger has the champion's decisions, where its entry names none."""
+        return all(
+            decisions_of(self.challengers[name].learner.settings)
+            == decisions_of(inherited(entry, self.learner.settings))
+            for name, entry in self.blueprint.challenger_settings.items()
+            if name in self.challengers
+        )
 
     def export_challengers(self) -> dict[str, State]:
         return {name: challenger.export() for name, challenger in self.challengers.items()}

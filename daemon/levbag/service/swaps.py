@@ -10,6 +10,7 @@ from levbag.events.learner import MEMORY_LIMIT
 from levbag.events.saved import open_trained
 from levbag.events.stored import settings_of, with_settings
 from levbag.service.context import Context
+from levbag.service.decisions import after_edit, aligned, decisions_of
 from levbag.service.facts import Barrier, Blueprint
 from levbag.service.importing import fitted
 from levbag.service.lineup import lined_up, newcomers
@@ -75,7 +76,9 @@ class Swaps:
                 f"The challenger {name} has no room for all of the champion's features and "
                 f"classes within {limit}, so as champion it would refuse events. {cure}."
             )
-        others = champion.export_challengers()
+        others = aligned(
+            champion.export_challengers(), champion.blueprint, champion.learner.settings
+        )
         promoted = learner_of(others.pop(name))
         others[FORMER] = entrant(champion.learner.export(), self._since)
         return self._swap_to(Barrier(f"promotion of {name}", champion.blueprint), promoted, others)
@@ -91,7 +94,11 @@ class Swaps:
         return self._swap_to(Barrier("import", self._wanted), learned, others)
 
     def apply_config(self) -> Barrier | None:
-        """Acts only if the config differs from the last one applied, so it undoes no rollback."""
+        """Acts only if the config differs from the last one applied, so it undoes no rollback.
+
+        Call it until it returns None. Empty challengers get the champion's decisions only by a
+        second barrier, as a replica of release 0.1 would build them without.
+        """
         champion, wanted = self._state.champion, self._wanted
         if champion is None:
             return self.fresh_model("first start")
@@ -100,7 +107,7 @@ class Swaps:
             if champion.learner.learned == 0:
                 return self.fresh_model("changed config")
             barrier = Barrier("changed config", wanted)
-        elif applied.challenger_settings != wanted.challenger_settings:
+        elif applied.challenger_settings != wanted.challenger_settings or not champion.is_aligned:
             barrier = Barrier("changed challengers", wanted, keeps_champion=True)
         else:
             return None
@@ -125,6 +132,7 @@ class Swaps:
 
     def _swap_to(self, barrier: Barrier, learned: State, others: dict[str, State]) -> Barrier:
         state = self._state
+        others = aligned(others, barrier.blueprint, settings_of(learned))
         for one in (learned, *map(learner_of, others.values())):
             _check_can_build(settings_of(one))
         snapshot_id = SnapshotId.now(state.journal_id, state.position, is_barrier=True)
@@ -188,7 +196,15 @@ def _carried_over(champion: Champion, wanted: Blueprint) -> State:
         )
     else:
         try:
-            return with_settings(learner.export(), settings)
+            kept = after_edit(learner.settings, champion.blueprint.settings, settings)
+            if kept != settings:
+                _log.warning(
+                    "The champion keeps settings that `model` doesn't name: add them there",
+                    extra={
+                        k: v for k, v in decisions_of(kept).items() if v != getattr(settings, k)
+                    },
+                )
+            return with_settings(learner.export(), kept)
         except ModelFull as error:
             problem = f"model.{error}"
     raise BadUsage(
