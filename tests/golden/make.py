@@ -106,7 +106,7 @@ class History:
     def commit(self, *happened):
         cursor = self.state.cursor
         cursor.sequence += 1
-        cursor.inputs["events"] = facts.TopicCursor("topic-id", {0: cursor.sequence, 1: 7})
+        cursor.inputs["events"] = facts.TopicCursor("topic-id", {0: cursor.sequence, 1: 7}, {0: 3})
         self.write(facts.Batch(cursor, 1, list(happened)))
 
     def learn(self, ids):
@@ -135,19 +135,31 @@ class History:
         }
         return str(name)
 
+    def pin(self, name):
+        self._store.pin(SnapshotId.parse(name))
+        self.recorded["pinned"] = [name]
+
     def hold_and_release(self):
         (event,) = serve(self.pupil, [Event("a", {"x": 0.5, "new": True}, weight=2.0)])
+        (labeled,) = serve(self.pupil, [Event("d", {"x": 0.25})])
+        labeled.label, arrival = "high", late.Arrival(1500, self.state.cursor.sequence)
         waiting = {
             "a": late.WaitingEvent(2000, 1000, event),
-            "b": late.WaitingLabel(2000, "low"),
+            "b": late.WaitingLabel(2000, "low", arrival),
             "c": late.Settled(2000, was_labeled=True),
+            "d": late.WaitingEvent(2000, 1000, labeled, arrival),
         }
         cursor = self.state.cursor
-        cursor.control, cursor.watermark, cursor.waiting = 3, 1000, late.Census(1, 1)
+        cursor.control, cursor.watermark, cursor.waiting = 3, 1000, late.Census(2, 1)
+        cursor.sweep = late.Sweep(
+            "e", 1, [late.LabelDrop(1600, cursor.sequence)], untimed_until=900
+        )
+        cursor.unread = facts.Unread(1700, {"events": {1: 9}})
         cursor.waiting_from = self.state.position
         held = {key: msgspec.Raw(late.encode_entry(entry)) for key, entry in waiting.items()}
         self.commit(late.Held(2000, held))
         cursor.watermark, cursor.waiting, cursor.waiting_from = 2000, late.Census(), None
+        cursor.sweep, cursor.unread = late.Sweep(None, untimed_until=900), None
         self.commit(late.Released([late.Slot(2000, cursor.sequence, 0)], list(waiting)))
 
 
@@ -160,7 +172,7 @@ def make_service_files(folder):
     serve(history.pupil, events(range(10, 1500)))
     history.swap("rollback", history.learner.export())
     history.learn(range(1500, 1540))
-    history.save(history.learner.export())
+    history.pin(history.save(history.learner.export()))
     history.hold_and_release()
     history.learn(range(1540, 1560))
     save_learner(history.learner, folder / "trained.levbag")

@@ -71,6 +71,7 @@ def held_entries(entries):
 
 def test_snapshots_open_whole_predict_as_recorded_and_go_on_learning(golden):
     assert set(map(str, golden.store.sizes())) == set(golden.recorded["snapshots"])
+    assert list(map(str, golden.store.pinned())) == golden.recorded.get("pinned", [])
     for name, recorded in golden.recorded["snapshots"].items():
         snapshot = golden.store.load(name)
         learner = ReplicaState.restore(snapshot).champion.learner
