@@ -3,6 +3,7 @@
 import json
 import random
 import urllib.error
+from collections import Counter
 
 import pytest
 
@@ -143,3 +144,73 @@ def test_a_flood_of_bad_records_raises_a_warning_and_leaves_the_log_readable(dep
     service.wait_until(lambda: "Most records are refused" in str(service.status()["warnings"]))
     assert (service.status()["learned"], service.metric("levbag_tombstones_total")) == (1, 1)
     assert len(service.log().splitlines()) < 20
+
+
+@pytest.mark.parametrize("roles", [["all"], ["learner", "scorer"]], ids="+".join)
+def test_what_cannot_fit_the_predictions_topic_is_a_dead_letter_and_the_rest_is_counted(
+    deployment, roles
+):
+    bootstrap, name, noise = deployment.bootstrap, deployment.name, random.Random(1)
+    create_topic(bootstrap, f"{name}-predictions", 1, {"max.message.bytes": 2000})
+    create_topic(bootstrap, f"{name}-dead-letter", 1, {"max.message.bytes": 400})
+    labels = create_topic(bootstrap, f"{name}-labels")
+    services = []
+    for role in roles:
+        services.append(deployment.replica(topics={"labels": [labels]}, snapshots={"every": "1s"}))
+        services[-1].config["role"] = role
+        services[-1].start()
+    leader = services[0].wait_leading()
+
+    def total(metric, **matching):
+        return sum(service.metric(f"levbag_{metric}", **matching) for service in services)
+
+    deployment.send({"id": n, "x": n, "label": ["ok", "OK", "Fraud"][n % 3]} for n in range(30))
+    leader.wait_until(lambda: all(service.status()["learned"] == 30 for service in services))
+    long_id = "".join(chr(noise.randrange(0x4E00, 0x9FFF)) for _ in range(1000))
+    deployment.send(
+        [{"id": "a", "y": 1, "label": "new"}, {"id": "b"}, {"id": long_id}, {"id": "c"}],
+        keys=[noise.randbytes(35_000), noise.randbytes(1900), None, noise.randbytes(1400)],
+    )
+    # A label gets no prediction, so its key may be long.
+    send(bootstrap, labels, [{"id": "z", "label": "fraud"}], keys=[noise.randbytes(35_000)])
+
+    predictions = deployment.predictions(31)
+    assert [one["id"] for one in predictions[30:]] == ["c"]
+    reasons = [dict(letter.headers())["levbag.reason"] for letter in deployment.dead_letters(3)]
+    assert reasons == [b"too_large"] * 3
+    leader.wait_until(lambda: (total("predictions_total"), total("labels_total")) == (31, 31))
+    leader.wait_until(lambda: leader.status()["waiting"] == 1)
+    expected = {"learned": 30, "features": {"x": "number"}, "classes": ["ok", "Fraud"]}
+    assert expected.items() <= leader.status().items()
+    assert total("labels_total", **{"class": "Fraud"}) == 11
+    predicted = Counter(one["prediction"] for one in predictions if one["prediction"])
+    for one in ("ok", "Fraud"):
+        assert total("predicted_total", **{"class": one}) == predicted[one]
+    assert total("score_count") == predicted.total() > 0
+
+
+def test_a_flood_of_classes_leaves_room_to_answer_other_events(deployment):
+    predictions = f"{deployment.name}-predictions"
+    create_topic(deployment.bootstrap, predictions, 1, {"max.message.bytes": 16_384})
+    service = deployment.replica(output={"reasons": 3})
+    texts = [random.Random(n).randbytes(200).hex() for n in range(100)]
+    deployment.send([*({"x": 1, texts[0]: 2, "label": text} for text in texts), {"id": "last"}])
+    service.start().wait_leading()
+    outcomes = ["predictions", "dead_letters"]
+    service.wait_until(lambda: sum(map(service.status().get, outcomes)) == 101)
+    answered = deployment.predictions()
+    assert answered[-1]["id"] == "last"
+    reasons = [dict(letter.headers())["levbag.reason"] for letter in deployment.dead_letters()]
+    assert reasons == [b"too_many_classes"] * (101 - len(answered))
+
+
+def test_a_window_too_short_for_a_rare_class_is_told_once(deployment):
+    service = deployment.replica().start().wait_leading()
+    for sent in (1000, 2000, 3000):
+        deployment.send(
+            {"label": "ok" if n % (sent // 100 + 100) else "fraud"} for n in range(1000)
+        )
+        service.wait_until(lambda sent=sent: service.status()["learned"] == sent)
+    (warning,) = [text for text in service.status()["warnings"] if "metrics.window" in text]
+    assert warning.endswith("set metrics.window to 20000")
+    assert service.log().count("metrics.window") == 1

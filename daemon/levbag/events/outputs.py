@@ -1,5 +1,6 @@
 """The records that we publish: predictions and dead letters."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -7,8 +8,10 @@ import msgspec
 from levbag.events import limits
 from levbag.events.event import BadEvent, Effect, Event
 
-Headers = list[tuple[str, str | bytes | None]]
-_FRAMING_BYTES = 2048  # Kafka's own, and our headers
+Header = tuple[str, str | bytes]
+Headers = list[Header]
+FRAMING_BYTES = 128  # Kafka's own, around a record that has a batch to itself
+_HEADER_FRAMING_BYTES = 6
 
 
 class Source(msgspec.Struct, gc=False):
@@ -47,29 +50,54 @@ def prediction(
     """Key and value of a served event's prediction. It takes the reasons off the event."""
     served = event.served
     assert served is not None
-    if key is None and event.id is not None:
-        key = str(event.id).encode()
     model = _Model(name, generation, served.learned)
     reasons, served.reasons = served.reasons, None
-    return key, _encode(
+    return key_of(event, key), _encode(
         _Prediction(event.id, served.prediction, served.probabilities, model, source, reasons)
     )
 
 
+def key_of(event: Event, key: bytes | None) -> bytes | None:
+    """The key of an event's prediction: the record's own, or else the event's id."""
+    return str(event.id).encode() if key is None and event.id is not None else key
+
+
 def dead_letter(
-    key: bytes | None, value: bytes, source: Source, refusal: BadEvent, max_bytes: int
+    key: bytes | None,
+    value: bytes,
+    source: Source,
+    refusal: BadEvent,
+    max_bytes: int,
+    copied: Sequence[Header] = (),
 ) -> DeadLetter:
-    """The original record with the reason in its headers, cut if it would exceed `max_bytes`."""
+    """The original record with the reason in its headers, cut if it would exceed `max_bytes`.
+
+    `copied` are the original's headers to keep. Headers get the room before the record does.
+    """
     headers: Headers = [
         ("levbag.reason", refusal.reason.value),
         ("levbag.detail", refusal.detail),
         ("levbag.topic", source.topic),
         ("levbag.partition", str(source.partition)),
         ("levbag.offset", str(source.offset)),
+        *copied,
     ]
-    room = max(max_bytes - _FRAMING_BYTES, 0)
-    if len(key or b"") + len(value) > room:
-        key = key and key[: min(limits.KEY_BYTES, room)]
-        value = value[: room - len(key or b"")]
-        headers.append(("levbag.truncated", "true"))
-    return DeadLetter(key, value, headers)
+    room = max_bytes - FRAMING_BYTES
+    if sum(map(_size, headers)) + len(key or b"") + len(value) <= room:
+        return DeadLetter(key, value, headers)
+    kept: Headers = []
+    for header in [("levbag.truncated", "true"), headers[0], *sorted(headers[1:], key=_size)]:
+        if _size(header) <= room:
+            kept.append(header)
+            room -= _size(header)
+    room = max(room, 0)
+    # The shorter of the two stays whole if it can, so a huge key doesn't cost the value.
+    key = key and key[: min(limits.KEY_BYTES, max(room - len(value), room // 2))]
+    return DeadLetter(key, value[: room - len(key or b"")], kept)
+
+
+def _size(header: Header) -> int:
+    name, value = header
+    return (
+        len(name) + len(value.encode() if isinstance(value, str) else value) + _HEADER_FRAMING_BYTES
+    )

@@ -12,11 +12,13 @@ from prometheus_client import (
 )
 
 from levbag.config.schema import CHAMPION
+from levbag.monitoring.classes import ClassCounter
 from levbag.monitoring.histogram import BatchHistogram
 from levbag.monitoring.ranked import RankedGauge
 
 _Kind = TypeVar("_Kind", Counter, Gauge)
 _LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
+_SCORE_BOUNDS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99, 1)
 _DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21_600, *(86_400 * days for days in (1, 3, 7, 14, 30, 90)))
 
 
@@ -46,6 +48,11 @@ class Metrics:
         )
 
         self.predictions = self._counter("predictions", "Predictions published.")
+        self.predicted = self._class_counter("predicted", "Predictions published, by class.")
+        self.labels = self._class_counter("labels", "Labels read, by class, as they come.")
+        self.score = self._histogram(
+            "score", "The probability that predictions gave the positive class.", _SCORE_BOUNDS
+        )
         self.dead_letters = self._family(Counter, "dead_letters", "Records refused.", "reason")
         self.unlearned = self._family(
             Counter, "unlearned_events", "Events that scorers took and the learner can't.", "reason"
@@ -135,6 +142,9 @@ class Metrics:
 
     def _counter(self, name: str, description: str) -> Counter:
         return self._family(Counter, name, description).labels(self.model)
+
+    def _class_counter(self, name: str, description: str) -> ClassCounter:
+        return ClassCounter(self._family(Counter, name, description, "class"), self.model)
 
     def _gauge(self, name: str, description: str) -> Gauge:
         return self._family(Gauge, name, description).labels(self.model)

@@ -137,6 +137,8 @@ class Monitor:
 
     def show_model(self, view: ModelView) -> None:
         self._view = view
+        self.metrics.predicted.start_at_zero(view.classes)
+        self.metrics.labels.start_at_zero(view.classes)
         by_contender = {CHAMPION: self._gauges_of(view)}
         by_contender[CHAMPION][self.metrics.generation, ()] = view.generation
         for name, challenger in view.challengers.items():

@@ -14,13 +14,17 @@ AsJson = Callable[[Record], tuple[bytes, bytes | None]]  # to a value and a key
 
 
 class Desk:
+    """The decoders, the topics' size limits and the input drift, which outlast a turn."""
+
     def __init__(self, context: Context, election: Election | None = None) -> None:
         self.config = config = context.config
         self.as_json = _as_json(context, election)  # None where records are JSON already
+        self.prediction_bytes = largest_record(context, config.predictions_topic)
         self.dead_letter_bytes = largest_record(context, config.dead_letter_topic)
         self.throttle = Throttle(10)
         self.drift = InputDrift()
         self.label_topics = frozenset(config.topics.labels)
+        self.has_inline_labels = config.join is not None and config.join.inline
         self.decoders = dict.fromkeys(config.topics.events, Decoder(config.input).decode)
         self.decoders |= dict.fromkeys(self.label_topics, Decoder(config.label_input).decode_label)
 

@@ -48,6 +48,8 @@ class LeaderTurn(Turn):
         take_over = self._learning.take_over
         for event, time in zip(parcel.events, parcel.times, strict=True):
             try:
+                if event.label is not None:
+                    self._size.check_label(event.label)
                 take_over(event, time)
             except BadEvent as refusal:
                 self.give_up(refusal)

@@ -9,6 +9,7 @@ from levbag.events.learner import Learner
 from levbag.monitoring.monitor import ChallengerView, ModelView, Monitor
 from levbag.service.state import ReplicaState
 from levbag.service.symptoms import Symptoms
+from levbag.service.window_warning import WindowWarning
 
 _log = logging.getLogger(__name__)
 _CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counters at every commit.
@@ -51,6 +52,7 @@ class Reporter:
         self._ranked = (0, 0)  # the generation, and how much it had learned
         self._rank_after = 0.0
         self._symptoms = Symptoms()
+        self._window = WindowWarning()
         self.handed_over = 0  # events that this process has taken from scorers
 
     def show(self, state: ReplicaState) -> None:
@@ -82,6 +84,8 @@ class Reporter:
         warnings = learner.warnings() + self._symptoms.warnings(label_path)
         warnings += state.champion.warnings()
         view = view_of(learner, state.cursor.generation, warnings)
+        self._window.observe(learner, view.generation, view.quality.count)
+        view = replace(view, warnings=warnings + self._window.warnings)
         if state.champion.challengers:
             view = _with_challengers(view, state.champion.challengers)
         self._monitor.show_waiting(state.cursor.waiting.events, state.cursor.waiting.labels)

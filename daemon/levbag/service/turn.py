@@ -8,19 +8,23 @@ import numpy as np
 
 from levbag.config.schema import CHAMPION
 from levbag.events import outputs
-from levbag.events.event import BadEvent, Event, Tombstone
+from levbag.events.event import BadEvent, Event, Served, Tombstone
 from levbag.events.learner import Learner
+from levbag.events.prediction_size import PredictionSize
 from levbag.kafka.reader import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER, Record
 from levbag.kafka.writer import Outgoing
 from levbag.late.intake import Intake
 from levbag.monitoring.metrics import Metrics
+from levbag.service.class_counts import count_labels, count_predictions
 from levbag.service.desk import Desk
 
 _log = logging.getLogger(__name__)
-_SCHEMA_HEADER_BYTES = 256  # at most: a dead letter has room for two such
+_SCHEMA_HEADER_BYTES = 256  # at most
 
 
 class Turn:
+    """Takes records, and holds what they lead to until the transaction is committed."""
+
     def __init__(self, desk: Desk, learner: Learner, intake: Intake, generation: int) -> None:
         self._desk = desk
         self._learner = learner
@@ -31,7 +35,16 @@ class Turn:
         self._featureless = learner.featureless
         learner.reasons = desk.config.output.reasons
         desk.drift.follow(learner.feature_types)
+        self._size = PredictionSize(
+            learner.schema,
+            desk.config.name,
+            max(desk.config.topics.events, key=len),
+            learner.reasons,
+            desk.prediction_bytes,
+        )
         self._predictions: list[Outgoing] = []
+        self._answers: list[Served] = []
+        self._labels: list[str] = []  # from the input topics: a scorer counts those it hands over
         self._dead_letters: list[Outgoing] = []
         self._timestamps: list[int] = []
         self._refusals: Counter[str] = Counter()
@@ -43,14 +56,22 @@ class Turn:
         decoded = self._decode(records)
         self._intake.expect(event for _, event in decoded if isinstance(event, Event))
         take, label_topics = self._intake.take, self._desk.label_topics
+        check_size, inline = self._size.check_event, self._desk.has_inline_labels
         served = []
         for record, event in decoded:
             if isinstance(event, BadEvent):
                 self._refuse(record, event)
                 continue
+            label, is_label = event.label, record.topic in label_topics  # `take` may detach it.
             try:
-                if take(event, record.timestamp, record.topic in label_topics):
+                if not (is_label or (inline and label is not None)):
+                    check_size(event, record.key)
+                if label is not None:
+                    self._size.check_label(label)
+                if take(event, record.timestamp, is_label):
                     served.append((record, event))
+                if label is not None:
+                    self._labels.append(label)
             except BadEvent as refusal:
                 self._refuse(record, refusal)
         self._flush()
@@ -87,17 +108,17 @@ class Turn:
             for record, event in served
         ]
         self._predictions += predictions
+        self._answers += [event.served for _, event in served if event.served is not None]
         self._timestamps += [record.timestamp for record, _ in served]
         self.nbytes += sum([len(value) for _, value in predictions])
 
     def _refuse(self, record: Record, refusal: BadEvent) -> None:
         desk, source = self._desk, _source(record)
         self._refusals[refusal.reason.value] += 1
-        letter = outputs.dead_letter(
-            record.key, record.value or b"", source, refusal, desk.dead_letter_bytes
+        value, headers = record.value or b"", _schema_headers(record)
+        self._dead_letters.append(
+            outputs.dead_letter(record.key, value, source, refusal, desk.dead_letter_bytes, headers)
         )
-        letter.headers.extend(_schema_headers(record))
-        self._dead_letters.append(letter)
         if desk.throttle.allows(refusal.reason):
             where = f"{record.topic}[{record.partition}]@{record.offset}"
             _log.warning(
@@ -137,6 +158,8 @@ class Turn:
         metrics.tombstones.inc(self._tombstones)
         sent = np.array(self._timestamps, np.float64) / 1000
         metrics.latency.observe(np.maximum(time.time() - sent[sent > 0], 0))
+        count_labels(metrics, self._learner.schema.classes, self._labels)
+        count_predictions(metrics, self._learner, self._answers)
         metrics.predictions.inc(len(self._predictions))
 
 
