@@ -8,7 +8,7 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model
 
-from deploy.dashboard import challengers, learning, overview, scorers, serving
+from deploy.dashboard import challengers, classes, learning, overview, scorers, serving
 from deploy.dashboard.panels import DATA_SOURCE
 from deploy.dashboard.queries import CHAMPION, increase, series
 
@@ -17,6 +17,7 @@ FILE = Path(__file__).parents[2] / "helm/levbag/files/dashboard.json"
 ROWS = (
     overview.at_a_glance,
     learning.quality,
+    classes.classes,
     challengers.challengers,
     learning.labels,
     serving.traffic,

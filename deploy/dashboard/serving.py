@@ -38,12 +38,14 @@ def traffic() -> Row:
             graph(
                 "Latency",
                 "From an event's timestamp to the commit of its prediction, up to an hour. High "
-                "with no lag means that events are old when sent, or that a clock is wrong.",
+                "with no lag means that events are old when sent, or that a clock is wrong. "
+                "The line is where p99 raises an alert.",
                 {
                     "median": quantile(0.5, "prediction_latency_seconds"),
                     "p99": quantile(0.99, "prediction_latency_seconds"),
                 },
                 unit="s",
+                line_at=1,
             ),
         ],
     )
@@ -154,14 +156,14 @@ def replicas() -> Row:
                     "leading": f"sum({series('leader')})",
                 },
                 unit="short",
-                width=6,
+                width=5,
             ).decimals(0),
             graph(
                 "CPU",
                 "Cores in use, by replica. With lag that grows, the busiest one is the limit.",
                 {"{{instance}}": on_replicas(cpu, series("info"))},
                 unit="none",
-                width=6,
+                width=5,
             ),
             graph(
                 "Time since the loop turned",
@@ -170,7 +172,7 @@ def replicas() -> Row:
                 {"{{instance}}": seconds_since("loop_last_turn_timestamp_seconds")},
                 unit="s",
                 line_at=120,
-                width=6,
+                width=5,
             ),
             graph(
                 "Upsets",
@@ -181,7 +183,16 @@ def replicas() -> Row:
                     "aborts": increase("aborts_total", over="10m"),
                 },
                 unit="short",
-                width=6,
+                width=5,
             ),
+            graph(
+                "Topics at risk",
+                "Topics with one replica, or a `min.insync.replicas` under 2. Losing a broker can "
+                "lose their records. `levbag check` prints the commands that fix it.",
+                {"{{topic}}": f"{aggregate('max', series('topic_at_risk'), by='topic')} > 0"},
+                unit="short",
+                absent="None",
+                width=4,
+            ).decimals(0),
         ],
     )

@@ -91,6 +91,17 @@ groups:
           description: "{{ $labels.model }} is over a minute's work behind, and its lag has grown for 15 minutes."
           runbook: docs/runbook.md#levbaglaggrowing
 
+      - alert: LevbagPredictionsSlow
+        # A restart or a takeover is out of the 5 minutes before `for` is over.
+        expr: |
+          histogram_quantile(0.99, sum by (model, le) (rate(levbag_prediction_latency_seconds_bucket{model=~".+"}[5m]))) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Predictions are slow.
+          description: For 15 minutes over 1% of the predictions of {{ $labels.model }} have come more than a second after their event.
+          runbook: docs/runbook.md#levbagpredictionsslow
+
       - alert: LevbagLearnerBehind
         # A hand-over record packs a scorer's whole transaction, so the measure here is commits.
         expr: |
@@ -165,6 +176,92 @@ groups:
           summary: A feature's values have changed.
           description: In {{ $labels.model }}, over 30% of the recent values of {{ $labels.feature }} differ from the usual ones.
           runbook: docs/runbook.md#levbaginputdrift
+
+  # Both alerts compare a class's count in the last 10 minutes with the count that the 6 hours before
+  # lead one to expect. They compare square roots, whose noise is about 0.5 whatever the count. The
+  # limit is 3 for that noise, plus 0.15 times the root of the number of events.
+  # increase() misses what a series has counted when it first appears, so a new series counts whole.
+  - name: levbag-classes
+    interval: 1m
+    rules:
+      - alert: LevbagLabelShareJumped
+        # Labels are set against events, as under a default label only one class has any.
+        # Fewer events excuse no fewer labels, as late labels keep coming: 10m is 1/36 of 6h.
+        # The usual share counts from the first prediction that wasn't null, as a model's first labels
+        # are no jump. While a default label's first wait lasts, all are null, and all count.
+        # The last term passes over a batch that came at this time yesterday too.
+        expr: |
+          sqrt(sum by (model, class) (
+            (levbag_labels_total{model=~".+"} unless last_over_time(levbag_labels_total{model=~".+"}[6h] offset 10m))
+            or increase(levbag_labels_total{model=~".+"}[10m])
+          ))
+          - sqrt(
+            sum by (model, class) (increase(levbag_labels_total{model=~".+"}[6h] offset 10m) or 0 * levbag_labels_total{model=~".+"})
+            * on (model) group_left () clamp_min(
+              sum by (model) (
+                (levbag_predictions_total{model=~".+"} unless last_over_time(levbag_predictions_total{model=~".+"}[6h] offset 10m))
+                or increase(levbag_predictions_total{model=~".+"}[10m])
+              )
+              / ((
+                sum by (model) (increase(levbag_predicted_total{model=~".+"}[6h] offset 10m)) > 0
+                or (
+                  sum by (model) (increase(levbag_predictions_total{model=~".+"}[6h] offset 10m))
+                  unless on (model) levbag_predicted_total{model=~".+"} > 0
+                )
+              ) >= 200),
+              1 / 36
+            )
+          )
+          > on (model) group_left () 3 + 0.15 * sqrt(sum by (model) (
+            (levbag_predictions_total{model=~".+"} unless last_over_time(levbag_predictions_total{model=~".+"}[6h] offset 10m))
+            or increase(levbag_predictions_total{model=~".+"}[10m])
+          ) >= 100)
+          unless sum by (model, class) (increase(levbag_labels_total{model=~".+"}[10m]))
+            < 1.5 * max_over_time(sum by (model, class) (increase(levbag_labels_total{model=~".+"}[10m]))[2h:5m] offset 23h)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Far more labels of one class are coming than usual.
+          description: "{{ $labels.model }} gets far more labels of the class {{ $labels.class }} than in the last six hours. If they are wrong, they poison the model."
+          runbook: docs/runbook.md#levbaglabelsharejumped
+
+      - alert: LevbagPredictedShareJumped
+        # Not for a model that has only begun to learn, nor for a share that was the same yesterday.
+        expr: |
+          abs(
+            sqrt(sum by (model, class) (
+              (levbag_predicted_total{model=~".+"} unless last_over_time(levbag_predicted_total{model=~".+"}[6h] offset 10m))
+              or increase(levbag_predicted_total{model=~".+"}[10m])
+            ))
+            - sqrt(
+              sum by (model, class) (increase(levbag_predicted_total{model=~".+"}[6h] offset 10m) or 0 * levbag_predicted_total{model=~".+"})
+              / on (model) group_left () (sum by (model) (increase(levbag_predicted_total{model=~".+"}[6h] offset 10m)) >= 200)
+              * on (model) group_left () sum by (model) (
+                (levbag_predictions_total{model=~".+"} unless last_over_time(levbag_predictions_total{model=~".+"}[6h] offset 10m))
+                or increase(levbag_predictions_total{model=~".+"}[10m])
+              )
+            )
+          )
+          > on (model) group_left () 3 + 0.15 * sqrt(sum by (model) (
+            (levbag_predictions_total{model=~".+"} unless last_over_time(levbag_predictions_total{model=~".+"}[6h] offset 10m))
+            or increase(levbag_predictions_total{model=~".+"}[10m])
+          ) >= 100)
+          unless on (model) (
+            sum by (model) (increase(levbag_learned_total{model=~".+", contender="champion"}[7d] offset 10m)) < 200
+            and sum by (model) (increase(levbag_learned_total{model=~".+", contender="champion"}[6h])) > 0
+          )
+          unless abs(
+            sqrt(sum by (model, class) (increase(levbag_predicted_total{model=~".+"}[10m]))
+              / on (model) group_left () sum by (model) (increase(levbag_predicted_total{model=~".+"}[10m])))
+            - sqrt(sum by (model, class) (increase(levbag_predicted_total{model=~".+"}[10m] offset 1d))
+              / on (model) group_left () sum by (model) (increase(levbag_predicted_total{model=~".+"}[10m] offset 1d)))
+          ) < 0.1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: One class is predicted far more or less often than usual.
+          description: The share of events that {{ $labels.model }} predicts as {{ $labels.class }} is far from that of the last six hours.
+          runbook: docs/runbook.md#levbagpredictedsharejumped
 
   - name: levbag-learning
     interval: 2m  # These read up to a week of samples.
@@ -252,6 +349,15 @@ groups:
 
   - name: levbag-state
     rules:
+      - alert: LevbagTopicAtRisk
+        expr: max by (model, topic) (levbag_topic_at_risk{model=~".+"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Kafka can lose a topic's records.
+          description: The topic {{ $labels.topic }}, which {{ $labels.model }} relies on, has one replica or a min.insync.replicas under 2. Losing one broker can lose records.
+          runbook: docs/runbook.md#levbagtopicatrisk
+
       - alert: LevbagSnapshotStale
         # The time is 0 until the first snapshot, which `for` waits out.
         expr: |

@@ -130,3 +130,22 @@ LevbagScorerModelOld:
   a start from an old snapshot:
     series: {model_age_seconds: 90000x2 30x40}
     silent: 40m
+
+LevbagPredictionsSlow:
+  one in twenty takes seconds:
+    series:
+      prediction_latency_seconds_bucket le=1.0: 0+950x30
+      prediction_latency_seconds_bucket le=10.0: 0+1000x30
+      prediction_latency_seconds_bucket le=+Inf: 0+1000x30
+    fires: 20m
+  a takeover holds up a minute's events:
+    series:
+      prediction_latency_seconds_bucket le=1.0: 0+1000x10 10000+1000x29
+      prediction_latency_seconds_bucket le=10.0: 0+1000x10 10000+1000x29
+      prediction_latency_seconds_bucket le=+Inf: 0+1000x40
+    silent: 40m
+  a quiet topic:
+    series:
+      prediction_latency_seconds_bucket le=1.0: 0x30
+      prediction_latency_seconds_bucket le=+Inf: 500x30
+    silent: 30m

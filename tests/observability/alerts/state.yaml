@@ -51,3 +51,16 @@ LevbagModelFull:
   other dead letters:
     series: {dead_letters_total reason=not_json: 0+5x30, dead_letters_total reason=model_full: 3x30}
     silent: 30m
+
+LevbagTopicAtRisk:
+  one topic has a single replica, as two processes see it:
+    series:
+      topic_at_risk topic=m-predictions: 1x20
+      topic_at_risk topic=m-predictions instance=b: 1x20
+      topic_at_risk topic=m-journal: 0x20
+    fires: 16m
+    labels: {topic: m-predictions}
+  it is put right within minutes:
+    series:
+      topic_at_risk topic=m-predictions: 1x10 0x20
+    silent: 30m
