@@ -41,13 +41,15 @@ def run_rule_test(folder, series, rules=(), every="1m", **checks):
 
 
 class Prometheus(ServerProcess):
-    """Scrapes the addresses twice a second."""
+    """Scrapes the addresses twice a second, and evaluates any `groups` of rules."""
 
-    def __init__(self, folder, targets):
+    def __init__(self, folder, targets, groups=()):
         super().__init__(folder / "prometheus.log")
         self._address = f"127.0.0.1:{free_port()}"
         job = {"job_name": "any", "static_configs": [{"targets": targets}]}
         config = {"global": {"scrape_interval": "500ms"}, "scrape_configs": [job]}
+        config["rule_files"] = ["rules.yaml"]
+        (folder / "rules.yaml").write_text(yaml.safe_dump({"groups": list(groups)}))
         (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
 
     def start(self):
@@ -64,6 +66,10 @@ class Prometheus(ServerProcess):
         """The query's series, each as its labels and its values, two a second."""
         result = self._ask("query_range", query=query, start=start, end=end, step=0.5)["result"]
         return [(series["metric"], [float(v) for _, v in series["values"]]) for series in result]
+
+    def firing(self):
+        """The alerts that fire now, each with its `labels` and the time `activeAt`."""
+        return [alert for alert in self._ask("alerts")["alerts"] if alert["state"] == "firing"]
 
     def label_values(self, selector, label):
         return self._ask(f"label/{label}/values", **{"match[]": selector})

@@ -247,7 +247,7 @@ groups:
             or increase(levbag_predictions_total{model=~".+"}[10m])
           ) >= 100)
           unless on (model) (
-            sum by (model) (increase(levbag_learned_total{model=~".+", contender="champion"}[7d] offset 10m)) < 200
+            sum by (model) (increase(levbag_learned_total{model=~".+", contender="champion"}[7d] offset 10m)) < 1000
             and sum by (model) (increase(levbag_learned_total{model=~".+", contender="champion"}[6h])) > 0
           )
           unless abs(

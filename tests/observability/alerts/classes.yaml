@@ -169,5 +169,5 @@ LevbagPredictedShareJumped:
       predictions_total: 0+1000x320
       predicted_total class=ok: 0+500x12 7000+1000x275 282500+500x11 289000+1000x19
       predicted_total class=fraud: 0+500x12 6000x275 6500+500x11 12000x19
-      learned_total champion: 0+1x287 1000x32
+      learned_total champion: 0+1x287 2000x32
     silent: 1600m
