@@ -144,6 +144,7 @@ def memory_and_snapshots() -> Row:
 def replicas() -> Row:
     cpu = "rate(process_cpu_seconds_total[$__rate_interval])"
     ready = f"{series('info')} * on (job, instance) group_left () {series('ready')}"
+    at_risk = aggregate("max", series("topic_at_risk"), by="topic")
     return Row(
         "Replicas",
         [
@@ -188,10 +189,9 @@ def replicas() -> Row:
             graph(
                 "Topics at risk",
                 "Topics with one replica, or a `min.insync.replicas` under 2. Losing a broker can "
-                "lose their records. `levbag check` prints the commands that fix it.",
-                {"{{topic}}": f"{aggregate('max', series('topic_at_risk'), by='topic')} > 0"},
+                "lose their records. `levbag check` names them, and prints the fix.",
+                {"at risk": or_zero(f"sum({at_risk})")},
                 unit="short",
-                absent="None",
                 width=4,
             ).decimals(0),
         ],

@@ -111,6 +111,7 @@ class Payments(threading.Thread):
     def stop(self):
         self._stopping.set()
         self.join()
+        self._producer.flush(60)
 
     def _send(self, kind, record):
         self._producer.produce(self._topics[kind][0], json.dumps(record).encode())

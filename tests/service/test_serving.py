@@ -214,3 +214,19 @@ def test_a_window_too_short_for_a_rare_class_is_told_once(deployment):
     (warning,) = [text for text in service.status()["warnings"] if "metrics.window" in text]
     assert warning.endswith("set metrics.window to 20000")
     assert service.log().count("metrics.window") == 1
+
+
+def test_keys_of_every_length_are_answered_or_refused_in_batches_that_kafka_takes(deployment):
+    for topic in ("predictions", "dead-letter"):
+        limit = {"max.message.bytes": 4096}
+        create_topic(deployment.bootstrap, f"{deployment.name}-{topic}", 1, limit)
+    service, lengths = deployment.replica(), range(0, 5000, 7)
+    keys = [random.Random(n).randbytes(n) for n in lengths]
+    deployment.send(({"id": n, "x": n, "label": n % 2} for n in lengths), keys=keys)
+    service.start().wait_leading()
+    outcomes = ["predictions", "dead_letters"]
+    service.wait_until(lambda: sum(map(service.status().get, outcomes)) == len(keys))
+    answered = [one["id"] for one in deployment.predictions()]
+    assert answered == list(lengths[: len(answered)])
+    assert answered[-1] > 3600
+    assert len(deployment.dead_letters()) == len(keys) - len(answered)
