@@ -31,6 +31,7 @@ class PredictionSize:
         self._reasons = reasons
         self._max_bytes = max_bytes
         self._kept_for_keys = max_bytes // 8  # from new classes
+        self._classes: set[str] = set()
         self._measured = self._room = -1
 
     def check_event(self, event: Event, key: bytes | None) -> None:
@@ -49,15 +50,14 @@ class PredictionSize:
 
     def check_label(self, label: str) -> None:
         """Raises `BadEvent` for a new class that would leave no room to answer other events."""
+        if label in self._classes:
+            return
         self._measure()
         # A class is named twice at most. The learner refuses one whose name is over the limit.
         length = _json_length(label)
         if self._room - 2 * length - _PROBABILITY_BYTES >= self._kept_for_keys:
             return
-        classes = self._schema.classes
-        if label in classes or length > limits.NAME_LENGTH:
-            return
-        if class_key(label) not in map(class_key, classes):
+        if length <= limits.NAME_LENGTH and class_key(label) not in map(class_key, self._classes):
             raise BadEvent(
                 Reason.TOO_MANY_CLASSES,
                 f"with one more class, predictions would near the limit of {self._max_bytes} "
@@ -70,6 +70,7 @@ class PredictionSize:
         if len(classes) + len(columns) == self._measured:  # Both only grow.
             return
         self._measured = len(classes) + len(columns)
+        self._classes = set(classes)
         names = (column.name for column in columns if column.name)
         longest = heapq.nlargest(self._reasons, names, key=_json_length)
         served = Served(
