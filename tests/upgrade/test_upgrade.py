@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.upgrade.deployment import CHALLENGER, CHAMPION, Deployment
+from tests.upgrade.deployment import CHALLENGER, CHAMPION, DECISION, Deployment
 from tests.upgrade.public_names import listed
 from tests.upgrade.release import Release
 from tests.upgrade.traffic import Traffic
@@ -159,7 +159,9 @@ def test_the_champion_goes_on_as_it_was(release, outcome, tmp_path):
     assert_as_if_never_interrupted(release, outcome, CHAMPION, keys, tmp_path)
 
 
-def test_the_challenger_goes_on_as_it_was(release, outcome, tmp_path):
+def test_the_challenger_goes_on_as_it_was_and_serves_with_the_champions_threshold(
+    release, outcome, tmp_path
+):
     keys = outcome.after_promotion
 
-    assert_as_if_never_interrupted(release, outcome, CHALLENGER, keys, tmp_path)
+    assert_as_if_never_interrupted(release, outcome, CHALLENGER | DECISION, keys, tmp_path)
