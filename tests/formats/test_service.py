@@ -2,6 +2,7 @@
 
 import csv
 import random
+import time
 from contextlib import ExitStack
 
 from confluent_kafka import Producer
@@ -113,6 +114,10 @@ def test_a_registry_in_trouble_delays_events_and_loses_none(deployment):
         registry.outage = 503, b"levbag:hunter2 is not welcome today"
         registry.start()
         wait_for_problem("HTTP 503")
+        until = time.monotonic() + 2.5  # past the next look at the topics, which finds Kafka well
+        while time.monotonic() < until:
+            assert "HTTP 503" in service.status()["problem"]
+            time.sleep(0.05)
         assert "hunter2" not in service.get("/status")
         registry.outage = None
         deployment.predictions(1)

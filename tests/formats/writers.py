@@ -102,12 +102,12 @@ class Writers:
 
 
 def reader(url: Any, format: str, **input: Any) -> Callable[..., Event]:
-    """A function from a record of the topic `events` to its event. It asks the registry once."""
+    """A function from a record of `events` or `more` to its event. It asks the registry once."""
     config = validate_config(
         {
             "name": "formats",
             "kafka": {"bootstrap.servers": "127.0.0.1:1"},
-            "topics": {"events": ["events"]},
+            "topics": {"events": ["events", "more"]},
             "input": {"format": format, "schema_registry": url, **input},
         }
     )
@@ -116,7 +116,9 @@ def reader(url: Any, format: str, **input: Any) -> Callable[..., Event]:
     as_json = RegistryInput(config, registry, lambda request: request()).as_json
     decode = Decoder(config.input).decode
 
-    def read(value: bytes, key: bytes | None = None, headers: Any = None) -> Event:
-        return decode(*as_json(Record("events", 0, 0, -1, key, value, headers)))
+    def read(
+        value: bytes, key: bytes | None = None, headers: Any = None, topic: str = "events"
+    ) -> Event:
+        return decode(*as_json(Record(topic, 0, 0, -1, key, value, headers)))
 
     return read

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import ssl
 import threading
 import uuid
@@ -11,22 +12,27 @@ from typing import Any, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
 Answer = tuple[int, Any]
+_FORBIDDEN = 403, {"error_code": 403, "message": "Forbidden (missing required ACLs)"}
 
 
 class StandInRegistry:
     """Serves while it is entered, and keeps its port and its schemas for the next time.
 
-    `outage` replaces every answer, and clearing `awake` holds them up.
+    `outage` replaces every answer, and clearing `awake` holds them up. A subject may name a
+    context, as in `:.staging:payments-value`, and each context numbers its own schemas. Setting
+    `readable` to some subjects turns on ACLs, which work as Redpanda's do.
     """
 
     def __init__(self, user_info: str | None = None, tls: ssl.SSLContext | None = None) -> None:
         self.user_info = user_info
         self.outage: Answer | None = None
+        self.readable: set[str] | None = None
+        self.looks_beyond_subject = True
         self.awake = threading.Event()
         self.requests: list[str] = []
         self._tls = tls
         self._port = 0
-        self._schemas: list[dict[str, Any]] = []
+        self._schemas: dict[str, list[dict[str, Any]]] = {}  # by context
         self._subjects: dict[str, list[dict[str, Any]]] = {}
 
     @property
@@ -55,10 +61,11 @@ class StandInRegistry:
         self._server.server_close()
 
     def register(self, subject: str, schema: dict[str, Any]) -> dict[str, Any]:
-        known = (one for one in self._schemas if one["schema"] == schema["schema"])
+        schemas = self._schemas.setdefault(_context_of(subject), [])
+        known = (one for one in schemas if one["schema"] == schema["schema"])
         if (stored := next(known, None)) is None:
-            stored = schema | {"id": len(self._schemas) + 1, "guid": str(uuid.uuid4())}
-            self._schemas.append(stored)
+            stored = schema | {"id": len(schemas) + 1, "guid": str(uuid.uuid4())}
+            schemas.append(stored)
         if stored not in (versions := self._subjects.setdefault(subject, [])):
             versions.append(stored)
         return stored | {"subject": subject, "version": versions.index(stored) + 1}
@@ -72,21 +79,28 @@ class StandInRegistry:
         if expected and authorization != expected:
             return 401, {"error_code": 401, "message": "Unauthorized"}
         url = urlsplit(target)
-        status, found = self._route([unquote(part) for part in url.path.split("/")[1:]], body)
+        path = [unquote(part) for part in url.path.split("/")[1:]]
+        status, found = self._route(path, parse_qs(url.query).get("subject", [""])[0], body)
         is_protobuf = isinstance(found, dict) and found.get("schemaType") == "PROTOBUF"
         if is_protobuf and body is None and parse_qs(url.query).get("format") != ["serialized"]:
             found = found | {"schema": "message AsText {}"}
         return status, found
 
-    def _route(self, path: list[str], body: Any) -> Answer:
+    def _route(self, path: list[str], subject: str, body: Any) -> Answer:
         match path:
             case ["schemas", "types"]:
                 return 200, ["JSON", "PROTOBUF", "AVRO"]
             case ["schemas", "ids" | "guids" as field, wanted]:
-                found = [one for one in self._schemas if str(one[field[:-1]]) == wanted]
-                return (200, found[0]) if found else _absent(40403)
+                found, subjects = self._find(field[:-1], wanted, subject)
+                if not any(map(self._may_read, subjects)) and self.readable is not None:
+                    return _FORBIDDEN
+                return (200, found) if subjects else _absent(40403)
+            case ["subjects"]:
+                return 200, list(filter(self._may_read, self._subjects))
             case ["subjects", subject] | ["subjects", subject, "versions"] if body:
                 return 200, self.register(subject, body)
+            case ["subjects", subject, *_] if not self._may_read(subject):
+                return _FORBIDDEN
             case ["subjects", subject, "versions", *_] if subject not in self._subjects:
                 return _absent(40401)
             case ["subjects", subject, "versions"]:
@@ -94,6 +108,26 @@ class StandInRegistry:
             case ["subjects", subject, "versions", version]:
                 return 200, self.register(subject, self._subjects[subject][int(version) - 1])
         return _absent(404)
+
+    def _may_read(self, subject: str) -> bool:
+        return self.readable is None or subject in self.readable
+
+    def _find(self, field: str, wanted: str, subject: str) -> tuple[Any, list[str]]:
+        """A schema and its subjects: the given one in any context, or else any in its context."""
+        holders = {
+            name: one
+            for name in sorted(self._subjects, key=_context_of)
+            for one in self._subjects[name]
+            if str(one[field]) == wanted
+        }
+        names = [name for name in holders if subject in (name, name.rpartition(":")[2])][:1]
+        if not names and (self.looks_beyond_subject or not subject):
+            names = [name for name in holders if _context_of(name) == _context_of(subject)]
+        return names and holders[names[0]], names
+
+
+def _context_of(subject: str) -> str:
+    return re.sub("[^:]*$", "", subject)
 
 
 def _absent(code: int) -> Answer:

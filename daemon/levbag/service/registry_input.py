@@ -29,6 +29,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0  # seconds between tries
 
 
 class RegistryInput:
+    """Rewrites the records of the input topics as JSON."""
+
     def __init__(self, config: Config, registry: Registry, patiently: Patience) -> None:
         self._transcoder = Transcoder(registry, patiently)
         self._id_paths = dict.fromkeys(config.topics.events, config.input.id)
@@ -56,6 +58,7 @@ class RegistryWait:
         self._context = context
         self._election = election
         self._throttle = Throttle(30)
+        self._has_reported = False  # in this wait
 
     def __call__(self, request: Callable[[], T]) -> T:
         pause = _FIRST_PAUSE
@@ -66,6 +69,7 @@ class RegistryWait:
                 pause = min(pause * 2, _LONGEST_PAUSE)
             return answer.result()
         finally:
+            self._has_reported = False
             self._context.monitor.show_problem("registry", None)
 
     def _ask(self, request: Callable[[], T]) -> Future[T]:
@@ -74,7 +78,7 @@ class RegistryWait:
         started = time.monotonic()
         while wait([answer], _TICK).not_done:
             self._stay_in_office()
-            if time.monotonic() - started > _SLOW and self._context.monitor.problem is None:
+            if time.monotonic() - started > _SLOW and not self._has_reported:
                 self._report("The schema registry is slow to answer")
         self._context.monitor.beat()
         return answer
@@ -91,6 +95,7 @@ class RegistryWait:
             self._election.elected()
 
     def _report(self, problem: str) -> None:
+        self._has_reported = True
         self._context.monitor.show_problem("registry", problem)
         if self._throttle.allows(problem):
             _log.warning(f"{problem}. Input waits until it gives a schema")

@@ -2,7 +2,10 @@
 
 import base64
 import io
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -19,6 +22,7 @@ from levbag.kafka.registry.protobuf_values import Values
 _ROOT = "<root>"  # a name that no import has
 _ID = bytes(5)  # The library wants one in front, though with no registry it looks nothing up.
 _FIRST_MESSAGE = b"\0"  # how the usual indexes, [0], are written
+_GOOGLES = re.compile(r"(google(/\w+)+)\.proto")
 _INDEX_BYTES = 128  # at most
 
 
@@ -47,11 +51,7 @@ class ProtobufReader:
         if name in self._added:
             return
         self._added.add(name)
-        if name in texts:
-            file = _described(texts[name])
-        else:
-            built_in = descriptor_pool.Default().FindFileByName(name)
-            file = FileDescriptorProto.FromString(built_in.serialized_pb)
+        file = _described(texts[name]) if name in texts else _built_in(name)
         file.name = name
         for imported in file.dependency:
             self._add(imported, texts)
@@ -74,6 +74,16 @@ def _indexes(body: bytes) -> tuple[tuple[int, ...], int]:
     schema_id = SchemaId("PROTOBUF")
     stream = schema_id.from_bytes(io.BytesIO(_ID + body[:_INDEX_BYTES]))
     return tuple(schema_id.message_indexes or ()), stream.tell() - len(_ID)
+
+
+def _built_in(name: str) -> FileDescriptorProto:
+    """The default pool knows a file only once its generated module has been imported."""
+    if googles := _GOOGLES.fullmatch(name):
+        with suppress(ImportError):  # The pool then says which file is missing.
+            import_module(f"{googles[1].replace('/', '.')}_pb2")
+    return FileDescriptorProto.FromString(
+        descriptor_pool.Default().FindFileByName(name).serialized_pb
+    )
 
 
 def _described(text: str) -> FileDescriptorProto:

@@ -4,6 +4,7 @@ Protobuf's own JSON won't do: it writes 64-bit numbers, times and NaN as text, a
 Base64, all of which would pass for categories.
 """
 
+import re
 from collections.abc import Callable
 from datetime import date
 from typing import Any, NamedTuple
@@ -34,12 +35,19 @@ def _decimal(number: Any) -> int | float | None:
     return decimal(number.value, number.scale)
 
 
+def _written_decimal(number: Any) -> int | float:
+    """Google's is text, in which empty means zero. A whole one stays exact, as it may be an id."""
+    text = number.value or "0"
+    return int(text) if re.fullmatch(r"[+-]?[0-9]{1,18}", text) else float(text)
+
+
 _WELL_KNOWN: dict[str, Convert] = {
     **{f"google.protobuf.{kind}Value": lambda wrapper: wrapper.value for kind in _WRAPPED},
     **{f"google.protobuf.{kind}": MessageToDict for kind in ("Struct", "Value", "ListValue")},
     "google.protobuf.Timestamp": _milliseconds,
     "google.protobuf.Duration": _milliseconds,
     "google.type.Date": _days,
+    "google.type.Decimal": _written_decimal,
     "confluent.type.Decimal": _decimal,
 }
 

@@ -16,6 +16,7 @@ from levbag.kafka.registry.conditions import Unreadable
 
 T = TypeVar("T")
 ToJson = Callable[[bytes], bytes]
+_Place = tuple[str, str, bytes]  # a topic, `key` or `value`, and the id in front of it
 
 _ID_BYTES = {b"\0": 5, b"\1": 17}  # by the magic byte: itself, and a number or a GUID
 _JAVA_LONG_BYTES = 8
@@ -23,6 +24,8 @@ _REFUSALS_LAST = 10.0  # seconds; not for ever, as an id may yet be registered
 
 
 class Patience(Protocol):
+    """A way to wait for the registry."""
+
     def __call__(self, request: Callable[[], T]) -> T:
         """Makes the request, for as long as it raises `TryLater`."""
 
@@ -33,8 +36,8 @@ class Transcoder:
     def __init__(self, registry: Registry, patiently: Patience) -> None:
         self._registry = registry
         self._patiently = patiently
-        self._readers: dict[bytes, ToJson] = {}
-        self._refused: TTLCache[bytes, Unreadable] = TTLCache(10_000, _REFUSALS_LAST)
+        self._readers: dict[_Place, ToJson] = {}
+        self._refused: TTLCache[_Place, Unreadable] = TTLCache(10_000, _REFUSALS_LAST)
         self._unkeyed_topics: TTLCache[str, None] = TTLCache(10_000, _REFUSALS_LAST)
         self._keyed_topics: set[str] = set()
 
@@ -45,7 +48,7 @@ class Transcoder:
             raise Unreadable(
                 "wrong_format", f"the record has no schema id, as a prefix or in a header: {cure}"
             )
-        return self._to_json(framed)
+        return self._to_json(framed, record.topic, "value")
 
     def key(self, record: Record, may_be_plain: bool) -> bytes | None:
         """None for a key that is not in the registry's format, as text keys often aren't."""
@@ -57,7 +60,7 @@ class Transcoder:
         if is_in_doubt and not self._is_keyed(record.topic):
             return None
         try:
-            return self._to_json(framed)
+            return self._to_json(framed, record.topic, "key")
         except Unreadable as refusal:
             raise Unreadable(refusal.code, f"in the key, {refusal.detail}") from None
 
@@ -69,10 +72,11 @@ class Transcoder:
                 self._unkeyed_topics[topic] = None
         return topic in self._keyed_topics
 
-    def _to_json(self, framed: bytes) -> bytes:
+    def _to_json(self, framed: bytes, topic: str, part: str) -> bytes:
         length = _ID_BYTES[framed[:1]]
         prefix = framed[:length]
-        read = self._readers.get(prefix) or self._look_up(prefix)
+        place = topic, part, prefix  # One id may mean another schema in each.
+        read = self._readers.get(place) or self._look_up(place)
         try:
             return read(framed[length:])
         except Unreadable:
@@ -83,17 +87,18 @@ class Transcoder:
                 f"the bytes don't match schema {_id_in(prefix)}: mend their producer",
             ) from None
 
-    def _look_up(self, prefix: bytes) -> ToJson:
-        if refusal := self._refused.get(prefix):
+    def _look_up(self, place: _Place) -> ToJson:
+        if refusal := self._refused.get(place):
             raise Unreadable(refusal.code, refusal.detail)
+        topic, part, prefix = place
         schema_id = _id_in(prefix)
         try:
-            texts = self._patiently(lambda: self._registry.fetch(schema_id))
-            self._readers[prefix] = _reader(self._registry.format, schema_id, texts)
+            texts = self._patiently(lambda: self._registry.fetch(schema_id, f"{topic}-{part}"))
+            self._readers[place] = _reader(self._registry.format, schema_id, texts)
         except Unreadable as refusal:
-            self._refused[prefix] = Unreadable(refusal.code, refusal.detail)  # with no traceback
+            self._refused[place] = Unreadable(refusal.code, refusal.detail)  # with no traceback
             raise
-        return self._readers[prefix]
+        return self._readers[place]
 
 
 def _reader(format: str, schema_id: SchemaId, texts: SchemaTexts) -> ToJson:
