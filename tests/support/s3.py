@@ -1,7 +1,14 @@
 """A real S3 server on loopback: SeaweedFS, from the PATH or from conda-forge."""
 
 import json
+import socket
+import socketserver
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from select import select
 from typing import Self
 
 from obstore.exceptions import BaseError
@@ -29,10 +36,14 @@ class S3Server(ServerProcess):
         }
 
     @property
+    def port(self) -> int:
+        return self._ports["s3.port"]
+
+    @property
     def options(self) -> dict[str, str]:
         """For `snapshots.options`. A client without them would look for a cloud's credentials."""
         return {
-            "endpoint": f"http://127.0.0.1:{self._ports['s3.port']}",
+            "endpoint": f"http://127.0.0.1:{self.port}",
             "access_key_id": ACCESS_KEY,
             "secret_access_key": SECRET_KEY,
         }
@@ -81,3 +92,25 @@ class S3Server(ServerProcess):
         except BaseError:
             return False
         return True
+
+
+@contextmanager
+def relay(to_port: int, tls: ssl.SSLContext | None = None) -> Iterator[int]:
+    """Yields a loopback port that passes bytes on to another, as a proxy or a TLS gateway does."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self) -> None:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", to_port)) as server:
+                client = tls.wrap_socket(self.request, server_side=True) if tls else self.request
+                peers = {client: server, server: client}
+                with client:
+                    while data := (ready := select(peers, [], [])[0][0]).recv(1 << 16):
+                        peers[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()

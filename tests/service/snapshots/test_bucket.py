@@ -5,17 +5,19 @@ import os
 import random
 import shutil
 import signal
+import ssl
 import traceback
 from contextlib import contextmanager
 
 import pytest
+import trustme
 from pydantic import SecretStr
 
 from levbag.errors import BadUsage, TryLater
 from levbag.service.snapshots.bucket import BucketShelf
 from tests.support.ports import free_port
 from tests.support.programs import ProgramUnavailable, program
-from tests.support.s3 import ACCESS_KEY, BUCKET, SECRET_KEY, S3Server
+from tests.support.s3 import ACCESS_KEY, BUCKET, SECRET_KEY, S3Server, relay
 from tests.support.topics import unique_name
 
 
@@ -79,6 +81,13 @@ def test_an_upload_that_breaks_off_leaves_no_blob(s3):
         ({"endpoint": f"http://me:hush-3@127.0.0.1:{free_port()}"}, "that the store is up"),
         ({"bucket": "absent"}, "NoSuchBucket.*the bucket exists"),
         ({"secret_acess_key": "hush-4"}, "secret_acess_key.*snapshots.options"),
+        ({"allow_http": "false"}, "https:// endpoint, or remove allow_http"),
+        ({"connect_timeout": "5"}, "Duration.*snapshots.options"),
+        ({"proxy_url": "http://me:hush-5@:"}, "proxy_url.*snapshots.options"),
+        ({"endpoint": "127.0.0.1:1"}, "endpoint should be a URL"),
+        ({"endpoint": "http://me:hush-6@127.0.0.1:99999"}, "endpoint should be a URL"),
+        ({"root_certificate": "/absent.pem"}, "root_certificate names: No such file"),
+        ({"root_certificate": __file__}, "holds no certificate"),
     ],
 )
 def test_an_error_is_one_line_with_the_cause_and_no_secret(s3, changes, message):
@@ -87,6 +96,44 @@ def test_an_error_is_one_line_with_the_cause_and_no_secret(s3, changes, message)
     assert "\n" not in str(caught.value)
     shown = "".join(traceback.format_exception(caught.value))
     assert not [secret for secret in ("hush", ACCESS_KEY, SECRET_KEY) if secret in shown]
+
+
+def assert_works(blobs):
+    blobs.write("small", [b"abc"])
+    assert bytes(blobs.read("small")) == b"abc"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"allow_http": "true", "connect_timeout": "1s", "timeout": "1m"},
+        {"AWS_ALLOW_HTTP": "true", "aws_connect_timeout": "1s"},
+        {"user_agent": "levbag", "http1_only": "true", "pool_max_idle_per_host": "1"},
+        {"proxy_url": f"http://127.0.0.1:{free_port()}", "proxy_excludes": "127.0.0.1"},
+        {"access_key_id": f"{ACCESS_KEY}\n"},  # as from a Secret that was made with echo
+    ],
+    ids=lambda changes: next(iter(changes)),
+)
+def test_options_of_the_http_client_work(s3, changes):
+    assert_works(shelf(s3, **changes))
+
+
+def test_requests_go_through_the_proxy(s3):
+    with relay(s3.port) as proxy:
+        closed = f"http://127.0.0.1:{free_port()}"
+        assert_works(shelf(s3, endpoint=closed, proxy_url=f"http://127.0.0.1:{proxy}"))
+
+
+def test_a_private_ca_is_trusted_only_when_it_is_given(s3, tmp_path):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(file := tmp_path / "ca.pem")
+    with relay(s3.port, tls) as port:
+        endpoint = f"https://127.0.0.1:{port}"
+        for given in (str(file), file.read_text()):
+            assert_works(shelf(s3, endpoint=endpoint, root_certificate=given))
+        with pytest.raises(TryLater, match="not trusted: set root_certificate"):
+            shelf(s3, endpoint=endpoint).sizes()
 
 
 def test_the_service_recovers_from_the_bucket_when_its_disk_is_wiped(s3, deployment):

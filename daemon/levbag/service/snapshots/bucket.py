@@ -13,11 +13,10 @@ from pydantic import SecretStr
 from levbag.config.storage import storage_secrets
 from levbag.errors import BadUsage, TryLater
 from levbag.monitoring.logs import redact
+from levbag.service.snapshots.bucket_options import split_options
 
 _PART_BYTES = 5 * 1024 * 1024  # the least that S3 takes
 _PARTS_AT_ONCE = 2
-# It is silence that is bounded, so that a large snapshot may take its time but a dead store can't.
-_CLIENT = {"connect_timeout": "3s", "read_timeout": "10s", "timeout": "15m"}
 _RETRY = {"max_retries": 4, "retry_timeout": timedelta(seconds=3)}
 
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]+@|\?[^\s)]+")
@@ -25,21 +24,21 @@ _ERROR_DOCUMENT = re.compile(r"(<\?xml|<Error>).*", re.DOTALL)
 
 
 class BucketShelf:
+    """The blobs under one prefix of a bucket."""
+
     def __init__(self, url: str, options: Mapping[str, SecretStr]) -> None:
         self._url = url
         self._secrets = storage_secrets(options)
-        config: Any = {key: value.get_secret_value() for key, value in options.items()}
-        # Plain HTTP is used only where the endpoint is given so.
-        client: Any = {**_CLIENT, "allow_http": True}
-        client["read_timeout"] = config.pop("read_timeout", client["read_timeout"])
         retry: Any = _RETRY
         try:
+            config, client = split_options(options)
             self._store: ObjectStore = from_url(
                 url, config=config, client_options=client, retry_config=retry
             )
         except (BaseError, ValueError, TypeError) as error:
+            cause = self._cause(error).replace("builder error", "a bad proxy_url or certificate")
             raise BadUsage(
-                f"Cannot use the snapshot store {url}: {self._cause(error)}. "
+                f"Cannot use the snapshot store {url}: {cause}. "
                 "Mend snapshots.url or snapshots.options."
             ) from None
 
@@ -82,6 +81,13 @@ class BucketShelf:
                 "401 Unauthorized|403 Forbidden", cause
             ):
                 cure = "Check the credentials, and that they may list, read, write and delete there"
+            elif "InvalidCertificate" in str(error):
+                cure = (
+                    "Its certificate is not trusted: set root_certificate in snapshots.options to "
+                    "its CA, and use a host name that the certificate lists"
+                )
+            elif "BadScheme" in str(error):
+                cure = "Use an https:// endpoint, or remove allow_http from snapshots.options"
             else:
                 cure = "Check that the store is up, the bucket exists and the endpoint is right"
             # Not chained, as the original's text may hold secrets.
