@@ -11,7 +11,7 @@ WORKDIR /source
 # For an index of your own, pass --secret id=pip,src=pip.conf: it stays out of the image.
 COPY pyproject.toml requirements.lock ./
 RUN --mount=type=secret,id=pip,target=/etc/pip.conf \
-    python3 -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
+    python3 -c 'import sys, tomllib; project = tomllib.load(sys.stdin.buffer)["project"]; print(*project["dependencies"], *project["optional-dependencies"]["aws"], sep="\n")' \
         < pyproject.toml > dependencies.txt \
     && /opt/levbag/bin/pip install --constraint requirements.lock --requirement dependencies.txt
 

@@ -1,7 +1,10 @@
 """A real broker with a listener for each way of securing it, and ACLs that deny by default."""
 
+import os
+import subprocess
 import time
 import uuid
+from pathlib import Path
 
 import trustme
 from confluent_kafka.admin import (
@@ -14,10 +17,18 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives import serialization
 
-from tests.support.broker import LocalBroker
+from tests.support.broker import POM, LocalBroker
+from tests.support.jars import classpath
 from tests.support.ports import free_port
 
-LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "SCRAM": "SASL_SSL", "BARE": "SASL_PLAINTEXT"}
+LISTENERS = {
+    "TLS": "SSL",
+    "MUTUAL": "SSL",
+    "SCRAM": "SASL_SSL",
+    "BARE": "SASL_PLAINTEXT",
+    "IAM": "SASL_SSL",
+    "OIDC": "SASL_SSL",
+}
 RESOURCES = {"Topic": "TOPIC", "Group": "GROUP", "Transactional id": "TRANSACTIONAL_ID"}
 
 
@@ -35,6 +46,7 @@ class SecuredBroker(LocalBroker):
             self.properties[key] += "".join(f",{n}://{at}" for n, at in self.addresses.items())
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **LISTENERS}
         login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        bearer = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;"
         self.properties |= {
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
             "ssl.keystore.type": "PEM",
@@ -46,10 +58,29 @@ class SecuredBroker(LocalBroker):
             "sasl.enabled.mechanisms": "SCRAM-SHA-512",
             "listener.name.scram.scram-sha-512.sasl.jaas.config": login,
             "listener.name.bare.scram-sha-512.sasl.jaas.config": login,
+            "listener.name.iam.sasl.enabled.mechanisms": "OAUTHBEARER",
+            "listener.name.iam.oauthbearer.sasl.jaas.config": bearer,
+            "listener.name.iam.oauthbearer.sasl.server.callback.handler.class": "IamValidator",
+            # Then a connection lasts no longer than its token, as on MSK.
+            "listener.name.iam.oauthbearer.connections.max.reauth.ms": "3600000",
+            # With Kafka's default validator, which takes unsigned JWTs.
+            "listener.name.oidc.sasl.enabled.mechanisms": "OAUTHBEARER",
+            "listener.name.oidc.oauthbearer.sasl.jaas.config": bearer,
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
             "num.network.threads": "1",
         }
+
+    def _spawn(self, command, env=None):
+        """Puts `IamValidator` on the class path."""
+        if not (self.folder / "IamValidator.class").exists():
+            source = Path(__file__).with_name("IamValidator.java")
+            javac = ["javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classpath(POM)]
+            subprocess.run([*javac, "-d", self.folder, source], check=True)
+        at = command.index("-cp") + 1
+        super()._spawn(
+            [*command[:at], f"{command[at]}{os.pathsep}{self.folder}", *command[at + 1 :]], env
+        )
 
     def tls(self, listener="TLS"):
         """This and the next two give a `kafka:` section."""

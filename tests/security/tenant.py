@@ -59,7 +59,10 @@ class Tenant:
 
     def failure_of_run(self, service):
         """The message with which the service stops. Fails if it goes on waiting."""
-        replica = build_replica(load_config(service.config_file))
+        try:
+            replica = build_replica(load_config(service.config_file))
+        except Failure as failure:
+            return str(failure)
         warm_up()
         patience = Timer(30, replica.stop)
         patience.start()

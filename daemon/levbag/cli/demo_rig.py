@@ -11,6 +11,7 @@ from levbag.cli.live_view import Reading
 from levbag.cli.wiring import build_replica
 from levbag.config.loading import validate_config
 from levbag.errors import Failure
+from levbag.kafka.connection import Connection
 from levbag.kafka.embedded import PARTITION_BYTES, embedded_broker
 from levbag.kafka.feed import Feed, TooLarge
 from levbag.monitoring.monitor import Monitor
@@ -125,7 +126,7 @@ def open_rig(source: Source) -> Iterator[Rig]:
             "http": {"listen": None},
         }
         replica = build_replica(validate_config(config), embedded=True)
-        feed = stack.enter_context(closing(Feed(kafka, _TOPIC)))
+        feed = stack.enter_context(closing(Feed(Connection(kafka), _TOPIC)))
         service = stack.enter_context(ThreadPoolExecutor(1, "service")).submit(replica.run)
         try:
             yield Rig(source, feed, replica.monitor, service)

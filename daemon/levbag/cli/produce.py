@@ -25,6 +25,7 @@ from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
     from levbag.config.schema import InputConfig, LateLabelsConfig
+    from levbag.kafka.connection import Connection
     from levbag.kafka.feed import Feed
     from levbag.offline.sending import LateLabels
 
@@ -32,7 +33,7 @@ _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 class _Target(NamedTuple):
-    kafka: dict[str, str]
+    kafka: "Connection"
     events: str
     labels: str | None
     is_the_services: bool
@@ -131,8 +132,8 @@ def _target(
     is_delayed: bool,
 ) -> _Target:
     """The flags, over the config's `kafka:` and `topics:` if it has them."""
-    from levbag.config.kafka import reveal
     from levbag.config.loading import load_destination
+    from levbag.kafka.connection import connection_for
 
     lent = load_destination(config, bootstrap)
     if lent.topics is not None:
@@ -149,7 +150,8 @@ def _target(
         if topic is not None and not _TOPIC_NAME.fullmatch(topic):
             raise BadUsage(f"{topic!r} cannot name a topic: use letters, digits, '.', '_' and '-'.")
     read = [] if lent.topics is None else [*lent.topics.events, *lent.topics.labels]
-    return _Target(reveal(lent.kafka), events, labels, events in read or labels in read)
+    kafka = connection_for(lent.kafka, lent.kafka_auth)
+    return _Target(kafka, events, labels, events in read or labels in read)
 
 
 def _check_takes_json(format: str, target: _Target) -> None:
@@ -165,7 +167,7 @@ def _check_takes_json(format: str, target: _Target) -> None:
     progress.say(f"Note: produce sends JSON, not {format}; read it with input.format: json.")
 
 
-def _open_feed(kafka: dict[str, str], topic: str, feeds: ExitStack) -> "Feed":
+def _open_feed(kafka: "Connection", topic: str, feeds: ExitStack) -> "Feed":
     from levbag.cli import progress
     from levbag.kafka.feed import Feed
 

@@ -1,6 +1,7 @@
 """`levbag run` and `levbag check`."""
 
 import gc
+import os
 import signal
 import sys
 from pathlib import Path
@@ -42,6 +43,8 @@ def run(config_file: ConfigFile) -> None:
     # garbage collection would cost a tenth of its time.
     gc.set_threshold(100_000, 5, 5)
     replica.run()
+    if replica.is_compiling:
+        os._exit(0)  # Nothing is open yet, and an orderly exit would wait for LLVM, or crash it.
 
 
 def check(
@@ -49,21 +52,22 @@ def check(
     offline: Annotated[bool, typer.Option("--offline", help="Check the config alone.")] = False,
 ) -> None:
     """Check a config, and that its broker, topics, registry and snapshot store are in order."""
-    from levbag.cli.wiring import build_context, build_registry
-    from levbag.config.kafka import reveal
+    from levbag.cli.wiring import build_context, try_offline
     from levbag.config.loading import load_config
-    from levbag.events.learner import Learner
-    from levbag.kafka.connection import Connection
 
     config = load_config(config_file)
-    Connection(reveal(config.kafka)).check_properties()
-    build_registry(config)
-    Learner(config.model, config.input)  # It refuses a memory bound that is too low.
+    timeouts = try_offline(config)
     print(f"ok  {config_file} is valid")
     if offline:
         return
 
+    from levbag.kafka.dry_run import check_broker_allows
+    from levbag.monitoring.http import is_free
     from levbag.service.checks import check_surroundings
 
-    for line in check_surroundings(build_context(config)):
+    if config.http.listen and not is_free(config.http.listen):
+        print(f"ok  {config.http.listen} is in use. Unless a replica has it, change http.listen")
+    context = build_context(config)
+    for line in check_surroundings(context):
         print(line, flush=True)
+    check_broker_allows(context.connection, timeouts)

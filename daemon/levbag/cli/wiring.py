@@ -1,16 +1,21 @@
 """Builds the service from a config."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from levbag.config.kafka import reveal
 from levbag.config.schema import Config
-from levbag.kafka.connection import Connection
+from levbag.events.learner import Learner
+from levbag.kafka.connection import Connection, connection_for
+from levbag.kafka.dry_run import DryRun, Timeout
 from levbag.kafka.election import Election, GroupElection, Unopposed
 from levbag.kafka.groups import BrokerGroup, ForgetfulGroup
 from levbag.kafka.membership import Alone, GroupMembership, Membership, Seat
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
 from levbag.monitoring.monitor import Monitor
 from levbag.service.context import Context
+from levbag.service.facts import Blueprint
+from levbag.service.lineup import newcomers
 from levbag.service.process import Process
 from levbag.service.replica import Replica
 from levbag.service.scoring.scorer import Scorer
@@ -22,8 +27,31 @@ if TYPE_CHECKING:
 
 def build_context(config: Config, embedded: bool = False) -> Context:
     """`embedded` is for the demo's broker, which has no topic administration."""
-    connection = Connection(reveal(config.kafka))
+    return _context(config, connection_for(config.kafka, config.kafka_auth), embedded)
 
+
+def try_offline(config: Config) -> set[Timeout]:
+    """Builds each kind of client and every model that the service will need, and drops them.
+
+    It connects to nothing. Raises `BadUsage`, or returns what the broker has yet to allow.
+    """
+    connection = DryRun(connection_for(config.kafka, config.kafka_auth))
+    connection.admin()
+    connection.producer()
+    connection.producer(config.name)
+    connection.consumer(config.name).close()  # First, as others do sums with its timeouts.
+    context = _context(config, connection, embedded=False)
+    context.reader().close()
+    context.group().close()
+    context.membership().close()
+    if config.role != "scorer":
+        context.stand_for_election("dry-run").close()
+    Learner(config.model, config.input, config.metrics.window)
+    newcomers(Blueprint.of(config), since=0)
+    return connection.timeouts
+
+
+def _context(config: Config, connection: Connection, embedded: bool) -> Context:
     def stand_for_election(replica_id: str) -> Election:
         if embedded:
             return Unopposed()
@@ -58,4 +86,6 @@ def build_registry(config: Config) -> "Registry | None":
 
 
 def build_replica(config: Config, embedded: bool = False) -> Process:
-    return (Scorer if config.role == "scorer" else Replica)(build_context(config, embedded))
+    timeouts = try_offline(config)
+    context = replace(build_context(config, embedded), timeouts=timeouts)
+    return (Scorer if config.role == "scorer" else Replica)(context)

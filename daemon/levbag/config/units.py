@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*")
+_HOST = re.compile(r"\[?[\w.:%-]*\]?")  # none, a name, IPv4 or IPv6
 
 
 def parse_duration(value: object) -> object:
@@ -22,7 +23,7 @@ def parse_duration(value: object) -> object:
 def split_address(address: str) -> tuple[str, int]:
     """Host and port of `127.0.0.1:9464`, `[::1]:9464` or `:9464`."""
     host, colon, port = address.rpartition(":")
-    if not (colon and port.isdecimal() and int(port) < 65_536):
+    if not (colon and _HOST.fullmatch(host) and port.isdecimal() and int(port) < 65_536):
         raise ValueError("write HOST:PORT, such as 127.0.0.1:9464")
     return host.strip("[]") or "0.0.0.0", int(port)
 

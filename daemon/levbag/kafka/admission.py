@@ -26,8 +26,11 @@ _REFUSALS = {
         "(ssl.certificate.location), or other ciphers"
     ),
     "Unsupported SASL mechanism": "doesn't offer our sasl.mechanism",
-    "SASL authentication error": "refused our credentials: check sasl.username and sasl.password",
 }
+_LOGIN_REFUSED = re.compile("SASL (OAUTHBEARER )?authentication (error|failed)")
+_NO_TOKEN = "Failed to acquire SASL OAUTHBEARER token"
+# OAuth's own error codes, or an HTTP status. Anything else may be a provider that is away.
+_TOKEN_REFUSED = re.compile(r"invalid_[a-z]+|unauthorized_client|access_denied|\b40[013]\b")
 
 
 def refusal(connection: Connection, errors: Iterable[KafkaError]) -> str | None:
@@ -36,12 +39,32 @@ def refusal(connection: Connection, errors: Iterable[KafkaError]) -> str | None:
         return mismatch
     for error in errors:
         said = _TIMING.sub("", error.str())
+        if _NO_TOKEN in said:
+            if _TOKEN_REFUSED.search(said):
+                return (
+                    "The identity provider refuses us a token for Kafka: check the "
+                    f"sasl.oauthbearer settings. ({connection.redact(said)})"
+                )
+            continue
         verdict = next((text for sign, text in _REFUSALS.items() if re.search(sign, said)), None)
+        if verdict is None and _LOGIN_REFUSED.search(said):
+            verdict = f"refused our credentials: {_cure_for_login(connection)}"
         is_handshake = error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)
         if verdict or (is_handshake and not _BROKEN.search(said)):
             verdict = verdict or "and this client failed to agree on a secure connection"
             return f"Kafka at {connection.address} {verdict}. ({connection.redact(said)})"
     return None
+
+
+def _cure_for_login(connection: Connection) -> str:
+    if connection.iam is not None:
+        return (
+            "check the region in kafka_auth, and that our AWS identity is allowed "
+            "kafka-cluster:Connect"
+        )
+    if connection.uses_tokens:
+        return "check that it accepts the token's issuer, audience and scope"
+    return "check sasl.username and sasl.password"
 
 
 def _wrong_protocol(connection: Connection) -> str | None:

@@ -1,15 +1,19 @@
 """Makes Kafka clients from the user's properties, our defaults and our requirements."""
 
 import logging
+import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
+from pydantic import SecretStr
 
-from levbag.config.kafka import is_secret
-from levbag.errors import BadUsage
+from levbag.config.kafka import is_secret, reveal
+from levbag.config.schema import KafkaAuthConfig
+from levbag.errors import BadUsage, TryLater
+from levbag.kafka.msk import IamTokens, with_iam
 from levbag.kafka.properties import (
     CLIENT_DEFAULTS,
     CONSUMER_DEFAULTS,
@@ -32,15 +36,48 @@ _CONNECTION_ERRORS = {
 }
 
 
+def connection_for(section: dict[str, SecretStr], auth: KafkaAuthConfig) -> "Connection":
+    """From a config's `kafka:` and `kafka_auth:`. It connects to nothing yet."""
+    properties = reveal(section)
+    if auth.aws_msk_iam is not None:
+        return Connection(with_iam(properties), IamTokens(auth.aws_msk_iam.region))
+    connection = Connection(properties)
+    has_source = (
+        properties.get("sasl.oauthbearer.method", "").lower() == "oidc"
+        or properties.get("enable.sasl.oauthbearer.unsecure.jwt", "").lower() in ("true", "t", "1")
+        or "plugin.library.paths" in properties
+    )
+    if connection.uses_tokens and not has_source:
+        raise BadUsage(
+            "sasl.mechanism is OAUTHBEARER, but nothing supplies a token. For Amazon MSK, set "
+            "kafka_auth.aws_msk_iam. For an identity provider, set sasl.oauthbearer.method to "
+            "oidc. See docs/security.md."
+        )
+    return connection
+
+
 class Connection:
-    def __init__(self, properties: Mapping[str, str]) -> None:
+    """How to reach one cluster. Every client is made here, and reports its failures here."""
+
+    def __init__(self, properties: Mapping[str, str], iam: IamTokens | None = None) -> None:
         self._properties = dict(properties)
+        self.iam = iam
         self.errors: deque[KafkaError] = deque(maxlen=8)  # any client's latest failures to connect
         self.all_brokers_failed = False  # for some client, since this was last cleared
 
     @property
     def address(self) -> str:
         return self._properties["bootstrap.servers"]
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return dict(self._properties)
+
+    @property
+    def uses_tokens(self) -> bool:
+        mechanism = self.setting("sasl.mechanisms") or self.setting("sasl.mechanism")
+        has_sasl = "sasl" in (self.setting("security.protocol") or "").lower()
+        return has_sasl and mechanism == "OAUTHBEARER"
 
     @property
     def session_seconds(self) -> float:
@@ -50,7 +87,7 @@ class Connection:
         return self._properties.get(name)
 
     def overriding(self, properties: Mapping[str, str]) -> "Connection":
-        return Connection({**self._properties, **properties})
+        return Connection({**self._properties, **properties}, self.iam)
 
     def redact(self, text: str) -> str:
         """For librdkafka's messages, which may quote a property."""
@@ -58,10 +95,6 @@ class Connection:
             if value and is_secret(name):
                 text = text.replace(value, "[redacted]")
         return text
-
-    def check_properties(self) -> None:
-        """Raises `BadUsage` for a property that librdkafka refuses. Connects to nothing."""
-        self.overriding({"bootstrap.servers": ""}).producer()
 
     def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
         required = {**CONSUMER_REQUIRED, "group.id": group, **(required or {})}
@@ -86,12 +119,38 @@ class Connection:
         defaults: Mapping[str, object],
         required: Mapping[str, object],
     ) -> _Client:
-        callbacks = {"error_cb": self._on_error, "logger": _ClientLog(_log)}
-        chosen = {**CLIENT_DEFAULTS, **defaults, **self._properties}
+        properties = {**CLIENT_DEFAULTS, **defaults, **self._properties, **required}
+        properties |= {"error_cb": self._on_error, "logger": _ClientLog(_log)}
+        if self.iam is not None:
+            self.iam.current()  # Fails with the cause, where the client would only time out.
+            properties["oauth_cb"] = self.iam.refresh
+        return self._create(kind, properties)
+
+    def _create(
+        self, kind: Callable[[dict[str, Any]], _Client], properties: dict[str, Any]
+    ) -> _Client:
         try:
-            return kind({**chosen, **required, **callbacks})
-        except KafkaException as error:
-            raise BadUsage(f"Mend the kafka section: {self.redact(error.args[0].str())}") from None
+            return kind(properties)
+        except KafkaException as exception:
+            said = self.redact(exception.args[0].str())
+            if exception.args[0].code() == KafkaError.SASL_AUTHENTICATION_FAILED:
+                raise TryLater(f"Cannot log in to Kafka: {said}") from None
+            raise BadUsage(f"Mend the kafka section: {self._explain(said, properties)}") from None
+
+    def _explain(self, said: str, properties: Mapping[str, object]) -> str:
+        """librdkafka may blame a property that the user has never seen."""
+        if "SASL mechanism GSSAPI" in said:
+            return (
+                "Kerberos (GSSAPI), which is the default sasl.mechanism, is not in the Kafka "
+                "client that pip installs. Set it to SCRAM-SHA-512, SCRAM-SHA-256, PLAIN or "
+                "OAUTHBEARER."
+            )
+        ours = [
+            f"{name} to {str(properties[name]).lower()}"
+            for name in re.findall("`([a-z.]+)`", said)
+            if name in properties and str(properties[name]) != self.setting(name)
+        ]
+        return f"{said}. levbag sets {' and '.join(ours)} for this client." if ours else said
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() in _CONNECTION_ERRORS:

@@ -1,7 +1,7 @@
 """A plain producer, which checks that each record arrives."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -22,10 +22,10 @@ class TooLarge(Exception):
 class Feed:
     """Sends records to one topic, in order, partitioned as the Java client would."""
 
-    def __init__(self, properties: Mapping[str, str], topic: str) -> None:
+    def __init__(self, connection: Connection, topic: str) -> None:
         self.topic = topic
         self.delivered = 0
-        self._connection = Connection({**_DEFAULTS, **properties})
+        self._connection = connection.overriding(_DEFAULTS | connection.properties)
         self._producer = self._connection.producer()
         self._right = Right("Write", "topic", topic)
         self._refusal: KafkaError | None = None

@@ -1,10 +1,13 @@
 """The read-only HTTP routes: /metrics, /healthz, /readyz and /status."""
 
+import errno
 import json
+import logging
 import socket
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -12,21 +15,19 @@ from typing import Any
 from prometheus_client.exposition import choose_encoder
 
 from levbag.config.units import split_address
-from levbag.errors import Failure
+from levbag.errors import BadUsage, Failure
+from levbag.monitoring.logs import Throttle
 from levbag.monitoring.monitor import Monitor
 
+_log = logging.getLogger(__name__)
 _TEXT = "text/plain; charset=utf-8"
 
 
 @contextmanager
 def serving(listen: str, monitor: Monitor) -> Iterator[int]:
     """Answers requests on other threads. Yields the port."""
-    try:
+    with _binding(listen):
         server = _Server(*split_address(listen), monitor)
-    except OSError as error:
-        raise Failure(
-            f"Cannot listen on {listen}: {error.strerror}. Set http.listen to another address."
-        ) from error
     threading.Thread(target=server.serve_forever, args=(0.05,), name="http", daemon=True).start()
     try:
         yield server.server_port
@@ -35,22 +36,63 @@ def serving(listen: str, monitor: Monitor) -> Iterator[int]:
         server.server_close()
 
 
+def is_free(listen: str) -> bool:
+    """False if the port is in use, perhaps by a replica. `BadUsage` if we could never have it."""
+    host, port = split_address(listen)
+    with suppress(_InUse), _binding(listen), socket.socket(_family(host)) as trial:
+        # As it never listens, it can't get in the way of a replica that is starting.
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        trial.bind((host, port))
+        return True
+    return False
+
+
+class _InUse(Failure):
+    """Another process has the port."""
+
+
+@contextmanager
+def _binding(listen: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise (_InUse if error.errno == errno.EADDRINUSE else BadUsage)(
+            f"Cannot listen on {listen}: {error.strerror}. Set http.listen to another address."
+        ) from error
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
 class _Server(ThreadingHTTPServer):
+    """Answers each request on a thread of its own, from the monitor."""
+
     def __init__(self, host: str, port: int, monitor: Monitor) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.address_family = _family(host)
+        self._throttle = Throttle(60)
         self.monitor = monitor
         super().__init__((host, port), _Routes)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A scraper that hangs up early is no news."""
+        """Logs the exception that is being handled. A scraper that hangs up early is no news."""
+        error = sys.exception()
+        if not isinstance(error, ConnectionError) and self._throttle.allows(type(error).__name__):
+            _log.exception("An HTTP request failed")
 
 
 class _Routes(BaseHTTPRequestHandler):
+    """One request."""
+
     server: _Server
     timeout = 10
 
     def do_GET(self) -> None:
-        status, content_type, body = self._answer(self.path.partition("?")[0])
+        try:
+            status, content_type, body = self._answer(self.path.partition("?")[0])
+        except Exception:
+            self.server.handle_error(self.request, self.client_address)
+            status, content_type, body = HTTPStatus.INTERNAL_SERVER_ERROR, _TEXT, b"See the log.\n"
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))

@@ -1,12 +1,12 @@
 """The parts that last as long as the process."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from levbag.config.schema import Config
 from levbag.kafka.connection import Connection
+from levbag.kafka.dry_run import Timeout
 from levbag.kafka.election import Election
 from levbag.kafka.groups import Group
 from levbag.kafka.membership import Membership
@@ -14,6 +14,7 @@ from levbag.kafka.reader import Reader
 from levbag.kafka.topics import Topics
 from levbag.monitoring.monitor import Monitor
 from levbag.service.snapshots.store import SnapshotStore
+from levbag.service.stop_flag import StopFlag
 
 if TYPE_CHECKING:
     from levbag.kafka.registry.client import Registry
@@ -25,6 +26,8 @@ class Stopping(Exception):
 
 @dataclass(frozen=True)
 class Context:
+    """What a process is built from, and the ways to make its Kafka clients."""
+
     config: Config
     connection: Connection
     topics: Topics
@@ -34,7 +37,8 @@ class Context:
     stand_for_election: Callable[[str], Election]  # given the replica's id
     membership: Callable[[], Membership]  # a new one in that group, not yet joined
     registry: "Registry | None" = None  # None for plain JSON
-    stopping: threading.Event = field(default_factory=threading.Event)
+    timeouts: set[Timeout] = field(default_factory=set)  # that our clients will ask the broker for
+    stopping: StopFlag = field(default_factory=StopFlag)
 
     def reader(self) -> Reader:
         return Reader(self.connection, self.config.name, with_headers=self.registry is not None)

@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from levbag.errors import TryLater
 from levbag.events.event import Reason
 from levbag.kafka.conditions import OffsetGone
+from levbag.kafka.dry_run import check_broker_allows
 from levbag.kafka.topics import Topic
 from levbag.monitoring.http import serving
 from levbag.monitoring.logs import Throttle
@@ -23,12 +24,15 @@ _PAUSE_AFTER_UPSET = 0.5  # seconds
 
 
 class Process(ABC):
+    """The start, the retries and the stop that all roles share."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self.monitor = context.monitor
         self.monitor.metrics.start_at_zero(Reason)
         self._throttle = Throttle(30)
         self._has_rights = False
+        self._loading: threading.Thread | None = None
 
     @abstractmethod
     def run(self) -> None:
@@ -37,6 +41,11 @@ class Process(ABC):
     def stop(self) -> None:
         """Asks `run` to commit, finish and return. Safe in a signal handler."""
         self._context.stopping.set()
+
+    @property
+    def is_compiling(self) -> bool:
+        """A compile can't be interrupted, so it goes on after `run` has returned."""
+        return self._loading is not None and self._loading.is_alive()
 
     def _until_stopped(self, serve: Callable[[], None], finish: Callable[[], None]) -> None:
         listen = self._context.config.http.listen
@@ -54,15 +63,17 @@ class Process(ABC):
         _log.info("Loading the learners. A first start compiles them, which takes a while")
         config = self._context.config
         learners = [model.learner for model in (config.model, *config.challengers.values())]
-        loading = threading.Thread(target=warm_up, args=learners, name="compile", daemon=True)
-        loading.start()
-        while loading.is_alive():
-            self.monitor.beat()
-            loading.join(1)
+        self._loading = threading.Thread(target=warm_up, args=learners, name="compile", daemon=True)
+        self._loading.start()
+        while self.is_compiling:
+            self._context.carry_on()
+            self._loading.join(0.1)
 
     def _connect(self) -> dict[str, Topic]:
         ensure = ensure_topics if self._has_rights else ensure_topics_and_rights
         topics = ensure(self._context.config, self._context.topics)
+        if not self._has_rights:
+            check_broker_allows(self._context.connection, self._context.timeouts)
         self._has_rights = True
         self.monitor.connected = True
         self.monitor.show_problem("kafka", None)
