@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -45,6 +46,7 @@ class Deployment:
 
     def __init__(self, bootstrap, folder, release):
         self._bootstrap, self._name = bootstrap, unique_name("upgrade")
+        self._folder, self._release = folder, release
         self.traffic = Traffic(bootstrap, self._name)
         config = {
             "name": self._name,
@@ -53,9 +55,10 @@ class Deployment:
             "late_labels": {"max_wait": "1h"},
             "model": CHAMPION,
             "metrics": {"window": 100_000},  # It holds the whole run, so a new one would show.
-            "snapshots": {"url": str(folder / "snapshots"), "every": "1s"},
+            # With every snapshot kept, so is the whole journal.
+            "snapshots": {"url": str(folder / "snapshots"), "every": "1s", "keep": 1000},
         }
-        replica = config | {"challengers": {"small": CHALLENGER}}
+        replica = self._replica_config = config | {"challengers": {"small": CHALLENGER}}
         self.replicas = [Process(replica, folder / name, release) for name in ("first", "second")]
         self.scorer = Process(config | {"role": "scorer"}, folder / "scorer", release)
         self._pairs = 0
@@ -102,6 +105,21 @@ class Deployment:
         return {key: status[key] for key in ("generation", "accuracy", "drifts")} | {
             "pairs": challenger["pairs"]
         }
+
+    def replayed_by_the_release(self):
+        """The figures of an old standby that reads the whole journal.
+
+        One that restarts begins at a snapshot, and so misses what a leader writes on taking over.
+        """
+        store = self._folder / "barriers" / self._name
+        store.mkdir(parents=True)
+        for file in (self._folder / "snapshots" / self._name).glob("*-barrier.levbag"):
+            shutil.copy(file, store)
+        config = self._replica_config | {"snapshots": {"url": str(store.parent)}}
+        with Process(config, self._folder / "third", self._release) as standby:
+            figures = self.settle(standby)
+            assert standby.stop() == 0
+        return figures
 
     def published(self, topic):
         messages = read_committed(self._bootstrap, f"{self._name}-{topic}")

@@ -90,6 +90,7 @@ def replace_each_process(deployment):
         restart(second, upgrade=True)
     with deployment.step(leader=second):  # An old standby and an old scorer follow a new leader.
         restart(first, upgrade=False, successor=second)
+    assert deployment.replayed_by_the_release() == deployment.settle(second)
     with deployment.step(leader=first):  # An old leader goes on from a new one, with a new scorer.
         restart(second, upgrade=True, successor=first)
         restart(scorer, upgrade=True)
