@@ -9,28 +9,36 @@ from levbag.kafka.admin import Admin
 from levbag.kafka.conditions import Denied, Right
 from levbag.kafka.rights import is_vacant, may_take
 from levbag.service.context import Context
+from levbag.service.durability import Durability, review, risks_of
 from levbag.service.rights import needed_rights, new_scorer_id, transaction_right
 from levbag.service.topology import all_topics, check_kept, missing_topics
 
 
 def check_surroundings(context: Context) -> Iterator[str]:
-    """Yields a line for each thing that is in order, and raises `Failure` at one that is not."""
+    """Yields a line for each thing, in order or risky. Raises `Failure` at one that fails."""
     config = context.config
     lacking = context.topics.lacking(needed_rights(config))
     yield f"ok  Kafka answers at {context.connection.address}"
     yield f"ok  {_check_rights(context, lacking)}"
 
     found = context.topics.describe(all_topics(config))
-    plans = missing_topics(config, found)
+    plans = missing_topics(config, context.topics, found)
     with closing(context.reader()) as reader:
         reader.committed((name, 0) for name in config.input_topics)
     for name in config.input_topics:
         yield f"ok  The topic {name} exists, with {found[name].partitions} partition(s)"
     if plans:
         context.topics.create(plans, dry_run=True)
-        yield f"ok  The service will create {', '.join(plan.name for plan in plans)}"
-    for name in check_kept(config, context.topics, found):
-        yield f"ok  The topic {name} is in order"
+        names = ", ".join(plan.name for plan in plans)
+        yield f"ok  The service will create {names}, with {plans[0].replicas} replica(s)"
+    kept = check_kept(config, context.topics, found)
+    planned = {plan.name: risks_of(plan.replicas, plan.config) for plan in plans}
+    durability = Durability({**review(config, context.topics, found).risks, **planned})
+    for name in kept:
+        if not durability.at_risk[name]:
+            yield f"ok  The topic {name} is in order"
+    for warning in durability.warnings:
+        yield f"WARNING  {warning}"
 
     if context.registry is not None:
         context.registry.probe()

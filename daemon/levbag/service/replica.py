@@ -26,7 +26,8 @@ from levbag.service.state import ReplicaState
 from levbag.service.state_dir import claim
 from levbag.service.swaps import check_can_take
 from levbag.service.term import Term
-from levbag.service.topology import TopicWatch, largest_record
+from levbag.service.topic_watch import TopicWatch
+from levbag.service.topology import largest_record
 
 
 class Replica(Process):

@@ -11,7 +11,7 @@ from levbag.service.inputs import Inputs
 from levbag.service.journal import pack
 from levbag.service.snapshots.schedule import SnapshotSchedule
 from levbag.service.state import ReplicaState, has_lost_waiting
-from levbag.service.topology import TopicWatch
+from levbag.service.topic_watch import TopicWatch
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from levbag.service.scoring.inputs import ScorerInputs
 from levbag.service.scoring.models import Models, Serving
 from levbag.service.share import Share, partitions_of
 from levbag.service.symptoms import Symptoms
-from levbag.service.topology import TopicWatch, largest_record
+from levbag.service.topic_watch import TopicWatch
+from levbag.service.topology import largest_record
 from levbag.service.turn import Turn
 
 _FRAMING_BYTES = 1024  # Kafka's own, around a parcel
