@@ -9,7 +9,6 @@ import random
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
-from unittest.mock import patch
 
 import msgspec
 
@@ -97,10 +96,9 @@ class History:
         return self.state.champion.pupil
 
     def write(self, entry):
-        with patch.object(journal, "_PART_BYTES", PART_BYTES):
-            for part in journal.pack(entry):
-                (self._journal / f"{self.state.position:03}.record").write_bytes(part)
-                self.state.position += 1
+        for part in journal.pack(entry, PART_BYTES):
+            (self._journal / f"{self.state.position:03}.record").write_bytes(part)
+            self.state.position += 1
         self.recorded["entries"].append(json.loads(msgspec.json.encode(entry)))
 
     def commit(self, *happened):

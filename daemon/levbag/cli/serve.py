@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -61,13 +62,11 @@ def check(
     if offline:
         return
 
-    from levbag.kafka.dry_run import check_broker_allows
     from levbag.monitoring.http import is_free
     from levbag.service.checks import check_surroundings
 
     if config.http.listen and not is_free(config.http.listen):
         print(f"ok  {config.http.listen} is in use. Unless a replica has it, change http.listen")
-    context = build_context(config)
+    context = replace(build_context(config), timeouts=timeouts)
     for line in check_surroundings(context):
         print(line, flush=True)
-    check_broker_allows(context.connection, timeouts)

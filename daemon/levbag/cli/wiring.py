@@ -1,5 +1,6 @@
 """Builds the service from a config."""
 
+import uuid
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from levbag.kafka.connection import Connection, connection_for
 from levbag.kafka.dry_run import DryRun, Timeout
 from levbag.kafka.election import Election, GroupElection, Unopposed
 from levbag.kafka.groups import BrokerGroup, ForgetfulGroup
-from levbag.kafka.membership import Alone, GroupMembership, Membership, Seat
+from levbag.kafka.membership import LEADERS, Alone, GroupMembership, Membership, Seat
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
 from levbag.monitoring.monitor import Monitor
 from levbag.service.context import Context
@@ -52,6 +53,8 @@ def try_offline(config: Config) -> set[Timeout]:
 
 
 def _context(config: Config, connection: Connection, embedded: bool) -> Context:
+    seat = Seat(LEADERS if config.role == "all" else uuid.uuid4().hex, config.control_topic)
+
     def stand_for_election(replica_id: str) -> Election:
         if embedded:
             return Unopposed()
@@ -60,7 +63,6 @@ def _context(config: Config, connection: Connection, embedded: bool) -> Context:
     def membership() -> Membership:
         if embedded or config.role == "learner":
             return Alone()
-        seat = Seat(config.control_topic) if config.role == "all" else None
         return GroupMembership(connection, config.name, seat)
 
     return Context(

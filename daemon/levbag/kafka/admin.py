@@ -1,36 +1,51 @@
 """The admin client. It makes a process's first contact, so it finds out whether we are let in."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaException
 
 from levbag.errors import TryLater
 from levbag.kafka.admission import refusal
 from levbag.kafka.conditions import Denied
 from levbag.kafka.connection import Connection
+from levbag.kafka.patience import in_short_tries, is_away
 
 _LISTEN_EVERY = 0.05  # seconds
 
+Request = Callable[[float], Future[Any]]  # sends it, with this timeout
+
 
 class Admin:
+    """Asks the cluster, also when the broker that answered last time is gone."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.client = connection.admin()
         # Once we have been let in, a failed handshake is more likely a broker that is restarting.
         self._was_admitted = False
 
-    def result(self, answer: Future[Any], *as_none: int) -> Any:
-        """Waits for an answer of `client`. The error codes in `as_none` give None."""
-        if not self._was_admitted:
-            self._watch_first_contact(answer)
+    def ask(self, request: Request, topic: str, *as_none: int) -> Any:
+        """The answer to a request that may be sent twice. The error codes in `as_none` give None.
+
+        The client sends all to one broker, and takes another only from fresh metadata. We ask for
+        that of `topic`, as that of all topics can be huge.
+        """
+
+        def answer(timeout: float) -> Any:
+            pending = request(timeout)
+            if not self._was_admitted:
+                self._watch_first_contact(pending)
+            return pending.result()
+
         try:
-            result = answer.result()
+            result = in_short_tries(answer, partial(self.client.list_topics, topic))
         except KafkaException as exception:
-            code = exception.args[0].code()
-            if code in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
+            if is_away(exception):
                 raise self._why_unreachable() from exception
-            if code not in as_none:
+            if exception.args[0].code() not in as_none:
                 raise
             result = None
         self._was_admitted = True

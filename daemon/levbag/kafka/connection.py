@@ -20,6 +20,7 @@ from levbag.kafka.properties import (
     CONSUMER_REQUIRED,
     PRODUCER_DEFAULTS,
     SESSION_MS,
+    SOCKET_MS,
 )
 
 _Client = TypeVar("_Client")
@@ -81,10 +82,19 @@ class Connection:
 
     @property
     def session_seconds(self) -> float:
-        return int(self.setting("session.timeout.ms") or SESSION_MS) / 1000
+        return self.number("session.timeout.ms", SESSION_MS) / 1000
 
     def setting(self, name: str) -> str | None:
         return self._properties.get(name)
+
+    def number(self, name: str, default: int) -> int:
+        """librdkafka would read `10s` as 10."""
+        try:
+            return int(self._properties.get(name, default))
+        except ValueError:
+            raise BadUsage(
+                f"Mend the kafka section: {name} takes a whole number, no unit."
+            ) from None
 
     def overriding(self, properties: Mapping[str, str]) -> "Connection":
         return Connection({**self._properties, **properties}, self.iam)
@@ -99,16 +109,23 @@ class Connection:
     def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
         required = {**CONSUMER_REQUIRED, "group.id": group, **(required or {})}
         # A response is inflated all at once, so ask for as little as the client allows.
-        smallest = {"fetch.max.bytes": self.setting("message.max.bytes") or LARGEST_RECORD}
-        return self._make(Consumer, CONSUMER_DEFAULTS | smallest, required)
+        smallest = {"fetch.max.bytes": self.number("message.max.bytes", LARGEST_RECORD)}
+        # Other requests queue behind a fetch that waits for records.
+        patience = {"socket.timeout.ms": SOCKET_MS + self.number("fetch.wait.max.ms", 0)}
+        return self._make(Consumer, CONSUMER_DEFAULTS | smallest | patience, required)
 
     def producer(
         self, transactional_id: str | None = None, batch_bytes: int = LARGEST_RECORD
     ) -> Producer:
-        required: dict[str, object] = {"enable.idempotence": True}
+        """`batch_bytes` is the most that the topics take at once."""
+        batch_bytes = min(batch_bytes, self.number("batch.size", batch_bytes))
+        required: dict[str, object] = {"enable.idempotence": True, "batch.size": batch_bytes}
+        defaults = dict(PRODUCER_DEFAULTS)
         if transactional_id is not None:
             required["transactional.id"] = transactional_id
-        return self._make(Producer, PRODUCER_DEFAULTS | {"batch.size": batch_bytes}, required)
+            transaction_ms = self.number("transaction.timeout.ms", SOCKET_MS)
+            defaults["socket.timeout.ms"] = min(SOCKET_MS, transaction_ms)  # The client insists.
+        return self._make(Producer, defaults, required)
 
     def admin(self) -> AdminClient:
         return self._make(AdminClient, {}, {})

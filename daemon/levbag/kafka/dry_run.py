@@ -5,18 +5,13 @@ client has other rules. The transactional producer is not made until a replica i
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from confluent_kafka import KafkaException
-from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
-
-from levbag.errors import BadUsage, TryLater
-from levbag.kafka.admin import Admin
+from levbag.errors import BadUsage
 from levbag.kafka.connection import Connection
+from levbag.kafka.replication import Cluster
 
 _Client = TypeVar("_Client")
-_PATIENCE = 3  # seconds
 _TOKEN_URL = "sasl.oauthbearer.token.endpoint.url"
 _SESSION, _TRANSACTION = "session.timeout.ms", "transaction.timeout.ms"
 
@@ -42,35 +37,31 @@ class DryRun(Connection):
     def _create(
         self, kind: Callable[[dict[str, Any]], _Client], properties: dict[str, Any]
     ) -> _Client:
+        def number(name: str) -> int:
+            return Connection(properties).number(name, 0)
+
         client = super()._create(kind, properties)
-        _whole(properties, "message.max.bytes")
         if "group.id" in properties:
-            session = _whole(properties, _SESSION)
-            if (heartbeat := _whole(properties, "heartbeat.interval.ms")) >= session:
+            session = number(_SESSION)
+            if (heartbeat := number("heartbeat.interval.ms")) >= session:
                 raise BadUsage(
                     f"Mend the kafka section: heartbeat.interval.ms ({heartbeat}) must be below "
                     f"{_SESSION} ({session}), or every session would time out."
                 )
             self.timeouts.add(Timeout(_SESSION, session))
         if "transactional.id" in properties:
-            self.timeouts.add(Timeout(_TRANSACTION, _whole(properties, _TRANSACTION)))
+            self.timeouts.add(Timeout(_TRANSACTION, number(_TRANSACTION)))
         return client
 
 
-def _whole(properties: dict[str, Any], name: str) -> int:
-    """librdkafka would read `10s` as 10."""
-    try:
-        return int(properties.get(name, 0))
-    except ValueError:
-        raise BadUsage(f"Mend the kafka section: {name} takes a whole number, no unit.") from None
-
-
-def check_broker_allows(connection: Connection, timeouts: set[Timeout]) -> None:
+def check_broker_allows(
+    connection: Connection, timeouts: set[Timeout], cluster: Callable[[], Cluster]
+) -> None:
     """Raises `BadUsage` for a timeout of the user's that the broker says it will refuse."""
     chosen = sorted(timeout for timeout in timeouts if connection.setting(timeout.name))
-    limits = _broker_settings(connection) if chosen else {}
+    limits = cluster().defaults if chosen else {}
     for name, milliseconds in chosen:
-        lowest = "group.min.session.timeout.ms" if name == _SESSION else None
+        lowest = "group.min.session.timeout.ms" if name == _SESSION else ""
         highest = "group.max.session.timeout.ms" if lowest else "transaction.max.timeout.ms"
         if lowest in limits and milliseconds < int(limits[lowest]):
             cure, limit = "raise", lowest
@@ -82,15 +73,3 @@ def check_broker_allows(connection: Connection, timeouts: set[Timeout]) -> None:
             f"Mend the kafka section: {cure} {name}. One of our clients would ask for "
             f"{milliseconds}, and the broker's {limit} is {limits[limit]}."
         )
-
-
-def _broker_settings(connection: Connection) -> dict[str, str]:
-    """Empty where the broker won't say, as it needs DescribeConfigs on the cluster."""
-    admin = Admin(connection)
-    with suppress(KafkaException, TryLater):
-        cluster = admin.result(admin.client.describe_cluster(request_timeout=_PATIENCE))
-        broker = ConfigResource(ResourceType.BROKER, str(cluster.nodes[0].id))
-        answers = admin.client.describe_configs([broker], request_timeout=_PATIENCE)
-        found = admin.result(answers[broker])
-        return {name: entry.value for name, entry in found.items() if entry.value}
-    return {}

@@ -39,7 +39,8 @@ class Feed:
             if topics.describe([self.topic]):
                 return False
             # One partition keeps the rows in order, which a drifting stream needs.
-            topics.create([TopicPlan(self.topic, partitions=1, config={})])
+            replication = topics.cluster(self.topic).replication()
+            topics.create([TopicPlan(self.topic, 1, {}, replication)])
             deadline = time.monotonic() + TIMEOUT
             while not topics.describe([self.topic]) and time.monotonic() < deadline:
                 time.sleep(0.05)

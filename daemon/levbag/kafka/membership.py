@@ -18,7 +18,8 @@ from levbag.kafka.election import leave, serve_callbacks
 from levbag.kafka.patience import close_or_abandon
 from levbag.kafka.reader import Partition
 
-_SEAT_SESSIONS = 1.5  # The seat outlasts the election that a dead leader causes.
+LEADERS = "leader"  # the id of the leaders' seat
+_SEAT_SESSIONS = 1.5  # That seat outlasts the election that a dead leader causes.
 _SETTLING = 2.0  # seconds from taking the seat to its rebalance, which could abort a first commit
 _NO_GENERATION = b"\xff\xff\xff\xff"  # -1, in metadata whose other fields are text
 
@@ -40,17 +41,21 @@ class Membership(Protocol):
 
 
 class Seat(NamedTuple):
-    """The one static place in the group that each leader inherits from the one before.
+    """A static place in the group. Whoever takes it needn't wait for its last holder's session.
 
-    So a takeover waits neither for a dead member's session, nor for the seconds by which a broker
-    delays the first rebalance of an empty group.
+    Each leader inherits one seat from the one before, which also spares a takeover the seconds by
+    which a broker delays the first rebalance of an empty group. Each scorer has its own, and gets
+    it back when it couldn't leave because the group's coordinator had died.
     """
 
+    id: str
     spare_topic: str  # any other topic that we may read
 
 
 class GroupMembership:
-    def __init__(self, connection: Connection, group: str, seat: Seat | None = None) -> None:
+    """A member of a real consumer group, with cooperative rebalancing."""
+
+    def __init__(self, connection: Connection, group: str, seat: Seat) -> None:
         self._group = group
         self._seat = seat
         self._topics: list[str] = []
@@ -64,20 +69,15 @@ class GroupMembership:
         required: dict[str, object] = {
             "partition.assignment.strategy": "cooperative-sticky",
             "fetch.wait.max.ms": 500,
-            "topic.metadata.refresh.interval.ms": 2000,  # for new partitions
-            "metadata.max.age.ms": 900_000,
+            "group.instance.id": seat.id,
         }
-        if seat is not None:
-            required["group.instance.id"] = "leader"
+        if seat.id == LEADERS:
             required["session.timeout.ms"] = int(connection.session_seconds * _SEAT_SESSIONS * 1000)
         self._consumer = connection.consumer(group, required)
 
     def join(self, partitions: Collection[Partition]) -> None:
         self._topics = sorted({topic for topic, _ in partitions})
         self._wanted, self.is_joining = set(partitions), True
-        if self._seat is None:
-            self._subscribe(self._topics)
-            return
         # A seat comes with its last assignment, which may lack new topics and partitions, or be
         # half of a rebalance. Dropping a topic afterwards is the client's one way to a new one.
         self._rebalance_at = time.monotonic() + _SETTLING
@@ -109,7 +109,7 @@ class GroupMembership:
         if not self._closed:
             self._closed = True
             has_company = not self.is_joining and not self._wanted <= self.owned
-            gives_up_seat = self._seat is not None and has_company
+            gives_up_seat = has_company or self._seat.id != LEADERS
             consumer = self._consumer
             close_or_abandon(partial(leave, consumer) if gives_up_seat else consumer.close)
 

@@ -1,16 +1,53 @@
-"""For the client's calls that have no timeout, or ignore it."""
+"""For the client's calls that have no timeout, ignore it, or spend it on a broker that is gone."""
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 
 _Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 3.0
+_TRIES = (1.0, 1.0, 1.0, 2.0, 5.0)  # seconds for each; the last is enough for a slow link
+_BROKER_IS_AWAY = {
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._DESTROY_BROKER,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+}
+
+
+def is_away(exception: BaseException | None) -> bool:
+    """Whether the broker that was asked is gone, or has handed its job to another."""
+    return isinstance(exception, KafkaException) and exception.args[0].code() in _BROKER_IS_AWAY
+
+
+def in_short_tries(call: Callable[[float], _Result], refresh: Callable[[float], object]) -> _Result:
+    """A request waits for the broker that it began with, even once another has taken its place.
+
+    `refresh` renews the client's metadata between two tries. Both are given a timeout.
+    """
+    for seconds in _TRIES[:-1]:
+        next_try = time.monotonic() + seconds
+        try:
+            return call(seconds)
+        except KafkaException as exception:
+            if not is_away(exception):
+                raise
+        time.sleep(max(next_try - time.monotonic(), 0))
+        with suppress(KafkaException):
+            refresh(_TRIES[0])
+    return call(_TRIES[-1])
 
 
 def in_background(call: Callable[[], _Result]) -> Future[_Result]:
@@ -27,14 +64,9 @@ def in_background(call: Callable[[], _Result]) -> Future[_Result]:
     return outcome
 
 
-def within(seconds: float, call: Callable[[], object]) -> None:
-    """Raises `TimeoutError`, or what the call raised."""
-    in_background(call).result(seconds)
-
-
 def close_or_abandon(close: Callable[[], object]) -> None:
     """After a broker's restart, closing a client may wait for ever. Nothing rests on it."""
     try:
-        within(_CLOSING_SECONDS, close)
+        in_background(close).result(_CLOSING_SECONDS)
     except (TimeoutError, KafkaException) as error:
         _log.debug("A Kafka client did not close cleanly", extra={"cause": repr(error)})

@@ -1,11 +1,16 @@
 """librdkafka properties: our defaults, which users may override, and those that we require."""
 
 SESSION_MS = 10_000
+SOCKET_MS = 5000  # A client goes on asking a broker that hangs, until a request has timed out.
 CLIENT_DEFAULTS = {
     "client.id": "levbag",
     # Back-to-back transactions are told to retry, and the usual 100 ms would be our latency.
     "retry.backoff.ms": 5,
     "reconnect.backoff.max.ms": 1000,
+    # A broker that dies or hangs tells nobody, so only fresh metadata shows who has taken over.
+    "topic.metadata.refresh.interval.ms": 1000,
+    "metadata.max.age.ms": 900_000,
+    "socket.timeout.ms": SOCKET_MS,
     "socket.nagle.disable": True,
     "socket.keepalive.enable": True,
     # A topic that the broker made for us would have its defaults, such as a single replica.

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from levbag.errors import TryLater
 from levbag.kafka.conditions import OffsetGone, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.patience import close_or_abandon
+from levbag.kafka.patience import close_or_abandon, in_short_tries
 
 Partition = tuple[str, int]
 KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER = "__key_schema_id", "__value_schema_id"
@@ -178,11 +179,15 @@ class Reader:
 
     def bounds(self, partition: Partition) -> tuple[int, int]:
         """The first offset that a partition still has, and the one after its last."""
+
+        def ask(timeout: float) -> tuple[int, int]:
+            bounds = self._consumer.get_watermark_offsets(TopicPartition(*partition), timeout)
+            if bounds is None:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            return bounds
+
         with attempt(f"read the offsets of the topic {partition[0]}"):
-            bounds = self._consumer.get_watermark_offsets(TopicPartition(*partition), TIMEOUT)
-        if bounds is None:
-            raise TryLater(f"Kafka did not give the offsets of the topic {partition[0]}")
-        return bounds
+            return in_short_tries(ask, partial(self._consumer.list_topics, partition[0]))
 
     def last_known_end(self, partition: Partition) -> int | None:
         """From the latest fetch: the broker isn't asked."""

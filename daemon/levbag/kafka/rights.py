@@ -6,6 +6,8 @@ request to a group's coordinator times out, so no such request is made anywhere.
 
 import time
 from collections.abc import Collection
+from concurrent.futures import Future
+from typing import Any
 
 from confluent_kafka import (
     Consumer,
@@ -52,11 +54,13 @@ def lacking(admin: Admin, rights: Collection[Right]) -> list[Right]:
 
 
 def _granted_on_topic(admin: Admin, name: str) -> Granted:
-    answers = admin.client.describe_topics(
-        TopicCollection([name]), include_authorized_operations=True, request_timeout=_PATIENCE
-    )
+    def request(timeout: float) -> Future[Any]:
+        return admin.client.describe_topics(
+            TopicCollection([name]), include_authorized_operations=True, request_timeout=timeout
+        )[name]
+
     try:
-        description = admin.result(answers[name])
+        description = admin.ask(request, name)
     except KafkaException as exception:
         # Each right that we need implies Describe. Or else it may just not exist yet.
         return set() if exception.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED else None
@@ -107,7 +111,9 @@ def is_vacant(admin: Admin, group: str, any_topic: str) -> bool:
     if not _granted_on_group(admin.connection, group, any_topic):
         return False  # The list leaves out a group that we may not describe.
     try:
-        listing = admin.result(admin.client.list_consumer_groups(request_timeout=_PATIENCE))
+        listing = admin.ask(
+            lambda _: admin.client.list_consumer_groups(request_timeout=_PATIENCE), any_topic
+        )
     except KafkaException:
         return False
     states = {each.state for each in listing.valid if each.group_id == group}

@@ -2,7 +2,9 @@
 
 import random
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import NamedTuple, Protocol
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 from confluent_kafka import (
     IsolationLevel,
@@ -28,16 +30,13 @@ from levbag.kafka.replication import Cluster, Replication
 
 Survey = Callable[[], dict[Partition, int] | None]  # gives None until the answers are in
 
+_SURVEY_SECONDS = 3.0  # A failed one is simply made again.
+_SETTINGS_REFUSED = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG}
 _MAY_NOT_CREATE = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.POLICY_VIOLATION,
-    KafkaError.INVALID_CONFIG,
+    *_SETTINGS_REFUSED,
 }
-_MAY_NOT_READ_CONFIG = (
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-)
 
 
 class Topic(NamedTuple):
@@ -54,17 +53,17 @@ class TopicPlan(NamedTuple):
     name: str
     partitions: int
     config: Mapping[str, str]
-    replicas: int = 1
+    replication: Replication = Replication(1, {})
 
-    def with_replication(self, replication: Replication) -> "TopicPlan":
-        config = {**self.config, **replication.config}
-        return self._replace(config=config, replicas=replication.factor)
+    @property
+    def settings(self) -> dict[str, str]:
+        return {**self.config, **self.replication.config}
 
     def as_command(self) -> str:
-        options = "".join(f" --config {key}={value}" for key, value in self.config.items())
+        options = "".join(f" --config {key}={value}" for key, value in self.settings.items())
         return (
             f"kafka-topics.sh --create --topic {self.name} --partitions {self.partitions} "
-            f"--replication-factor {self.replicas}{options}"
+            f"--replication-factor {self.replication.factor}{options}"
         )
 
 
@@ -75,7 +74,8 @@ class Topics(Protocol):
     def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
         """Raises `Denied`, with the commands to run instead, if the broker won't."""
 
-    def cluster(self) -> Cluster: ...
+    def cluster(self, any_topic: str) -> Cluster:
+        """The topic need not exist."""
 
     def settings(self, name: str) -> dict[str, str]:
         """A topic's config; empty if we may not read it."""
@@ -91,74 +91,106 @@ class Topics(Protocol):
 
 
 class BrokerTopics:
+    """The topics of a real cluster."""
+
     def __init__(self, connection: Connection) -> None:
         self._admin = Admin(connection)
-        self._client, self._result = self._admin.client, self._admin.result
+        self._client, self._ask = self._admin.client, self._admin.ask
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
-        collection = TopicCollection(list(names))
+        names = list(names)
+        answers: dict[str, Future[Any]] = {}  # One request gives all, unless it must be repeated.
+
+        def request(name: str, timeout: float) -> Future[Any]:
+            if name not in answers:
+                wanted = TopicCollection(names[names.index(name) :])
+                answers.update(self._client.describe_topics(wanted, request_timeout=timeout))
+            return answers.pop(name)
+
         found = {}
-        for name, answer in self._client.describe_topics(collection, request_timeout=5).items():
+        for name in names:
             with attempt(f"describe the topic {name}", Right("Describe", "topic", name)):
-                if topic := self._result(answer, KafkaError.UNKNOWN_TOPIC_OR_PART):
-                    replicas = min((len(one.replicas) for one in topic.partitions), default=0)
-                    found[name] = Topic(str(topic.topic_id), len(topic.partitions), replicas)
+                topic = self._ask(partial(request, name), name, KafkaError.UNKNOWN_TOPIC_OR_PART)
+            if topic is not None:
+                replicas = min((len(one.replicas) for one in topic.partitions), default=0)
+                found[name] = Topic(str(topic.topic_id), len(topic.partitions), replicas)
         return found
 
     def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
-        wanted = [
-            NewTopic(plan.name, plan.partitions, plan.replicas, config=dict(plan.config))
-            for plan in plans
-        ]
-        answers = self._client.create_topics(wanted, request_timeout=TIMEOUT, validate_only=dry_run)
-        refused = []
-        for plan in plans:
-            with attempt(f"create the topic {plan.name}"):
-                try:
-                    self._result(answers[plan.name], KafkaError.TOPIC_ALREADY_EXISTS)
-                except KafkaException as exception:
-                    error = exception.args[0]
-                    if error.code() == KafkaError.INVALID_REPLICATION_FACTOR:
-                        raise Failure(
-                            f"Kafka can't give the topic {plan.name} {plan.replicas} replicas "
-                            f"({error.str()}). Add brokers, or set topics.replication_factor."
-                        ) from None
-                    if error.code() not in _MAY_NOT_CREATE:
-                        raise
-                    refused.append((plan, error.str()))
-        if refused:
-            commands = "".join(f"\n  {plan.as_command()}" for plan, _ in refused)
+        refusals = {
+            plan.as_command(): why for plan in plans if (why := self._create(plan, dry_run))
+        }
+        if refusals:
+            commands = "".join(f"\n  {command}" for command in refusals)
             raise Denied(
-                f"The broker won't let us create topics ({refused[0][1]}). Grant Create on them "
-                f"if that is what we lack, or run these with your --bootstrap-server:{commands}"
+                f"The broker won't let us create topics ({next(iter(refusals.values()))}). Grant "
+                "Create on them if that is what we lack, or run these with your "
+                f"--bootstrap-server:{commands}"
             )
 
-    def cluster(self) -> Cluster:
+    def _create(self, plan: TopicPlan, dry_run: bool) -> str | None:
+        """Returns the broker's words if it won't let us."""
+        factor = plan.replication.factor
+        wanted = [NewTopic(plan.name, plan.partitions, factor, config=plan.settings)]
+
+        def request(timeout: float) -> Future[Any]:
+            send = self._client.create_topics
+            return send(wanted, request_timeout=timeout, validate_only=dry_run)[plan.name]
+
+        with attempt(f"create the topic {plan.name}"):
+            try:
+                self._ask(request, plan.name, KafkaError.TOPIC_ALREADY_EXISTS)
+            except KafkaException as exception:
+                error = exception.args[0]
+                if error.code() == KafkaError.INVALID_REPLICATION_FACTOR:
+                    raise Failure(
+                        f"Kafka can't give the topic {plan.name} {factor} replicas "
+                        f"({error.str()}). Add brokers, or lower topics.replication_factor."
+                    ) from None
+                if error.code() in _SETTINGS_REFUSED and plan.replication.config:
+                    # A managed service may keep these to itself. If it is unsafe, we warn later.
+                    return self._create(plan._replace(replication=Replication(factor, {})), dry_run)
+                if error.code() not in _MAY_NOT_CREATE:
+                    raise
+                return str(error.str())
+        return None
+
+    def cluster(self, any_topic: str) -> Cluster:
         with attempt("describe the cluster"):
-            nodes = self._result(self._client.describe_cluster(request_timeout=TIMEOUT)).nodes
-        broker = ConfigResource(ResourceType.BROKER, str(random.choice(nodes).id))
-        return Cluster(len(nodes), self._config_of(broker, "a broker"))
+            describe = self._client.describe_cluster
+            cluster = self._ask(lambda timeout: describe(request_timeout=timeout), any_topic)
+        broker = ConfigResource(ResourceType.BROKER, str(random.choice(cluster.nodes).id))
+        try:
+            return Cluster(len(cluster.nodes), self._config_of(broker, any_topic))
+        except KafkaException:  # We lack the right, or a managed service keeps it to itself.
+            return Cluster(len(cluster.nodes), {})
 
     def settings(self, name: str) -> dict[str, str]:
-        return self._config_of(ConfigResource(ResourceType.TOPIC, name), f"the topic {name}")
+        topic = ConfigResource(ResourceType.TOPIC, name)
+        with attempt(f"read the config of the topic {name}"):
+            return self._config_of(topic, name, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 
-    def _config_of(self, resource: ConfigResource, what: str) -> dict[str, str]:
-        answer = self._client.describe_configs([resource], request_timeout=TIMEOUT)[resource]
-        with attempt(f"read the config of {what}"):
-            entries = self._result(answer, *_MAY_NOT_READ_CONFIG) or {}
-        return {key: entry.value for key, entry in entries.items()}
+    def _config_of(self, resource: ConfigResource, topic: str, *as_empty: int) -> dict[str, str]:
+        def request(timeout: float) -> Future[Any]:
+            return self._client.describe_configs([resource], request_timeout=timeout)[resource]
+
+        entries = self._ask(request, topic, *as_empty) or {}
+        return {key: entry.value for key, entry in entries.items() if entry.value is not None}
 
     def trim(self, name: str, offset: int) -> None:
-        before = [TopicPartition(name, 0, offset)]
-        for answer in self._client.delete_records(before, request_timeout=TIMEOUT).values():
-            with attempt(f"trim the topic {name}", Right("Delete", "topic", name)):
-                self._result(answer)
+        def request(timeout: float) -> Future[Any]:
+            before = [TopicPartition(name, 0, offset)]
+            (answer,) = self._client.delete_records(before, request_timeout=timeout).values()
+            return answer
+
+        with attempt(f"trim the topic {name}", Right("Delete", "topic", name)):
+            self._ask(request, name)
 
     def survey_ends(self, partitions: Iterable[Partition]) -> Survey:
         answers = self._client.list_offsets(
             {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions},  # type: ignore[no-untyped-call]
             isolation_level=IsolationLevel.READ_UNCOMMITTED,
-            request_timeout=TIMEOUT,
+            request_timeout=_SURVEY_SECONDS,
         )
 
         def ends() -> dict[Partition, int] | None:
@@ -189,7 +221,7 @@ class UnmanagedTopics:
     def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
         self.describe(plan.name for plan in plans)
 
-    def cluster(self) -> Cluster:
+    def cluster(self, any_topic: str) -> Cluster:
         return Cluster(brokers=1, defaults={})
 
     def settings(self, name: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,14 +13,19 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from levbag.errors import Failure
 from levbag.kafka.conditions import Deposed, Right, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.patience import within
+from levbag.kafka.patience import in_background
 from levbag.kafka.reader import Partition, Position, Reader
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
+_FRAMING_BYTES = 128  # Kafka's own, around a batch of one record
 _PAUSE = 0.05  # seconds before the next: enough to hear of the rebalance that refused our offsets
+_LOOK_EVERY = 0.25  # seconds
+_OFFSETS_AFTER_RECORDS = 2.0  # seconds
 _CURES = {  # for refusals that would come again
-    KafkaError.MSG_SIZE_TOO_LARGE: "Give that topic a max.message.bytes of 1 MB or more.",
+    KafkaError.MSG_SIZE_TOO_LARGE: (
+        "Start again if a topic's max.message.bytes was just lowered. Otherwise raise it to 1 MB."
+    ),
     KafkaError.INVALID_RECORD: "A compacted topic needs keys: give it cleanup.policy=delete.",
     KafkaError.INVALID_TIMESTAMP: "Set this machine's clock.",
 }
@@ -55,6 +61,7 @@ class Writer:
         on_abort: Callable[[], None],
         batch_bytes: int,
     ) -> None:
+        self.largest_record = batch_bytes - _FRAMING_BYTES
         self._journal = journal
         self._inputs = inputs
         self._journal_end = 0
@@ -106,7 +113,10 @@ class Writer:
             self._producer.produce(topic, value, **options)
 
     def _send_offsets(self, progress: Progress) -> None:
-        """The client may wait here for ever once the group's coordinator has restarted."""
+        """The client may wait here for ever once the group's coordinator has left the cluster.
+
+        That is librdkafka's issue 5511. It shows when the records are taken and the offsets aren't.
+        """
         if not progress.positions:
             return
         positions = [
@@ -115,10 +125,14 @@ class Writer:
         ]
         group = (progress.proof and progress.proof()) or self._inputs.group_metadata()
         send = self._producer.send_offsets_to_transaction
-        try:
-            within(TIMEOUT, lambda: send(positions, group, TIMEOUT))
-        except TimeoutError:
-            raise Deposed("Kafka is not taking our offsets") from None
+        sending = in_background(lambda: send(positions, group, TIMEOUT))
+        deadline = time.monotonic() + TIMEOUT
+        while wait([sending], _LOOK_EVERY).not_done:
+            if not self._producer.flush(0):
+                deadline = min(deadline, time.monotonic() + _OFFSETS_AFTER_RECORDS)
+            if time.monotonic() > deadline:
+                raise Deposed("Kafka is not taking our offsets")
+        sending.result()
 
     def _finish(self) -> None:
         self._producer.commit_transaction(TIMEOUT)

@@ -3,10 +3,12 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 from levbag.errors import Failure
 from levbag.kafka.admin import Admin
 from levbag.kafka.conditions import Denied, Right
+from levbag.kafka.dry_run import check_broker_allows
 from levbag.kafka.rights import is_vacant, may_take
 from levbag.service.context import Context
 from levbag.service.durability import Durability, review, risks_of
@@ -20,6 +22,7 @@ def check_surroundings(context: Context) -> Iterator[str]:
     lacking = context.topics.lacking(needed_rights(config))
     yield f"ok  Kafka answers at {context.connection.address}"
     yield f"ok  {_check_rights(context, lacking)}"
+    check_timeouts(context)
 
     found = context.topics.describe(all_topics(config))
     plans = missing_topics(config, context.topics, found)
@@ -30,9 +33,11 @@ def check_surroundings(context: Context) -> Iterator[str]:
     if plans:
         context.topics.create(plans, dry_run=True)
         names = ", ".join(plan.name for plan in plans)
-        yield f"ok  The service will create {names}, with {plans[0].replicas} replica(s)"
+        yield f"ok  The service will create {names}, with {plans[0].replication.factor} replica(s)"
     kept = check_kept(config, context.topics, found)
-    planned = {plan.name: risks_of(plan.replicas, plan.config) for plan in plans}
+    planned = {
+        plan.name: risks_of(plan.replication.factor, plan.replication.config) for plan in plans
+    }
     durability = Durability({**review(config, context.topics, found).risks, **planned})
     for name in kept:
         if not durability.at_risk[name]:
@@ -55,6 +60,11 @@ def check_surroundings(context: Context) -> Iterator[str]:
     yield f"ok  {config.state_dir} is writable"
     context.snapshots.probe()
     yield f"ok  Snapshots can be stored in {config.snapshots_url}"
+
+
+def check_timeouts(context: Context) -> None:
+    cluster = partial(context.topics.cluster, context.config.journal_topic)
+    check_broker_allows(context.connection, context.timeouts, cluster)
 
 
 def _check_rights(context: Context, lacking: list[Right]) -> str:

@@ -14,7 +14,7 @@ from levbag.service.facts import Entry
 FORMAT = 1
 _MAGIC = b"LVBJ"
 _HEADER = struct.Struct(">4sHII")  # magic, format, this part's index, number of parts
-_PART_BYTES = 512 * 1024 - _HEADER.size
+_RECORD_BYTES = 512 * 1024
 _RECORDS_AT_ONCE = 16
 
 _encode = msgspec.json.Encoder().encode
@@ -27,11 +27,12 @@ class Stored(NamedTuple):
     end: int  # the offset after its last
 
 
-def pack(entry: Entry) -> list[bytes]:
+def pack(entry: Entry, most_bytes: int = _RECORD_BYTES) -> list[bytes]:
+    size = min(most_bytes, _RECORD_BYTES) - _HEADER.size
     body = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress(_encode(entry))
-    starts = range(0, len(body), _PART_BYTES)
+    starts = range(0, len(body), size)
     return [
-        _HEADER.pack(_MAGIC, FORMAT, index, len(starts)) + body[start : start + _PART_BYTES]
+        _HEADER.pack(_MAGIC, FORMAT, index, len(starts)) + body[start : start + size]
         for index, start in enumerate(starts)
     ]
 

@@ -9,11 +9,11 @@ from contextlib import nullcontext, suppress
 from levbag.errors import TryLater
 from levbag.events.event import Reason
 from levbag.kafka.conditions import OffsetGone
-from levbag.kafka.dry_run import check_broker_allows
 from levbag.kafka.topics import Topic
 from levbag.monitoring.http import serving
 from levbag.monitoring.logs import Throttle
 from levbag.monitoring.monitor import Phase
+from levbag.service.checks import check_timeouts
 from levbag.service.context import Context, Stopping
 from levbag.service.rights import ensure_topics_and_rights
 from levbag.service.topology import ensure_topics
@@ -73,7 +73,7 @@ class Process(ABC):
         ensure = ensure_topics if self._has_rights else ensure_topics_and_rights
         topics = ensure(self._context.config, self._context.topics)
         if not self._has_rights:
-            check_broker_allows(self._context.connection, self._context.timeouts)
+            check_timeouts(self._context)
         self._has_rights = True
         self.monitor.connected = True
         self.monitor.show_problem("kafka", None)

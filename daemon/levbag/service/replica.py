@@ -107,7 +107,8 @@ class Replica(Process):
     def _fence(self, inputs: Reader) -> Writer:
         config, aborts = self._context.config, self.monitor.metrics.aborts
         connection = self._context.connection
-        limit = largest_record(self._context, config.predictions_topic, config.dead_letter_topic)
+        topics = config.predictions_topic, config.dead_letter_topic, config.journal_topic
+        limit = largest_record(self._context, *topics)
         return Writer(connection, config.name, config.journal_topic, inputs, aborts.inc, limit)
 
     def _read_to_end(self, follower: Follower, writer: Writer) -> None:

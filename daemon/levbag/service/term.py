@@ -36,7 +36,7 @@ class Term:
             state.cursor.waiting_from = self.waiting.needed_from()
         needs = (self.schedule.needed_from(state), state.cursor.waiting_from)
         batch = Batch(state.cursor, min(need for need in needs if need is not None), facts)
-        parts = pack(batch)
+        parts = pack(batch, self.writer.largest_record)
         state.position = self.writer.commit(Transaction(parts, records, progress))
         start = state.position - len(parts)  # as a follower will find it
         self.waiting.apply(facts, state.cursor.sequence, start, state.position)

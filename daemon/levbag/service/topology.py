@@ -33,11 +33,11 @@ def missing_topics(config: Config, topics: Topics, found: Mapping[str, Topic]) -
     partitions = max(found[name].partitions for name in config.topics.events)
     if not (plans := [plan for plan in own_topics(config, partitions) if plan.name not in found]):
         return []
-    cluster = topics.cluster()
+    cluster = topics.cluster(config.journal_topic)
     # A broker that is down isn't listed, but it still shows among the replicas, and can take more.
     brokers = max(cluster.brokers, *(topic.replicas for topic in found.values()))
     replication = cluster._replace(brokers=brokers).replication(config.topics.replication_factor)
-    return [plan.with_replication(replication) for plan in plans]
+    return [plan._replace(replication=replication) for plan in plans]
 
 
 def ensure_topics(config: Config, topics: Topics) -> dict[str, Topic]:
@@ -45,7 +45,9 @@ def ensure_topics(config: Config, topics: Topics) -> dict[str, Topic]:
     if plans := missing_topics(config, topics, found):
         topics.create(plans)
         names = [plan.name for plan in plans]
-        _log.info("Created topics", extra={"topics": names, "replicas": plans[0].replicas})
+        _log.info(
+            "Created topics", extra={"topics": names, "replicas": plans[0].replication.factor}
+        )
         found = topics.describe(all_topics(config))
         require(all_topics(config), found, "it is still being created")
     check_kept(config, topics, found)
