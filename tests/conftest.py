@@ -72,5 +72,9 @@ def pytest_terminal_summary(terminalreporter):
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that no worker is left with one at the end."""
-    first = ("tests/faults/test_campaign.py", "tests/faults/test_split.py", "tests/security/")
+    first = (
+        "tests/faults/test_campaign.py",
+        "tests/faults/test_kafka_defaults.py",
+        "tests/security/",
+    )
     items.sort(key=lambda item: not item.nodeid.startswith(first))

@@ -9,9 +9,10 @@ from threading import Event, Lock
 import zstandard
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from levbag.service.snapshots.snapshot import Snapshot, digest
+from levbag.service.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
-from tests.faults.evidence import Sighting
+from tests.faults.evidence import Sighting, lineup
+from tests.support.cluster import PROMPT_CLIENT
 
 HEADER = struct.Struct(">4sHII")
 
@@ -60,9 +61,15 @@ class Archivist:
         if name.endswith("-barrier"):
             self._evidence.barrier_snapshots[name] = data
         else:
-            header, learner, _ = Snapshot.from_state(archive.unpack(data))
-            sighting = Sighting(header.journal_id, header.position, "model", digest(learner), name)
-            self._evidence.sightings.append(sighting)
+            header, learner, challengers = Snapshot.from_state(archive.unpack(data))
+            parts = {
+                "model": digest(learner),
+                "challengers": str(sorted(digests(challengers).items())),
+            }
+            self._evidence.lineups[name] = lineup(learner, challengers)
+            self._evidence.sightings += [
+                Sighting(header.journal_id, header.position, *part, name) for part in parts.items()
+            ]
 
     def _follow(self):
         settings = {
@@ -74,8 +81,7 @@ class Archivist:
             "auto.offset.reset": "error",
             "fetch.wait.max.ms": 100,
             "fetch.error.backoff.ms": 50,
-            "reconnect.backoff.max.ms": 200,
-            "log_level": 0,
+            **PROMPT_CLIENT,
         }
         with closing(Consumer(settings)) as consumer:
             partition = TopicPartition(self._topic, 0, 0)

@@ -2,25 +2,13 @@
 
 import random
 import time
-from functools import partial
 
-from tests.faults import checker, losses, steps, upsets
-from tests.faults.rig import Rig
-from tests.support.broker import Controller, LocalBroker
+from tests.faults import brokers, losses, pauses, steps, swaps, upsets
 
-_BROKER = {
-    # Deleted records come back if it is killed before this checkpoint, usually a minute later.
-    "log.flush.start.offset.checkpoint.interval.ms": 500,
-    # With no broker to hand them to, that would leave partitions without a leader while it still
-    # ends transactions, and Kafka drops the markers for those (KAFKA-20734).
-    "controlled.shutdown.enable": "false",
-}
 _PLAIN = [
     upsets.kill_leader,
     upsets.kill_at_random_times,
     upsets.freeze_leader,
-    upsets.stop_broker,
-    upsets.kill_broker,
     upsets.abort_transaction,
     upsets.truncate_snapshot,
     upsets.flip_bit_in_snapshot,
@@ -29,24 +17,41 @@ _PLAIN = [
     upsets.wipe_disks,
     upsets.return_with_old_disk,
     upsets.add_partitions,
+    brokers.kill_broker_and_leader,
+    brokers.kill_two_brokers,
+    brokers.restart_brokers_in_turn,
+    brokers.freeze_broker,
+    brokers.reassign_partitions,
     losses.expire_unread_input,
     losses.create_topic_again,
     losses.lose_snapshots,
     losses.lose_journal,
     losses.lose_snapshots_and_journal,
 ]
-_AT_STEPS = {
+_VARIED = {
     upsets.kill_leader_at: [*steps.COMMIT, *steps.SNAPSHOT],
     upsets.kill_recovery_at: steps.RECOVERY,
     upsets.freeze_leader_at: [steps.UNSENT, steps.UNCOMMITTED, steps.UNSTORED, steps.UNFENCED],
-    upsets.kill_rollback_at: steps.SWAP,
-    upsets.kill_config_change_at: steps.SWAP,
+    brokers.kill_broker: brokers.ROLES,
+    brokers.truncate_input: ["frozen", "running"],
+    swaps.kill_rollback_at: steps.SWAP,
+    swaps.kill_promotion_at: steps.SWAP,
+    swaps.kill_import_at: steps.SWAP,
+    swaps.kill_config_change_at: steps.SWAP,
+    swaps.kill_broker_during: swaps.SWAPS,
 }
-FAULTS = {fault.__name__: fault for fault in _PLAIN} | {
-    f"{fault.__name__} {step}": partial(fault, step=step)
-    for fault, its_steps in _AT_STEPS.items()
-    for step in its_steps
-}
+
+
+def deck_of(plain, varied):
+    """Faults by name. Each of `varied` comes once for each of its arguments."""
+    return {fault.__name__: fault for fault in plain} | {
+        f"{fault.__name__} {variant}": lambda rig, f=fault, v=variant: f(rig, v)
+        for fault, variants in varied.items()
+        for variant in variants
+    }
+
+
+FAULTS = deck_of(_PLAIN, _VARIED)
 
 
 def deal(seed, count, names=tuple(FAULTS)):
@@ -57,22 +62,13 @@ def deal(seed, count, names=tuple(FAULTS)):
     return dealt[:count]
 
 
-def inject(rig, faults):
-    """Takes pairs of a name and a fault, and returns the evidence."""
-    for number, (name, fault) in enumerate(faults, start=1):
-        print(f"{time.strftime('%X')} {number:4} {name}", flush=True)
-        fault(rig)
+def inject(rig, names, deck=FAULTS):
+    """Injects the named faults in turn, and returns the evidence."""
+    for number, name in enumerate(names, start=1):
+        print(f"{time.strftime('%X')} {number:4} {name}", end="", flush=True)
+        rig.evidence.faults.append((name, time.monotonic()))
+        deck[name](rig)
         rig.calm()
+        print(f": a pause of {pauses.by_fault(rig.evidence)[-1][1]:.1f} s", flush=True)
         time.sleep(rig.random.uniform(0, 0.3))
     return rig.finish()
-
-
-def run(folder, seed, names, kind_of_rig=Rig, deck=FAULTS):
-    """Injects the named faults, on a broker of its own. Returns the evidence and its problems."""
-    with (
-        Controller(folder / "controller") as controller,
-        LocalBroker(folder / "broker", properties=_BROKER, controller=controller) as broker,
-        kind_of_rig(broker.bootstrap, folder, seed, broker) as rig,
-    ):
-        evidence = inject(rig, [(name, deck[name]) for name in names])
-    return evidence, checker.problems(evidence)

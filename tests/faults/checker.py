@@ -1,9 +1,10 @@
-"""Judges a run from its topics and its archive. It doesn't know which faults there were."""
+"""Judges a run from its topics and its archive. It treats all faults alike."""
 
 import json
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from tests.faults import pauses
 from tests.faults.evidence import DeadLetter
 from tests.faults.replay import Replay
 
@@ -24,6 +25,7 @@ def problems(evidence):
         *_once_each("dead letter", bad, evidence.dead_letters),
         *_check_learning(evidence, events, labels),
         *Replay(evidence).problems(),
+        *pauses.problems(evidence),
     ]
 
 
@@ -71,6 +73,7 @@ def _check_learning(evidence, events, labels):
         key
         for key in possible
         if abs(labels[key][0].time - events[key].time) <= evidence.sure_wait * 1000
+        and not any(start <= labels[key][0].time / 1000 <= end for start, end in evidence.drops)
     }
     ids = [key for key, *_ in learned]
     yield from _once_each("label", certain | possible.intersection(ids), ids)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import rocksdict
 
+from levbag.events.challenger import learner_of
+from levbag.service.snapshots.snapshot import digests
+
 
 class Input(NamedTuple):
     source: tuple[str, int, int]  # topic, partition, offset
@@ -24,7 +27,7 @@ class Sighting(NamedTuple):
 
     journal: str
     position: int
-    part: str  # "model" or "waiting"
+    part: str  # "model", "challengers" or "waiting"
     digest: str
     where: str  # a snapshot's id, or a store's folder
 
@@ -40,11 +43,25 @@ class Evidence:
     journals: dict[str, list[tuple[int, dict]]] = field(default_factory=dict)
     barrier_snapshots: dict[str, bytes] = field(default_factory=dict)
     sightings: list[Sighting] = field(default_factory=list)
+    lineups: dict[str, dict[str, str]] = field(default_factory=dict)  # by snapshot: see `lineup`
+    imports: list[str] = field(default_factory=list)  # the digests of the imported models, in order
+    drops: list[tuple[float, float]] = field(default_factory=list)  # of labels: wall times
+    # The times of these are `time.monotonic`.
+    sent: dict[str, float] = field(default_factory=dict)  # by event id
+    answered: dict[str, float] = field(default_factory=dict)  # the same
+    faults: list[tuple[str, float]] = field(default_factory=list)  # each one's name and start
+    outages: list[tuple[float, float]] = field(default_factory=list)  # when nothing could serve
 
     def facts(self, kind):
         for entries in list(self.journals.values()):
             for _, entry in entries:
                 yield from (fact for fact in entry.get("facts", []) if fact["type"] == kind)
+
+
+def lineup(champion, challengers):
+    """By contender, a digest of what it has learned. Takes their exported states."""
+    learners = {name: learner_of(state) for name, state in challengers.items()}
+    return digests({"champion": champion, **learners})
 
 
 def digest_of_waiting(entries, slots):

@@ -4,6 +4,7 @@ import shutil
 
 from confluent_kafka import OFFSET_END, TopicPartition
 
+from tests.faults.traffic import EXPIRED
 from tests.faults.upsets import newest_snapshot, see_new_snapshot, see_trim_past
 from tests.support.topics import send
 
@@ -11,12 +12,16 @@ from tests.support.topics import send
 def expire_unread_input(rig):
     rig.drain()
     rig.shut_down()
+    send_and_expire(rig)
+    see_stop_and_reset(rig, "were deleted unread", "--skip-lost-input")
+    _go_on(rig)
+
+
+def send_and_expire(rig):
     topic = rig.random.choice(rig.events)
-    send(rig.bootstrap, topic, [{"id": "never read", "x": 0}], partitions=[0])
+    send(rig.bootstrap, topic, [EXPIRED], partitions=[0])
     (deleted,) = rig.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
     deleted.result()
-    _see_stop_and_reset(rig, "were deleted unread", "--skip-lost-input")
-    _go_on(rig)
 
 
 def create_topic_again(rig):
@@ -25,7 +30,7 @@ def create_topic_again(rig):
     topic = rig.random.choice([*rig.events, rig.labels])
     _delete_topic(rig, topic)
     rig.create_input(topic)
-    _see_stop_and_reset(rig, f"{topic} was deleted and created again", "--skip-lost-input")
+    see_stop_and_reset(rig, f"{topic} was deleted and created again", "--skip-lost-input")
     _go_on(rig)
 
 
@@ -34,7 +39,7 @@ def lose_snapshots(rig):
     rig.drain()
     rig.shut_down()
     shutil.rmtree(rig.snapshots)
-    _see_stop_and_reset(rig, "No snapshot in", "--fresh-model")
+    see_stop_and_reset(rig, "No snapshot in", "--fresh-model")
     _go_on(rig, "reset")
 
 
@@ -42,7 +47,7 @@ def lose_journal(rig):
     see_new_snapshot(rig)
     _shut_down_and_delete_journal(rig)
     snapshot = newest_snapshot(rig).stem
-    _see_stop_and_reset(rig, f"its journal {rig.journal} is gone", "--skip-lost-input")
+    see_stop_and_reset(rig, f"its journal {rig.journal} is gone", "--skip-lost-input")
     rig.archive_journal()
     _go_on(rig, f"reset to {snapshot}")
 
@@ -50,7 +55,7 @@ def lose_journal(rig):
 def lose_snapshots_and_journal(rig):
     _shut_down_and_delete_journal(rig)
     shutil.rmtree(rig.snapshots)
-    _see_stop_and_reset(rig, "neither a journal nor a snapshot", "--fresh-model")
+    see_stop_and_reset(rig, "neither a journal nor a snapshot", "--fresh-model")
     rig.archive_journal()
     _go_on(rig, "reset")
 
@@ -64,11 +69,10 @@ def _shut_down_and_delete_journal(rig):
 
 def _delete_topic(rig, topic):
     rig.admin.delete_topics([topic])[topic].result()
-    while topic in rig.admin.list_topics(timeout=60).topics:
-        pass
+    rig.cluster.wait_until(lambda metadata: topic not in metadata.topics)
 
 
-def _see_stop_and_reset(rig, cause, way_on):
+def see_stop_and_reset(rig, cause, way_on):
     rig.start()
     for replica in rig.replicas:
         rig.see_exit(replica, 1)

@@ -4,19 +4,22 @@ from collections import defaultdict
 
 import msgspec
 
-from levbag.config.schema import InputConfig
+from levbag.events.challenger import Challenger
+from levbag.events.contest import Contest
 from levbag.events.event import Event
 from levbag.events.learner import Learner
-from levbag.service.snapshots.snapshot import Snapshot, digest
+from levbag.service.facts import Blueprint
+from levbag.service.lineup import newcomers
+from levbag.service.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
-from levbag_core.settings import Settings
-from tests.faults.evidence import digest_of_waiting
+from tests.faults.evidence import digest_of_waiting, lineup
 
 
 class Replay:
     def __init__(self, evidence):
         self._evidence = evidence
-        self._learner = None
+        self._learner, self._challengers = None, {}
+        self._imports = iter(evidence.imports)
         self._entries, self._slots = {}, {}
         self._sequence = 0
 
@@ -39,6 +42,8 @@ class Replay:
     def _digest(self, part):
         if part == "model":
             return digest(self._learner.export())
+        if part == "challengers":
+            return str(sorted(digests(self._exported_challengers()).items()))
         return digest_of_waiting(self._entries, self._slots)
 
     def _apply(self, batch):
@@ -48,8 +53,10 @@ class Replay:
         for index, fact in enumerate(batch["facts"]):
             match fact["type"]:
                 case "learned":
+                    contest = Contest(self._learner, self._challengers.values())
                     for event in msgspec.convert(fact["events"], list[Event]):
-                        self._learner.learn(event)
+                        contest.learn(event)
+                    contest.flush()
                 case "held":
                     self._entries |= fact["entries"]
                     self._slots[fact["deadline"], self._sequence, index] = list(fact["entries"])
@@ -66,21 +73,34 @@ class Replay:
             self._learner.earlier = batch["cursor"]["earlier"]
 
     def _cross(self, barrier):
-        blueprint = barrier["blueprint"]
-        inputs = InputConfig.model_validate(blueprint["input"])
+        blueprint = msgspec.convert(barrier["blueprint"], Blueprint)
+        inputs, window = blueprint.input_config, blueprint.window
         if barrier["snapshot"] is None:
-            self._learner = Learner(Settings(**blueprint["model"]), inputs)
+            learned = Learner(blueprint.settings, inputs).export()
+            challengers = newcomers(blueprint, barrier["since"])
         else:
             data = self._evidence.barrier_snapshots[barrier["snapshot"]]
-            learned = Snapshot.from_state(archive.unpack(data)).learner
-            if {digest(learned), barrier["checksum"]} != {self._meant_by(barrier["cause"])}:
+            _, learned, challengers = Snapshot.from_state(archive.unpack(data))
+            meant = self._meant_by(barrier["cause"])
+            if lineup(learned, challengers) != meant or barrier["checksum"] != digest(learned):
                 yield f"barrier to the wrong model: {barrier['cause']}"
-            self._learner = Learner.restore(learned, inputs)
-        self._learner.start_window(blueprint["window"])
+        self._learner = Learner.restore(learned, inputs)
+        self._challengers = {
+            name: Challenger(name, state, inputs, window) for name, state in challengers.items()
+        }
+        for contender in (self._learner, *self._challengers.values()):
+            contender.start_window(window)
 
     def _meant_by(self, cause):
-        """The digest of the model that a swap should go on from, so that it hides no error."""
-        if cause == "changed config":
-            return self._digest("model")
-        snapshot = cause.split()[-1]
-        return next((one.digest for one in self._evidence.sightings if one.where == snapshot), None)
+        """The models that a swap should go on from, so that it hides no error."""
+        if cause.startswith(("rollback to", "reset to")):
+            return self._evidence.lineups.get(cause.split()[-1])
+        models = lineup(self._learner.export(), self._exported_challengers())
+        if cause == "import":
+            models["champion"] = next(self._imports)
+        elif cause.startswith("promotion of"):
+            models["champion"], models["former"] = models.pop(cause.split()[-1]), models["champion"]
+        return models
+
+    def _exported_challengers(self):
+        return {name: challenger.export() for name, challenger in self._challengers.items()}

@@ -4,7 +4,7 @@ import json
 import random
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from confluent_kafka import TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -12,49 +12,57 @@ from confluent_kafka.admin import AdminClient
 from tests.faults.archivist import Archivist
 from tests.faults.evidence import DeadLetter, Evidence, Input, sight_store
 from tests.faults.launcher import TrappedService
-from tests.faults.traffic import Traffic
+from tests.faults.pauses import LONGEST
+from tests.faults.traffic import EXPIRED, Traffic
 from tests.faults.traps import Traps
+from tests.faults.watcher import Watcher
+from tests.support.cluster import PROMPT_CLIENT
 from tests.support.forked import Forked
 from tests.support.topics import committed_reader, create_topic, read_committed, unique_name
 
 PATIENCE = 90  # seconds, for anything that should happen
 MAX_WAIT = 6  # seconds: shorter than an outage, so that one has the chance to expire something
 SURE_WAIT = 1
+SHORT_SESSION = {"session.timeout.ms": 1500}
 READY = ("leading", "standby")
 
 
 class Rig:
-    """A context manager. `broker` is the process behind `bootstrap`, for faults that hurt it."""
+    """A context manager. `kafka` has properties for the service's config."""
 
-    def __init__(self, bootstrap, folder, seed, broker=None):
-        self.bootstrap, self.folder, self.broker = bootstrap, folder, broker
+    CHALLENGERS = {"rival": {"members": 2, "seed": 2}}  # noqa: RUF012
+
+    def __init__(self, cluster, folder, seed, kafka=SHORT_SESSION):
+        self.cluster, self.folder, self._kafka = cluster, folder, kafka
+        self.bootstrap = bootstrap = cluster.bootstrap
         self.random = random.Random(seed)
         self.name = unique_name("faults")
         self.events = [f"{self.name}-web", f"{self.name}-shop"]
         self.labels = f"{self.name}-labels"
         self.journal = f"{self.name}-journal"
         partitions = {self.events[0]: 3, self.events[1]: 1, self.labels: 2}
-        self.traffic = Traffic(bootstrap, self.events, self.labels, partitions, seed)
-        self.traps = Traps(folder / "traps")
         self.evidence = Evidence([self.labels], SURE_WAIT)
+        self.traffic = Traffic(
+            bootstrap, self.events, self.labels, partitions, seed, self.evidence.sent
+        )
+        self.traps = Traps(folder / "traps")
         self.swaps = ["first start"]  # the causes of the barriers that were asked for
         self.mount = folder / "mount"  # the replicas' way to the snapshots
         self.snapshots = folder / "snapshots" / self.name
         self.replicas = [TrappedService(self._config(), folder / n, self.traps) for n in "ab"]
-        self.admin = AdminClient(
-            {"bootstrap.servers": bootstrap, "reconnect.backoff.max.ms": 200, "log_level": 0}
-        )
-        self.archivist = None
-        self._up = set()  # the replicas that have no reason to end
+        self.admin = AdminClient({"bootstrap.servers": bootstrap, **PROMPT_CLIENT})
+        self.archivist = self._watcher = None
+        self.services = set()  # the processes that have no reason to end
         self._cleanup = ExitStack()
 
     def _config(self):
         return {
             "name": self.name,
-            "kafka": {"bootstrap.servers": self.bootstrap, "session.timeout.ms": 1500},
+            "kafka": {"bootstrap.servers": self.bootstrap, **self._kafka},
             "topics": {"events": self.events, "labels": [self.labels]},
             "late_labels": {"max_wait": MAX_WAIT},
             "model": {"members": 3},
+            "challengers": self.CHALLENGERS,
             "metrics": {"window": 100},
             "snapshots": {"url": str(self.mount), "every": "500ms", "keep": 4},
         }
@@ -71,6 +79,10 @@ class Rig:
             self.start()
             self.wait_until(self.roles, "a first leader", 3 * PATIENCE)  # It may have to compile.
             self.archive_journal()
+            self._watcher = Watcher(
+                self.bootstrap, f"{self.name}-predictions", self.evidence.answered
+            )
+            cleanup.callback(self._watcher.close)
             self.traffic.start()
             cleanup.callback(self.traffic.abandon)
             self.settle()
@@ -81,8 +93,12 @@ class Rig:
         self._cleanup.close()
 
     def create_input(self, topic):
-        stamped_by_the_broker = {"message.timestamp.type": "LogAppendTime"}
-        create_topic(self.bootstrap, topic, self.traffic.partitions[topic], stamped_by_the_broker)
+        partitions, replicas = self.traffic.partitions[topic], len(self.cluster.brokers)
+        config = {
+            "message.timestamp.type": "LogAppendTime",
+            "min.insync.replicas": min(2, replicas),
+        }
+        create_topic(self.bootstrap, topic, partitions, config, replicas)
 
     def archive_journal(self):
         (answer,) = self.admin.describe_topics(TopicCollection([self.journal])).values()
@@ -95,8 +111,8 @@ class Rig:
     def start(self):
         """Starts the replicas that are down."""
         for replica in self.replicas:
-            if replica not in self._up:
-                self._up.add(replica.start())
+            if replica not in self.services:
+                self.services.add(replica.start())
 
     def kill(self, *replicas):
         self._end(replicas, signal.SIGKILL, -signal.SIGKILL)
@@ -113,7 +129,7 @@ class Rig:
         self.evidence.sightings += [sight_store(one.state_dir / "waiting") for one in recovered]
 
     def see_exit(self, replica, status):
-        self._up.discard(replica)
+        self.services.discard(replica)
         assert replica.wait(PATIENCE) == status, replica.log()[-3000:]
 
     def caught_at(self, step):
@@ -152,6 +168,28 @@ class Rig:
     def calm(self):
         """Between two faults."""
         self.settle()
+        self.see_answers()
+
+    def see_answers(self):
+        """Waits for the prediction of every event sent so far."""
+        waiting = set(self.evidence.sent.copy()) - set(self.evidence.answered.copy())
+        self.wait_until(lambda: self._watcher.has_seen(waiting), "predictions")
+
+    def see_serving(self):
+        """Until events sent from now on are answered too, and every process says it is ready."""
+        for _ in range(2):
+            time.sleep(0.5)
+            self.see_answers()
+        self.wait_until(
+            lambda: all(one.metric("levbag_ready") for one in self.services), "readiness", LONGEST
+        )
+
+    @contextmanager
+    def outage(self):
+        """For as long as a fault leaves nothing that could serve. That time counts in no pause."""
+        start = time.monotonic()
+        yield
+        self.evidence.outages.append((start, time.monotonic()))
 
     def see_commits(self):
         enough = len(self.archivist.entries) + 3
@@ -169,7 +207,7 @@ class Rig:
         """Returns the condition's first true value. Fails if a replica ends by itself."""
         deadline = time.monotonic() + timeout
         while True:
-            ended = [replica for replica in self._up if not replica.running]
+            ended = [replica for replica in self.services if not replica.running]
             if value := condition():
                 return value
             assert self.archivist is None or self.archivist.position >= 0
@@ -179,10 +217,10 @@ class Rig:
             time.sleep(0.05)
 
     def _stacks(self):
-        for replica in self._up:
+        for replica in self.services:
             replica.process.send_signal(signal.SIGUSR1)
         time.sleep(1)
-        return "\n".join(f"{one.log_file}:\n{one.log()[-12_000:]}" for one in self._up)
+        return "\n".join(f"{one.log_file}:\n{one.log()[-12_000:]}" for one in self.services)
 
     def bounds(self, topic):
         """The first offset of a topic's first partition, and the one after its last."""
@@ -202,6 +240,8 @@ class Rig:
         ends = {}
         for topic in self.traffic.partitions:
             for message in read_committed(self.bootstrap, topic):
+                if message.value() == EXPIRED:  # A killed broker can forget that it deleted it.
+                    continue
                 source = (topic, message.partition(), message.offset())
                 self.evidence.inputs.add(Input(source, message.timestamp()[1], message.value()))
                 ends[topic, str(message.partition())] = message.offset() + 1

@@ -2,21 +2,20 @@
 
 import signal
 import time
-from functools import partial
 
-from confluent_kafka import OFFSET_END, TopicPartition
-
-from tests.faults import steps, upsets
+from tests.faults import brokers, losses, steps, upsets
+from tests.faults.campaign import deck_of
 from tests.faults.launcher import TrappedService
 from tests.faults.rig import MAX_WAIT, Rig
 from tests.faults.traps import Traps
-from tests.support.topics import send
 
 TRANSACTION_TIMEOUT = 3  # seconds for which a dead scorer's open transaction holds up its readers
 
 
 class SplitRig(Rig):
     """It starts and ends with `role: all`. In between there are three scorers and two learners."""
+
+    CHALLENGERS = {}  # noqa: RUF012
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -58,13 +57,14 @@ class SplitRig(Rig):
             self.settle()
 
     def start_scorers(self):
-        self._up |= {scorer.start() for scorer in self.scorers if scorer not in self._up}
+        self.services |= {scorer.start() for scorer in self.scorers if scorer not in self.services}
         self.wait_until(lambda: all(one.phase() == "scoring" for one in self.scorers), "scorers")
 
     def calm(self):
         self.settle()
         self.start_scorers()
         self.see_predictions(*self.scorers)
+        self.see_answers()
 
     def see_predictions(self, *services):
         before = {service: service.status()["predictions"] for service in services}
@@ -137,8 +137,9 @@ def abort_scorers_transaction(rig):
 
 def outlast_max_wait_without_scorers(rig):
     """Labels go on coming, and must wait for their events."""
-    rig.stop(*rig.scorers)
-    time.sleep(MAX_WAIT + 2)
+    with rig.outage():
+        rig.stop(*rig.scorers)
+        time.sleep(MAX_WAIT + 2)
 
 
 def outlast_max_wait_without_learners(rig):
@@ -155,15 +156,29 @@ def unite_and_split(rig):
 def expire_input_unscored(rig):
     rig.drain()
     rig.stop(*rig.scorers)
-    topic, (scorer, *_) = rig.random.choice(rig.events), rig.scorers
-    send(rig.bootstrap, topic, [{"id": "never read", "x": 0}], partitions=[0])
-    (deleted,) = rig.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
-    deleted.result()
-    rig.see_exit(scorer.start(), 1)
-    assert "deleted unread. To accept the loss and go on, run `levbag reset" in scorer.log()
-    assert rig.command("reset", "--skip-lost-input").wait(60) == 0
-    rig.wait_until(lambda: any("Skipped" in one.log() for one in rig.replicas), "the reset")
+    losses.send_and_expire(rig)
+    rig.see_exit(rig.scorers[0].start(), 1)
+    _reset_for(rig, rig.scorers[0], "were deleted unread")
     rig.traffic.start()
+
+
+def truncate_scorers_input(rig):
+    with brokers.truncated_input(rig, freeze=rig.scorers) as cause:
+        for scorer in rig.scorers:  # Each in turn is given the partition.
+            rig.see_exit(scorer, 1)
+        _reset_for(rig, rig.scorers[0], cause)
+        rig.start_scorers()
+
+
+def _reset_for(rig, scorer, cause):
+    def resets():
+        return sum(replica.log().count("Skipped") for replica in rig.replicas)
+
+    assert cause in scorer.log()
+    assert "run `levbag reset --skip-lost-input`" in scorer.log()
+    before = resets()
+    assert rig.command("reset", "--skip-lost-input").wait(60) == 0
+    rig.wait_until(lambda: resets() > before, "the reset")
 
 
 _PLAIN = [
@@ -175,19 +190,20 @@ _PLAIN = [
     outlast_max_wait_without_learners,
     unite_and_split,
     expire_input_unscored,
+    truncate_scorers_input,
     upsets.kill_leader,
     upsets.freeze_leader,
-    upsets.stop_broker,
-    upsets.kill_broker,
+    brokers.kill_broker_and_leader,
+    brokers.kill_two_brokers,
+    brokers.restart_brokers_in_turn,
+    brokers.freeze_broker,
+    brokers.reassign_partitions,
     upsets.add_partitions,
 ]
-_AT_STEPS = {
+_VARIED = {
     kill_scorer_at: [steps.SENT, steps.UNCOMMITTED, steps.COMMITTED],
     freeze_scorer_at: [steps.UNBEGUN, steps.UNCOMMITTED],
     upsets.kill_leader_at: [steps.UNCOMMITTED, steps.COMMITTED],
+    brokers.kill_broker: brokers.ROLES,
 }
-FAULTS = {fault.__name__: fault for fault in _PLAIN} | {
-    f"{fault.__name__} {step}": partial(fault, step=step)
-    for fault, its_steps in _AT_STEPS.items()
-    for step in its_steps
-}
+FAULTS = deck_of(_PLAIN, _VARIED)

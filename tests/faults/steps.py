@@ -19,6 +19,7 @@ UNBEGUN = Step("before", "kafka.writer", "Writer.commit")  # Only the group can 
 UNSENT = Step("before", "service.term", "Term.commit")
 UNFENCED = Step("before", "service.replica", "Replica._fence")
 UNSTORED = Step("before", "service.snapshots.store", "SnapshotStore.save")
+SWAPPED = Step("after", "service.swaps", "Swaps._swap_to")
 STORE_EMPTIED = Step("after", "late.store", "WaitingStore.start_again")
 
 COMMIT = [
@@ -46,7 +47,7 @@ RECOVERY = [
 ]
 SWAP = [
     Step("before", "service.swaps", "Swaps._swap_to"),
-    Step("after", "service.swaps", "Swaps._swap_to"),
+    SWAPPED,
     Step("after", "service.leader", "Leader._commit_swap"),
 ]
 ALL = [UNBEGUN, *COMMIT, *SNAPSHOT, *RECOVERY, *SWAP]

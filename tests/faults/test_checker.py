@@ -2,17 +2,21 @@
 
 import json
 import pickle
+import time
+from types import SimpleNamespace
 
 import pytest
 
-from tests.faults import checker, steps, traps, upsets
+from tests.faults import checker, pauses, steps, swaps, traps
 from tests.faults.rig import Rig
 
 
 @pytest.fixture(scope="module")
 def pickled_evidence(bootstrap, tmp_path_factory):
-    with Rig(bootstrap, tmp_path_factory.mktemp("rig"), seed=0) as rig:
-        upsets.kill_config_change_at(rig, steps.SWAP[0])
+    one_broker = SimpleNamespace(bootstrap=bootstrap, brokers=[1])
+    with Rig(one_broker, tmp_path_factory.mktemp("rig"), seed=0) as rig:
+        rig.evidence.faults.append(("a kill", time.monotonic()))
+        swaps.kill_config_change_at(rig, steps.SWAP[0])
         rig.settle()
         rig.wait_until(lambda: any(rig.evidence.facts("released")), "a deadline")
         return pickle.dumps(rig.finish())
@@ -42,7 +46,7 @@ def first_learned(evidence):
 def test_a_sound_run_passes_and_has_something_of_each_kind(evidence):
     assert checker.problems(evidence) == []
     assert evidence.dead_letters
-    assert {sighting.part for sighting in evidence.sightings} == {"model", "waiting"}
+    assert {sighting.part for sighting in evidence.sightings} == {"model", "challengers", "waiting"}
 
 
 @pytest.mark.parametrize(
@@ -85,6 +89,21 @@ def test_learning_in_another_order_fails(evidence):
     for fact in evidence.facts("learned"):
         fact["events"].reverse()
     assert "model differs from the replay" in kinds_of_problem(evidence)
+
+
+def test_a_challenger_that_was_scored_on_another_answer_fails(evidence):
+    for fact in evidence.facts("learned"):
+        for *_, served in fact["events"]:
+            served[3] = None
+    assert kinds_of_problem(evidence) == {"challengers differs from the replay"}
+
+
+def test_a_long_pause_fails_unless_nothing_could_serve(evidence):
+    key = max(evidence.answered, key=evidence.answered.get)
+    evidence.answered[key] += pauses.LONGEST
+    assert kinds_of_problem(evidence) == {"pause too long"}
+    evidence.outages.append((evidence.sent[key] - 5, evidence.sent[key] + 15))
+    assert kinds_of_problem(evidence) == set()
 
 
 def test_a_waiting_store_that_is_not_the_journals_fails(evidence):

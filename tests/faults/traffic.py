@@ -10,6 +10,9 @@ from threading import Event
 
 from confluent_kafka import Producer
 
+from tests.support.cluster import PROMPT_CLIENT
+
+EXPIRED = b'{"id": "deleted unread", "x": 0}'
 TICK = 0.06  # seconds
 EVENTS_A_TICK = 5
 LONGEST_DELAY = 0.6  # seconds between an event and its label, either way
@@ -19,12 +22,13 @@ STORIES = {"labeled": 6, "late": 6, "early": 2, "repeated": 2, "never": 2, "stra
 
 
 class Traffic:
-    def __init__(self, bootstrap, events, labels, partitions, seed):
+    def __init__(self, bootstrap, events, labels, partitions, seed, sent):
         self.partitions = partitions  # by topic; more can be added while it flows
+        self._sent = sent  # by id, when each event was given to the client
         self._bootstrap, self._events, self._labels = bootstrap, events, labels
         self._random = random.Random(seed)
         self._serials = itertools.count()
-        self._planned = []  # a heap of (time, serial, topic, partition, value)
+        self._planned = []  # a heap of (time, serial, topic, partition, value, an event's id)
         self._pausing = Event()
         self._abandoned = False
         self._flow = None
@@ -44,35 +48,37 @@ class Traffic:
 
     def _send_until_paused(self):
         producer = Producer(
-            {
-                "bootstrap.servers": self._bootstrap,
-                "enable.idempotence": True,
-                "reconnect.backoff.max.ms": 200,
-                "log_level": 0,
-            }
+            {"bootstrap.servers": self._bootstrap, "enable.idempotence": True, **PROMPT_CLIENT}
         )
         known = dict.fromkeys(self.partitions, 0)  # how many partitions the producer has heard of
         while self._planned or not self._pausing.is_set():
             for _ in range(0 if self._pausing.is_set() else EVENTS_A_TICK):
                 self._plan_story()
             while self._planned and self._planned[0][0] <= time.monotonic():
-                _, _, topic, partition, value = heapq.heappop(self._planned)
+                _, _, topic, partition, value, key = heapq.heappop(self._planned)
                 while partition >= known[topic]:
                     known[topic] = len(producer.list_topics(topic).topics[topic].partitions)
+                if key is not None:
+                    self._sent[key] = time.monotonic()
                 producer.produce(topic, value, partition=partition)
             producer.poll(0)
             time.sleep(TICK)
         while producer.flush(0.1) and not self._abandoned:
             pass
 
-    def _plan_story(self):
-        chance, serial = self._random, next(self._serials)
-        (story,) = chance.choices(list(STORIES), list(STORIES.values()))
+    @staticmethod
+    def example(chance, serial):
+        """An event and its label's record."""
         x, y, colour = chance.random(), chance.gauss(0, 1), chance.choice(["red", "green", "blue"])
         has_drifted = serial // 10_000 % 2
         label = "c" if colour == "red" and y > 0 else "ab"[(x > 0.5) ^ has_drifted]
         event = {"id": f"e{serial}", "x": x, "y": y, "colour": colour}
-        answer = {"id": event["id"], "label": label}
+        return event, {"id": event["id"], "label": label}
+
+    def _plan_story(self):
+        chance, serial = self._random, next(self._serials)
+        (story,) = chance.choices(list(STORIES), list(STORIES.values()))
+        event, answer = self.example(chance, serial)
         event_at, label_at = self._place(chance.choice(self._events)), self._place(self._labels)
         delay = chance.uniform(0, LONGEST_DELAY)
 
@@ -93,6 +99,6 @@ class Traffic:
 
     def _plan(self, delay, place, record):
         value = record if isinstance(record, bytes) else json.dumps(record).encode()
-        heapq.heappush(
-            self._planned, (time.monotonic() + delay, next(self._serials), *place, value)
-        )
+        key = record["id"] if isinstance(record, dict) and "x" in record else None
+        due = time.monotonic() + delay
+        heapq.heappush(self._planned, (due, next(self._serials), *place, value, key))

@@ -68,22 +68,6 @@ def _see_take_over(rig, successor):
     rig.see_commits()
 
 
-def stop_broker(rig):
-    rig.broker.stop()
-    _restart_once_fenced(rig.broker)
-
-
-def kill_broker(rig):
-    rig.broker.kill()
-    _restart_once_fenced(rig.broker)
-
-
-def _restart_once_fenced(broker):
-    """Any sooner, it could coordinate while its partitions have no leader: see docs/faults.md."""
-    broker.controller.wait_until(broker.controller.has_fenced_the_broker, interval=0.1)
-    broker.start()
-
-
 def abort_transaction(rig):
     # A busy machine can cost the leader its session meanwhile, which proves nothing.
     assert any(_abort_is_ridden_out(rig) for _ in range(3)), "no transaction was sent again"
@@ -215,32 +199,3 @@ def add_partitions(rig):
         return rig.archivist.cursor["inputs"][topic]["offsets"].get(str(partitions[topic] - 1))
 
     rig.wait_until(is_read, "a new partition to be read")
-
-
-def kill_rollback_at(rig, step):
-    see_new_snapshot(rig)
-    rig.traps.set(steps.UNSTORED, "hold")  # No more snapshots, so that ours doesn't expire.
-    rig.caught_at(steps.UNSTORED)
-    rig.archivist.look_at_snapshots()
-    snapshot = newest_snapshot(rig).stem
-    rig.see_commits()
-    rig.traps.set(step, "kill")
-    command = rig.command("snapshot", "rollback", snapshot)
-    rig.see_killed_at(step)
-    rig.start()
-    rig.see_swap(f"rollback to {snapshot}")
-    rig.traps.clear(steps.UNSTORED)
-    assert command.wait(60) == 0
-
-
-def kill_config_change_at(rig, step):
-    leader, _ = rig.settle()  # An empty model would only be started again, with nothing carried.
-    rig.wait_until(lambda: leader.status().get("learned"), "a first label")
-    rig.stop(*rig.replicas)
-    for replica in rig.replicas:
-        replica.config["metrics"]["window"] += 1
-    rig.traps.set(step, "kill")
-    rig.start()
-    rig.see_killed_at(step)
-    rig.start()
-    rig.see_swap("changed config")

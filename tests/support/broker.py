@@ -6,7 +6,6 @@
 import argparse
 import base64
 import contextlib
-import re
 import signal
 import subprocess
 import sys
@@ -36,25 +35,34 @@ ONE_NODE = {
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     "auto.create.topics.enable": "false",
+    # A killed broker can register again only once its old session has run out.
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 250,
 }
+
+
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 class KafkaNode(ServerProcess):
     """One Kafka process, whose data, settings and log live in `folder`."""
 
     def __init__(
-        self, folder: Path, properties: Mapping[str, object], java_options: Sequence[str]
+        self,
+        folder: Path,
+        properties: Mapping[str, object],
+        java_options: Sequence[str],
+        cluster_id: str,
     ) -> None:
         self.folder = Path(folder).resolve()
         super().__init__(self.folder / "broker.log")
-        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        self.cluster_id = cluster_id
         self._java_options = java_options
         settings = {
             "controller.listener.names": "CONTROLLER",
             "log.dirs": self.folder / "data",
-            # A killed broker can register again only once its old session has run out.
-            "broker.session.timeout.ms": 4000,
-            "broker.heartbeat.interval.ms": 250,
+            "log.cleaner.dedupe.buffer.size": 8 << 20,  # to fit the small heap
             **properties,
         }
         self.properties = {key: str(value) for key, value in settings.items()}
@@ -72,7 +80,7 @@ class KafkaNode(ServerProcess):
 
     def _format_storage(self, java: Sequence[str], settings: Path) -> None:
         options = [f"--cluster-id={self.cluster_id}", f"--config={settings}"]
-        if "controller" in self.properties["process.roles"]:
+        if "controller.quorum.voters" not in self.properties:
             options.append("--standalone")
         tool = subprocess.run(
             [*java, "kafka.tools.StorageTool", "format", *options], capture_output=True, text=True
@@ -81,27 +89,8 @@ class KafkaNode(ServerProcess):
             raise RuntimeError(f"Kafka could not format its storage:\n{tool.stdout}{tool.stderr}")
 
 
-class Controller(KafkaNode):
-    """For a broker that will be killed, as a cluster's controllers outlive one of its brokers."""
-
-    def __init__(self, folder: Path) -> None:
-        self.address = f"127.0.0.1:{free_port()}"
-        settings = {
-            "process.roles": "controller",
-            "node.id": 0,
-            "listeners": f"CONTROLLER://{self.address}",
-            "advertised.listeners": f"CONTROLLER://{self.address}",
-            "controller.quorum.bootstrap.servers": self.address,
-        }
-        super().__init__(folder, settings, QUICK_START)
-
-    def has_fenced_the_broker(self) -> bool:
-        """Whether the latest change to the broker's registration put it out of service."""
-        return re.findall(r"fenced=(-?1)\b", self.log())[-1:] == ["1"]
-
-
 class LocalBroker(KafkaNode):
-    """A broker that is its own controller, unless it is given one.
+    """A broker that is its own controller.
 
     `properties` are Kafka's own and override ours. They are written at each start, so a test can
     change the attribute between two. For a further listener, extend the defaults:
@@ -115,28 +104,21 @@ class LocalBroker(KafkaNode):
         properties: Mapping[str, object] | None = None,
         *,
         java_options: Sequence[str] = QUICK_START,
-        controller: Controller | None = None,
     ) -> None:
         self.port = port or free_port()
         self.bootstrap = f"127.0.0.1:{self.port}"
-        self.controller = controller
-        quorum = controller.address if controller else f"127.0.0.1:{free_port()}"
-        listeners = f"PLAINTEXT://{self.bootstrap}"
-        if controller is None:
-            listeners += f",CONTROLLER://{quorum}"
+        quorum = f"127.0.0.1:{free_port()}"
+        listeners = f"PLAINTEXT://{self.bootstrap},CONTROLLER://{quorum}"
         settings = {
             **ONE_NODE,
-            "process.roles": "broker" if controller else "broker,controller",
+            "process.roles": "broker,controller",
             "node.id": 1,
             "listeners": listeners,
             "advertised.listeners": listeners,
             "controller.quorum.bootstrap.servers": quorum,
-            "log.cleaner.dedupe.buffer.size": 8 << 20,
             **(properties or {}),
         }
-        super().__init__(folder, settings, java_options)
-        if controller:
-            self.cluster_id = controller.cluster_id
+        super().__init__(folder, settings, java_options, new_cluster_id())
 
 
 def main() -> None:

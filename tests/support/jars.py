@@ -19,12 +19,15 @@ class JavaUnavailable(Exception):
 
 def classpath(pom: Path) -> str:
     """Return a class path of the pom's dependencies, fetching them the first time."""
+    text = pom.read_text()
+    if version := os.environ.get("LEVBAG_TEST_KAFKA"):
+        text = re.sub("(?<=<kafka.version>)[^<]+", version, text)
     _require_java()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "levbag" / "jars"
-    digest = hashlib.sha256(pom.read_bytes()).hexdigest()[:12]
+    digest = hashlib.sha256(text.encode()).hexdigest()[:12]
     folder = cache / f"{pom.name.partition('.')[0]}-{digest}"
     if not folder.is_dir():
-        _fetch(pom, folder)
+        _fetch(pom, text, folder)
     return str(folder / "*")
 
 
@@ -38,7 +41,7 @@ def _require_java() -> None:
         raise JavaUnavailable(f"`java -version` says {banner.strip()!r}: {cure}")
 
 
-def _fetch(pom: Path, folder: Path) -> None:
+def _fetch(pom: Path, text: str, folder: Path) -> None:
     if not shutil.which("mvn"):
         raise JavaUnavailable("mvn is not on the PATH: install Maven")
     print(f"Fetching the jars of {pom.name} into {folder}", file=sys.stderr)
@@ -47,7 +50,7 @@ def _fetch(pom: Path, folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         jars = Path(scratch) / "jars"
         options = ["--batch-mode", "--quiet", "-DincludeScope=runtime", f"-DoutputDirectory={jars}"]
-        shutil.copy(pom, Path(scratch) / "pom.xml")
+        (Path(scratch) / "pom.xml").write_text(text)
         maven = subprocess.run(
             ["mvn", *options, COPY_JARS], cwd=scratch, capture_output=True, text=True
         )

@@ -32,12 +32,18 @@ def unique_name(prefix: str = "test") -> str:
 
 
 def create_topic(
-    bootstrap: str, name: str, partitions: int = 1, config: Mapping[str, object] | None = None
+    bootstrap: str,
+    name: str,
+    partitions: int = 1,
+    config: Mapping[str, object] | None = None,
+    replicas: int = -1,
 ) -> str:
     """Create the topic, wait until the broker lists it, and return its name."""
     admin = AdminClient({"bootstrap.servers": bootstrap})
     settings = {key: str(value) for key, value in (config or {}).items()}
-    admin.create_topics([NewTopic(name, partitions, config=settings)])[name].result(TIMEOUT)
+    admin.create_topics([NewTopic(name, partitions, replicas, config=settings)])[name].result(
+        TIMEOUT
+    )
     _partitions(admin, name, time.monotonic() + TIMEOUT)
     return name
 
@@ -115,7 +121,12 @@ def read_committed(
 
 
 @contextmanager
-def committed_reader(bootstrap: str, topic: str, timeout: float = TIMEOUT) -> Iterator[Consumer]:
+def committed_reader(
+    bootstrap: str,
+    topic: str,
+    timeout: float = TIMEOUT,
+    settings: Mapping[str, object] | None = None,
+) -> Iterator[Consumer]:
     """A `read_committed` consumer at the start of every partition. It reports partitions' ends."""
     settings = {
         "bootstrap.servers": bootstrap,
@@ -125,6 +136,7 @@ def committed_reader(bootstrap: str, topic: str, timeout: float = TIMEOUT) -> It
         "isolation.level": "read_committed",
         "fetch.wait.max.ms": 10,
         "fetch.queue.backoff.ms": 10,
+        **(settings or {}),
     }
     with closing(Consumer(settings)) as consumer:
         partitions = _partitions(consumer, topic, time.monotonic() + timeout)

@@ -1,0 +1,103 @@
+"""Faults in the middle of a change of model. Each change must happen exactly once."""
+
+import json
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from levbag.events.saved import open_trained
+from levbag.service.snapshots.snapshot import digest
+from tests.faults import brokers, steps, upsets
+
+
+def kill_rollback_at(rig, step):
+    with _rollback(rig) as swap:
+        _kill_leader_in(rig, swap, step)
+
+
+def kill_promotion_at(rig, step):
+    with _promotion(rig) as swap:
+        _kill_leader_in(rig, swap, step)
+
+
+def kill_import_at(rig, step):
+    with _import(rig) as swap:
+        _kill_leader_in(rig, swap, step)
+
+
+def kill_broker_during(rig, swap):
+    """When the leader has the new model in memory, and has yet to commit it."""
+    with SWAPS[swap](rig) as (arguments, cause):
+        rig.traps.set(steps.SWAPPED, "hold")
+        victim = brokers.any_broker(rig)
+        command = rig.command(*arguments)
+        rig.caught_at(steps.SWAPPED)
+        victim.kill()
+        rig.traps.clear(steps.SWAPPED)
+        rig.see_swap(cause)
+        assert command.wait(60) == 0
+    rig.see_serving()
+    rig.cluster.restore()
+
+
+def kill_config_change_at(rig, step):
+    leader, _ = rig.settle()  # An empty model would only be started again, with nothing carried.
+    rig.wait_until(lambda: leader.status().get("learned"), "a first label")
+    rig.stop(*rig.replicas)
+    for replica in rig.replicas:
+        replica.config["metrics"]["window"] += 1
+    rig.traps.set(step, "kill")
+    rig.start()
+    rig.see_killed_at(step)
+    rig.start()
+    rig.see_swap("changed config")
+
+
+def _kill_leader_in(rig, swap, step):
+    arguments, cause = swap
+    rig.traps.set(step, "kill")
+    command = rig.command(*arguments)
+    rig.see_killed_at(step)
+    rig.start()
+    rig.see_swap(cause)
+    assert command.wait(60) == 0
+
+
+@contextmanager
+def _rollback(rig):
+    """Each of these three yields a command's arguments, and the cause that its barrier gives."""
+    upsets.see_new_snapshot(rig)
+    snapshot = upsets.newest_snapshot(rig).stem
+    assert rig.command("snapshot", "pin", snapshot).wait(60) == 0
+    rig.archivist.look_at_snapshots()
+    rig.see_commits()
+    since = datetime.now(UTC)
+    drop = rig.random.choice([(), ("--drop-labels-since", since.isoformat())])
+    yield ("snapshot", "rollback", snapshot, *drop), f"rollback to {snapshot}"
+    if drop:  # A label that was sent a moment before may have been read after.
+        rig.evidence.drops.append((since.timestamp() - 2, time.time()))
+    assert rig.command("snapshot", "unpin", snapshot).wait(60) == 0
+
+
+@contextmanager
+def _promotion(rig):
+    leader, _ = rig.settle()
+
+    def trained():
+        return [name for name, one in leader.status()["challengers"].items() if one["learned"] > 50]
+
+    name = rig.random.choice(rig.wait_until(trained, "a challenger that has learned"))
+    yield ("promote", name), f"promotion of {name}"
+
+
+@contextmanager
+def _import(rig):
+    history, model = rig.folder / "history.jsonl", rig.folder / "trained.levbag"
+    examples = (rig.traffic.example(rig.random, serial) for serial in range(300))
+    history.write_text("".join(f"{json.dumps(event | answer)}\n" for event, answer in examples))
+    assert rig.command("evaluate", history, "--save", model).wait(60) == 0
+    rig.evidence.imports.append(digest(open_trained(model.read_bytes()).learner))
+    yield ("snapshot", "import", model), "import"
+
+
+SWAPS = {"a rollback": _rollback, "a promotion": _promotion, "an import": _import}
