@@ -125,7 +125,10 @@ class Reader:
         return records
 
     def truncations(self, positions: Mapping[Partition, Position]) -> dict[Partition, int]:
-        """For each log that was cut before its position, where. Call it on an idle reader."""
+        """For each log that was cut before its position, where. Call it on a new reader.
+
+        One that knows the topics would fetch at once, and find a short log merely out of range.
+        """
         found, deadline = {}, time.monotonic() + TIMEOUT
         self.go_on_from({at: one for at, one in positions.items() if one.epoch != NO_EPOCH})
         try:

@@ -31,7 +31,7 @@ _AFTER_A_COMMIT = {
 _PATIENCE = 5  # seconds
 _GROUP_TRY = 0.2  # seconds
 _NO_PARTITION = 2**31 - 1
-_LONGEST_TIMEOUT = 2**31 - 1  # milliseconds
+_LONGEST_TIMEOUT = 2**31 - 1000  # milliseconds, with room for the client's own sums
 
 Granted = set[str] | None  # what we may do with a resource; None if the broker won't say
 

@@ -18,7 +18,6 @@ from levbag.kafka.reader import Partition, Position, Reader
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
-_FRAMING_BYTES = 128  # Kafka's own, around a batch of one record
 _PAUSE = 0.05  # seconds before the next: enough to hear of the rebalance that refused our offsets
 _LOOK_EVERY = 0.25  # seconds
 _OFFSETS_AFTER_RECORDS = 2.0  # seconds
@@ -61,7 +60,7 @@ class Writer:
         on_abort: Callable[[], None],
         batch_bytes: int,
     ) -> None:
-        self.largest_record = batch_bytes - _FRAMING_BYTES
+        self.batch_bytes = batch_bytes
         self._journal = journal
         self._inputs = inputs
         self._journal_end = 0

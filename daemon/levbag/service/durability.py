@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from levbag.config.schema import Config
-from levbag.kafka.conditions import Denied
+from levbag.errors import Failure
 from levbag.kafka.replication import MIN_IN_SYNC, SAFE_FACTOR, SAFE_IN_SYNC, UNCLEAN_ELECTION
 from levbag.kafka.topics import Topic, Topics
 
@@ -45,7 +45,7 @@ class Durability(NamedTuple):
 
 def review(config: Config, topics: Topics, found: Mapping[str, Topic]) -> Durability:
     """Of the topics that others write, only the number of replicas is our concern."""
-    with suppress(Denied):
+    with suppress(Failure):  # We lack the right, or a managed service keeps them to itself.
         found = {**found, **topics.describe(_INTERNAL)}
     others = {*config.input_topics, *_INTERNAL}
     return Durability(

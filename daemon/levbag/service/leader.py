@@ -5,7 +5,6 @@ import time
 from levbag.errors import Failure, TryLater
 from levbag.kafka.election import Election
 from levbag.kafka.writer import Outgoing
-from levbag.late.dropping import LabelFilter
 from levbag.late.intake import Direct, Learning
 from levbag.service.context import Context
 from levbag.service.control import ControlTail
@@ -88,7 +87,7 @@ class Leader:
         self._context.monitor.count_published(*turn.published)
         self._reporter.handed_over += turn.handed_over
         self._reporter.show(term.state)
-        self._room.count(join, turn.filter.dropped if isinstance(turn, DroppingTurn) else 0)
+        self._room.count(join, turn.dropped_labels)
         turn.count(term.metrics)
 
     def _new_turn(self, desk: Desk, champion: Champion, intake: Learning) -> LeaderTurn:
@@ -96,10 +95,7 @@ class Leader:
         cursor.unread = still_unread(cursor, [*config.input_topics, config.handover_topic])
         if cursor.unread is None:
             return LeaderTurn(desk, champion, intake, cursor.generation, inputs)
-        filtered = LabelFilter(intake, inline=config.join is not None and config.join.inline)
-        turn = DroppingTurn(desk, champion, filtered, cursor.generation, inputs)
-        turn.unread, turn.filter = cursor.unread, filtered
-        return turn
+        return DroppingTurn(desk, champion, intake, cursor, inputs)
 
     def _obey(self, timeout: float = 0) -> bool:
         """Returns whether there was any command."""

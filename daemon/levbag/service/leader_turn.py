@@ -38,6 +38,11 @@ class LeaderTurn(Turn):
             self._take_over(parcel)
         super().take(records)
 
+    @property
+    def dropped_labels(self) -> int:
+        """How many it has dropped for a rollback."""
+        return 0
+
     def count(self, metrics: Metrics) -> None:
         super().count(metrics)
         for name, (learner, before) in self._challengers.items():

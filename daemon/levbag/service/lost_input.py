@@ -1,7 +1,7 @@
 """Input that Kafka has lost: noticing it, and finding the first record that is left."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 
 from levbag.errors import Failure
 from levbag.kafka.conditions import OffsetGone
@@ -15,9 +15,9 @@ class LossCheck:
     The fetch itself finds that out, so a partition whose broker is down holds up no other.
     """
 
-    def __init__(self, reader: Reader, idle_reader: Reader) -> None:
+    def __init__(self, reader: Reader, new_reader: Callable[[], Reader]) -> None:
         self._reader = reader
-        self._idle_reader = idle_reader
+        self._new_reader = new_reader
         self._opened_at: dict[Partition, int] = {}
 
     def open(self, positions: Mapping[Partition, Position]) -> None:
@@ -37,10 +37,12 @@ class LossCheck:
 
     def ways_on(self, positions: Mapping[Partition, Position]) -> dict[Partition, int]:
         """For each partition that can't be read from its position, the offset to read instead."""
-        truncations = self._idle_reader.truncations(positions)
+        with closing(self._new_reader()) as reader:
+            truncations = reader.truncations(positions)
+            bounds = {partition: reader.bounds(partition) for partition in positions}
         found = {}
-        for partition, (offset, _) in positions.items():
-            first, end = self._idle_reader.bounds(partition)
+        for partition, (first, end) in bounds.items():
+            offset = positions[partition].offset
             if (to := max(min(truncations.get(partition, offset), end), first)) != offset:
                 found[partition] = to
         return found
@@ -52,7 +54,8 @@ class LossCheck:
                 f"Kafka has truncated {where} to offset {gone.truncated_at}, and we had read it to "
                 f"{offset}, so any records there now are new and unanswered"
             )
-        first, end = self._idle_reader.bounds(gone.partition)
+        with closing(self._new_reader()) as reader:
+            first, end = reader.bounds(gone.partition)
         if offset < first:
             raise lost(f"Offsets {offset} to {first - 1} of {where} were deleted unread")
         if offset > end:

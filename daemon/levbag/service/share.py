@@ -67,7 +67,7 @@ class Share:
         self.membership = context.membership()
         self._reader = reader
         self.idle_reader = context.reader()  # On a busy one, each question waits for a fetch.
-        self.losses = LossCheck(reader, self.idle_reader)
+        self.losses = LossCheck(reader, context.reader)
         self._lookup = OffsetLookup(self.group)
         self.starts: Offsets = {}  # of partitions that are ours and not yet open
 

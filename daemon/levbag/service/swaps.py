@@ -66,7 +66,7 @@ class Swaps:
             running = ", ".join(champion.challengers if champion else ()) or "none"
             raise Failure(
                 f"No challenger {quoted(name)} is running; those that are: {running}. One that "
-                "was promoted is the champion now, and a new one starts with a restart."
+                "was promoted has left the shadow. A new or changed entry starts with a restart."
             )
         if not champion.challengers[name].learner.learned:
             raise Failure(f"The challenger {name} has learned nothing yet. Wait for labels.")

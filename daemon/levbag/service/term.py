@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from levbag.events.outputs import FRAMING_BYTES
 from levbag.kafka.writer import Outgoing, Transaction, Writer
 from levbag.late.store import WaitingStore
 from levbag.monitoring.metrics import Metrics
@@ -36,7 +37,7 @@ class Term:
             state.cursor.waiting_from = self.waiting.needed_from()
         needs = (self.schedule.needed_from(state), state.cursor.waiting_from)
         batch = Batch(state.cursor, min(need for need in needs if need is not None), facts)
-        parts = pack(batch, self.writer.largest_record)
+        parts = pack(batch, self.writer.batch_bytes - FRAMING_BYTES)
         state.position = self.writer.commit(Transaction(parts, records, progress))
         start = state.position - len(parts)  # as a follower will find it
         self.waiting.apply(facts, state.cursor.sequence, start, state.position)

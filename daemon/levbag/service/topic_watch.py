@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from levbag.errors import TryLater
 from levbag.kafka.conditions import Denied
@@ -71,8 +72,9 @@ class TopicWatch:
                 monitor.connected = True
                 monitor.show_problem("kafka", None)
                 self._checked()
-                self._review_if_due()
                 self._trim()
+                with suppress(TryLater):  # It is only advice, so it makes no replica unready.
+                    self._review_if_due()
             except Denied as error:
                 if self._throttle.allows("denied"):
                     _log.error(str(error))
@@ -87,8 +89,8 @@ class TopicWatch:
         if time.monotonic() < self._review_at:
             return
         context, known = self._context, self._context.monitor.status()["warnings"]
-        durability = review(context.config, context.topics, self._latest)
         self._review_at = time.monotonic() + _REVIEW_EVERY
+        durability = review(context.config, context.topics, self._latest)
         for warning in durability.warnings:
             if warning not in known:
                 _log.warning(warning)

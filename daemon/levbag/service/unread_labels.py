@@ -11,8 +11,12 @@ from levbag.errors import TryLater
 from levbag.kafka.reader import Partition, Record
 from levbag.kafka.topics import Topics
 from levbag.late.dropping import LabelFilter
+from levbag.late.intake import Learning
+from levbag.service.desk import Desk
 from levbag.service.facts import Cursor, Unread
+from levbag.service.inputs import Inputs
 from levbag.service.leader_turn import LeaderTurn
+from levbag.service.state import Champion
 
 _SURVEY_TIMEOUT = 3.0  # seconds; serving pauses meanwhile
 
@@ -42,16 +46,25 @@ def still_unread(cursor: Cursor, topics: Iterable[str]) -> Unread | None:
 class DroppingTurn(LeaderTurn):
     """A leader's turn that drops the labels of the records before the marks in `unread`."""
 
-    unread: Unread
-    filter: LabelFilter  # which is also its intake
+    def __init__(
+        self, desk: Desk, champion: Champion, intake: Learning, cursor: Cursor, inputs: Inputs
+    ) -> None:
+        assert cursor.unread is not None
+        self._unread = cursor.unread
+        self._filter = LabelFilter(intake, desk.has_inline_labels)
+        super().__init__(desk, champion, self._filter, cursor.generation, inputs)
+
+    @property
+    def dropped_labels(self) -> int:
+        return self._filter.dropped
 
     def take(self, records: list[Record]) -> None:
         for until, run in groupby(records, self._drops_until):
-            self.filter.drops_until = until
+            self._filter.drops_until = until
             super().take(list(run))
 
     def _drops_until(self, record: Record) -> float:
-        if record.offset < self.unread.ends.get(record.topic, {}).get(record.partition, 0):
+        if record.offset < self._unread.ends.get(record.topic, {}).get(record.partition, 0):
             return math.inf
         # What a scorer had yet to read comes later, with a timestamp but without its offset.
-        return self.unread.time if record.topic == self._desk.config.handover_topic else -math.inf
+        return self._unread.time if record.topic == self._desk.config.handover_topic else -math.inf

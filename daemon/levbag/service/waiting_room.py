@@ -112,8 +112,8 @@ class WaitingRoom:
         count = cursor.waiting.labels + cursor.sweep.attached
         at_least = "" if cursor.sweep.next_id is None else "At least "
         return join.close(), (
-            f"{at_least}{_labels(count)} still wait{'s' * (count == 1)} to be learned. Bad ones "
-            "among them, or still unread in Kafka, would poison the model again: to forget them, "
+            f"{at_least}{_labels(count)} still wait{'s' * (count == 1)} to be learned. Bad labels "
+            "that wait, or are unread in Kafka, would poison the model again: to forget them, "
             "roll back again with --drop-labels-since TIME."
         )
 
