@@ -35,8 +35,10 @@ def check_surroundings(context: Context) -> Iterator[str]:
         names = ", ".join(plan.name for plan in plans)
         yield f"ok  The service will create {names}, with {plans[0].replication.factor} replica(s)"
     kept = check_kept(config, context.topics, found)
+    defaults = context.topics.cluster(config.journal_topic).defaults
     planned = {
-        plan.name: risks_of(plan.replication.factor, plan.replication.config) for plan in plans
+        plan.name: risks_of(plan.replication.factor, {**defaults, **plan.settings})
+        for plan in plans
     }
     durability = Durability({**review(config, context.topics, found).risks, **planned})
     for name in kept:
