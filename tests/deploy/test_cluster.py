@@ -109,7 +109,7 @@ def test_the_released_chart_upgrades_to_this_one_and_back(helm, cluster, tmp_pat
     before = workloads(cluster, namespace)
 
     # With this flag the templates get none of the newer values, not even their defaults.
-    deploy(helm, "upgrade", namespace, flags=["--reuse-values"])
+    deploy(helm, "upgrade", namespace, flags=["--reuse-values", "--set-string=image.tag=0.1.0"])
     assert workloads(cluster, namespace) == before
     scaler = f"/apis/keda.sh/v1alpha1/namespaces/{namespace}/scaledobjects/fraud-levbag-scorer"
     (trigger,) = cluster.get(scaler)["spec"]["triggers"]

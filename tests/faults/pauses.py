@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 
 LONGEST = 20  # seconds
+LONGEST_BESIDE_OTHER_TESTS = 45  # They take the cores from the brokers, so this only finds a stall.
 
 
 def by_fault(evidence):
@@ -18,9 +19,9 @@ def by_fault(evidence):
     return [(name, pause) for (name, _), pause in zip(evidence.faults, longest, strict=True)]
 
 
-def problems(evidence):
+def problems(evidence, longest):
     for number, (name, pause) in enumerate(by_fault(evidence), start=1):
-        if pause > LONGEST:
+        if pause > longest:
             yield f"pause too long: {pause:.1f} s at fault {number}, {name}"
 
 

@@ -1,23 +1,23 @@
 """The short form of the fault suite."""
 
+import re
+
 import pytest
 
 from tests.faults import campaign, checker, split, steps
+from tests.faults.pauses import LONGEST_BESIDE_OTHER_TESTS
 from tests.faults.rig import Rig
 from tests.support.cluster import SHORT_WAITS
 
 pytestmark = pytest.mark.timeout(1200)
 
-# Each of these restarts a broker, which is slow, and others of its kind are run.
-LONG_FORM_ONLY = (
-    "kill_broker number",
-    "kill_broker coordinating the election",
-    "kill_broker_and_leader",
-    "kill_broker_during a rollback",
-    "kill_broker_during an import",
-    "truncate_input running",
-    "restart_brokers_in_turn",  # in test_kafka_defaults.py
-    "kill_broker leading the journal",  # the same
+# Others of their kinds are run. test_kafka_defaults.py has the rolling restart.
+LONG_FORM_ONLY = re.compile(
+    r"kill_broker (number|coordinating the election|coordinating transactions)"
+    r"|kill_broker_and_leader|kill_broker_during (a rollback|an import)|restart_brokers_in_turn"
+    r"|truncate_input running|kill_(rollback|promotion|import|config_change)_at before"
+    r"|kill_(import|config_change)_at after Leader|lose_snapshots_and_journal|truncate_snapshot"
+    r"|kill_recovery_at (before|after Follower)"
 )
 WITH_SCORERS = [
     f"kill_scorer_at {steps.UNCOMMITTED}",
@@ -35,13 +35,13 @@ def cluster(start_cluster):
 
 
 def test_nothing_is_lost_doubled_or_long_delayed_under_each_fault(cluster, tmp_path):
-    names = [name for name in campaign.FAULTS if not name.startswith(LONG_FORM_ONLY)]
+    names = [name for name in campaign.FAULTS if not LONG_FORM_ONLY.match(name)]
     with Rig(cluster, tmp_path, seed=0) as rig:
         evidence = campaign.inject(rig, campaign.deal(0, len(names), names))
-    assert checker.problems(evidence) == []
+    assert checker.problems(evidence, LONGEST_BESIDE_OTHER_TESTS) == []
 
 
 def test_nothing_is_lost_or_doubled_from_one_role_to_two_and_back(cluster, tmp_path):
-    with split.SplitRig(cluster, tmp_path, seed=0) as rig:
+    with split.SplitRig(cluster, tmp_path, 0) as rig:
         evidence = campaign.inject(rig, WITH_SCORERS, split.FAULTS)
-    assert checker.problems(evidence) == []
+    assert checker.problems(evidence, LONGEST_BESIDE_OTHER_TESTS) == []

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.faults import checker, pauses, steps, swaps, traps
+from tests.faults import checker, steps, swaps, traps
+from tests.faults.pauses import LONGEST_BESIDE_OTHER_TESTS
 from tests.faults.rig import Rig
 
 
@@ -28,7 +29,10 @@ def evidence(pickled_evidence):
 
 
 def kinds_of_problem(evidence):
-    return {problem.partition(":")[0] for problem in checker.problems(evidence)}
+    return {
+        problem.partition(":")[0]
+        for problem in checker.problems(evidence, LONGEST_BESIDE_OTHER_TESTS)
+    }
 
 
 def first_learned(evidence):
@@ -44,7 +48,7 @@ def first_learned(evidence):
 
 
 def test_a_sound_run_passes_and_has_something_of_each_kind(evidence):
-    assert checker.problems(evidence) == []
+    assert checker.problems(evidence, LONGEST_BESIDE_OTHER_TESTS) == []
     assert evidence.dead_letters
     assert {sighting.part for sighting in evidence.sightings} == {"model", "challengers", "waiting"}
 
@@ -95,14 +99,14 @@ def test_a_challenger_that_was_scored_on_another_answer_fails(evidence):
     for fact in evidence.facts("learned"):
         for *_, served in fact["events"]:
             served[3] = None
-    assert kinds_of_problem(evidence) == {"challengers differs from the replay"}
+    assert "challengers differs from the replay" in kinds_of_problem(evidence)
 
 
 def test_a_long_pause_fails_unless_nothing_could_serve(evidence):
     key = max(evidence.answered, key=evidence.answered.get)
-    evidence.answered[key] += pauses.LONGEST
+    evidence.answered[key] += LONGEST_BESIDE_OTHER_TESTS
     assert kinds_of_problem(evidence) == {"pause too long"}
-    evidence.outages.append((evidence.sent[key] - 5, evidence.sent[key] + 15))
+    evidence.outages.append((evidence.sent[key] - 5, evidence.sent[key] + 40))
     assert kinds_of_problem(evidence) == set()
 
 

@@ -13,8 +13,8 @@ from confluent_kafka import Producer
 from tests.support.cluster import PROMPT_CLIENT
 
 EXPIRED = b'{"id": "deleted unread", "x": 0}'
-TICK = 0.06  # seconds
-EVENTS_A_TICK = 5
+TICK = 0.1  # seconds
+EVENTS_A_TICK = 8
 LONGEST_DELAY = 0.6  # seconds between an event and its label, either way
 BAD_EVENTS = [b'{"id": "%d", "x": ', b"[%d]", b"\xff\xfe%d", b'{"id": {"n": %d}, "x": 1}']
 BAD_LABELS = [b'{"label": "a", "n": %d}', b'{"id": "unlabeled-%d"}', b"label %d"]

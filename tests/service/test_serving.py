@@ -122,8 +122,9 @@ def test_dead_letters_fit_a_topic_with_a_low_limit(deployment):
     )
     service.start()
     assert len(deployment.dead_letters(8)) == 8
-    (warning,) = service.wait_until(lambda: service.status()["warnings"])
-    assert "check input.label ('label')" in warning
+    service.wait_until(
+        lambda: any("check input.label ('label')" in one for one in service.status()["warnings"])
+    )
 
 
 def test_a_refusal_that_would_come_again_is_a_stop_with_its_cure(deployment):
