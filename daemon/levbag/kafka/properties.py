@@ -42,5 +42,7 @@ CONSUMER_REQUIRED = {
 PRODUCER_DEFAULTS = {
     "partitioner": "murmur2_random",  # agrees with the Java client
     "compression.type": "lz4",
-    "transaction.timeout.ms": 10_000,
+    # Longer than Kafka takes to replace a dead broker that was also its controller. A coordinator
+    # whose own log write outlasts this tries it again only 30 seconds after the first time.
+    "transaction.timeout.ms": 15_000,
 }
