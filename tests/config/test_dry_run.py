@@ -30,7 +30,7 @@ def check_offline(document, folder):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        (config({"message.timeout.ms": 300_000}), "levbag sets transaction.timeout.ms to 10000"),
+        (config({"message.timeout.ms": 300_000}), "levbag sets transaction.timeout.ms to 15000"),
         (config({"delivery.timeout.ms": 300_000}, role="scorer"), "transaction.timeout.ms"),
         (config({"socket.timeout.ms": 60_000}), "socket.timeout.ms.*transaction.timeout.ms"),
         (config({"max.in.flight": 10}), "max.in.flight"),

@@ -7,12 +7,12 @@ from contextlib import closing, suppress
 from threading import Event, Lock
 
 import zstandard
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka import KafkaError
 
 from levbag.service.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
 from tests.faults.evidence import Sighting, lineup
-from tests.support.cluster import PROMPT_CLIENT
+from tests.faults.tail import Tail
 
 HEADER = struct.Struct(">4sHII")
 
@@ -72,25 +72,12 @@ class Archivist:
             ]
 
     def _follow(self):
-        settings = {
-            "bootstrap.servers": self._bootstrap,
-            "group.id": f"{self._topic}-archivist",
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "isolation.level": "read_committed",
-            "auto.offset.reset": "error",
-            "fetch.wait.max.ms": 100,
-            "fetch.error.backoff.ms": 50,
-            **PROMPT_CLIENT,
-        }
-        with closing(Consumer(settings)) as consumer:
-            partition = TopicPartition(self._topic, 0, 0)
-            consumer.assign([partition])
+        with closing(Tail(self._bootstrap, self._topic, partitions=1)) as tail:
             parts = []
             while not self._closed.is_set():
-                for message in consumer.consume(1000, 0.05):
+                for message in tail.read():
                     self._take(message, parts)
-                self.first_offset, _ = consumer.get_watermark_offsets(partition, cached=True)
+                self.first_offset = max(self.first_offset, tail.first_offset())
                 self.look_at_snapshots()
 
     def _take(self, message, parts):

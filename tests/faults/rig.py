@@ -13,6 +13,7 @@ from tests.faults.archivist import Archivist
 from tests.faults.evidence import DeadLetter, Evidence, Input, sight_store
 from tests.faults.launcher import TrappedService
 from tests.faults.pauses import LONGEST
+from tests.faults.tail import Tail
 from tests.faults.traffic import EXPIRED, Traffic
 from tests.faults.traps import Traps
 from tests.faults.watcher import Watcher
@@ -79,9 +80,9 @@ class Rig:
             self.start()
             self.wait_until(self.roles, "a first leader", 3 * PATIENCE)  # It may have to compile.
             self.archive_journal()
-            self._watcher = Watcher(
-                self.bootstrap, f"{self.name}-predictions", self.evidence.answered
-            )
+            widest = self.traffic.partitions[self.events[0]]
+            predictions = Tail(self.bootstrap, f"{self.name}-predictions", widest)
+            self._watcher = Watcher(predictions, self.evidence.answered)
             cleanup.callback(self._watcher.close)
             self.traffic.start()
             cleanup.callback(self.traffic.abandon)

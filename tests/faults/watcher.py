@@ -3,17 +3,17 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Event
 
-from tests.support.cluster import PROMPT_CLIENT
-from tests.support.topics import committed_reader
+from confluent_kafka import KafkaError
 
 
 class Watcher:
-    def __init__(self, bootstrap, topic, answered):
+    def __init__(self, tail, answered):
         self._answered = answered
         self._closed = Event()
-        self._work = ThreadPoolExecutor(1, "watcher").submit(self._watch, bootstrap, topic)
+        self._work = ThreadPoolExecutor(1, "watcher").submit(self._watch, tail)
 
     def has_seen(self, ids):
         """Raises whatever has ended the watching."""
@@ -25,10 +25,12 @@ class Watcher:
         self._closed.set()
         self._work.exception()
 
-    def _watch(self, bootstrap, topic):
-        settings = {**PROMPT_CLIENT, "fetch.wait.max.ms": 100, "enable.partition.eof": False}
-        with committed_reader(bootstrap, topic, settings=settings) as consumer:
+    def _watch(self, tail):
+        with closing(tail):
             while not self._closed.is_set():
-                for message in consumer.consume(1000, 0.05):
-                    assert message.error() is None, message.error()
-                    self._answered.setdefault(json.loads(message.value())["id"], time.monotonic())
+                for message in tail.read():
+                    if error := message.error():
+                        assert error.code() == KafkaError._PARTITION_EOF, error
+                    else:
+                        key = json.loads(message.value())["id"]
+                        self._answered.setdefault(key, time.monotonic())

@@ -121,12 +121,7 @@ def read_committed(
 
 
 @contextmanager
-def committed_reader(
-    bootstrap: str,
-    topic: str,
-    timeout: float = TIMEOUT,
-    settings: Mapping[str, object] | None = None,
-) -> Iterator[Consumer]:
+def committed_reader(bootstrap: str, topic: str, timeout: float = TIMEOUT) -> Iterator[Consumer]:
     """A `read_committed` consumer at the start of every partition. It reports partitions' ends."""
     settings = {
         "bootstrap.servers": bootstrap,
@@ -136,7 +131,6 @@ def committed_reader(
         "isolation.level": "read_committed",
         "fetch.wait.max.ms": 10,
         "fetch.queue.backoff.ms": 10,
-        **(settings or {}),
     }
     with closing(Consumer(settings)) as consumer:
         partitions = _partitions(consumer, topic, time.monotonic() + timeout)
