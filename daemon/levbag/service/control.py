@@ -2,11 +2,13 @@
 
 import time
 import uuid
+from contextlib import closing, suppress
 from typing import Literal
 
 import msgspec
 
 from levbag.config.schema import Config
+from levbag.errors import TryLater
 from levbag.kafka.connection import Connection
 from levbag.kafka.reader import Reader
 from levbag.kafka.writer import send_now
@@ -95,14 +97,13 @@ class ControlTail:
 def ask(config: Config, connection: Connection, command: Command, wait: float) -> Answer | None:
     """Sends a command, and returns the leader's answer if one comes within `wait` seconds."""
     offset = send_now(connection, config.control_topic, msgspec.json.encode(command))
-    reader = Reader(connection, config.name)
-    try:
-        tail = ControlTail(reader, config.control_topic, offset)
-        deadline = time.monotonic() + wait
-        while time.monotonic() < deadline:
-            for message, _ in tail.read(0.2):
-                if isinstance(message, Answer) and message.id == command.id:
-                    return message
-        return None
-    finally:
-        reader.close()
+    deadline = time.monotonic() + wait
+    while time.monotonic() < deadline:
+        # The command is on its way, so a broker that fails now must not make it seem refused.
+        with suppress(TryLater), closing(Reader(connection, config.name)) as reader:
+            tail = ControlTail(reader, config.control_topic, offset)
+            while time.monotonic() < deadline:
+                for message, _ in tail.read(0.2):
+                    if isinstance(message, Answer) and message.id == command.id:
+                        return message
+    return None
