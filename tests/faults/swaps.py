@@ -74,8 +74,8 @@ def _rollback(rig):
     since = datetime.now(UTC)
     drop = rig.random.choice([(), ("--drop-labels-since", since.isoformat())])
     yield ("snapshot", "rollback", snapshot, *drop), f"rollback to {snapshot}"
-    if drop:  # A label that was sent a moment before may have been read after.
-        rig.evidence.drops.append((since.timestamp() - 2, time.time()))
+    if drop:  # A leader that lags may read a label seconds after it was sent, and so drop it.
+        rig.evidence.drops.append((since.timestamp() - 5, time.time()))
     assert rig.command("snapshot", "unpin", snapshot).wait(60) == 0
 
 

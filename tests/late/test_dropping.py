@@ -2,11 +2,12 @@
 
 import math
 import random
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 
-from levbag.events.event import Event, Served
+from levbag.events.event import BadEvent, Event, Served
 from levbag.late import join
 from levbag.late.dropping import LabelFilter
 from levbag.late.entries import Census, Held, LabelDrop, Sweep, WaitingEvent
@@ -142,3 +143,11 @@ def test_an_unread_label_is_dropped_but_its_event_is_served_and_waits(room, inli
     labels.drops_until = -math.inf
     labels.take(Event("a", {}, "good"), 1, is_label=True)
     assert [(one.id, one.label) for one in labels.learned] == [("a", "good")]
+
+
+def test_a_label_without_an_id_is_refused_and_not_dropped():
+    labels = LabelFilter(SimpleNamespace(learned=[]), inline=False)
+    labels.drops_until = math.inf
+    with pytest.raises(BadEvent, match="needs its event's id"):
+        labels.take(Event(None, {}, "bad"), 1, is_label=True)
+    assert labels.dropped == 0

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from levbag.events.event import Event
 from levbag.late.intake import Learning
+from levbag.late.join import check_is_label
 
 
 class LabelFilter:
@@ -23,6 +24,8 @@ class LabelFilter:
     def take(self, event: Event, time: int, is_label: bool) -> bool:
         if event.label is None or time > self.drops_until:
             return self._intake.take(event, time, is_label)
+        if is_label or self._inline:
+            check_is_label(event)  # One without an id is a dead letter, now as at any time.
         event.label = None
         is_served = not (is_label or self._inline) and self._intake.take(event, time, False)
         self.dropped += 1
