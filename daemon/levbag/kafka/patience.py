@@ -27,9 +27,9 @@ _BROKER_IS_AWAY = {
 }
 
 
-def is_away(exception: BaseException | None) -> bool:
+def is_away(exception: KafkaException) -> bool:
     """Whether the broker that was asked is gone, or has handed its job to another."""
-    return isinstance(exception, KafkaException) and exception.args[0].code() in _BROKER_IS_AWAY
+    return exception.args[0].code() in _BROKER_IS_AWAY
 
 
 def in_short_tries(call: Callable[[float], _Result], refresh: Callable[[float], object]) -> _Result:

@@ -131,19 +131,16 @@ class Reader:
         """
         found, deadline = {}, time.monotonic() + TIMEOUT
         self.go_on_from({at: one for at, one in positions.items() if one.epoch != NO_EPOCH})
-        try:
-            while self.positions:
-                if time.monotonic() > deadline:
-                    raise TryLater(f"Kafka did not answer for the topic {min(self.positions)[0]}")
-                self._validate()
-                message = self._consumer.poll(0.1)
-                if message is None or self._is_premature(message):
-                    continue
-                self.remove([partition := _partition_of(message)])
-                if (error := message.error()) and (offset := _truncated_at(error)) is not None:
-                    found[partition] = offset
-        finally:
-            self.remove(positions)
+        while self.positions:
+            if time.monotonic() > deadline:
+                raise TryLater(f"Kafka did not answer for the topic {min(self.positions)[0]}")
+            self._validate()
+            message = self._consumer.poll(0.1)
+            if message is None or self._is_premature(message):
+                continue
+            self.remove([partition := _partition_of(message)])
+            if (error := message.error()) and (offset := _truncated_at(error)) is not None:
+                found[partition] = offset
         return found
 
     def _validate(self) -> None:

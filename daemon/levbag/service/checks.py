@@ -35,7 +35,7 @@ def check_surroundings(context: Context) -> Iterator[str]:
         names = ", ".join(plan.name for plan in plans)
         yield f"ok  The service will create {names}, with {plans[0].replication.factor} replica(s)"
     kept = check_kept(config, context.topics, found)
-    defaults = context.topics.cluster(config.journal_topic).defaults
+    defaults = context.topics.cluster(config.journal_topic).defaults if plans else {}
     planned = {
         plan.name: risks_of(plan.replication.factor, {**defaults, **plan.settings})
         for plan in plans
