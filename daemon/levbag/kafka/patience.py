@@ -13,7 +13,10 @@ from confluent_kafka import KafkaError, KafkaException
 _Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 3.0
-_TRIES = (1.0, 1.0, 1.0, 2.0, 5.0)  # seconds for each; the last is enough for a slow link
+_FIRST_TRIES = (1.0, 1.0, 1.0, 2.0)  # seconds for each
+_LATER_TRIES = 5.0  # seconds for each: enough for a slow link
+_TRYING_SECONDS = 10.0
+_TRY_EVERY = 1.0  # seconds, where tries fail at once
 _BROKER_IS_AWAY = {
     KafkaError._TIMED_OUT,
     KafkaError._TIMED_OUT_QUEUE,
@@ -37,17 +40,17 @@ def in_short_tries(call: Callable[[float], _Result], refresh: Callable[[float], 
 
     `refresh` renews the client's metadata between two tries. Both are given a timeout.
     """
-    for seconds in _TRIES[:-1]:
-        next_try = time.monotonic() + seconds
+    timeouts, deadline = iter(_FIRST_TRIES), time.monotonic() + _TRYING_SECONDS
+    while True:
+        next_try = time.monotonic() + _TRY_EVERY
         try:
-            return call(seconds)
+            return call(next(timeouts, _LATER_TRIES))
         except KafkaException as exception:
-            if not is_away(exception):
+            if not is_away(exception) or time.monotonic() >= deadline:
                 raise
         time.sleep(max(next_try - time.monotonic(), 0))
         with suppress(KafkaException):
-            refresh(_TRIES[0])
-    return call(_TRIES[-1])
+            refresh(_TRY_EVERY)
 
 
 def in_background(call: Callable[[], _Result]) -> Future[_Result]:
