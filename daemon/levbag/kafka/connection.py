@@ -11,6 +11,7 @@ from confluent_kafka.admin import AdminClient
 from pydantic import SecretStr
 
 from levbag.config.kafka import is_secret, reveal
+from levbag.config.redaction import redact
 from levbag.config.schema import KafkaAuthConfig
 from levbag.errors import BadUsage, TryLater
 from levbag.kafka.msk import IamTokens, with_iam
@@ -101,10 +102,7 @@ class Connection:
 
     def redact(self, text: str) -> str:
         """For librdkafka's messages, which may quote a property."""
-        for name, value in self._properties.items():
-            if value and is_secret(name):
-                text = text.replace(value, "[redacted]")
-        return text
+        return redact(text, [value for name, value in self._properties.items() if is_secret(name)])
 
     def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
         required = {**CONSUMER_REQUIRED, "group.id": group, **(required or {})}

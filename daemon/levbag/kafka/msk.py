@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Mapping
 
+from levbag.config.redaction import redact
 from levbag.config.storage import storage_secrets
 from levbag.errors import BadUsage, Failure, TryLater
 
@@ -80,9 +81,8 @@ class IamTokens:
         except AttributeError:  # The signer doesn't check that it has found any credentials.
             cause = "no AWS credentials were found"
         except Exception as error:  # of a profile, a file, a helper program, STS or HTTP
-            cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".")
-            for secret in filter(None, storage_secrets({})):
-                cause = cause.replace(secret, "[redacted]")
+            said = redact(f"{type(error).__name__}: {error}", storage_secrets({}))
+            cause = " ".join(said.split()).rstrip(".")
         else:
             return token, expiry_ms / 1000
         # Credentials that have worked are likely to come back.

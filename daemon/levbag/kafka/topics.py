@@ -30,7 +30,7 @@ from levbag.kafka.replication import Cluster, Replication
 
 Survey = Callable[[], dict[Partition, int] | None]  # gives None until the answers are in
 
-_SURVEY_SECONDS = 3.0  # A failed one is simply made again.
+SURVEY_SECONDS = 3.0  # A failed one is simply made again.
 _SETTINGS_REFUSED = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG}
 _MAY_NOT_CREATE = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -190,7 +190,7 @@ class BrokerTopics:
         answers = self._client.list_offsets(
             {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions},  # type: ignore[no-untyped-call]
             isolation_level=IsolationLevel.READ_UNCOMMITTED,
-            request_timeout=_SURVEY_SECONDS,
+            request_timeout=SURVEY_SECONDS,
         )
 
         def ends() -> dict[Partition, int] | None:

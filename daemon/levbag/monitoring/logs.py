@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
+from levbag.config.redaction import redact
 from levbag.config.schema import LogConfig
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -20,12 +21,6 @@ def configure(config: LogConfig, model: str, secrets: Iterable[str]) -> None:
     logger.handlers = [handler]
     logger.setLevel(config.level.upper())
     logger.propagate = False
-
-
-def redact(text: str, secrets: Iterable[str]) -> str:
-    for secret in filter(None, secrets):
-        text = text.replace(secret, "[redacted]")
-    return text
 
 
 class _Formatter(logging.Formatter):

@@ -9,7 +9,7 @@ import msgspec
 
 from levbag.errors import TryLater
 from levbag.kafka.reader import Partition, Record
-from levbag.kafka.topics import Topics
+from levbag.kafka.topics import SURVEY_SECONDS, Topics
 from levbag.late.dropping import LabelFilter
 from levbag.late.intake import Learning
 from levbag.service.desk import Desk
@@ -18,12 +18,10 @@ from levbag.service.inputs import Inputs
 from levbag.service.leader_turn import LeaderTurn
 from levbag.service.state import Champion
 
-_SURVEY_TIMEOUT = 3.0  # seconds; serving pauses meanwhile
-
 
 def end_offsets(topics: Topics, partitions: list[Partition]) -> dict[Partition, int]:
-    """Where the partitions end now, open transactions included."""
-    survey, deadline = topics.survey_ends(partitions), time.monotonic() + _SURVEY_TIMEOUT
+    """Where the partitions end now, open transactions included. Serving pauses meanwhile."""
+    survey, deadline = topics.survey_ends(partitions), time.monotonic() + SURVEY_SECONDS
     while (ends := survey()) is None and time.monotonic() < deadline:
         time.sleep(0.002)
     if ends is None or len(ends) < len(partitions):

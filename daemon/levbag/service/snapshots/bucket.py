@@ -10,9 +10,9 @@ from obstore.exceptions import BaseError, PermissionDeniedError, Unauthenticated
 from obstore.store import ObjectStore, from_url
 from pydantic import SecretStr
 
+from levbag.config.redaction import redact
 from levbag.config.storage import storage_secrets
 from levbag.errors import BadUsage, TryLater
-from levbag.monitoring.logs import redact
 from levbag.service.snapshots.bucket_options import split_options
 
 _PART_BYTES = 5 * 1024 * 1024  # the least that S3 takes
