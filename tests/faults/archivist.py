@@ -75,9 +75,10 @@ class Archivist:
         with closing(Tail(self._bootstrap, self._topic, partitions=1)) as tail:
             parts = []
             while not self._closed.is_set():
-                for message in tail.read():
+                if messages := tail.read():
+                    self.first_offset = max(self.first_offset, tail.first_offset())
+                for message in messages:
                     self._take(message, parts)
-                self.first_offset = max(self.first_offset, tail.first_offset())
                 self.look_at_snapshots()
 
     def _take(self, message, parts):

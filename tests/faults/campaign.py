@@ -10,6 +10,7 @@ _PLAIN = [
     upsets.kill_at_random_times,
     upsets.freeze_leader,
     upsets.abort_transaction,
+    upsets.stall_partition,
     upsets.truncate_snapshot,
     upsets.flip_bit_in_snapshot,
     upsets.cut_off_snapshot_store,

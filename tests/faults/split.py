@@ -135,6 +135,10 @@ def abort_scorers_transaction(rig):
     rig.wait_until(lambda: scorer.metric("levbag_aborts_total"), "an abort")
 
 
+def stall_scorers_partition(rig):
+    upsets.see_reconnection(rig, rig.scorer_caught_at(steps.SENT, "stop fetching"))
+
+
 def outlast_max_wait_without_scorers(rig):
     """Labels go on coming, and must wait for their events."""
     with rig.outage():
@@ -186,6 +190,7 @@ _PLAIN = [
     kill_scorers,
     freeze_scorer,
     abort_scorers_transaction,
+    stall_scorers_partition,
     outlast_max_wait_without_scorers,
     outlast_max_wait_without_learners,
     unite_and_split,

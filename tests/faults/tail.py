@@ -13,7 +13,7 @@ SILENCE = 4  # seconds
 class Tail:
     """Reads committed records from offset 0, and reports partitions' ends.
 
-    After a broker's death librdkafka has been seen to stop fetching, and then to hang in `close`.
+    librdkafka can deadlock as it drops a dead broker (its issue 5476), and then hangs in `close`.
     So a consumer with a silent partition is left behind for a new one.
     """
 
@@ -34,7 +34,7 @@ class Tail:
         return messages
 
     def first_offset(self):
-        """Of the first partition, as of the latest fetch. Negative before any."""
+        """Of the first partition. Ask only after a fetch: in a deadlock, it stops every thread."""
         return self._consumer.get_watermark_offsets(TopicPartition(self._topic, 0), cached=True)[0]
 
     def close(self):

@@ -1,7 +1,9 @@
 """A broker restart only sometimes makes the client hang, so here it is made to."""
 
 import threading
+import time
 from contextlib import closing
+from functools import partial
 
 import pytest
 from confluent_kafka import Producer
@@ -9,7 +11,11 @@ from confluent_kafka import Producer
 from levbag.kafka import connection, writer
 from levbag.kafka.conditions import Deposed
 from levbag.kafka.reader import Position, Reader
+from tests.faults.traps import deadlock_once_told
+from tests.support.forked import ForkedService
 from tests.support.topics import create_topic, read_committed, unique_name
+
+FROZEN_SECONDS = 8
 
 
 def test_offsets_that_are_never_sent_depose_the_writer_and_commit_nothing(bootstrap, monkeypatch):
@@ -40,3 +46,21 @@ def test_offsets_that_are_never_sent_depose_the_writer_and_commit_nothing(bootst
         take_over().commit(writer.Transaction([b"next"]))
     test_is_over.set()
     assert [message.value() for message in read_committed(bootstrap, name, 1)] == [b"next"]
+
+
+def test_a_call_that_freezes_every_thread_ends_the_process_and_is_named(bootstrap, tmp_path):
+    name = unique_name()
+    config = {
+        "name": name,
+        "kafka": {"bootstrap.servers": bootstrap},
+        "topics": {"events": [create_topic(bootstrap, f"{name}-events")]},
+    }
+    service = ForkedService(config, tmp_path)
+    service.prepare = partial(deadlock_once_told, tmp_path / "now", FROZEN_SECONDS)
+    with service:
+        service.wait_until(lambda: service.status()["state"] == "leading")
+        time.sleep(FROZEN_SECONDS + 1)
+        assert service.running
+        (tmp_path / "now").touch()
+        assert service.wait(60) == 1
+    assert "in deadlocked" in service.log()

@@ -1,5 +1,6 @@
 """Traps at the service's steps. They are files, so that they can be set for running processes."""
 
+import ctypes
 import errno
 import functools
 import importlib
@@ -7,6 +8,7 @@ import os
 import signal
 import time
 
+from levbag.service import watchdog
 from tests.faults import steps
 
 
@@ -19,7 +21,10 @@ class Traps:
         folder.mkdir(exist_ok=True)
 
     def set(self, step, action):
-        """`action` is "kill", "freeze", "lose a record", or "hold": one thread, until `clear`."""
+        """`action` is "kill", "freeze", "lose a record", "stop fetching" or "hold".
+
+        The last holds one thread, until `clear`.
+        """
         self.clear(step)
         draft = self._file(step, "draft")
         draft.write_text(action)
@@ -58,6 +63,8 @@ class Traps:
                 time.sleep(0.02)
         elif action == "lose a record":
             _lose_a_record(writer=arguments[0])
+        elif action == "stop fetching":
+            _stop_fetching(writer=arguments[0])
         else:
             signal.raise_signal({"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[action])
 
@@ -74,12 +81,31 @@ class Traps:
         return self._folder / f"{step}.{state}"
 
 
+def deadlock_once_told(file, frozen_seconds):
+    """In the service's process. Once the file exists, a call keeps the interpreter's lock."""
+
+    def deadlocked(function, *arguments):
+        if file.exists():
+            ctypes.PyDLL(None).sleep(600)
+        return function(*arguments)
+
+    _wrap("kafka.reader", "Reader.last_known_end", deadlocked)
+    watchdog._FROZEN_SECONDS = frozen_seconds
+
+
 def _lose_a_record(writer):
     """The broker has the open transaction's records, but one more fails, so it can only abort."""
     producer = writer._producer
     producer.flush()
     producer.produce("levbag-faults-no-such-topic", b"")
     producer.purge()
+
+
+def _stop_fetching(writer):
+    """The client says no more of an events partition, as it can after a broker's death."""
+    consumer = writer._inputs._consumer
+    events = [one for one in consumer.assignment() if one.topic.endswith(("-web", "-shop"))]
+    consumer.pause(events[:1])
 
 
 def _wrap(module, path, wrapper):

@@ -85,6 +85,19 @@ def _abort_is_ridden_out(rig):
     )
 
 
+def stall_partition(rig):
+    rig.settle()
+    rig.traps.set(steps.SENT, "stop fetching")
+    see_reconnection(rig, rig.caught_at(steps.SENT))
+
+
+def see_reconnection(rig, stalled):
+    """A process that starts over meanwhile has a new consumer too."""
+    before = len(stalled.log())
+    signs = ("Reconnecting", "Now recovering")
+    rig.wait_until(lambda: any(sign in stalled.log()[before:] for sign in signs), "a new consumer")
+
+
 def truncate_snapshot(rig):
     _damage_newest_snapshot(rig, lambda data, at: data[:at])
 

@@ -31,6 +31,7 @@ def run(config_file: ConfigFile) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
     from levbag.cli.wiring import build_replica
+    from levbag.service.watchdog import start_watchdog
 
     replica = build_replica(config)
 
@@ -43,6 +44,7 @@ def run(config_file: ConfigFile) -> None:
     # The loop makes short-lived containers by the million and no cycles: the usual pace of
     # garbage collection would cost a tenth of its time.
     gc.set_threshold(100_000, 5, 5)
+    start_watchdog()
     replica.run()
     if replica.is_compiling:
         os._exit(0)  # Nothing is open yet, and an orderly exit would wait for LLVM, or crash it.

@@ -85,6 +85,12 @@ class Connection:
     def session_seconds(self) -> float:
         return self.number("session.timeout.ms", SESSION_MS) / 1000
 
+    @property
+    def fetch_seconds(self) -> float:
+        """The longest that the client waits for the answer to a fetch."""
+        waits = self.number("socket.timeout.ms", SOCKET_MS), self.number("fetch.wait.max.ms", 0)
+        return sum(waits) / 1000
+
     def setting(self, name: str) -> str | None:
         return self._properties.get(name)
 

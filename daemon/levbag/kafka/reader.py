@@ -1,8 +1,9 @@
 """Reads committed records from partitions that we choose, at offsets that we keep."""
 
+import logging
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,9 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from levbag.errors import TryLater
 from levbag.kafka.conditions import OffsetGone, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.patience import close_or_abandon, in_short_tries
+from levbag.kafka.patience import close_or_abandon, in_background, in_short_tries
+
+_log = logging.getLogger(__name__)
 
 Partition = tuple[str, int]
 KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER = "__key_schema_id", "__value_schema_id"
@@ -42,11 +45,22 @@ class Record(msgspec.Struct, gc=False):
 
 
 class Reader:
-    """A consumer outside any group. It raises `OffsetGone` rather than skip a record."""
+    """A consumer outside any group. It raises `OffsetGone` rather than skip a record.
 
-    def __init__(self, connection: Connection, group: str, with_headers: bool = False) -> None:
-        self._consumer = connection.consumer(group)
+    `stalled` is given our positions, and names the partitions that the client has stopped fetching.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        group: str,
+        with_headers: bool = False,
+        stalled: Callable[[Mapping[Partition, int]], list[Partition]] | None = None,
+    ) -> None:
+        self._new_consumer = partial(connection.consumer, group)
+        self._consumer = self._new_consumer()
         self._with_headers = with_headers
+        self._stalled = stalled
         self.positions: dict[Partition, int] = {}  # the offset to read next
         self.exhausted: set[Partition] = set()  # read to the end, when last we heard
         self._epochs: dict[Partition, int | None] = {}
@@ -102,6 +116,7 @@ class Reader:
         messages = self._consumer.consume(most, 0)
         if not messages and timeout > 0 and (first := self._consumer.poll(timeout)) is not None:
             messages = [first, *self._consumer.consume(most, 0)]
+        is_drained = len(messages) < most
         if self._unvalidated:
             messages = [message for message in messages if not self._is_premature(message)]
         records = []
@@ -122,6 +137,8 @@ class Reader:
             delivered = (message for message in messages if message.error() is None)
             for record, message in zip(records, delivered, strict=True):
                 record.headers = message.headers()
+        if is_drained:
+            self._reconnect_if_stalled()
         return records
 
     def truncations(self, positions: Mapping[Partition, Position]) -> dict[Partition, int]:
@@ -142,6 +159,17 @@ class Reader:
             if (error := message.error()) and (offset := _truncated_at(error)) is not None:
                 found[partition] = offset
         return found
+
+    def _reconnect_if_stalled(self) -> None:
+        """The old consumer may also hang as it closes, so we don't wait for that."""
+        fetching = {at: offset for at, offset in self.positions.items() if at not in self._paused}
+        if self._stalled and (stalled := self._stalled(fetching)):
+            names = ", ".join(f"{topic}[{number}]" for topic, number in stalled)
+            _log.warning(f"Kafka has records for us in {names}, but none has come. Reconnecting")
+            old, self._consumer = self._consumer, self._new_consumer()
+            in_background(old.close)
+            self.exhausted.difference_update(stalled)
+            self.go_on_from({at: Position(to, self.epoch(at)) for at, to in fetching.items()})
 
     def _validate(self) -> None:
         """The client checks an epoch at a seek, which it refuses until it has begun to fetch."""

@@ -83,8 +83,11 @@ class Topics(Protocol):
     def trim(self, name: str, offset: int) -> None:
         """Deletes the records before `offset` in a topic of one partition."""
 
-    def survey_ends(self, partitions: Iterable[Partition]) -> Survey:
-        """Asks where partitions end, open transactions included. One that is away is left out."""
+    def survey_ends(self, partitions: Iterable[Partition], committed: bool = False) -> Survey:
+        """Asks where partitions end. One that is away is left out.
+
+        With `committed`, a partition ends where its first open transaction begins.
+        """
 
     def lacking(self, needed: Collection[Right]) -> list[Right]:
         """Those of the rights on topics and groups that the broker says we don't have."""
@@ -186,10 +189,11 @@ class BrokerTopics:
         with attempt(f"trim the topic {name}", Right("Delete", "topic", name)):
             self._ask(request, name)
 
-    def survey_ends(self, partitions: Iterable[Partition]) -> Survey:
+    def survey_ends(self, partitions: Iterable[Partition], committed: bool = False) -> Survey:
+        isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         answers = self._client.list_offsets(
             {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions},  # type: ignore[no-untyped-call]
-            isolation_level=IsolationLevel.READ_UNCOMMITTED,
+            isolation_level=isolation,
             request_timeout=SURVEY_SECONDS,
         )
 
@@ -230,7 +234,7 @@ class UnmanagedTopics:
     def trim(self, name: str, offset: int) -> None:
         """The broker drops old records by itself."""
 
-    def survey_ends(self, partitions: Iterable[Partition]) -> Survey:
+    def survey_ends(self, partitions: Iterable[Partition], committed: bool = False) -> Survey:
         return dict
 
     def lacking(self, needed: Collection[Right]) -> list[Right]:

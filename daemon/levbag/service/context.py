@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from levbag.config.schema import Config
@@ -11,6 +12,7 @@ from levbag.kafka.election import Election
 from levbag.kafka.groups import Group
 from levbag.kafka.membership import Membership
 from levbag.kafka.reader import Reader
+from levbag.kafka.stalls import StallDetector
 from levbag.kafka.topics import Topics
 from levbag.monitoring.monitor import Monitor
 from levbag.service.snapshots.store import SnapshotStore
@@ -41,7 +43,10 @@ class Context:
     stopping: StopFlag = field(default_factory=StopFlag)
 
     def reader(self) -> Reader:
-        return Reader(self.connection, self.config.name, with_headers=self.registry is not None)
+        committed_ends = partial(self.topics.survey_ends, committed=True)
+        detector = StallDetector(committed_ends, patience=self.connection.fetch_seconds)
+        with_headers = self.registry is not None
+        return Reader(self.connection, self.config.name, with_headers, detector.stalled)
 
     def carry_on(self) -> None:
         """For every loop but the leader's: shows that we are alive, and leaves if we must stop."""
