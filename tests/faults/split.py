@@ -9,7 +9,9 @@ from tests.faults.launcher import TrappedService
 from tests.faults.rig import MAX_WAIT, Rig
 from tests.faults.traps import Traps
 
-TRANSACTION_TIMEOUT = 3  # seconds for which a dead scorer's open transaction holds up its readers
+# Seconds for which a dead scorer's open transaction holds up its readers. The manual asks for 6
+# more than a broker's session, which is 3 here.
+TRANSACTION_TIMEOUT = 9
 
 
 class SplitRig(Rig):
