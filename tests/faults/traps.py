@@ -7,6 +7,7 @@ import importlib
 import os
 import signal
 import time
+from types import SimpleNamespace
 
 from levbag.service import watchdog
 from tests.faults import steps
@@ -81,16 +82,17 @@ class Traps:
         return self._folder / f"{step}.{state}"
 
 
-def deadlock_once_told(file, frozen_seconds):
-    """In the service's process. Once the file exists, a call keeps the interpreter's lock."""
+def deadlock_once_told(file, keeps_lock, stuck_seconds):
+    """In the service's process. Once the file exists, a reader's call to the client hangs."""
+    libc = ctypes.PyDLL(None) if keeps_lock else ctypes.CDLL(None)
 
-    def deadlocked(function, *arguments):
+    def read(function, reader, *arguments):
         if file.exists():
-            ctypes.PyDLL(None).sleep(600)
-        return function(*arguments)
+            reader._consumer = SimpleNamespace(consume=functools.partial(libc.sleep, 600))
+        return function(reader, *arguments)
 
-    _wrap("kafka.reader", "Reader.last_known_end", deadlocked)
-    watchdog._FROZEN_SECONDS = frozen_seconds
+    _wrap("kafka.reader", "Reader.read", read)
+    watchdog._STUCK_SECONDS = stuck_seconds
 
 
 def _lose_a_record(writer):
@@ -102,7 +104,7 @@ def _lose_a_record(writer):
 
 
 def _stop_fetching(writer):
-    """The client says no more of an events partition, as it can after a broker's death."""
+    """The client says no more of an events partition, and reports no error."""
     consumer = writer._inputs._consumer
     events = [one for one in consumer.assignment() if one.topic.endswith(("-web", "-shop"))]
     consumer.pause(events[:1])

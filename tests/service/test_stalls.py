@@ -27,7 +27,7 @@ class Checks:
 
 def test_a_partition_that_stands_still_before_its_end_is_found_beside_one_that_moves():
     checks = Checks({BUSY: 1000, QUIET: 11})
-    assert checks.run(10, lambda now: {BUSY: now, QUIET: 10}) == {8: [QUIET]}
+    assert checks.run(10, lambda now: {BUSY: now, QUIET: 10}) == {7: [QUIET]}
 
 
 def test_a_partition_that_is_read_to_its_end_may_stand_still():
@@ -35,7 +35,7 @@ def test_a_partition_that_is_read_to_its_end_may_stand_still():
 
 
 def test_a_partition_that_moves_slowly_is_not_stalled():
-    assert Checks({QUIET: 1000}).run(100, lambda now: {QUIET: now // 7}) == {}
+    assert Checks({QUIET: 1000}).run(100, lambda now: {QUIET: now // 6}) == {}
 
 
 def test_nothing_is_stalled_while_its_broker_is_away_or_has_yet_to_answer():
@@ -43,11 +43,18 @@ def test_nothing_is_stalled_while_its_broker_is_away_or_has_yet_to_answer():
     assert Checks(None).run(100, lambda now: {QUIET: 10}) == {}
 
 
+def test_a_partition_that_was_behind_when_its_broker_went_away_is_not_stalled():
+    checks = Checks({QUIET: 11})
+    assert checks.run(4, lambda now: {QUIET: 10}) == {}
+    checks.ends = {BUSY: 0}
+    assert checks.run(100, lambda now: {QUIET: 10}) == {}
+
+
 def test_time_in_which_the_consumer_was_not_asked_for_records_does_not_count():
-    assert Checks({QUIET: 11}).run(7, lambda now: {QUIET: 10}, seconds_apart=60) == {}
+    assert Checks({QUIET: 11}).run(6, lambda now: {QUIET: 10}, seconds_apart=60) == {}
 
 
 def test_each_new_consumer_gets_twice_as_long_until_the_partition_moves():
     checks = Checks({QUIET: 100})
-    assert list(checks.run(40, lambda now: {QUIET: 10})) == [8, 18, 38]
-    assert list(checks.run(10, lambda now: {QUIET: 11})) == [48]
+    assert list(checks.run(40, lambda now: {QUIET: 10})) == [7, 17, 37]
+    assert list(checks.run(10, lambda now: {QUIET: 11})) == [47]

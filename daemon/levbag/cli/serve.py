@@ -44,7 +44,7 @@ def run(config_file: ConfigFile) -> None:
     # The loop makes short-lived containers by the million and no cycles: the usual pace of
     # garbage collection would cost a tenth of its time.
     gc.set_threshold(100_000, 5, 5)
-    start_watchdog()
+    start_watchdog(replica.monitor)
     replica.run()
     if replica.is_compiling:
         os._exit(0)  # Nothing is open yet, and an orderly exit would wait for LLVM, or crash it.

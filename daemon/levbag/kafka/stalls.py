@@ -28,7 +28,7 @@ class StallDetector:
         self._due = clock() + _CHECK_EVERY
         self._survey: Survey | None = None
         self._positions: dict[Partition, int] = {}  # at the last check
-        self._behind: dict[Partition, int] = {}  # for how many checks each has been
+        self._behind: dict[Partition, int] = {}  # at how many checks the broker has said so
 
     def stalled(self, positions: Mapping[Partition, int]) -> list[Partition]:
         """Call it whenever the consumer has nothing more to give. It never waits for Kafka."""
@@ -37,10 +37,10 @@ class StallDetector:
         self._due = self._clock() + _CHECK_EVERY
         unmoved = dict(positions.items() & self._positions.items())
         self._positions = dict(positions)
-        self._behind = {at: checks + 1 for at, checks in self._behind.items() if at in unmoved}
-        for partition, end in self._ends_of(unmoved.keys() - self._behind.keys()).items():
+        self._behind = {at: checks for at, checks in self._behind.items() if at in unmoved}
+        for partition, end in self._ends_of(unmoved).items():
             if partition in unmoved and unmoved[partition] < end:
-                self._behind.setdefault(partition, 0)
+                self._behind[partition] = self._behind.get(partition, 0) + 1
 
         stalled = [at for at, checks in self._behind.items() if checks >= self._patience]
         if stalled:

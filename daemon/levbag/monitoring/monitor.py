@@ -81,12 +81,12 @@ class Monitor:
         self.beat()
 
     def beat(self) -> None:
-        self._last_beat = time.monotonic()
+        self.last_beat = time.monotonic()
         self.metrics.last_turn.set_to_current_time()
 
     @property
     def is_healthy(self) -> bool:
-        return time.monotonic() - self._last_beat < _STALLED_AFTER
+        return time.monotonic() - self.last_beat < _STALLED_AFTER
 
     @property
     def is_ready(self) -> bool:
