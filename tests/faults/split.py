@@ -138,7 +138,7 @@ def abort_scorers_transaction(rig):
 
 
 def stall_scorers_partition(rig):
-    upsets.see_reconnection(rig, rig.scorer_caught_at(steps.SENT, "stop fetching"))
+    upsets.see_reconnection(rig, lambda: rig.scorer_caught_at(steps.SENT, "stop fetching"))
 
 
 def outlast_max_wait_without_scorers(rig):

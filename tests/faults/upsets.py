@@ -1,5 +1,6 @@
 """Faults that the service must ride out by itself. Each fails unless it really happened."""
 
+import re
 import shutil
 import signal
 import time
@@ -86,16 +87,25 @@ def _abort_is_ridden_out(rig):
 
 
 def stall_partition(rig):
-    rig.settle()
-    rig.traps.set(steps.SENT, "stop fetching")
-    see_reconnection(rig, rig.caught_at(steps.SENT))
+    def stall():
+        rig.traps.set(steps.SENT, "stop fetching")
+        return rig.caught_at(steps.SENT)
+
+    see_reconnection(rig, stall)
 
 
-def see_reconnection(rig, stalled):
-    """A process that starts over meanwhile has a new consumer too."""
-    before = len(stalled.log())
-    signs = ("Reconnecting", "Now recovering")
-    rig.wait_until(lambda: any(sign in stalled.log()[before:] for sign in signs), "a new consumer")
+def see_reconnection(rig, stall):
+    """A rebalance or a recovery can end a stall before it is found, so `stall` may be repeated."""
+
+    def reconnects():
+        rig.calm()
+        stalled = stall()
+        before = len(stalled.log())
+        endings = re.compile("Reconnecting|Now recovering|Gave up partitions")
+        ending = rig.wait_until(lambda: endings.search(stalled.log(), before), "a stall's end")
+        return ending[0] == "Reconnecting"
+
+    assert any(reconnects() for _ in range(3)), "no consumer was replaced"
 
 
 def truncate_snapshot(rig):
