@@ -7,12 +7,13 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer
 
 from levbag.cli.wiring import build_context
 from levbag.config.schema import Config
 from levbag.kafka import connection, writer
 from levbag.kafka.conditions import Deposed
+from levbag.kafka.membership import LEADERS, GroupMembership, Seat
 from levbag.kafka.reader import Position, Reader
 from tests.faults.traps import deadlock_once_told
 from tests.support.forked import ForkedService
@@ -49,6 +50,31 @@ def test_offsets_that_are_never_sent_depose_the_writer_and_commit_nothing(bootst
         take_over().commit(writer.Transaction([b"next"]))
     test_is_over.set()
     assert [message.value() for message in read_committed(bootstrap, name, 1)] == [b"next"]
+
+
+@pytest.mark.parametrize("seat", [LEADERS, "a-scorer"])
+def test_a_member_ends_its_client_without_the_close_that_can_freeze(bootstrap, monkeypatch, seat):
+    """One `close` in some hundreds does, if it comes during a join."""
+    closed, destroyed = threading.Event(), threading.Event()
+
+    class WatchedConsumer(Consumer):
+        def close(self):
+            closed.set()
+
+        def __del__(self):
+            destroyed.set()
+
+    monkeypatch.setattr(connection, "Consumer", WatchedConsumer)
+    name = create_topic(bootstrap, unique_name())
+    kafka = connection.Connection({"bootstrap.servers": bootstrap})
+    membership = GroupMembership(kafka, name, Seat(seat, create_topic(bootstrap, unique_name())))
+    membership.join([(name, 0)])
+    while membership.is_joining:
+        membership.poll()
+        time.sleep(0.01)
+    membership.close()
+    assert destroyed.wait(60)
+    assert not closed.is_set()
 
 
 def _config(bootstrap, **kafka):

@@ -45,6 +45,6 @@ def test_a_member_without_a_generation_cannot_commit(bootstrap):
     """Kafka would take its offsets unchecked, as those of a consumer outside the group."""
     kafka = Connection({"bootstrap.servers": bootstrap})
     with closing(GroupMembership(kafka, unique_name(), Seat("me", "spare"))) as membership:
-        membership._member_id = membership._consumer.memberid()
+        membership._member_id = membership._member.id
         with pytest.raises(Deposed):
             membership.proof()

@@ -7,15 +7,13 @@ A member only holds partitions. A `Reader` fetches them, so that the group's cal
 import math
 import time
 from collections.abc import Collection
-from functools import partial
 from typing import NamedTuple, Protocol
 
-from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+from confluent_kafka import TopicPartition
 
 from levbag.kafka.conditions import Deposed
 from levbag.kafka.connection import Connection
-from levbag.kafka.election import leave, serve_callbacks
-from levbag.kafka.patience import close_or_abandon
+from levbag.kafka.member import GroupMember, RebalanceListener
 from levbag.kafka.reader import Partition
 
 LEADERS = "leader"  # the id of the leaders' seat
@@ -62,18 +60,16 @@ class GroupMembership:
         self._wanted: set[Partition] = set()
         self._member_id: str | None = None
         self._revoked: set[Partition] = set()
-        self._is_lost = self._closed = False
+        self._is_lost = False
         self._rebalance_at = math.inf
         self.owned: set[Partition] = set()
         self.is_joining = False
-        required: dict[str, object] = {
-            "partition.assignment.strategy": "cooperative-sticky",
-            "fetch.wait.max.ms": 500,
-            "group.instance.id": seat.id,
-        }
+        properties = {}
         if seat.id == LEADERS:
-            required["session.timeout.ms"] = int(connection.session_seconds * _SEAT_SESSIONS * 1000)
-        self._consumer = connection.consumer(group, required)
+            session_seconds = connection.session_seconds * _SEAT_SESSIONS
+            properties["session.timeout.ms"] = int(session_seconds * 1000)
+        listener = RebalanceListener(self._on_assign, self._on_revoke, self._on_lost)
+        self._member = GroupMember(connection, group, seat.id, listener, properties)
 
     def join(self, partitions: Collection[Partition]) -> None:
         self._topics = sorted({topic for topic, _ in partitions})
@@ -81,15 +77,15 @@ class GroupMembership:
         # A seat comes with its last assignment, which may lack new topics and partitions, or be
         # half of a rebalance. Dropping a topic afterwards is the client's one way to a new one.
         self._rebalance_at = time.monotonic() + _SETTLING
-        self._subscribe([*self._topics, self._seat.spare_topic])
+        self._member.subscribe([*self._topics, self._seat.spare_topic])
 
     def poll(self) -> set[Partition]:
-        serve_callbacks(self._consumer, self._group)
+        self._member.poll()
         if self._is_lost:
             raise self._put_out()
         if time.monotonic() >= self._rebalance_at and not self.is_joining:
             self._rebalance_at = math.inf
-            self._subscribe(self._topics)
+            self._member.subscribe(self._topics)
         revoked, self._revoked = self._revoked, set()
         return revoked
 
@@ -98,41 +94,27 @@ class GroupMembership:
 
         It may also have rejoined as a stranger, or have no generation, and Kafka would take either.
         """
-        metadata: object = self._consumer.consumer_group_metadata()
-        assert isinstance(metadata, bytes)
-        if self._consumer.memberid() != self._member_id or _NO_GENERATION in metadata:
+        metadata = self._member.metadata()
+        if self._member.id != self._member_id or _NO_GENERATION in metadata:
             raise self._put_out()
         return metadata
 
     def close(self) -> None:
-        """A static member that merely closes keeps its place, which would hold up any others."""
-        if not self._closed:
-            self._closed = True
-            has_company = not self.is_joining and not self._wanted <= self.owned
-            gives_up_seat = has_company or self._seat.id != LEADERS
-            consumer = self._consumer
-            close_or_abandon(partial(leave, consumer) if gives_up_seat else consumer.close)
+        """The leaders' seat is kept for a successor, unless that would hold up any scorers."""
+        has_company = not self.is_joining and not self._wanted <= self.owned
+        self._member.close(leave=has_company or self._seat.id != LEADERS)
 
-    def _subscribe(self, topics: list[str]) -> None:
-        self._consumer.subscribe(
-            topics, on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost
-        )
-
-    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        previous, self._member_id = self._member_id, consumer.memberid()
+    def _on_assign(self, partitions: list[TopicPartition]) -> None:
+        previous, self._member_id = self._member_id, self._member.id
         self._is_lost |= bool(self.owned) and previous != self._member_id
         self.owned |= self._ours(partitions)
         self.is_joining = False
-        for partition in partitions:
-            partition.offset = OFFSET_END
-        consumer.incremental_assign(partitions)
-        consumer.pause(partitions)
 
-    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_revoke(self, partitions: list[TopicPartition]) -> None:
         self._revoked |= self._ours(partitions)
         self.owned -= self._ours(partitions)
 
-    def _on_lost(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_lost(self, partitions: list[TopicPartition]) -> None:
         self._is_lost |= bool(partitions)
 
     def _ours(self, partitions: list[TopicPartition]) -> set[Partition]:
