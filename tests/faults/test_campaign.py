@@ -11,13 +11,14 @@ from tests.support.cluster import SHORT_WAITS
 
 pytestmark = pytest.mark.timeout(1200)
 
-# Others of their kinds are run. test_kafka_defaults.py has the rolling restart.
+# Others of their kinds are run. test_kafka_defaults.py has the rolling restart, and
+# test_stuck_client.py the stall.
 LONG_FORM_ONLY = re.compile(
     r"kill_broker (number|coordinating the election|coordinating transactions)"
     r"|kill_broker_and_leader|kill_broker_during (a rollback|an import)|restart_brokers_in_turn"
     r"|truncate_input running|kill_(rollback|promotion|import|config_change)_at before"
     r"|kill_(import|config_change)_at after Leader|lose_snapshots_and_journal|truncate_snapshot"
-    r"|kill_recovery_at (before|after Follower)"
+    r"|kill_recovery_at (before|after Follower)|stall_partition|(kill|freeze)_leader$"
 )
 WITH_SCORERS = [
     f"kill_scorer_at {steps.UNCOMMITTED}",
