@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.report import print_machine, print_table, progress
+from levbag.batch.event import Event
 from levbag.cli.wiring import build_registry
+from levbag.codecs.decoder import Decoder
 from levbag.config.loading import validate_config
-from levbag.events.decoder import Decoder
-from levbag.events.event import Event
 from levbag.events.learner import Learner
 from levbag.kafka.reader import Record
-from levbag.service.registry_input import RegistryInput
+from levbag.runtime.registry_input import RegistryInput
 from levbag_core.model import warm_up
 from tests.formats.writers import Writers, avro_record
 from tests.support.registry import StandInRegistry

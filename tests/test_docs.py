@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from levbag.batch.refusals import Reason
 from levbag.config.loading import validate_config
 from levbag.config.problems import keys_of
 from levbag.config.schema import Config
-from levbag.events.event import Reason
-from levbag.monitoring.metrics import Metrics
+from levbag.observability.metrics import Metrics
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

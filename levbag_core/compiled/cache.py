@@ -14,14 +14,17 @@ from typing import Any
 from numba.core import caching
 
 _PACKAGE = Path(__file__).parent.parent
+_NEVER_COMPILED = ("classifier.py", "encoding/", "learning/")
 
 
 @cache
 def source_digest() -> str:
-    """A digest of every source file of the core."""
+    """A digest of every source file that compiled code may depend on."""
     digest = hashlib.sha256()
     for path in sorted(_PACKAGE.rglob("*.py")):
-        digest.update(path.relative_to(_PACKAGE).as_posix().encode() + b"\0" + path.read_bytes())
+        name = path.relative_to(_PACKAGE).as_posix()
+        if not name.startswith(_NEVER_COMPILED):
+            digest.update(name.encode() + b"\0" + path.read_bytes())
     return digest.hexdigest()[:24]
 
 

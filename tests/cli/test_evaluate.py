@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from levbag.cli.main import main
-from levbag.events.saved import open_learner
+from levbag.models.artifact import open_learner
 
 ROWS = "x,colour,label\n" + "".join(f"{n % 10}.5,red,{'ab'[n % 10 > 4]}\n" for n in range(300))
 

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from levbag.cli.main import main
+from levbag.codecs.decoder import Decoder
 from levbag.config.loading import load_sections
-from levbag.events.decoder import Decoder
 from tests.support.topics import create_topic, read_committed, send, unique_name
 
 ROWS = "ref,no,Churn\nr1,1.5,yes\nr2,broken\nr3,,no\n"

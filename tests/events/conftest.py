@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from levbag.batch.refusals import BadEvent
+from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
-from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent
 from levbag.events.learner import Learner
-from levbag.service.snapshots.snapshot import digest
+from levbag.snapshots.snapshot import digest
 from levbag_core.settings import Settings
 
 

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent
+from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
-from levbag.events import limits
-from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent, Event
+from levbag_core.encoding import limits
 
 
 def decode(record, key=None, **config):

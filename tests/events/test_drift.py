@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from levbag.events.drift import InputDrift
-from levbag.events.event import Event
+from levbag.batch.event import Event
+from levbag.observability.input_drift import InputDrift
 
 TYPES = {"amount": "number", "country": "category", "flag": "number", "user": "category"}
 

@@ -1,6 +1,7 @@
 import pytest
 
-from levbag.events.event import BadEvent, Event, Tombstone
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Tombstone
 from tests.events.test_decoder import decode
 
 ROW = {"id": 17, "amount": 12.5, "label": "ok"}

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events.event import BadEvent, Event
 from levbag.events.learner import Learner
 from levbag_core.ensemble.weighing import Schemes
 from tests.events.conftest import Line

@@ -1,10 +1,10 @@
 """A message about room names the limit that was reached, and a cure that works."""
 
+from levbag.batch.event import Event
 from levbag.config.schema import InputConfig
-from levbag.events import limits
-from levbag.events.event import Event
 from levbag.events.learner import Learner
 from levbag.events.stored import with_settings
+from levbag_core.encoding import limits
 from levbag_core.settings import Settings
 
 

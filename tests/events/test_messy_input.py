@@ -10,11 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from levbag.events import limits, outputs
-from levbag.events.event import BadEvent, Served
+from levbag.batch.event import Served
+from levbag.batch.refusals import BadEvent
+from levbag.codecs import outputs
 from levbag.events.learner import Learner
-from levbag.service.symptoms import Symptoms
+from levbag.observability.warnings import InputWarnings
 from levbag_core import archive
+from levbag_core.encoding import limits
 from tests.events.conftest import Line
 
 MISSING = [None, math.nan, "", "?", "N/A", " n/a ", "NaN", math.inf, "-Infinity"]
@@ -219,7 +221,7 @@ def test_restoring_a_full_model_makes_no_copy_beside_the_model(line):
 
 
 def test_one_abrupt_drift_is_one_incident():
-    line, symptoms, incidents = Line({"members": 25}), Symptoms(), []
+    line, symptoms, incidents = Line({"members": 25}), InputWarnings(), []
     for step in range(200):
         batch = examples(100, seed=step)
         line.send(*(event | {"label": event["label"] != (step >= 50)} for event in batch))

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from levbag.events.event import Served
-from levbag.events.pairs import Pairs, difference
+from levbag.batch.event import Served
+from levbag.models.comparison import Pairs, difference
 
 
 def answer(**shares):

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from levbag.events import outputs
-from levbag.events.event import BadEvent, Event, Reason
-from levbag.events.prediction_size import PredictionSize
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Reason
+from levbag.codecs import outputs
+from levbag.codecs.prediction_size import PredictionSize
 
 SOURCE = outputs.Source("events", 3, 10**12)
 

@@ -6,8 +6,9 @@ from itertools import pairwise
 import msgspec
 import pytest
 
-from levbag.events import outputs, reasons
-from levbag.events.event import Event
+from levbag.batch.event import Event
+from levbag.codecs import outputs
+from levbag.events import reasons
 from levbag_core.presets import PRESETS
 
 NARROW, WIDE = 6, 200

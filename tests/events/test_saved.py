@@ -1,8 +1,8 @@
 import pytest
 
 from levbag.errors import BadUsage
-from levbag.events.saved import open_learner, save_learner
-from levbag.service.snapshots.snapshot import digest
+from levbag.models.artifact import open_learner, save_learner
+from levbag.snapshots.snapshot import digest
 from levbag_core import Classifier, archive
 from tests.golden.make import SETS
 

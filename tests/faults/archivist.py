@@ -9,7 +9,7 @@ from threading import Event, Lock
 import zstandard
 from confluent_kafka import KafkaError
 
-from levbag.service.snapshots.snapshot import Snapshot, digest, digests
+from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
 from tests.faults.evidence import Sighting, lineup
 from tests.faults.tail import Tail
@@ -39,7 +39,7 @@ class Archivist:
         return self._position
 
     @property
-    def cursor(self):
+    def checkpoint(self):
         return next((entry["cursor"] for _, entry in self.entries[::-1] if "cursor" in entry), None)
 
     def close(self):

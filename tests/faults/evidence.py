@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import rocksdict
 
-from levbag.events.challenger import learner_of
-from levbag.service.snapshots.snapshot import digests
+from levbag.models.challenger import learner_of
+from levbag.snapshots.snapshot import digests
 
 
 class Input(NamedTuple):

@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import msgspec
 
-from levbag.events.challenger import Challenger
-from levbag.events.contest import Contest
-from levbag.events.event import Event
+from levbag.batch.event import Event
 from levbag.events.learner import Learner
-from levbag.service.facts import Blueprint
-from levbag.service.lineup import newcomers
-from levbag.service.snapshots.snapshot import Snapshot, digest, digests
+from levbag.journal.records import ModelSpec
+from levbag.models.challenger import Challenger
+from levbag.models.challengers import newcomers
+from levbag.models.contest import Contest
+from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
 from tests.faults.evidence import digest_of_waiting, lineup
 
@@ -73,11 +73,11 @@ class Replay:
             self._learner.earlier = batch["cursor"]["earlier"]
 
     def _cross(self, barrier):
-        blueprint = msgspec.convert(barrier["blueprint"], Blueprint)
-        inputs, window = blueprint.input_config, blueprint.window
+        spec = msgspec.convert(barrier["blueprint"], ModelSpec)
+        inputs, window = spec.input_config, spec.window
         if barrier["snapshot"] is None:
-            learned = Learner(blueprint.settings, inputs).export()
-            challengers = newcomers(blueprint, barrier["since"])
+            learned = Learner(spec.settings, inputs).export()
+            challengers = newcomers(spec, barrier["since"])
         else:
             data = self._evidence.barrier_snapshots[barrier["snapshot"]]
             _, learned, challengers = Snapshot.from_state(archive.unpack(data))

@@ -248,7 +248,7 @@ class Rig:
                 ends[topic, str(message.partition())] = message.offset() + 1
 
         def has_read_all():
-            inputs = self.archivist.cursor["inputs"]
+            inputs = self.archivist.checkpoint["inputs"]
             return all(inputs[t]["offsets"].get(p, 0) >= end for (t, p), end in ends.items())
 
         self.wait_until(has_read_all, "the input to be read")

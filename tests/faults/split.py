@@ -80,7 +80,7 @@ class SplitRig(Rig):
         marks = {topic: self.ends(topic) for topic in self.events}
 
         def has_passed():
-            inputs = self.archivist.cursor["inputs"]
+            inputs = self.archivist.checkpoint["inputs"]
             return all(
                 inputs[topic]["offsets"].get(str(partition), 0) > end
                 for topic, ends in marks.items()

@@ -16,38 +16,38 @@ SENT = Step("after", "kafka.writer", "Writer._send")
 UNCOMMITTED = Step("before", "kafka.writer", "Writer._finish")
 COMMITTED = Step("after", "kafka.writer", "Writer._finish")
 UNBEGUN = Step("before", "kafka.writer", "Writer.commit")  # Only the group can fence a scorer here.
-UNSENT = Step("before", "service.term", "Term.commit")
-UNFENCED = Step("before", "service.replica", "Replica._fence")
-UNSTORED = Step("before", "service.snapshots.store", "SnapshotStore.save")
-SWAPPED = Step("after", "service.swaps", "Swaps._swap_to")
-STORE_EMPTIED = Step("after", "late.store", "WaitingStore.start_again")
+UNSENT = Step("before", "runtime.committer", "Committer.commit")
+UNFENCED = Step("before", "runtime.replica", "Replica._fence")
+UNSTORED = Step("before", "snapshots.store", "SnapshotStore.save")
+SWAPPED = Step("after", "control.lifecycle", "ModelLifecycle._swap_to")
+STORE_EMPTIED = Step("after", "join.store", "WaitingStore.start_again")
 
 COMMIT = [
     UNSENT,
     SENT,
     UNCOMMITTED,
     COMMITTED,
-    Step("after", "service.term", "Term.commit"),
+    Step("after", "runtime.committer", "Committer.commit"),
 ]
 SNAPSHOT = [
     UNSTORED,
-    Step("before", "service.snapshots.shelf", "os.fsync"),  # The file has no name yet.
-    Step("after", "service.snapshots.store", "SnapshotStore.save"),
-    Step("after", "service.snapshots.store", "SnapshotStore.delete"),
+    Step("before", "snapshots.blob_store", "os.fsync"),  # The file has no name yet.
+    Step("after", "snapshots.store", "SnapshotStore.save"),
+    Step("after", "snapshots.store", "SnapshotStore.delete"),
     Step("after", "kafka.topics", "BrokerTopics.trim"),
 ]
 RECOVERY = [
-    Step("after", "service.follower", "Follower._restore"),
+    Step("after", "runtime.recovery", "Recovery._restore"),
     STORE_EMPTIED,
-    Step("after", "service.state", "ReplicaState.apply"),  # The store has yet to take the entry.
+    Step("after", "journal.state", "ReplicaState.apply"),  # The store has yet to take the entry.
     UNFENCED,
-    Step("after", "service.replica", "Replica._fence"),
-    Step("before", "service.follower", "Follower.follow_to"),
-    Step("after", "service.leader", "Leader.take_up"),
+    Step("after", "runtime.replica", "Replica._fence"),
+    Step("before", "runtime.recovery", "Recovery.follow_to"),
+    Step("after", "runtime.leader", "Leader.take_up"),
 ]
 SWAP = [
-    Step("before", "service.swaps", "Swaps._swap_to"),
+    Step("before", "control.lifecycle", "ModelLifecycle._swap_to"),
     SWAPPED,
-    Step("after", "service.leader", "Leader._commit_swap"),
+    Step("after", "runtime.leader", "Leader._commit_swap"),
 ]
 ALL = [UNBEGUN, *COMMIT, *SNAPSHOT, *RECOVERY, *SWAP]

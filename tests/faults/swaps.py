@@ -5,8 +5,8 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from levbag.events.saved import open_trained
-from levbag.service.snapshots.snapshot import digest
+from levbag.models.artifact import open_trained
+from levbag.snapshots.snapshot import digest
 from tests.faults import brokers, steps, upsets
 
 

@@ -18,7 +18,7 @@ LONG_FORM_ONLY = re.compile(
     r"|kill_broker_and_leader|kill_broker_during (a rollback|an import)|restart_brokers_in_turn"
     r"|truncate_input running|kill_(rollback|promotion|import|config_change)_at before"
     r"|kill_(import|config_change)_at after Leader|lose_snapshots_and_journal|truncate_snapshot"
-    r"|kill_recovery_at (before|after Follower)|stall_partition|(kill|freeze)_leader$"
+    r"|kill_recovery_at (before|after Recovery)|stall_partition|(kill|freeze)_leader$"
 )
 WITH_SCORERS = [
     f"kill_scorer_at {steps.UNCOMMITTED}",

@@ -129,6 +129,8 @@ def test_a_barrier_to_another_model_fails(evidence):
 
 
 def test_a_step_that_no_longer_exists_fails(tmp_path, monkeypatch):
-    monkeypatch.setattr(steps, "ALL", [steps.Step("after", "service.term", "Term.renamed")])
+    monkeypatch.setattr(
+        steps, "ALL", [steps.Step("after", "runtime.committer", "Committer.renamed")]
+    )
     with pytest.raises(AttributeError, match="renamed"):
         traps.Traps(tmp_path).install()

@@ -12,8 +12,8 @@ from confluent_kafka import Consumer, Producer
 from levbag.cli.wiring import build_context
 from levbag.config.schema import Config
 from levbag.kafka import connection, writer
-from levbag.kafka.conditions import Deposed
-from levbag.kafka.membership import LEADERS, GroupMembership, Seat
+from levbag.kafka.errors import Deposed
+from levbag.kafka.membership import LEADERS, GroupMembership, StaticMember
 from levbag.kafka.reader import Position, Reader
 from tests.faults.traps import deadlock_once_told
 from tests.support.forked import ForkedService
@@ -67,7 +67,9 @@ def test_a_member_ends_its_client_without_the_close_that_can_freeze(bootstrap, m
     monkeypatch.setattr(connection, "Consumer", WatchedConsumer)
     name = create_topic(bootstrap, unique_name())
     kafka = connection.Connection({"bootstrap.servers": bootstrap})
-    membership = GroupMembership(kafka, name, Seat(seat, create_topic(bootstrap, unique_name())))
+    membership = GroupMembership(
+        kafka, name, StaticMember(seat, create_topic(bootstrap, unique_name()))
+    )
     membership.join([(name, 0)])
     while membership.is_joining:
         membership.poll()

@@ -9,7 +9,7 @@ import signal
 import time
 from types import SimpleNamespace
 
-from levbag.service import watchdog
+from levbag.runtime import watchdog
 from tests.faults import steps
 
 
@@ -43,7 +43,7 @@ class Traps:
         """In the service's process. Raises if a step's function no longer exists."""
         for step in steps.ALL:
             _wrap(step.module, step.function, functools.partial(self._with_trap, step))
-        _wrap("service.snapshots.shelf", "FolderShelf.write", self._with_limited_room)
+        _wrap("snapshots.blob_store", "FolderBlobStore.write", self._with_limited_room)
 
     def _with_trap(self, step, function, *arguments, **options):
         if step.when == "before":
@@ -69,14 +69,14 @@ class Traps:
         else:
             signal.raise_signal({"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[action])
 
-    def _with_limited_room(self, write, shelf, name, chunks):
+    def _with_limited_room(self, write, blobs, name, chunks):
         def until_full():
             for chunk in chunks:
                 yield chunk
                 if self.disk_full.exists():
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-        write(shelf, name, until_full())
+        write(blobs, name, until_full())
 
     def _file(self, step, state):
         return self._folder / f"{step}.{state}"

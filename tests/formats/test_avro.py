@@ -7,7 +7,8 @@ import msgspec
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
 
-from levbag.events.event import BadEvent, Event, Tombstone
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Tombstone
 from tests.formats.writers import avro_record, reader
 
 UUID = uuid.UUID(int=7)

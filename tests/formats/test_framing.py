@@ -9,10 +9,11 @@ import trustme
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent
+from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
 from levbag.errors import Failure, TryLater
-from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent, Event
 from levbag.events.learner import Learner
 from levbag_core.settings import Settings
 from tests.formats.protos import SHOP

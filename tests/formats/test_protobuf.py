@@ -6,8 +6,8 @@ import pytest
 from google.protobuf import text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from levbag.batch.refusals import BadEvent, Tombstone
 from levbag.errors import Failure
-from levbag.events.event import BadEvent, Tombstone
 from tests.formats.protos import SHOP
 from tests.formats.writers import reader
 

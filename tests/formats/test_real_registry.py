@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from levbag.events.event import BadEvent, Event
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent
 from levbag.kafka.registry.client import Registry
 from tests.formats.writers import FORMATS, Writers, reader
 from tests.support.jars import JavaUnavailable, classpath

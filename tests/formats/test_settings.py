@@ -6,9 +6,9 @@ import pytest
 
 from levbag.config.loading import load_config, load_sections, validate_config
 from levbag.errors import BadUsage
+from levbag.journal.records import ModelSpec
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
-from levbag.service.facts import Blueprint
 
 BASE = {"name": "m", "kafka": {"bootstrap.servers": "127.0.0.1:1"}, "topics": {"events": ["e"]}}
 URL = "http://127.0.0.1:2"
@@ -20,9 +20,9 @@ def with_input(**input):
 
 def test_the_registry_is_no_part_of_what_is_stored():
     one = with_input(format="avro", schema_registry="http://me:hunter2@127.0.0.1:3")
-    assert Blueprint.of(one) == Blueprint.of(with_input(format="avro", schema_registry=URL))
-    assert b"registry" not in msgspec.json.encode(Blueprint.of(one))
-    assert Blueprint.of(one).input_config.format == "avro"
+    assert ModelSpec.of(one) == ModelSpec.of(with_input(format="avro", schema_registry=URL))
+    assert b"registry" not in msgspec.json.encode(ModelSpec.of(one))
+    assert ModelSpec.of(one).input_config.format == "avro"
     assert "hunter2" not in repr(one)
 
 
@@ -63,7 +63,7 @@ def test_a_file_is_read_as_it_is_under_an_avro_config(tmp_path):
 
 
 def test_plain_json_imports_none_of_the_libraries():
-    program = "import sys, levbag.cli.wiring, levbag.service.checks; print(*sys.modules)"
+    program = "import sys, levbag.cli.wiring, levbag.runtime.preflight; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert "levbag.service.turn" in modules
+    assert "levbag.runtime.processor" in modules
     assert not modules & {"confluent_kafka.schema_registry", "fastavro", "google.protobuf"}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from levbag.batch.refusals import BadEvent
 from levbag.errors import Failure, TryLater
-from levbag.events.event import BadEvent
 from tests.formats.writers import avro_record, reader
 
 FIRST, UNKNOWN = b"\0\0\0\0\1\2", b"\0\0\0\0\x63\2"

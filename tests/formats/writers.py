@@ -13,12 +13,12 @@ from google.protobuf import descriptor_pool, text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message_factory import GetMessageClass
 
+from levbag.batch.event import Event
 from levbag.cli.wiring import build_registry
+from levbag.codecs.decoder import Decoder
 from levbag.config.loading import validate_config
-from levbag.events.decoder import Decoder
-from levbag.events.event import Event
 from levbag.kafka.reader import Record
-from levbag.service.registry_input import RegistryInput
+from levbag.runtime.registry_input import RegistryInput
 
 Write = Callable[[Any], Any]
 

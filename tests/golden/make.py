@@ -12,16 +12,16 @@ from pathlib import Path
 
 import msgspec
 
+from levbag.batch.event import Event
 from levbag.config.loading import validate_config
-from levbag.events.event import Event
-from levbag.events.saved import save_learner
-from levbag.late import entries as late
-from levbag.service import facts, journal
-from levbag.service.snapshots.description import contents
-from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.snapshot import Snapshot, SnapshotId, digest, digests, journal_tag
-from levbag.service.snapshots.store import SnapshotStore
-from levbag.service.state import Champion, ReplicaState
+from levbag.join import entries as late
+from levbag.journal import framing, records
+from levbag.journal.state import ModelSet, ReplicaState
+from levbag.models.artifact import save_learner
+from levbag.snapshots.blob_store import FolderBlobStore
+from levbag.snapshots.description import contents
+from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests, journal_tag
+from levbag.snapshots.store import SnapshotStore
 from levbag_core import Classifier
 
 SETS = Path(__file__).parent / "sets"
@@ -81,9 +81,9 @@ class History:
 
     def __init__(self, folder):
         self.state = ReplicaState(JOURNAL_ID)
-        self.blueprint = facts.Blueprint.of(validate_config(CONFIG))
+        self.spec = records.ModelSpec.of(validate_config(CONFIG))
         self.recorded = {"entries": [], "snapshots": {}}
-        self._store = SnapshotStore(FolderShelf(folder / "snapshots"))
+        self._store = SnapshotStore(FolderBlobStore(folder / "snapshots"))
         self._journal = folder / "journal"
         self._journal.mkdir(parents=True)
 
@@ -96,35 +96,37 @@ class History:
         return self.state.champion.pupil
 
     def write(self, entry):
-        for part in journal.pack(entry, PART_BYTES):
+        for part in framing.pack(entry, PART_BYTES):
             (self._journal / f"{self.state.position:03}.record").write_bytes(part)
             self.state.position += 1
         self.recorded["entries"].append(json.loads(msgspec.json.encode(entry)))
 
     def commit(self, *happened):
-        cursor = self.state.cursor
-        cursor.sequence += 1
-        cursor.inputs["events"] = facts.TopicCursor("topic-id", {0: cursor.sequence, 1: 7}, {0: 3})
-        self.write(facts.Batch(cursor, 1, list(happened)))
+        checkpoint = self.state.checkpoint
+        checkpoint.sequence += 1
+        checkpoint.inputs["events"] = records.TopicOffsets(
+            "topic-id", {0: checkpoint.sequence, 1: 7}, {0: 3}
+        )
+        self.write(records.Batch(checkpoint, 1, list(happened)))
 
     def learn(self, ids):
-        self.commit(facts.Learned(serve(self.pupil, events(ids))))
+        self.commit(records.Learned(serve(self.pupil, events(ids))))
 
     def swap(self, cause, learned=None):
-        barrier, others = facts.Barrier(cause, self.blueprint), {}
+        barrier, others = records.Barrier(cause, self.spec), {}
         if learned is not None:
             others = self.state.champion.export_challengers()
             barrier.snapshot, barrier.checksum = self.save(learned, True), digest(learned)
             barrier.challengers = digests(others)
-        self.state.champion = Champion.after(barrier, learned, others)
-        self.state.cursor.generation += 1
+        self.state.champion = ModelSet.after(barrier, learned, others)
+        self.state.checkpoint.generation += 1
         self.commit(barrier)
 
     def save(self, learned, is_barrier=False):
         taken = datetime(2026, 1, 1, tzinfo=UTC)
         name = SnapshotId(taken, journal_tag(JOURNAL_ID), self.state.position, is_barrier)
         others = self.state.champion.export_challengers()
-        snapshot = Snapshot(self.state.header(self.blueprint), learned, others)
+        snapshot = Snapshot(self.state.header(self.spec), learned, others)
         self._store.save(name, snapshot)
         self.recorded["snapshots"][str(name)] = {
             "header": json.loads(msgspec.json.encode(snapshot.header)),
@@ -140,31 +142,39 @@ class History:
     def hold_and_release(self):
         (event,) = serve(self.pupil, [Event("a", {"x": 0.5, "new": True}, weight=2.0)])
         (labeled,) = serve(self.pupil, [Event("d", {"x": 0.25})])
-        labeled.label, arrival = "high", late.Arrival(1500, self.state.cursor.sequence)
+        labeled.label, arrival = "high", late.Arrival(1500, self.state.checkpoint.sequence)
         waiting = {
             "a": late.WaitingEvent(2000, 1000, event),
             "b": late.WaitingLabel(2000, "low", arrival),
             "c": late.Settled(2000, was_labeled=True),
             "d": late.WaitingEvent(2000, 1000, labeled, arrival),
         }
-        cursor = self.state.cursor
-        cursor.control, cursor.watermark, cursor.waiting = 3, 1000, late.Census(2, 1)
-        cursor.sweep = late.Sweep(
-            "e", 1, [late.LabelDrop(1600, cursor.sequence)], untimed_until=900
+        checkpoint = self.state.checkpoint
+        checkpoint.control, checkpoint.watermark, checkpoint.waiting = (
+            3,
+            1000,
+            late.WaitingCounts(2, 1),
         )
-        cursor.unread = facts.Unread(1700, {"events": {1: 9}})
-        cursor.waiting_from = self.state.position
+        checkpoint.sweep = late.Sweep(
+            "e", 1, [late.LabelDrop(1600, checkpoint.sequence)], untimed_until=900
+        )
+        checkpoint.unread = records.Unread(1700, {"events": {1: 9}})
+        checkpoint.waiting_from = self.state.position
         held = {key: msgspec.Raw(late.encode_entry(entry)) for key, entry in waiting.items()}
         self.commit(late.Held(2000, held))
-        cursor.watermark, cursor.waiting, cursor.waiting_from = 2000, late.Census(), None
-        cursor.sweep, cursor.unread = late.Sweep(None, untimed_until=900), None
-        self.commit(late.Released([late.Slot(2000, cursor.sequence, 0)], list(waiting)))
+        checkpoint.watermark, checkpoint.waiting, checkpoint.waiting_from = (
+            2000,
+            late.WaitingCounts(),
+            None,
+        )
+        checkpoint.sweep, checkpoint.unread = late.Sweep(None, untimed_until=900), None
+        self.commit(late.Released([late.Slot(2000, checkpoint.sequence, 0)], list(waiting)))
 
 
 def make_service_files(folder):
     """The journal opens on a model from a barrier, so that it needn't hold all that model saw."""
     history = History(folder)
-    history.write(facts.Takeover("token"))
+    history.write(records.Takeover("token"))
     history.swap("first start")
     history.learn(range(10))
     serve(history.pupil, events(range(10, 1500)))

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from levbag.errors import Failure
-from levbag.events.saved import open_learner
+from levbag.join import entries as late
+from levbag.journal import framing, records
+from levbag.journal.state import ReplicaState
 from levbag.kafka.reader import Record
-from levbag.late import entries as late
-from levbag.service import facts, journal
-from levbag.service.snapshots.description import contents
-from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.snapshot import SnapshotId
-from levbag.service.snapshots.store import SnapshotStore, Unusable
-from levbag.service.state import ReplicaState
+from levbag.models.artifact import open_learner
+from levbag.snapshots.blob_store import FolderBlobStore
+from levbag.snapshots.description import contents
+from levbag.snapshots.snapshot import SnapshotId
+from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core import Classifier, archive
 from tests.golden.make import JOURNAL_ID, SETS, events, examples, make, outcome, probe, serve
 
@@ -29,12 +29,12 @@ class Golden:
     def __init__(self, folder):
         self.folder = folder
         self.recorded = json.loads((folder / "recorded.json").read_text())
-        self.store = SnapshotStore(FolderShelf(folder / "snapshots"))
+        self.store = SnapshotStore(FolderBlobStore(folder / "snapshots"))
         parts = sorted((folder / "journal").iterdir())
         self.records = [Record("j", 0, int(p.stem), 0, None, p.read_bytes()) for p in parts]
 
     def journal(self):
-        return list(filter(None, map(journal.Assembler().add, self.records)))
+        return list(filter(None, map(framing.Assembler().add, self.records)))
 
 
 @pytest.fixture(scope="module", params=[*FOLDERS, None], ids=lambda f: f.name if f else "today")
@@ -64,8 +64,8 @@ def as_json(value):
 
 
 def held_entries(entries):
-    batches = (entry for entry in entries if isinstance(entry, facts.Batch))
-    held = (fact for batch in batches for fact in batch.facts if isinstance(fact, late.Held))
+    batches = (entry for entry in entries if isinstance(entry, records.Batch))
+    held = (fact for batch in batches for fact in batch.changes if isinstance(fact, late.Held))
     return [raw for fact in held for raw in fact.entries.values()]
 
 
@@ -124,8 +124,12 @@ def test_saved_classifiers_predict_as_recorded_and_go_on_learning(golden):
 def test_every_kind_of_entry_and_fact_is_in_a_committed_set():
     entries = [stored.entry for folder in FOLDERS for stored in Golden(folder).journal()]
     found = [*entries, *map(late.decode_entry, held_entries(entries))]
-    found += [fact for entry in entries if isinstance(entry, facts.Batch) for fact in entry.facts]
-    assert set(map(type, found)) == set(typing.get_args(facts.Entry | facts.Fact | late.Entry))
+    found += [
+        fact for entry in entries if isinstance(entry, records.Batch) for fact in entry.changes
+    ]
+    assert set(map(type, found)) == set(
+        typing.get_args(records.Entry | records.JournalRecord | late.Entry)
+    )
 
 
 def from_the_future(source, target, key, monkeypatch):
@@ -154,7 +158,7 @@ def from_the_future(source, target, key, monkeypatch):
 def test_a_newer_snapshot_is_refused_and_not_passed_over(key, tmp_path, monkeypatch):
     source = min((FOLDERS[-1] / "snapshots").iterdir())
     from_the_future(source, tmp_path / source.name, key, monkeypatch)
-    store = SnapshotStore(FolderShelf(tmp_path))
+    store = SnapshotStore(FolderBlobStore(tmp_path))
     with pytest.raises(Failure, match=f"{source.stem} needs a newer levbag") as caught:
         list(store.readable(store.sizes()))
     assert not isinstance(caught.value, Unusable)
@@ -171,4 +175,4 @@ def test_a_newer_journal_is_refused():
     record = Golden(FOLDERS[-1]).records[0]
     record.value = record.value[:4] + (999).to_bytes(2, "big") + record.value[6:]
     with pytest.raises(Failure, match=r"format 999.*newer levbag"):
-        journal.Assembler().add(record)
+        framing.Assembler().add(record)

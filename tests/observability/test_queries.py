@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from levbag.monitoring.metrics import Metrics
+from levbag.observability.metrics import Metrics
 from tests.observability.shipped import ALERTS, QUERIES, selectors
 
 SUFFIXES = {"counter": ["_total"], "histogram": ["_bucket", "_count", "_sum"], "gauge": [""]}

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from levbag.codecs.decoder import Decoder
 from levbag.errors import BadUsage
-from levbag.events.decoder import Decoder
 from levbag.events.learner import Learner
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source

@@ -3,12 +3,12 @@
 import pytest
 
 from levbag.errors import BadUsage
-from levbag.events import limits
 from levbag.offline.readers.layout import Dialect
 from levbag.offline.readers.splitting import split_rows
 from levbag.offline.readers.table import MOST_COLUMNS, BadRow
 from levbag.offline.readers.text import open_file
 from levbag.offline.source import open_source
+from levbag_core.encoding import limits
 
 MIB = 2**20
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from levbag.config.loading import load_config
-from levbag.service.rights import needed_rights
+from levbag.runtime.acls import needed_rights
 from tests.security.tenant import documented_rights
 from tests.support.topics import create_topic, read_committed
 

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
+from levbag.journal.framing import Assembler
 from levbag.kafka.reader import Record
-from levbag.service.journal import Assembler
 from tests.security.tenant import documented_rights
 from tests.support.topics import create_topic, read_committed, send
 

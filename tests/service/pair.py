@@ -5,18 +5,18 @@ from types import SimpleNamespace
 
 import msgspec
 
+from levbag.batch.event import Event
 from levbag.config.loading import validate_config
 from levbag.config.schema import InputConfig
-from levbag.events.event import Event
+from levbag.control.lifecycle import ModelLifecycle, check_can_take
 from levbag.events.learner import Learner
-from levbag.events.saved import save_learner
-from levbag.service.facts import Batch, Blueprint, Learned
-from levbag.service.journal import Stored
-from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.snapshot import SnapshotId, digest, digests
-from levbag.service.snapshots.store import SnapshotStore
-from levbag.service.state import ReplicaState
-from levbag.service.swaps import Swaps, check_can_take
+from levbag.journal.framing import Stored
+from levbag.journal.records import Batch, Learned, ModelSpec
+from levbag.journal.state import ReplicaState
+from levbag.models.artifact import save_learner
+from levbag.snapshots.blob_store import FolderBlobStore
+from levbag.snapshots.snapshot import SnapshotId, digest, digests
+from levbag.snapshots.store import SnapshotStore
 from levbag_core.settings import Settings
 
 BASE = {"name": "m", "kafka": {"bootstrap.servers": "k:1"}, "topics": {"events": "e"}}
@@ -40,13 +40,15 @@ class Pair:
 
     def __init__(self, folder):
         self.folder = folder
-        self.store = SnapshotStore(FolderShelf(folder))
+        self.store = SnapshotStore(FolderBlobStore(folder))
         self.state, self.standby = ReplicaState("j"), ReplicaState("j")
 
     def start(self, **sections):
         config = validate_config(BASE | {"model": MODEL} | sections)
-        check_can_take(self.state.champion, Blueprint.of(config))
-        self.swaps = Swaps(SimpleNamespace(snapshots=self.store, config=config), self.state)
+        check_can_take(self.state.champion, ModelSpec.of(config))
+        self.swaps = ModelLifecycle(
+            SimpleNamespace(snapshots=self.store, config=config), self.state
+        )
         first = self.commit(self.swaps.apply_config())
         self.align()
         return first
@@ -58,8 +60,11 @@ class Pair:
 
     def commit(self, fact):
         state = self.state
-        state.cursor.sequence, state.position = state.cursor.sequence + 1, state.position + 1
-        batch = stored_form(Batch(state.cursor, 0, [fact] if fact else []))
+        state.checkpoint.sequence, state.position = (
+            state.checkpoint.sequence + 1,
+            state.position + 1,
+        )
+        batch = stored_form(Batch(state.checkpoint, 0, [fact] if fact else []))
         self.standby.apply(Stored(batch, state.position - 1, state.position), self.store)
         ours, theirs = state.snapshot(), self.standby.snapshot()
         assert digest(ours.learner) == digest(theirs.learner)

@@ -7,9 +7,9 @@ import jsonschema
 import pytest
 import yaml
 
+from levbag.batch.event import Event
 from levbag.cli.main import main
 from levbag.config.schema import InputConfig
-from levbag.events.event import Event
 from levbag.events.learner import Learner
 from levbag_core.settings import Settings
 from tests.support.topics import create_topic, send

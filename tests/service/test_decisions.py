@@ -2,11 +2,11 @@
 
 import pytest
 
-from levbag.events.challenger import with_learner
-from levbag.events.event import Event
+from levbag.batch.event import Event
 from levbag.events.stored import with_decisions
-from levbag.service.decisions import decisions_of
-from levbag.service.snapshots.snapshot import digest
+from levbag.models.challenger import with_learner
+from levbag.models.decisions import decisions_of
+from levbag.snapshots.snapshot import digest
 from tests.service.pair import MODEL, TREE, Pair, trained
 
 FLAGGING = {"threshold": 0.05, "class_weights": None, "positive_class": "fraud"}
@@ -120,7 +120,7 @@ def test_an_upgrade_changes_only_the_decisions_of_a_stored_challenger(
 ):
     sections = {"model": MODEL | FLAGGING, "challengers": {"rival": RIVAL}}
     with monkeypatch.context() as patch:
-        patch.setattr("levbag.service.decisions.DECISIONS", ())  # as in release 0.1
+        patch.setattr("levbag.models.decisions.DECISIONS", ())  # as in release 0.1
         pair.start(**sections)
         teach(pair)
         pair.feed(Event(n, {"shop": f"s{n}"}, "ok") for n in range(300))  # Some await a code.
@@ -130,7 +130,7 @@ def test_an_upgrade_changes_only_the_decisions_of_a_stored_challenger(
         before = pair.state.snapshot()
         pair.start(**sections)
         after, rival = pair.state.snapshot(), pair.state.champion.challengers["rival"]
-        assert (after.header.cursor.generation, digest(after.learner)) == (
+        assert (after.header.checkpoint.generation, digest(after.learner)) == (
             1,
             digest(before.learner),
         )

@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Producer, TopicPartition
 
-from levbag.kafka.conditions import Deposed
 from levbag.kafka.connection import Connection
+from levbag.kafka.errors import Deposed
 from levbag.kafka.groups import BrokerGroup, Committed
-from levbag.kafka.membership import GroupMembership, Seat
+from levbag.kafka.membership import GroupMembership, StaticMember
 from levbag.kafka.reader import Position, Reader
 from tests.support.topics import create_topic, unique_name
 
@@ -44,7 +44,7 @@ def test_an_open_transaction_hides_only_its_own_offsets(bootstrap):
 def test_a_member_without_a_generation_cannot_commit(bootstrap):
     """Kafka would take its offsets unchecked, as those of a consumer outside the group."""
     kafka = Connection({"bootstrap.servers": bootstrap})
-    with closing(GroupMembership(kafka, unique_name(), Seat("me", "spare"))) as membership:
+    with closing(GroupMembership(kafka, unique_name(), StaticMember("me", "spare"))) as membership:
         membership._member_id = membership._member.id
         with pytest.raises(Deposed):
             membership.proof()

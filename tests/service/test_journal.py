@@ -2,11 +2,11 @@ import random
 
 import pytest
 
+from levbag.batch.event import Event, Served
 from levbag.errors import Failure
-from levbag.events.event import Event, Served
+from levbag.journal.framing import Assembler, Stored, pack
+from levbag.journal.records import Batch, Checkpoint, Learned, Takeover
 from levbag.kafka.reader import Record
-from levbag.service.facts import Batch, Cursor, Learned, Takeover
-from levbag.service.journal import Assembler, Stored, pack
 
 
 def assemble(values):
@@ -18,7 +18,7 @@ def large_batch():
     rng = random.Random(1)
     served = Served("a", {"a": 1.0}, 0)
     events = [Event(n, {"x": rng.randbytes(500).hex()}, "a", 1.0, served) for n in range(3000)]
-    return Batch(Cursor(sequence=1), 0, [Learned(events)])
+    return Batch(Checkpoint(sequence=1), 0, [Learned(events)])
 
 
 def test_a_large_batch_is_split_and_counts_only_when_complete():
@@ -35,8 +35,8 @@ def test_parts_whose_start_was_trimmed_are_passed_over():
 
 def test_values_come_back_with_their_types():
     features = {"a": 1, "b": 1.0, "c": True, "d": "1", "e": None, "f": 10**30, "g": 0.1 + 0.2}
-    (stored,) = assemble(pack(Batch(Cursor(), 0, [Learned([Event("i", features, "x")])])))
-    assert repr(stored.entry.facts[0].events[0].features) == repr(features)
+    (stored,) = assemble(pack(Batch(Checkpoint(), 0, [Learned([Event("i", features, "x")])])))
+    assert repr(stored.entry.changes[0].events[0].features) == repr(features)
 
 
 @pytest.mark.parametrize(

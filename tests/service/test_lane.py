@@ -1,18 +1,18 @@
+from levbag.consume.partition_buffer import PartitionBuffer
+from levbag.join.watermark import Watermark
 from levbag.kafka.reader import Record
-from levbag.late.clock import Clock
-from levbag.service.lane import Lane
 
 NOW = 1_000_000
 
 
 def lane_with(*times):
-    lane = Lane()
+    lane = PartitionBuffer()
     lane.add([Record("t", 0, offset, time, None, b"") for offset, time in enumerate(times)])
     return lane
 
 
 def test_the_slowest_partition_sets_the_time_and_waits_start_between_it_and_now():
-    clock = Clock(0)
+    clock = Watermark(0)
     clock.advance(NOW, {"events": 500, "labels": 900})
     clock.advance(NOW, {"events": 1, "labels": 900})
     assert clock.watermark == 500

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from levbag.batch.event import Event
 from levbag.config.loading import validate_config
+from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import BadUsage, Failure
-from levbag.events.event import Event
-from levbag.service.facts import Learned
-from levbag.service.snapshots.description import contents
-from levbag.service.snapshots.snapshot import SnapshotId, digest
-from levbag.service.swaps import Swaps
+from levbag.journal.records import Learned
+from levbag.snapshots.description import contents
+from levbag.snapshots.snapshot import SnapshotId, digest
 from levbag_core.model import Model
 from levbag_core.settings import Settings
 from tests.service.pair import BAG, BASE, MODEL, TREE, Pair, events, trained
@@ -71,7 +71,7 @@ def test_challengers_come_change_and_go_without_touching_the_champion(pair):
     held, before = pair.hold(range(200, 250)), digest(pair.champion.export())
     changed = {"tree": TREE | {"grace_period": 50}, "bag": BAG | {"members": 2}, "new": TREE}
     barrier = pair.start(challengers=changed)
-    assert (digest(pair.champion.export()), pair.state.cursor.generation) == (before, 1)
+    assert (digest(pair.champion.export()), pair.state.checkpoint.generation) == (before, 1)
     assert pair.learned() == {"tree": 200, "bag": 0, "new": 0}
     about = contents(SnapshotId.parse(barrier.snapshot), pair.store.load(barrier.snapshot))
     assert (about["generation"], about["challengers"]["tree"]["learned"]) == (1, 200)
@@ -83,7 +83,7 @@ def test_challengers_come_change_and_go_without_touching_the_champion(pair):
         assert len(one.pairs) == one.learner.quality.summary().count == 10
     assert pair.start(challengers=changed) is None
     pair.start()
-    assert (pair.learned(), pair.champion.learned, pair.state.cursor.generation) == ({}, 260, 1)
+    assert (pair.learned(), pair.champion.learned, pair.state.checkpoint.generation) == ({}, 260, 1)
 
 
 def test_a_challenger_without_room_holds_nothing_up(pair):
@@ -237,7 +237,7 @@ def test_a_model_for_other_input_is_refused_and_nothing_changes(pair, input, cau
     with pytest.raises(BadUsage, match="learned nothing"):
         pair.import_(trained([]))
     pair.feed([Event(2, {"amount": 1.0}, "no")])
-    assert (pair.champion.learned, pair.state.cursor.generation) == (2, 1)
+    assert (pair.champion.learned, pair.state.checkpoint.generation) == (2, 1)
 
 
 TOO_SMALL = {"members": 1000, "max_memory": "64KiB"}
@@ -249,10 +249,10 @@ def test_a_reset_with_too_little_memory_changes_nothing(pair, sections):
     pair.feed(events(range(50)))
     context = SimpleNamespace(snapshots=pair.store, config=validate_config(BASE | sections))
     with pytest.raises(BadUsage, match="too little"):
-        Swaps(context, pair.state).fresh_model("reset")
+        ModelLifecycle(context, pair.state).fresh_model("reset")
     pair.feed(events(range(50, 60)))
     assert (pair.champion.learned, pair.learned()) == (60, {"tree": 60})
-    assert pair.state.cursor.generation == 1
+    assert pair.state.checkpoint.generation == 1
 
 
 @pytest.mark.parametrize(

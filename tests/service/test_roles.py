@@ -5,7 +5,7 @@ import time
 
 from confluent_kafka.admin import AdminClient
 
-from levbag.events.event import Reason
+from levbag.batch.refusals import Reason
 from tests.support.topics import create_topic, read_committed, send
 
 

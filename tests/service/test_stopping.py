@@ -3,7 +3,7 @@
 import sys
 import threading
 
-from levbag.service.stop_flag import StopFlag
+from levbag.runtime.stop_flag import StopFlag
 from tests.support.service import Service
 
 

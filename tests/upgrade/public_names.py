@@ -4,8 +4,8 @@ from pathlib import Path
 
 from levbag.cli.main import app
 from levbag.config.schema import Config
-from levbag.monitoring.http import serving
-from levbag.monitoring.monitor import Monitor
+from levbag.observability.http import serving
+from levbag.observability.monitor import Monitor
 from tests.support.helm import CHART
 from tests.upgrade.names import names_of
 

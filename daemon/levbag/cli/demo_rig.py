@@ -13,8 +13,8 @@ from levbag.config.loading import validate_config
 from levbag.errors import Failure
 from levbag.kafka.connection import Connection
 from levbag.kafka.embedded import PARTITION_BYTES, embedded_broker
-from levbag.kafka.feed import Feed, TooLarge
-from levbag.monitoring.monitor import Monitor
+from levbag.kafka.producer import Producer, TooLarge
+from levbag.observability.monitor import Monitor
 from levbag.offline.readers.table import BadRow
 from levbag.offline.source import Source
 
@@ -32,7 +32,9 @@ _RECORD_OVERHEAD = 100
 class Rig:
     """Feeds a source to a running service, and watches it."""
 
-    def __init__(self, source: Source, feed: Feed, monitor: Monitor, service: Future[None]) -> None:
+    def __init__(
+        self, source: Source, feed: Producer, monitor: Monitor, service: Future[None]
+    ) -> None:
         self._source = source
         self._records = source.records()
         self._feed = feed
@@ -126,7 +128,7 @@ def open_rig(source: Source) -> Iterator[Rig]:
             "http": {"listen": None},
         }
         replica = build_replica(validate_config(config), embedded=True)
-        feed = stack.enter_context(closing(Feed(Connection(kafka), _TOPIC)))
+        feed = stack.enter_context(closing(Producer(Connection(kafka), _TOPIC)))
         service = stack.enter_context(ThreadPoolExecutor(1, "service")).submit(replica.run)
         try:
             yield Rig(source, feed, replica.monitor, service)

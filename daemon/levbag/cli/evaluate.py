@@ -35,7 +35,7 @@ from levbag.cli.source_options import (
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
-    from levbag.events.event import Event
+    from levbag.batch.event import Event
 
 _CLASSES_SHOWN = 4
 
@@ -93,7 +93,7 @@ def evaluate(
         source, sections.input, flags, hints, limit=limit, seed=sections.model.seed
     ) as rows:
         # Only now, so that a mistake above is reported without the wait for Numba.
-        from levbag.events.saved import save_learner
+        from levbag.models.artifact import save_learner
         from levbag.offline.evaluation import Evaluation
 
         progress.say_notes(rows)

@@ -10,7 +10,7 @@ from levbag.cli.serve import ConfigFile
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
-    from levbag.service.control import Action
+    from levbag.control.commands import Action
 
 _RESET_GOOD_FOR = 3600  # seconds
 _RESET_WAIT = 3
@@ -92,8 +92,8 @@ def order(
     """The leader's answer, or None if none came. Raises `Failure` if the leader refuses."""
     from levbag.cli.wiring import build_context
     from levbag.config.loading import load_config
-    from levbag.service.control import Command, ask
-    from levbag.service.topology import ensure_topics
+    from levbag.control.commands import Command, ask
+    from levbag.runtime.topics import ensure_topics
 
     config = load_config(config_file)
     context = build_context(config)

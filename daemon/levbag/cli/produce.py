@@ -26,7 +26,7 @@ from levbag.errors import BadUsage
 if TYPE_CHECKING:
     from levbag.config.schema import InputConfig, LateLabelsConfig
     from levbag.kafka.connection import Connection
-    from levbag.kafka.feed import Feed
+    from levbag.kafka.producer import Producer
     from levbag.offline.sending import LateLabels
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
@@ -167,11 +167,11 @@ def _check_takes_json(format: str, target: _Target) -> None:
     progress.say(f"Note: produce sends JSON, not {format}; read it with input.format: json.")
 
 
-def _open_feed(kafka: "Connection", topic: str, feeds: ExitStack) -> "Feed":
+def _open_feed(kafka: "Connection", topic: str, feeds: ExitStack) -> "Producer":
     from levbag.cli import progress
-    from levbag.kafka.feed import Feed
+    from levbag.kafka.producer import Producer
 
-    feed = feeds.enter_context(closing(Feed(kafka, topic)))
+    feed = feeds.enter_context(closing(Producer(kafka, topic)))
     if feed.create_topic():
         progress.say(f"Created the topic {topic}, with one partition.")
     return feed
@@ -190,7 +190,7 @@ def _matching_yaml(target: _Target, input: "InputConfig", late: "LateLabelsConfi
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 
-def _sent(events: "Feed", late: "LateLabels | None") -> str:
+def _sent(events: "Producer", late: "LateLabels | None") -> str:
     sent = f"{figures.events(events.delivered)} to {events.topic}"
     if late is None:
         return sent

@@ -6,10 +6,10 @@ from levbag.config.loading import load_config
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.events.learner import Learner
-from levbag.events.saved import open_learner
+from levbag.models.artifact import open_learner
 from levbag.offline.records import amended, for_json, naming
-from levbag.service.snapshots.snapshot import SnapshotId
-from levbag.service.snapshots.store import SnapshotStore
+from levbag.snapshots.snapshot import SnapshotId
+from levbag.snapshots.store import SnapshotStore
 
 
 def is_snapshot(name: str) -> bool:
@@ -29,7 +29,7 @@ def open_snapshot(name: str, config: Path | None) -> tuple[str, Learner]:
     if config is None:
         raise BadUsage(f"To find the snapshot {name} by its id, give the service's --config.")
     snapshot = SnapshotStore.of(load_config(config)).load(snapshot_id)
-    return name, Learner.restore(snapshot.learner, snapshot.header.blueprint.input_config)
+    return name, Learner.restore(snapshot.learner, snapshot.header.spec.input_config)
 
 
 def input_for_files(learner: Learner) -> InputConfig:

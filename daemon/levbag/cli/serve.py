@@ -21,7 +21,7 @@ def run(config_file: ConfigFile) -> None:
     from levbag.config.loading import load_config
     from levbag.config.registry import registry_secrets
     from levbag.config.storage import storage_secrets
-    from levbag.monitoring import logs
+    from levbag.observability import logs
 
     config = load_config(config_file)
     secrets = secrets_in(config.kafka) + storage_secrets(config.snapshots.options)
@@ -31,7 +31,7 @@ def run(config_file: ConfigFile) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
     from levbag.cli.wiring import build_replica
-    from levbag.service.watchdog import start_watchdog
+    from levbag.runtime.watchdog import start_watchdog
 
     replica = build_replica(config)
 
@@ -64,8 +64,8 @@ def check(
     if offline:
         return
 
-    from levbag.monitoring.http import is_free
-    from levbag.service.checks import check_surroundings
+    from levbag.observability.http import is_free
+    from levbag.runtime.preflight import check_surroundings
 
     if config.http.listen and not is_free(config.http.listen):
         print(f"ok  {config.http.listen} is in use. Unless a replica has it, change http.listen")

@@ -14,8 +14,8 @@ from levbag.cli.serve import ConfigFile
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
-    from levbag.service.snapshots.snapshot import SnapshotId
-    from levbag.service.snapshots.store import SnapshotStore
+    from levbag.snapshots.snapshot import SnapshotId
+    from levbag.snapshots.store import SnapshotStore
 
 app = typer.Typer(
     no_args_is_help=True, help="Look at the stored models, pin one, go back to one, or import one."
@@ -27,7 +27,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="An id from `levbag snapsh
 @app.command("list")
 def list_snapshots(config_file: ConfigFile, as_json: AsJson = False) -> None:
     """List the snapshots, newest first. Needs no broker."""
-    from levbag.service.snapshots.description import listing
+    from levbag.snapshots.description import listing
 
     store = _open_store(config_file)
     pinned = store.pinned()
@@ -47,7 +47,7 @@ def list_snapshots(config_file: ConfigFile, as_json: AsJson = False) -> None:
 @app.command()
 def inspect(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
     """Check a snapshot and show what it holds. Needs no broker."""
-    from levbag.service.snapshots.description import contents, listing
+    from levbag.snapshots.description import contents, listing
 
     store = _open_store(config_file)
     snapshot_id, size = _find(store, name)
@@ -107,17 +107,17 @@ def import_model(
 ) -> None:
     """Have the leader serve a model that was trained elsewhere, and go on learning with it."""
     from levbag.config.loading import load_config
-    from levbag.events.saved import open_trained
-    from levbag.service.facts import Blueprint
-    from levbag.service.importing import fitted
-    from levbag.service.snapshots.store import SnapshotStore
+    from levbag.control.importing import fitted
+    from levbag.journal.records import ModelSpec
+    from levbag.models.artifact import open_trained
+    from levbag.snapshots.store import SnapshotStore
 
     config = load_config(config_file)
     try:
         data = file.read_bytes()
         trained = open_trained(data)
         trained.restore()  # So that no leader finds out only once it has let go of its own model.
-        fitted(trained, Blueprint.of(config))
+        fitted(trained, ModelSpec.of(config))
     except OSError as error:
         raise BadUsage(f"Cannot read {file}: {error.strerror}.") from error
     except BadUsage as error:
@@ -129,13 +129,13 @@ def import_model(
 
 def _open_store(config_file: Path) -> "SnapshotStore":
     from levbag.config.loading import load_config
-    from levbag.service.snapshots.store import SnapshotStore
+    from levbag.snapshots.store import SnapshotStore
 
     return SnapshotStore.of(load_config(config_file))
 
 
 def _parse(name: str) -> "SnapshotId":
-    from levbag.service.snapshots.snapshot import SnapshotId
+    from levbag.snapshots.snapshot import SnapshotId
 
     if (snapshot_id := SnapshotId.parse(name)) is None:
         raise BadUsage(f"{name!r} is not a snapshot's id. See `levbag snapshot list`.")

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 from levbag.config.kafka import reveal
 from levbag.config.schema import Config
 from levbag.events.learner import Learner
+from levbag.journal.records import ModelSpec
 from levbag.kafka.connection import Connection, connection_for
 from levbag.kafka.dry_run import DryRun, Timeout
 from levbag.kafka.election import Election, GroupElection, Unopposed
 from levbag.kafka.groups import BrokerGroup, ForgetfulGroup
-from levbag.kafka.membership import LEADERS, Alone, GroupMembership, Membership, Seat
+from levbag.kafka.membership import LEADERS, Alone, GroupMembership, Membership, StaticMember
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
-from levbag.monitoring.monitor import Monitor
-from levbag.service.context import Context
-from levbag.service.facts import Blueprint
-from levbag.service.lineup import newcomers
-from levbag.service.process import Process
-from levbag.service.replica import Replica
-from levbag.service.scoring.scorer import Scorer
-from levbag.service.snapshots.store import SnapshotStore
+from levbag.models.challengers import newcomers
+from levbag.observability.monitor import Monitor
+from levbag.runtime.context import Context
+from levbag.runtime.process import Process
+from levbag.runtime.replica import Replica
+from levbag.runtime.scorer import Scorer
+from levbag.snapshots.store import SnapshotStore
 
 if TYPE_CHECKING:
     from levbag.kafka.registry.client import Registry
@@ -48,12 +48,12 @@ def try_offline(config: Config) -> set[Timeout]:
     if config.role != "scorer":
         context.stand_for_election("dry-run").close()
     Learner(config.model, config.input, config.metrics.window)
-    newcomers(Blueprint.of(config), since=0)
+    newcomers(ModelSpec.of(config), since=0)
     return connection.timeouts
 
 
 def _context(config: Config, connection: Connection, embedded: bool) -> Context:
-    seat = Seat(LEADERS if config.role == "all" else uuid.uuid4().hex, config.control_topic)
+    seat = StaticMember(LEADERS if config.role == "all" else uuid.uuid4().hex, config.control_topic)
 
     def stand_for_election(replica_id: str) -> Election:
         if embedded:

@@ -9,9 +9,9 @@ from levbag.config.kafka import KafkaProperties
 from levbag.config.registry import RegistryProperties
 from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
+from levbag_core.encoding.values import FeatureType
 from levbag_core.settings import Settings
 
-FeatureType = Literal["number", "category"]
 Role = Literal["all", "learner", "scorer"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 FieldPath = Annotated[str, Field(min_length=1)]

@@ -4,13 +4,21 @@ import math
 
 import msgspec
 
-from levbag.config.schema import FeatureType, InputConfig
-from levbag.events import limits
-from levbag.events.event import BadEvent, Reason, Value, quoted
-from levbag.events.fields import check_name
-from levbag.events.schema import Column, Schema
-from levbag.events.values import as_number, class_key, infer_type, is_missing
-from levbag.events.vocabulary import Categories, vocabulary_key
+from levbag.batch.refusals import BadEvent, Reason
+from levbag.codecs.fields import check_name
+from levbag.config.schema import InputConfig
+from levbag_core.encoding import limits
+from levbag_core.encoding.schema import Column, Schema
+from levbag_core.encoding.values import (
+    FeatureType,
+    Value,
+    as_number,
+    class_key,
+    infer_type,
+    is_missing,
+    quoted,
+)
+from levbag_core.encoding.vocabulary import Categories, vocabulary_key
 
 
 class Encoded(msgspec.Struct, gc=False):

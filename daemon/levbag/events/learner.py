@@ -6,19 +6,20 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.config.schema import FeatureType, InputConfig
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Reason
+from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events import limits
 from levbag.events.encoder import Encoded, Encoder
-from levbag.events.event import BadEvent, Event, Reason, quoted
-from levbag.events.pairs import spelling
 from levbag.events.queue import Queue
 from levbag.events.reasons import Explained
-from levbag.events.schema import SAMPLE_EVERY, Schema
 from levbag.events.stored import Parts, Tally, vocabulary_bytes
-from levbag.events.values import class_key
-from levbag.events.vocabulary import Vocabulary
+from levbag.models.comparison import spelling
 from levbag_core.archive import State
+from levbag_core.encoding import limits
+from levbag_core.encoding.schema import SAMPLE_EVERY, Schema
+from levbag_core.encoding.values import FeatureType, class_key, quoted
+from levbag_core.encoding.vocabulary import Vocabulary
 from levbag_core.evaluation.quality import Quality
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Model

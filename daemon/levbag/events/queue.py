@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.events.event import Effect, Event, Served
+from levbag.batch.event import Effect, Event, Served
 from levbag.events.reasons import Effects
-from levbag.events.schema import Column
+from levbag_core.encoding.schema import Column
 from levbag_core.model import Answers
 
 Entry = tuple[int, Event, int]  # a row, its event, and how many labels were learned before it

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from levbag.events.schema import Schema
 from levbag_core.archive import State
+from levbag_core.encoding.schema import Schema
 from levbag_core.evaluation.quality import Quality
 from levbag_core.model import Model
 from levbag_core.retuning import retuned

@@ -9,9 +9,9 @@ from confluent_kafka import KafkaException
 
 from levbag.errors import TryLater
 from levbag.kafka.admission import refusal
-from levbag.kafka.conditions import Denied
 from levbag.kafka.connection import Connection
-from levbag.kafka.patience import in_short_tries, is_away
+from levbag.kafka.errors import Denied
+from levbag.kafka.timeouts import in_short_tries, is_away
 
 _LISTEN_EVERY = 0.05  # seconds
 

@@ -5,8 +5,8 @@ from typing import Protocol
 
 from confluent_kafka import TopicPartition
 
-from levbag.kafka.conditions import Deposed
 from levbag.kafka.connection import Connection
+from levbag.kafka.errors import Deposed
 from levbag.kafka.member import GroupMember, RebalanceListener
 
 _SILENT_SESSIONS = 3

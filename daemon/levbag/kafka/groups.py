@@ -9,10 +9,10 @@ from typing import NamedTuple, Protocol
 
 from confluent_kafka import KafkaException, TopicPartition
 
-from levbag.kafka.conditions import Right, raise_if_denied
 from levbag.kafka.connection import Connection
-from levbag.kafka.patience import close_or_abandon, in_background
+from levbag.kafka.errors import Right, raise_if_denied
 from levbag.kafka.reader import NO_EPOCH, Partition, Position
+from levbag.kafka.timeouts import close_or_abandon, in_background
 
 _PATIENCE = 1.0  # seconds for one request
 _SINGLY = 2.0  # seconds for asking partition by partition

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
-from levbag.kafka.conditions import Deposed, attempt, raise_if_denied
 from levbag.kafka.connection import Connection
-from levbag.kafka.patience import close_or_abandon
+from levbag.kafka.errors import Deposed, attempt, raise_if_denied
+from levbag.kafka.timeouts import close_or_abandon
 
 _Callback = Callable[[list[TopicPartition]], None]
 _LEAVING_POLLS = 5

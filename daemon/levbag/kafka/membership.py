@@ -11,8 +11,8 @@ from typing import NamedTuple, Protocol
 
 from confluent_kafka import TopicPartition
 
-from levbag.kafka.conditions import Deposed
 from levbag.kafka.connection import Connection
+from levbag.kafka.errors import Deposed
 from levbag.kafka.member import GroupMember, RebalanceListener
 from levbag.kafka.reader import Partition
 
@@ -38,7 +38,7 @@ class Membership(Protocol):
     def close(self) -> None: ...
 
 
-class Seat(NamedTuple):
+class StaticMember(NamedTuple):
     """A static place in the group. Whoever takes it needn't wait for its last holder's session.
 
     Each leader inherits one seat from the one before, which also spares a takeover the seconds by
@@ -53,7 +53,7 @@ class Seat(NamedTuple):
 class GroupMembership:
     """A member of a real consumer group, with cooperative rebalancing."""
 
-    def __init__(self, connection: Connection, group: str, seat: Seat) -> None:
+    def __init__(self, connection: Connection, group: str, seat: StaticMember) -> None:
         self._group = group
         self._seat = seat
         self._topics: list[str] = []

@@ -11,9 +11,9 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from levbag.errors import TryLater
-from levbag.kafka.conditions import OffsetGone, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.patience import close_or_abandon, in_background, in_short_tries
+from levbag.kafka.errors import OffsetGone, attempt, raise_if_denied
+from levbag.kafka.timeouts import close_or_abandon, in_background, in_short_tries
 
 _log = logging.getLogger(__name__)
 

@@ -21,10 +21,10 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 
 from levbag.errors import Failure
-from levbag.kafka import rights
+from levbag.kafka import acls
 from levbag.kafka.admin import Admin
-from levbag.kafka.conditions import Denied, Right, attempt
 from levbag.kafka.connection import TIMEOUT, Connection
+from levbag.kafka.errors import Denied, Right, attempt
 from levbag.kafka.reader import Partition
 from levbag.kafka.replication import Cluster, Replication
 
@@ -208,7 +208,7 @@ class BrokerTopics:
         return ends
 
     def lacking(self, needed: Collection[Right]) -> list[Right]:
-        return rights.lacking(self._admin, needed)
+        return acls.lacking(self._admin, needed)
 
 
 class UnmanagedTopics:

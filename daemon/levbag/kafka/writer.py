@@ -11,10 +11,10 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from levbag.errors import Failure
-from levbag.kafka.conditions import Deposed, Right, attempt, raise_if_denied
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.patience import in_background
+from levbag.kafka.errors import Deposed, Right, attempt, raise_if_denied
 from levbag.kafka.reader import Partition, Position, Reader
+from levbag.kafka.timeouts import in_background
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3

@@ -3,9 +3,10 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 
-from levbag.events.event import BadEvent, Event, Reason
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Reason
 from levbag.events.learner import Learner
-from levbag.late.join import LabelOutcome
+from levbag.join.operator import LabelOutcome
 
 
 class DeadlineRoute:

@@ -6,13 +6,13 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from levbag.batch.refusals import BadEvent
+from levbag.codecs.decoder import Decoder
+from levbag.codecs.fields import take
+from levbag.codecs.json_format import parse_json
+from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig, LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent
-from levbag.events.fields import take
-from levbag.events.json_format import parse_json
-from levbag.events.keys import names_the_key
 from levbag.offline.records import Record
 from levbag.offline.wrapping import key_for, row_in, wrapped
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Tombstone
+from levbag.codecs.decoder import Decoder
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent, Event, Tombstone
 from levbag.events.learner import Learner
 from levbag.offline.delay import DelayLine, check_can_join
 from levbag.offline.readers.table import BadRow, look_ahead

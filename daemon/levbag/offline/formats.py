@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import IO, TYPE_CHECKING
 
+from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events.keys import names_the_key
-from levbag.events.values import Markers, as_number
 from levbag.offline.json_records import json_records
 from levbag.offline.readers.arff import read_arff
 from levbag.offline.readers.delimited import read_delimited
@@ -21,6 +20,7 @@ from levbag.offline.readers.text import Line, check_line_length, line_length, wh
 from levbag.offline.records import Records
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
+from levbag_core.encoding.values import Markers, as_number
 
 if TYPE_CHECKING:
     from levbag.offline.readers.parquet import ParquetFile

@@ -5,13 +5,10 @@ from typing import Any
 
 import msgspec
 
+from levbag.codecs.fields import take
+from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events import limits
-from levbag.events.event import Value, quoted
-from levbag.events.fields import take
-from levbag.events.keys import names_the_key
-from levbag.events.values import as_text, is_missing
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead
 from levbag.offline.records import Record, Records, amended
@@ -23,6 +20,8 @@ from levbag.offline.roles import (
     usual_label,
 )
 from levbag.offline.wrapping import key_field, key_for, row_in
+from levbag_core.encoding import limits
+from levbag_core.encoding.values import Value, as_text, is_missing, quoted
 
 _SAMPLE_ROWS = 1000
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
+from levbag.offline.concept_drift import joined
 from levbag.offline.formats import open_parquet, read_text
-from levbag.offline.joining import joined
 from levbag.offline.readers.generated import read_stream
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.table import Row, Table

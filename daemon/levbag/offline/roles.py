@@ -6,13 +6,12 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events import limits
-from levbag.events.event import Value, quoted
-from levbag.events.keys import names_the_key
-from levbag.events.values import as_number
 from levbag.offline.wrapping import key_field
+from levbag_core.encoding import limits
+from levbag_core.encoding.values import Value, as_number, quoted
 
 _LABEL_NAMES = ("label", "class", "target")
 _MOST_CLASSES = 256

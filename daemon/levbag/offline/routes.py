@@ -8,15 +8,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from levbag.batch.event import Event
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import Failure
-from levbag.events.event import Event
 from levbag.events.learner import Learner
-from levbag.late.clock import Clock
-from levbag.late.entries import Census, Sweep
-from levbag.late.intake import Direct
-from levbag.late.join import Join, LabelOutcome
-from levbag.late.store import WaitingStore
+from levbag.join.entries import Sweep, WaitingCounts
+from levbag.join.intake import Direct
+from levbag.join.operator import Join, LabelOutcome
+from levbag.join.store import WaitingStore
+from levbag.join.watermark import Watermark
 from levbag.offline.deadlines import DeadlineRoute
 
 _FILE_TIME = 1  # A file has no clock, so all of its rows come at this moment.
@@ -94,8 +94,8 @@ class _JoinRoute:
         self._learner = learner
         self._config = config
         self._store = store
-        self._clock = Clock(_FILE_TIME)
-        self._census = Census()
+        self._clock = Watermark(_FILE_TIME)
+        self._counts = WaitingCounts()
         self._sweep = Sweep(next_id=None)  # The store starts empty.
         self._batches = 0
         self._labels: Counter[str] = Counter()
@@ -115,7 +115,7 @@ class _JoinRoute:
     def settle(self) -> None:
         self._join.expire()
         cap = self._config.max_waiting
-        if self._config.when_full == "stop" and cap is not None and self._census.total > cap:
+        if self._config.when_full == "stop" and cap is not None and self._counts.total > cap:
             raise Failure(
                 f"More than late_labels.max_waiting ({cap}) events and labels would be waiting: "
                 "raise it, or set late_labels.when_full to evict."
@@ -128,7 +128,7 @@ class _JoinRoute:
     def end_waits(self) -> None:
         # Twice the wait, as deadlines are rounded up.
         self._clock.advance(_FILE_TIME + 2 * math.ceil(self._config.max_wait * 1000), {})
-        while self._census.total:
+        while self._counts.total:
             self.settle()
 
     def unused_labels(self) -> dict[str, int]:
@@ -136,5 +136,5 @@ class _JoinRoute:
         return {name: count for name, count in outcomes if count and name != LabelOutcome.JOINED}
 
     def _new_join(self) -> Join:
-        counts = self._census, self._sweep, self._batches
+        counts = self._counts, self._sweep, self._batches
         return Join(self._config, self._learner, self._store, self._clock, *counts)

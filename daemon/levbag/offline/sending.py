@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from levbag.kafka.feed import Feed, TooLarge
+from levbag.kafka.producer import Producer, TooLarge
 from levbag.offline.delay import DelayLine, LabelSplitter
 from levbag.offline.readers.table import BadRow
 from levbag.offline.records import Record
@@ -15,13 +15,13 @@ _MOST_CATCH_UP_SECONDS = 1.0
 
 
 class LateLabels(NamedTuple):
-    feed: Feed
+    feed: Producer
     splitter: LabelSplitter
     delay: int
 
 
 class Sender:
-    def __init__(self, events: Feed, late: LateLabels | None, rejections: Rejections) -> None:
+    def __init__(self, events: Producer, late: LateLabels | None, rejections: Rejections) -> None:
         self._events = events
         self._late = late
         self._rejections = rejections
@@ -50,7 +50,7 @@ class Sender:
         for label in withheld.drain():
             self._offer(late.feed, label)
 
-    def _offer(self, feed: Feed, record: Record) -> bool:
+    def _offer(self, feed: Producer, record: Record) -> bool:
         try:
             feed.send(record.key, record.value)
         except TooLarge:

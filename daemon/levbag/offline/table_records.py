@@ -9,15 +9,14 @@ from typing import Any
 
 import msgspec
 
-from levbag.config.schema import FeatureType, InputConfig
+from levbag.codecs.keys import names_the_key
+from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events.event import quoted
-from levbag.events.keys import names_the_key
-from levbag.events.values import is_missing
 from levbag.offline.readers.table import BadRow, Column, Row, Table, sample
 from levbag.offline.records import Record, Records, amended
 from levbag.offline.roles import ColumnFlags, Roles, assign_roles, could_be_classes
 from levbag.offline.wrapping import key_for, wrapped
+from levbag_core.encoding.values import FeatureType, is_missing, quoted
 
 
 def table_records(table: Table, flags: ColumnFlags, config: InputConfig) -> Records:

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
+from levbag.codecs.keys import RECORD_KEY, names_the_key
 from levbag.config.schema import InputConfig
-from levbag.events.keys import RECORD_KEY, names_the_key
 
 
 def wrapped(row: dict[str, Any], config: InputConfig) -> bytes:

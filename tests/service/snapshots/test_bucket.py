@@ -14,7 +14,7 @@ import trustme
 from pydantic import SecretStr
 
 from levbag.errors import BadUsage, TryLater
-from levbag.service.snapshots.bucket import BucketShelf
+from levbag.snapshots.bucket import BucketBlobStore
 from tests.support.ports import free_port
 from tests.support.programs import ProgramUnavailable, program
 from tests.support.s3 import ACCESS_KEY, BUCKET, SECRET_KEY, S3Server, relay
@@ -35,9 +35,9 @@ def s3(tmp_path_factory):
             yield server
 
 
-def shelf(s3, bucket=BUCKET, **changes):
+def blob_store(s3, bucket=BUCKET, **changes):
     options = {key: SecretStr(value) for key, value in (s3.options | changes).items()}
-    return BucketShelf(f"s3://{bucket}/{unique_name()}", options)
+    return BucketBlobStore(f"s3://{bucket}/{unique_name()}", options)
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def frozen(server):
 
 
 def test_blobs_of_one_part_or_many_come_back_whole(s3):
-    blobs, large = shelf(s3), random.Random(1).randbytes(12 << 20)
+    blobs, large = blob_store(s3), random.Random(1).randbytes(12 << 20)
     assert (blobs.sizes(), blobs.read("large"), list(blobs.stream("large"))) == ({}, None, [])
     blobs.write("large", [b"head", memoryview(large), b"tail"])
     blobs.write("small", [b"abc"])
@@ -67,7 +67,7 @@ def test_an_upload_that_breaks_off_leaves_no_blob(s3):
         yield bytes(11 << 20)
         raise OSError("broken off")
 
-    blobs = shelf(s3)
+    blobs = blob_store(s3)
     with pytest.raises(TryLater, match="broken off"):
         blobs.write("half", chunks())
     assert blobs.sizes() == {}
@@ -92,7 +92,7 @@ def test_an_upload_that_breaks_off_leaves_no_blob(s3):
 )
 def test_an_error_is_one_line_with_the_cause_and_no_secret(s3, changes, message):
     with pytest.raises((TryLater, BadUsage), match=message) as caught:
-        shelf(s3, **changes).sizes()
+        blob_store(s3, **changes).sizes()
     assert "\n" not in str(caught.value)
     shown = "".join(traceback.format_exception(caught.value))
     assert not [secret for secret in ("hush", ACCESS_KEY, SECRET_KEY) if secret in shown]
@@ -115,13 +115,13 @@ def assert_works(blobs):
     ids=lambda changes: next(iter(changes)),
 )
 def test_options_of_the_http_client_work(s3, changes):
-    assert_works(shelf(s3, **changes))
+    assert_works(blob_store(s3, **changes))
 
 
 def test_requests_go_through_the_proxy(s3):
     with relay(s3.port) as proxy:
         closed = f"http://127.0.0.1:{free_port()}"
-        assert_works(shelf(s3, endpoint=closed, proxy_url=f"http://127.0.0.1:{proxy}"))
+        assert_works(blob_store(s3, endpoint=closed, proxy_url=f"http://127.0.0.1:{proxy}"))
 
 
 def test_a_private_ca_is_trusted_only_when_it_is_given(s3, tmp_path):
@@ -131,9 +131,9 @@ def test_a_private_ca_is_trusted_only_when_it_is_given(s3, tmp_path):
     with relay(s3.port, tls) as port:
         endpoint = f"https://127.0.0.1:{port}"
         for given in (str(file), file.read_text()):
-            assert_works(shelf(s3, endpoint=endpoint, root_certificate=given))
+            assert_works(blob_store(s3, endpoint=endpoint, root_certificate=given))
         with pytest.raises(TryLater, match="not trusted: set root_certificate"):
-            shelf(s3, endpoint=endpoint).sizes()
+            blob_store(s3, endpoint=endpoint).sizes()
 
 
 def test_the_service_recovers_from_the_bucket_when_its_disk_is_wiped(s3, deployment):

@@ -6,14 +6,14 @@ import sys
 import pytest
 import yaml
 
+from levbag.batch.event import Event
 from levbag.cli import snapshot as commands
 from levbag.cli.main import main
-from levbag.events.event import Event
-from levbag.service.facts import Barrier, Blueprint, Cursor
-from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.snapshot import SnapshotId, digest
-from levbag.service.snapshots.store import SnapshotStore
-from levbag.service.state import Champion, ReplicaState
+from levbag.journal.records import Barrier, Checkpoint, ModelSpec
+from levbag.journal.state import ModelSet, ReplicaState
+from levbag.snapshots.blob_store import FolderBlobStore
+from levbag.snapshots.snapshot import SnapshotId, digest
+from levbag.snapshots.store import SnapshotStore
 from tests.support.ports import free_port
 
 UNRULY = "\x1b[2J[bold]a\nb"
@@ -39,17 +39,17 @@ def levbag(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def snapshot():
-    champion = Champion.after(Barrier("first start", Blueprint({"members": 2}, {}, 10)), None)
+    champion = ModelSet.after(Barrier("first start", ModelSpec({"members": 2}, {}, 10)), None)
     for n in range(4):
         champion.learner.serve(Event(n, {"x": n, UNRULY: "red"}, UNRULY))
-    return ReplicaState("journal", 7, Cursor(generation=3), champion).snapshot()
+    return ReplicaState("journal", 7, Checkpoint(generation=3), champion).snapshot()
 
 
 @pytest.fixture
 def save(tmp_path):
     def save(snapshot):
         snapshot_id = SnapshotId.now("journal", snapshot.header.position)
-        SnapshotStore(FolderShelf(tmp_path / "a folder" / "m")).save(snapshot_id, snapshot)
+        SnapshotStore(FolderBlobStore(tmp_path / "a folder" / "m")).save(snapshot_id, snapshot)
         return str(snapshot_id)
 
     return save

@@ -1,8 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
 from levbag.config.schema import SnapshotsConfig
-from levbag.service.snapshots.retention import plan_retention
-from levbag.service.snapshots.snapshot import SnapshotId
+from levbag.snapshots.retention import plan_retention
+from levbag.snapshots.snapshot import SnapshotId
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 OURS, EARLIER = "aaaaaaaa", "bbbbbbbb"

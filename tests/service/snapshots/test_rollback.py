@@ -15,12 +15,12 @@ from confluent_kafka import Producer, TopicPartition
 
 from levbag.cli import operate
 from levbag.cli import snapshot as commands
+from levbag.control.commands import Command
 from levbag.errors import Failure
-from levbag.late.store import WaitingStore
-from levbag.service.control import Command
-from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.snapshot import SnapshotId
-from levbag.service.snapshots.store import SnapshotStore
+from levbag.join.store import WaitingStore
+from levbag.snapshots.blob_store import FolderBlobStore
+from levbag.snapshots.snapshot import SnapshotId
+from levbag.snapshots.store import SnapshotStore
 from tests.support.topics import committed_reader, create_topic, send
 
 
@@ -94,7 +94,7 @@ def test_a_rollback_that_is_unanswered_or_refused_changes_nothing(deployment, mo
     service.start().wait_leading()
 
     # Its checksum holds, so the leader finds out only once it has let go of its own model.
-    store = SnapshotStore(FolderShelf(deployment.snapshots))
+    store = SnapshotStore(FolderBlobStore(deployment.snapshots))
     unfit, name = store.load(file.stem), SnapshotId.now("another journal", 1)
     del unfit.learner.arrays["model/label_means"]
     store.save(name, unfit)

@@ -4,10 +4,11 @@ import runpy
 import sys
 from pathlib import Path
 
-from levbag.cli.main import app
-from levbag.config.schema import Config
 from levbag.monitoring.http import serving
 from levbag.monitoring.monitor import Monitor
+
+from levbag.cli.main import app
+from levbag.config.schema import Config
 
 # By its path, as the checkout must stay off sys.path here.
 names_of = runpy.run_path(str(Path(__file__).parents[1] / "names.py"))["names_of"]

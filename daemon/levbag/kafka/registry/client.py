@@ -13,7 +13,7 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from levbag.errors import BadUsage, Failure, TryLater
-from levbag.kafka.registry.conditions import Unreadable
+from levbag.kafka.registry.errors import Unreadable
 
 SchemaId = int | uuid.UUID
 

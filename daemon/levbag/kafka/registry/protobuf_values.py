@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from google.protobuf.json_format import MessageToDict
 
 from levbag.decimals import decimal
-from levbag.kafka.registry.conditions import Unreadable
+from levbag.kafka.registry.errors import Unreadable
 
 Convert = Callable[[Any], Any]
 

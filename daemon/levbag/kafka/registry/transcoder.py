@@ -12,7 +12,7 @@ from cachetools import TTLCache
 from levbag.errors import Failure
 from levbag.kafka.reader import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER, Record
 from levbag.kafka.registry.client import Registry, SchemaId, SchemaTexts
-from levbag.kafka.registry.conditions import Unreadable
+from levbag.kafka.registry.errors import Unreadable
 
 T = TypeVar("T")
 ToJson = Callable[[bytes], bytes]

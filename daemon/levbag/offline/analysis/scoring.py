@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from levbag.events.event import Event
-from levbag.events.values import class_key
+from levbag.batch.event import Event
+from levbag_core.encoding.values import class_key
 from levbag_core.evaluation.totals import Scored
 
 NO_ANSWER = -1

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.events.event import Event
+from levbag.batch.event import Event
 from levbag.events.learner import Learner
-from levbag.events.values import class_key
+from levbag_core.encoding.values import class_key
 
 _POINTS = 200
 _EVENTS_PER_PROBE = 64

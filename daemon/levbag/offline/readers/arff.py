@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from levbag.errors import BadUsage
-from levbag.events.event import quoted
 from levbag.offline.readers.table import BadRow, Column, Row, Table
 from levbag.offline.readers.text import Line
+from levbag_core.encoding.values import quoted
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(.+)", re.IGNORECASE)

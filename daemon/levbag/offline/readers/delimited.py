@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
 from levbag.errors import BadUsage
-from levbag.events.event import quoted
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.inference import IsMissing, infer_columns
 from levbag.offline.readers.layout import find_dialect, find_headers, find_start
@@ -20,6 +19,7 @@ from levbag.offline.readers.table import (
     sample,
 )
 from levbag.offline.readers.text import Line, line_length
+from levbag_core.encoding.values import quoted
 
 _LAYOUT_LINES = 100
 _HEADER_ROWS = 1000

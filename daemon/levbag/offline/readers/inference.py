@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from levbag.events.event import quoted
 from levbag.offline.readers.numbers import (
     currency_of,
     is_plain,
@@ -13,6 +12,7 @@ from levbag.offline.readers.numbers import (
     with_decimal_point,
 )
 from levbag.offline.readers.table import Column, Row
+from levbag_core.encoding.values import quoted
 
 IsMissing = Callable[[str], bool]
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from levbag.errors import BadUsage
-from levbag.events import limits
 from levbag.offline.readers.json_lines import JsonRow, json_row
 from levbag.offline.readers.table import BadRow
 from levbag.offline.readers.text import Line
+from levbag_core.encoding import limits
 
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 _LEAST_READ = 2**16  # characters

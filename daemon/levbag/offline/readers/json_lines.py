@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from levbag.events import limits
-from levbag.events.event import BadEvent
-from levbag.events.json_format import parse_json
+from levbag.batch.refusals import BadEvent
+from levbag.codecs.json_format import parse_json
 from levbag.offline.readers.table import BadRow
 from levbag.offline.readers.text import Line
+from levbag_core.encoding import limits
 
 # How Kafka's console consumer and kcat print a key or a value that isn't there.
 _ABSENT = (b"", b"null", b"NULL")

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from levbag.errors import BadUsage
-from levbag.events import limits
 from levbag.offline.readers.inference import IsMissing
 from levbag.offline.readers.numbers import looks_numeric
 from levbag.offline.readers.table import Row
 from levbag.offline.readers.text import Line
+from levbag_core.encoding import limits
 
 # Of two that fit equally well the earlier wins: commas also occur in numbers and prose.
 _SEPARATORS = "\t;|,"

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from levbag.errors import BadUsage
-from levbag.events.event import quoted
 from levbag.offline.readers.table import UNNAMED_INDEX, Column, Row, Table
+from levbag_core.encoding.values import quoted
 
 _BATCH_CELLS = 200_000
 _MOST_BATCH_ROWS = 4096

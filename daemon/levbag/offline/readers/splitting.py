@@ -5,11 +5,11 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from levbag.events import limits
 from levbag.offline.readers.layout import Dialect
 from levbag.offline.readers.numbers import looks_numeric
 from levbag.offline.readers.table import BadRow, Row
 from levbag.offline.readers.text import Line
+from levbag_core.encoding import limits
 
 _MOST_FOOTNOTES = 20
 _TOTAL = re.compile(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
-from levbag.config.schema import FeatureType
+from levbag_core.encoding.values import FeatureType
 
 # The sample is all of a file that is ever in memory at once.
 SAMPLE_ROWS = 10_000

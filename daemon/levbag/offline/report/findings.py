@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Tombstone
+from levbag.codecs.decoder import Decoder
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.events import limits
-from levbag.events.decoder import Decoder
-from levbag.events.event import BadEvent, Event, Tombstone, quoted
 from levbag.events.learner import Learner
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes
@@ -22,6 +22,8 @@ from levbag.offline.report.overtraining import Overtraining, Stretch, predict, s
 from levbag.offline.report.sampling import RowSample
 from levbag.offline.report.scores import Floats, Scores
 from levbag.offline.source import Source
+from levbag_core.encoding import limits
+from levbag_core.encoding.values import quoted
 from levbag_core.evaluation.totals import Scored
 from levbag_core.settings import Settings
 

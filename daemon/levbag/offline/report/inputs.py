@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.config.schema import FeatureType
-from levbag.events.event import Value
-from levbag.events.values import as_number, category_key, is_missing
 from levbag.offline.report.sampling import RowSample
 from levbag.offline.report.scores import Floats
+from levbag_core.encoding.values import FeatureType, Value, as_number, category_key, is_missing
 
 _FEWEST_BINS, _MOST_BINS = 12, 36
 _MOST_VALUES = 8

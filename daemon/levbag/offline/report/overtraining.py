@@ -16,7 +16,8 @@ import msgspec
 import numpy as np
 from scipy.stats import ks_2samp
 
-from levbag.events.event import BadEvent, Event
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent
 from levbag.events.learner import Learner
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from levbag.events.event import Value
+from levbag_core.encoding.values import Value
 
 MOST_BYTES = 32 * 2**20
 _MOST_ROWS = 20_000

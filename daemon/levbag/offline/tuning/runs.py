@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from levbag.batch.event import Event
 from levbag.config.schema import LateLabelsConfig
-from levbag.events.event import Event
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes
 from levbag.offline.analysis.trials import Follow

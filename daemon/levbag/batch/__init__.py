@@ -1,0 +1,1 @@
+"""What flows through the pipeline: batches of events, and refusals."""

@@ -1,0 +1,1 @@
+"""Records' bytes to event batches, and predictions to records' bytes."""

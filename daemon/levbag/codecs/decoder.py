@@ -1,0 +1,141 @@
+"""A record's bytes to an `Event`. What needs the model's types is left to the encoder."""
+
+import math
+from typing import Any
+
+from levbag.batch.event import Event
+from levbag.batch.refusals import BadEvent, Reason, Tombstone
+from levbag.codecs.envelopes import connect_payload, debezium_row
+from levbag.codecs.fields import Flattener, take
+from levbag.codecs.json_format import parse_json
+from levbag.codecs.keys import id_in_key, names_the_key
+from levbag.config.schema import InputConfig
+from levbag_core.encoding import limits
+from levbag_core.encoding.values import Markers, as_number, as_text, is_missing, quoted
+
+_HAS_A_SCHEMA_ID = (
+    "the record is not JSON, and starts like one with a Schema Registry id: set input.format to "
+    "avro, protobuf or json-schema, with input.schema_registry"
+)
+
+
+class Decoder:
+    """Stateless. Its methods raise `BadEvent` for a record that must be refused."""
+
+    def __init__(self, config: InputConfig) -> None:
+        self._id_path = config.id
+        self._id_is_in_key = names_the_key(config.id)
+        self._envelope = config.envelope
+        self._label_path = config.label
+        self._weight_path = config.weight
+        self._declared = {name.partition(".")[0] for name in config.declared} - {"features"}
+        self._roles = {*filter(None, (config.id, config.label, config.weight))} - self._declared
+        self._markers = Markers(config.missing) or None
+        self._flatten = Flattener(config.features and config.declared, config.ignored).flatten
+
+    def decode(self, value: bytes, key: bytes | None = None) -> Event:
+        return self.from_fields(self._parse(value, key), key)
+
+    def decode_label(self, value: bytes, key: bytes | None = None) -> Event:
+        """Only the id and the label: nothing else in the record can get it refused."""
+        fields = self._parse(value, key)
+        return Event(self._id(fields, key), {}, self._label(fields))
+
+    def from_fields(self, fields: dict[str, Any], key: bytes | None = None) -> Event:
+        """The event in a parsed record. It takes `fields` apart."""
+        nested = fields.get("features")
+        if type(nested) is dict and not self._roles.isdisjoint(nested):
+            self._lift_roles(nested, fields)
+        event_id = self._id(fields, key)
+        label = self._label(fields)
+        weight = 1.0 if self._weight_path is None else _weight(fields, self._weight_path)
+        if type(nested) is not dict:
+            nested = fields
+        elif len(fields) > 1:
+            nested = {name: fields[name] for name in self._declared & fields.keys()} | nested
+        features = self._flatten(nested)
+        if (markers := self._markers) is not None:
+            features = {name: value for name, value in features.items() if value not in markers}
+        return Event(event_id, features, label, weight)
+
+    def _lift_roles(self, nested: dict[str, Any], fields: dict[str, Any]) -> None:
+        """An id, label or weight inside `features` must not be learned from."""
+        for name in self._roles & nested.keys():
+            if (value := nested.pop(name)) is not None and fields.get(name) is None:
+                fields[name] = value
+
+    def _parse(self, value: bytes, key: bytes | None) -> dict[str, Any]:
+        if len(value) > limits.RECORD_BYTES or (key and len(key) > limits.KEY_BYTES):
+            check_size(value, key)  # Asked here first, to spare most records a call.
+        try:
+            fields = parse_json(value)
+        except BadEvent as refusal:
+            if value.startswith(b"\0\0") and len(value) > 5:  # a magic byte, and a usual id
+                raise BadEvent(refusal.reason, _HAS_A_SCHEMA_ID) from None
+            raise
+        if self._envelope is not None and (fields := connect_payload(fields)) is None:
+            raise Tombstone
+        if type(fields) is not dict:
+            raise BadEvent(
+                Reason.NOT_AN_OBJECT, "the record is not a JSON object: send one object per record"
+            )
+        return debezium_row(fields) if self._envelope == "debezium" else fields
+
+    def _id(self, fields: dict[str, Any], key: bytes | None) -> str | int | None:
+        if self._id_path is None:
+            return None
+        if self._id_is_in_key:
+            value = id_in_key(key, self._id_path, is_enveloped=self._envelope is not None)
+        else:
+            value = take(fields, self._id_path)
+        if type(value) is str and len(value) <= limits.ID_LENGTH:
+            return value or None
+        if type(value) is int and value.bit_length() < 64:
+            return value
+        if is_missing(value):
+            return None
+        if type(value) in (int, float) and len(text := as_text(value)) <= limits.ID_LENGTH:
+            return text
+        raise BadEvent(
+            Reason.BAD_ID,
+            f"the id in {quoted(self._id_path)} must be a number or text of at most "
+            f"{limits.ID_LENGTH} characters: mend it, or point input.id at another field",
+        )
+
+    def _label(self, fields: dict[str, Any]) -> str | None:
+        value = take(fields, self._label_path)
+        if value is None:
+            return None
+        if type(value) is str and self._markers is None:  # the usual case, at half the cost
+            return None if is_missing(value) else value.strip()
+        if isinstance(value, dict | list):
+            raise BadEvent(
+                Reason.BAD_LABEL,
+                f"the label in {quoted(self._label_path)} is an object or a list: "
+                "point input.label at a single value",
+            )
+        if is_missing(value) or (self._markers is not None and value in self._markers):
+            return None
+        return as_text(value)
+
+
+def check_size(value: bytes, key: bytes | None) -> None:
+    if len(value) > limits.RECORD_BYTES or (key and len(key) > limits.KEY_BYTES):
+        raise BadEvent(
+            Reason.TOO_LARGE,
+            f"the record is over the limit of {limits.RECORD_BYTES} bytes for a value "
+            f"or {limits.KEY_BYTES} for a key",
+        )
+
+
+def _weight(fields: dict[str, Any], path: str) -> float:
+    value = take(fields, path)
+    if is_missing(value):
+        return 1.0
+    weight = None if isinstance(value, dict | list) else as_number(value)
+    if weight is None or math.isnan(weight) or abs(weight) > limits.WEIGHT:
+        raise BadEvent(
+            Reason.BAD_WEIGHT,
+            f"the weight in {quoted(path)} must be a number no larger than {limits.WEIGHT:g}",
+        )
+    return weight

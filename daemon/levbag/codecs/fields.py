@@ -1,0 +1,100 @@
+"""Finding fields in a nested object, and flattening the rest into named features."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from levbag.batch.refusals import BadEvent, Reason
+from levbag_core.encoding import limits
+from levbag_core.encoding.values import Value, quoted
+
+_PLAIN = frozenset({float, int, str, bool, type(None)})
+
+
+def take(fields: dict[str, Any], path: str) -> Any:
+    """Removes and returns the value at a dotted path, or None. A key may itself hold dots."""
+    if path in fields:
+        return fields.pop(path)
+    dot = path.find(".")
+    while dot >= 0:
+        inner = fields.get(path[:dot])
+        if isinstance(inner, dict) and (value := take(inner, path[dot + 1 :])) is not None:
+            return value
+        dot = path.find(".", dot + 1)
+    return None
+
+
+class Flattener:
+    """Picks an object's features: `{"a": {"b": [7]}}` has the feature `a.b.0`."""
+
+    def __init__(self, only: Collection[str] | None, ignore: Collection[str]) -> None:
+        self._ignore = frozenset(ignore)
+        self._only = None if only is None else frozenset(only) - self._ignore
+        self._wanted: Callable[[str], bool] = lambda name: name not in self._ignore
+        if self._only is not None:
+            self._wanted = _with_parents(self._only).__contains__
+
+    def flatten(self, fields: dict[str, Any]) -> dict[str, Value]:
+        """May change `fields`, and may return it."""
+        for name in self._ignore:
+            fields.pop(name, None)
+        if _PLAIN.issuperset(map(type, fields.values())) and (
+            self._only is None or self._only.issuperset(fields)
+        ):
+            _check_count(fields)
+            return fields
+        features: dict[str, Value] = {}
+        self._collect(features, "", fields.items(), depth=1)
+        return features
+
+    def _collect(
+        self, features: dict[str, Value], prefix: str, items: Iterable[tuple[Any, Any]], depth: int
+    ) -> None:
+        for key, value in items:
+            name = f"{prefix}{key}"
+            if not self._wanted(name):
+                continue
+            if isinstance(value, dict | list):
+                _check_nesting(name, depth)
+                inner = value.items() if isinstance(value, dict) else enumerate(value)
+                self._collect(features, f"{name}.", inner, depth + 1)
+            elif name in features:
+                raise BadEvent(
+                    Reason.BAD_FIELD_NAME,
+                    f"field {quoted(name)} is given both nested and with a dot: send it once",
+                )
+            elif self._only is None or name in self._only:
+                features[name] = value
+                _check_count(features)
+
+
+def check_name(name: str) -> None:
+    if len(name) > limits.NAME_LENGTH:
+        raise BadEvent(
+            Reason.BAD_FIELD_NAME,
+            f"the name of field {quoted(name)} is over the limit of {limits.NAME_LENGTH} "
+            "characters: shorten it, or list the fields to use in input.features",
+        )
+
+
+def _with_parents(names: Iterable[str]) -> set[str]:
+    paths = [name.split(".") for name in names]
+    return {".".join(path[: length + 1]) for path in paths for length in range(len(path))}
+
+
+def _check_nesting(name: str, depth: int) -> None:
+    check_name(name)
+    if depth >= limits.NESTING:
+        raise BadEvent(
+            Reason.TOO_DEEP,
+            f"field {quoted(name)} nests deeper than the limit of {limits.NESTING} levels: "
+            "add it to input.ignore",
+        )
+
+
+def _check_count(features: dict[str, Value]) -> None:
+    if len(features) > limits.FEATURES:
+        raise BadEvent(
+            Reason.TOO_MANY_FEATURES,
+            f"the event has more than the limit of {limits.FEATURES} features: "
+            "list those to use in input.features, or leave some out with input.ignore",
+        )

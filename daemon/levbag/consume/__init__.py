@@ -1,0 +1,1 @@
+"""Reading the input topics: which partitions, from which offsets, and in which order."""

@@ -1,0 +1,117 @@
+"""A replica's share of the events partitions, and where the group says that each goes on."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import Future
+
+from levbag.consume.lost_input import LossCheck
+from levbag.errors import TryLater
+from levbag.kafka.connection import TIMEOUT
+from levbag.kafka.groups import Found, Group
+from levbag.kafka.reader import Partition, Position, Reader
+from levbag.kafka.topics import Topic
+from levbag.runtime.context import Context
+
+_log = logging.getLogger(__name__)
+_ASK_AGAIN = 0.2  # seconds
+
+Offsets = dict[Partition, Position | None]  # None where the group has none in today's topic
+
+
+class OffsetLookup:
+    """Asks for the group's offsets without waiting: a dead scorer can block one for seconds."""
+
+    def __init__(self, group: Group, every: float = _ASK_AGAIN) -> None:
+        self._group = group
+        self._every = every
+        self.start_again()
+
+    def start_again(self) -> None:
+        """No answer will be older than this call."""
+        self._survey: Future[Found] | None = None
+        self._due = 0.0
+
+    def answers(self, wanted: Collection[Partition], topics: Mapping[str, Topic]) -> Offsets:
+        """Those that have come since the last call."""
+        if self._survey is None and wanted and time.monotonic() >= self._due:
+            self._survey = self._group.survey(wanted)
+        if self._survey is None or not self._survey.done():
+            return {}
+        found = self._survey.result()
+        self._survey, self._due = None, time.monotonic() + self._every
+        return {
+            at: one.position if one and one.topic_id in (None, topics[at[0]].id) else None
+            for at, one in found.items()
+            if at in wanted
+        }
+
+
+def group_offsets(group: Group, names: Iterable[str], topics: Mapping[str, Topic]) -> Offsets:
+    """Waits for all of these topics' offsets."""
+    wanted, lookup = set(partitions_of(names, topics)), OffsetLookup(group)
+    found: Offsets = {}
+    deadline = time.monotonic() + 3 * TIMEOUT  # Kafka ends a dead writer's transaction in two.
+    while missing := wanted - found.keys():
+        if time.monotonic() > deadline:
+            raise TryLater("Kafka did not give the consumer group's offsets")
+        found |= lookup.answers(missing, topics)
+        time.sleep(0.005)
+    return found
+
+
+class Assignment:
+    def __init__(self, context: Context, reader: Reader) -> None:
+        self.group = context.group()
+        self.membership = context.membership()
+        self._reader = reader
+        self.idle_reader = context.reader()  # On a busy one, each question waits for a fetch.
+        self.losses = LossCheck(reader, context.reader)
+        self._lookup = OffsetLookup(self.group)
+        self.starts: Offsets = {}  # of partitions that are ours and not yet open
+
+    def update(self, topics: Mapping[str, Topic]) -> set[Partition]:
+        """Call it between transactions. Returns the partitions that are no longer ours."""
+        if revoked := self.membership.poll():
+            _log.info("Gave up partitions", extra={"removed": len(revoked)})
+            self.ask_again()
+            self._reader.remove(revoked)
+        self.starts |= self._lookup.answers(self._unanswered, topics)
+        return revoked
+
+    def ask_again(self) -> None:
+        self._lookup.start_again()
+        self.starts = {}
+
+    def open(self, positions: Mapping[Partition, Position]) -> None:
+        for partition in positions:
+            del self.starts[partition]
+        if positions:
+            self.losses.open(positions)
+            _log.info("Reading partitions", extra={"added": len(positions)})
+
+    def close(self) -> None:
+        self.membership.close()
+        self.group.close()
+        self.idle_reader.close()
+
+    @property
+    def is_known(self) -> bool:
+        """Whether we have heard which partitions are ours, and where each goes on."""
+        return not (self.membership.is_joining or self._unanswered)
+
+    @property
+    def _unanswered(self) -> set[Partition]:
+        return self.membership.owned - self._reader.positions.keys() - self.starts.keys()
+
+
+def partitions_of(names: Iterable[str], topics: Mapping[str, Topic]) -> list[Partition]:
+    return [(name, number) for name in names for number in range(topics[name].partitions)]
+
+
+def lag_of(reader: Reader, positions: Mapping[Partition, int], names: list[str]) -> Counter[str]:
+    lag = Counter(dict.fromkeys(names, 0))
+    for partition, position in positions.items():
+        lag[partition[0]] += max((reader.last_known_end(partition) or 0) - position, 0)
+    return lag

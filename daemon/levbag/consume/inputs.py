@@ -1,0 +1,156 @@
+"""What the leader reads: labels, the hand-over, and its share of the events."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+from levbag.consume.assignment import Assignment, group_offsets, lag_of, partitions_of
+from levbag.consume.lost_input import check_is_same
+from levbag.consume.start_offsets import StartOffsets
+from levbag.consume.time_merge import TimeMerge
+from levbag.join.watermark import Watermark
+from levbag.journal.records import Checkpoint, TopicOffsets
+from levbag.kafka.reader import Partition, Position, Reader, Record
+from levbag.kafka.topics import Topic
+from levbag.kafka.writer import Progress
+from levbag.runtime.context import Context
+from levbag.scoring.handover import SourceOffset
+
+_JOINING_PAUSE = 0.01  # seconds
+
+
+class Inputs:
+    def __init__(
+        self, context: Context, reader: Reader, assignment: Assignment, checkpoint: Checkpoint
+    ) -> None:
+        self._context = context
+        self._config = config = context.config
+        self._reader = reader
+        self._merge: TimeMerge | None = None
+        self._checkpoint = checkpoint
+        self._assignment = assignment
+        self._start_offsets = StartOffsets(context, self._assignment, reader, checkpoint)
+        self._unshared = [*config.topics.labels, config.handover_topic]
+        self._names = [*config.topics.events, *self._unshared]
+        self._topics: dict[str, Topic] = {}
+        self._offered: dict[Partition, int] = {}
+        self._has_begun = False
+
+    def open(self, topics: dict[str, Topic]) -> None:
+        """Follows new partitions and rebalances, between transactions. Stops rather than skip."""
+        if topics is not self._topics:
+            self._note_partitions(topics)
+            self._open_unshared(topics)
+            self._topics = topics
+        for partition in self._start_offsets.update(topics):
+            self._offered.pop(partition, None)
+            if self._merge is not None:
+                self._merge.drop(partition)
+        self._has_begun |= self._assignment.is_known
+
+    def _note_partitions(self, topics: dict[str, Topic]) -> None:
+        for name in self._names:
+            is_new = name not in self._checkpoint.inputs
+            known = self._checkpoint.inputs.setdefault(name, TopicOffsets(topics[name].id, {}))
+            check_is_same(name, known.id, topics)
+            skips_past = self._config.topics.start == "latest" and name in self._config.input_topics
+            for number in range(topics[name].partitions):
+                if number not in known.offsets:
+                    first, end = self._reader.bounds((name, number))
+                    known.offsets[number] = end if is_new and skips_past else first
+                    self._start_offsets.fresh.add((name, number))
+
+    def _open_unshared(self, topics: dict[str, Topic]) -> None:
+        unopened = set(partitions_of(self._unshared, topics)) - self._reader.positions.keys()
+        if unopened:
+            inputs = self._checkpoint.inputs
+            self._assignment.losses.open(
+                {(name, n): inputs[name].position(n) for name, n in unopened}
+            )
+
+    def skip_lost(self, topics: dict[str, Topic]) -> list[str]:
+        """Moves the journal and the group past whatever is lost, and says what that was."""
+        inputs = self._checkpoint.inputs
+        names = [name for name in self._names if name in inputs]
+        remade = [name for name in names if inputs[name].id != topics[name].id]
+        group = group_offsets(self._assignment.group, self._config.topics.events, topics)
+        positions = {
+            (name, n): max(inputs[name].position(n), group.get((name, n)) or Position(0))
+            for name in names
+            for n in inputs[name].offsets
+            if name not in remade and (name, n) not in self._reader.positions
+        }
+        ways_on = self._assignment.losses.ways_on(positions)
+
+        skipped = [f"the rest of the old topic {name}" for name in remade]
+        inputs |= {name: TopicOffsets(topics[name].id, {}) for name in remade}
+        for (name, n), to in ways_on.items():
+            inputs[name].move(n, Position(to))
+            if group.get((name, n)) is not None:
+                self._start_offsets.seeds[name, n] = Position(to)
+            offset = positions[name, n].offset
+            lost = "" if to > offset else "what was truncated, moving "
+            skipped.append(f"{lost}{name}[{n}] from {offset} to {to}")
+        self._assignment.ask_again()
+        return skipped
+
+    def resume_from_group(self, topics: dict[str, Topic]) -> None:
+        """Before `open`, if the journal is gone: the group has the offsets of the same commits."""
+        found = group_offsets(self._assignment.group, self._names, topics)
+        for (name, number), position in found.items():
+            if position is not None:
+                known = self._checkpoint.inputs.setdefault(name, TopicOffsets(topics[name].id, {}))
+                if position.offset >= known.offsets.get(number, 0):
+                    known.move(number, position)
+
+    def merge_by_time(self, clock: Watermark, span: int) -> None:
+        """Before the first `read`."""
+        self._merge = TimeMerge(
+            self._context, self._reader, self._start_offsets.elsewhere, clock, span
+        )
+
+    def read(self, most: int, timeout: float) -> list[Record]:
+        if not self._has_begun:  # A backlog of labels must not run ahead of its events.
+            time.sleep(min(timeout, _JOINING_PAUSE))
+            return []
+        with self._assignment.losses.reading():
+            return (self._merge or self._reader).read(most, timeout)
+
+    def note_handed_over(self, reached: Iterable[SourceOffset]) -> None:
+        """Call it once all that scorers handed over before these offsets is taken."""
+        for reach in reached:
+            known = self._checkpoint.inputs.get(reach.topic)
+            if known is not None and known.id == reach.topic_id:
+                if reach.offset >= known.offsets.get(reach.partition, 0):
+                    known.move(reach.partition, Position(reach.offset, reach.epoch))
+                if self._merge is not None:
+                    self._merge.note_elsewhere((reach.topic, reach.partition), reach.times)
+
+    @property
+    def has_moved(self) -> bool:
+        return self._positions != self._offered or bool(self._start_offsets.seeds)
+
+    @property
+    def reads_events(self) -> bool:
+        return bool(self._assignment.membership.owned)
+
+    def advance(self) -> Progress:
+        """Brings the cursor up to all that was read. Returns the offsets that changed."""
+        offsets = dict(self._positions.items() - self._offered.items())
+        self._offered.update(offsets)
+        moved = {at: Position(offset, self._reader.epoch(at)) for at, offset in offsets.items()}
+        for (name, number), position in moved.items():
+            self._checkpoint.inputs[name].move(number, position)
+        seeds, self._start_offsets.seeds = self._start_offsets.seeds, {}
+        membership = self._assignment.membership
+        proof = None if membership.owned.isdisjoint(moved) else membership.proof
+        topic_ids = {name: known.id for name, known in self._checkpoint.inputs.items()}
+        return Progress(seeds | moved, topic_ids, proof)
+
+    def lag(self) -> Counter[str]:
+        names = self._unshared if self._config.role == "learner" else self._names
+        return lag_of(self._reader, self._positions, names)
+
+    @property
+    def _positions(self) -> dict[Partition, int]:
+        return (self._merge or self._reader).positions

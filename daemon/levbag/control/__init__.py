@@ -1,0 +1,1 @@
+"""Operators' commands to the leader, and the model swaps that they lead to."""

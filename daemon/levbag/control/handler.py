@@ -1,0 +1,129 @@
+"""The leader's side of the control topic: carrying commands out, once each."""
+
+import copy
+import json
+import logging
+from dataclasses import asdict
+
+import msgspec
+
+from levbag.consume.assignment import partitions_of
+from levbag.control.commands import Answer, Command
+from levbag.control.lifecycle import ModelLifecycle
+from levbag.errors import Failure
+from levbag.journal.records import JournalRecord, TopicOffsets, Unread
+from levbag.journal.state import ModelSet, has_lost_waiting
+from levbag.kafka.topics import Topic
+from levbag.kafka.writer import Outgoing
+from levbag.runtime.committer import Committer
+from levbag.runtime.context import Context
+from levbag.runtime.unread_labels import end_offsets
+from levbag.runtime.waiting_room import WaitingRoom
+
+_log = logging.getLogger(__name__)
+
+
+class CommandHandler:
+    """Turns an operator's command into facts for the journal, and an answer."""
+
+    def __init__(
+        self, context: Context, committer: Committer, lifecycle: ModelLifecycle, room: WaitingRoom
+    ) -> None:
+        self._context = context
+        self._room = room
+        self._state = committer.state
+        self._inputs = committer.inputs
+        self._waiting = committer.waiting
+        self._lifecycle = lifecycle
+
+    def obey(
+        self, command: Command, topics: dict[str, Topic]
+    ) -> tuple[list[JournalRecord], Outgoing]:
+        """The facts and the answer, to be committed together."""
+        changes: list[JournalRecord] = []
+        try:
+            answer = Answer(command.id, True, self._carry_out(command, topics, changes))
+        except Failure as error:
+            if changes:
+                raise  # The model is swapped in memory: only a recovery can undo that.
+            answer = Answer(command.id, False, str(error))
+        _log.info("Answered a command", extra={"action": command.action, "answer": answer.message})
+        return changes, (None, msgspec.json.encode(answer))
+
+    def _carry_out(
+        self, command: Command, topics: dict[str, Topic], changes: list[JournalRecord]
+    ) -> str:
+        state, about_labels = self._state, ""
+        if command.action in ("rollback", "rollback-and-drop-labels"):
+            about_labels = self._roll_back(command, topics, changes)
+        elif command.action == "import":
+            changes.append(self._lifecycle.import_model(command.subject or ""))
+        elif command.action == "promote":
+            changes.append(self._lifecycle.promote(command.subject or ""))
+        elif command.action == "fresh-model":
+            changes.append(self._lifecycle.fresh_model("reset"))
+        elif state.champion is None:
+            changes.append(self._lifecycle.salvage())
+        if state.checkpoint.sequence == 0:
+            self._inputs.resume_from_group(topics)
+        done = (
+            [f"Generation {state.checkpoint.generation} of the model is serving."]
+            if changes
+            else []
+        )
+        if command.action == "skip-lost-input":
+            done += self._skip_lost(topics)
+        elif command.action != "fresh-model" and state.champion is not None:
+            done += _about_settings(state.champion)
+        return " ".join([*done, about_labels]).strip()
+
+    def _roll_back(
+        self, command: Command, topics: dict[str, Topic], changes: list[JournalRecord]
+    ) -> str:
+        """Returns what there is to say of the labels that wait."""
+        config, ends = self._context.config, None
+        if command.action == "rollback-and-drop-labels":  # First, as it may be refused.
+            partitions = partitions_of([*config.input_topics, config.handover_topic], topics)
+            ends = end_offsets(self._context.topics, partitions)
+        changes.append(self._lifecycle.roll_back(command.subject or ""))
+        assert self._state.champion is not None
+        pupil = self._state.champion.pupil
+        if ends is None:
+            swept, said = self._room.about_labels(pupil)
+        else:
+            swept, said = self._room.drop_labels(command.labels_since, ends, pupil)
+        changes += swept
+        return said
+
+    def _skip_lost(self, topics: dict[str, Topic]) -> list[str]:
+        checkpoint = self._state.checkpoint
+        before = copy.deepcopy(checkpoint.inputs)
+        skipped = self._inputs.skip_lost(topics)
+        if checkpoint.unread is not None:
+            _forget_rewritten(checkpoint.unread, before, checkpoint.inputs)
+        done = [f"Skipped {'; '.join(skipped)}." if skipped else "No input was lost."]
+        if has_lost_waiting(checkpoint, self._waiting):
+            waited, checkpoint.waiting = checkpoint.waiting, self._waiting.counts()
+            checkpoint.waiting_from = None
+            checkpoint.sweep.start_again()
+            done.append(f"{waited.total - checkpoint.waiting.total} that waited are lost.")
+        return done
+
+
+def _forget_rewritten(
+    unread: Unread, before: dict[str, TopicOffsets], after: dict[str, TopicOffsets]
+) -> None:
+    """Where a log was cut short or made anew, the same offsets will hold other labels."""
+    for name in unread.ends.keys() & before.keys():
+        for number, offset in before[name].offsets.items():
+            if after[name].offsets.get(number, -1) < offset:
+                unread.ends[name].pop(number, None)
+
+
+def _about_settings(champion: ModelSet) -> list[str]:
+    own, configured = asdict(champion.learner.settings), asdict(champion.spec.settings)
+    differing = [f"{key}: {json.dumps(own[key])}" for key in own if own[key] != configured[key]]
+    about = [f"It has learned {champion.learner.learned:,} labels."]
+    if differing:
+        about.append(f"It keeps settings that differ from `model`: {{{', '.join(differing)}}}.")
+    return about

@@ -1,0 +1,213 @@
+"""Replacing the model. Every way to do it ends in a barrier."""
+
+import logging
+
+from levbag.config.schema import FORMER
+from levbag.control.importing import fitted
+from levbag.errors import BadUsage, Failure
+from levbag.events.learner import MEMORY_LIMIT
+from levbag.events.stored import settings_of, with_settings
+from levbag.journal.records import Barrier, ModelSpec
+from levbag.journal.state import ModelSet, ReplicaState
+from levbag.models.artifact import open_trained
+from levbag.models.challenger import entrant, learner_of
+from levbag.models.challengers import lined_up, newcomers
+from levbag.models.decisions import after_edit, aligned, decisions_of
+from levbag.runtime.context import Context
+from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests
+from levbag.snapshots.store import Unusable
+from levbag_core.archive import State
+from levbag_core.encoding.values import quoted
+from levbag_core.model import Model, ModelFull
+from levbag_core.retuning import fixed_changes
+from levbag_core.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+class ModelLifecycle:
+    """Each method swaps the model in memory and returns the fact, which must then be committed.
+
+    One that raises has changed nothing that is journaled. There is no memory for the old models
+    beside the new ones and their export, so what can be tried is tried first. If a model that
+    passed still won't open, the state is left without a champion, and must be recovered.
+    """
+
+    def __init__(self, context: Context, state: ReplicaState) -> None:
+        self._snapshots = context.snapshots
+        self._state = state
+        self._wanted = ModelSpec.of(context.config)
+
+    def fresh_model(self, cause: str) -> Barrier:
+        barrier = Barrier(cause, self._wanted, since=self._since)
+        ModelSet.after(barrier, None)  # A trial: empty models take next to no memory.
+        return self._swap(barrier, None, {})
+
+    def roll_back(self, snapshot_id: str) -> Barrier:
+        if SnapshotId.parse(snapshot_id) is None:
+            raise Unusable(f"{snapshot_id!r} is not a snapshot's id. See `levbag snapshot list`.")
+        return self._return_to(self._snapshots.load(snapshot_id), f"rollback to {snapshot_id}")
+
+    def salvage(self) -> Barrier:
+        """Goes on from the newest snapshot that opens, whatever has become of its journal."""
+        stored = (one for one in self._snapshots.sizes() if not one.is_barrier)
+        for snapshot_id, snapshot in self._snapshots.readable(stored):
+            checkpoint, then = self._state.checkpoint, snapshot.header.checkpoint
+            barrier = self._return_to(snapshot, f"reset to {snapshot_id}")
+            if checkpoint.sequence == 0:
+                checkpoint.inputs, checkpoint.generation = then.inputs, then.generation + 1
+            return barrier
+        raise Unusable("No snapshot opens. Run `levbag reset --fresh-model` to start again.")
+
+    def promote(self, name: str) -> Barrier:
+        """The champion steps into the shadow. The config that was last applied stays so."""
+        champion = self._state.champion
+        if champion is None or name not in champion.challengers:
+            running = ", ".join(champion.challengers if champion else ()) or "none"
+            raise Failure(
+                f"No challenger {quoted(name)} is running; those that are: {running}. One that "
+                "was promoted has left the shadow. A new or changed entry starts with a restart."
+            )
+        if not champion.challengers[name].learner.learned:
+            raise Failure(f"The challenger {name} has learned nothing yet. Wait for labels.")
+        if limit := champion.challengers[name].learner.limit_against(champion.learner):
+            cure = "Raise its max_memory first" if limit == MEMORY_LIMIT else "Try a new challenger"
+            raise Failure(
+                f"The challenger {name} has no room for all of the champion's features and "
+                f"classes within {limit}, so as champion it would refuse events. {cure}."
+            )
+        others = aligned(champion.export_challengers(), champion.spec, champion.learner.settings)
+        promoted = learner_of(others.pop(name))
+        others[FORMER] = entrant(champion.learner.export(), self._since)
+        return self._swap_to(Barrier(f"promotion of {name}", champion.spec), promoted, others)
+
+    def import_model(self, upload: str) -> Barrier:
+        champion, data = self._state.champion, self._snapshots.read_upload(upload)
+        in_use = champion.learner.feature_types if champion else {}
+        try:
+            learned = fitted(open_trained(data), self._wanted, in_use)
+        except BadUsage as error:
+            raise BadUsage(f"The leader refuses the file: {error}.") from error
+        others = self._lined_up(champion) if champion else newcomers(self._wanted, self._since)
+        return self._swap_to(Barrier("import", self._wanted), learned, others)
+
+    def apply_config(self) -> Barrier | None:
+        """Acts only if the config differs from the last one applied, so it undoes no rollback.
+
+        Call it until it returns None. Empty challengers get the champion's decisions only by a
+        second barrier, as a replica of release 0.1 would build them without.
+        """
+        champion, wanted = self._state.champion, self._wanted
+        if champion is None:
+            return self.fresh_model("first start")
+        applied = champion.spec
+        if differs(applied, wanted):
+            if champion.learner.learned == 0:
+                return self.fresh_model("changed config")
+            barrier = Barrier("changed config", wanted)
+        elif applied.challenger_settings != wanted.challenger_settings or not champion.is_aligned:
+            barrier = Barrier("changed challengers", wanted, keeps_champion=True)
+        else:
+            return None
+        return self._swap_to(barrier, _carried_over(champion, wanted), self._lined_up(champion))
+
+    @property
+    def _since(self) -> int:
+        """No two barriers of a journal have the same."""
+        return self._state.checkpoint.sequence + 1
+
+    def _lined_up(self, champion: ModelSet) -> dict[str, State]:
+        present = champion.export_challengers()
+        return lined_up(present, champion.spec, self._wanted, self._since)
+
+    def _return_to(self, snapshot: Snapshot, cause: str) -> Barrier:
+        """Its challengers come back too, as the same labels have reached them since."""
+        header, learned, present = snapshot
+        lineup = lined_up(present, header.spec, self._wanted, self._since)
+        # They enter anew, as the answers that wait for labels are from the selves that they undo.
+        others = {name: entrant(learner_of(one), self._since) for name, one in lineup.items()}
+        return self._swap_to(Barrier(cause, self._wanted), learned, others)
+
+    def _swap_to(self, barrier: Barrier, learned: State, others: dict[str, State]) -> Barrier:
+        state = self._state
+        others = aligned(others, barrier.spec, settings_of(learned))
+        for one in (learned, *map(learner_of, others.values())):
+            _check_can_build(settings_of(one))
+        snapshot_id = SnapshotId.now(state.journal_id, state.position, is_barrier=True)
+        header = state.header(barrier.spec)
+        header.keeps_champion = barrier.keeps_champion
+        self._snapshots.save(snapshot_id, Snapshot(header, learned, others))
+        barrier.snapshot, barrier.checksum = str(snapshot_id), digest(learned)
+        barrier.challengers, barrier.since = digests(others), self._since
+        return self._swap(barrier, learned, others)
+
+    def _swap(self, barrier: Barrier, learned: State | None, others: dict[str, State]) -> Barrier:
+        checkpoint, labels = self._state.checkpoint, None
+        if (old := self._state.champion) is not None:
+            labels = old.learner.learned + checkpoint.earlier
+            # Frees the old models before the new are built, though our caller holds their owner.
+            del old.learner, old.challengers
+        self._state.champion = None
+        try:
+            new = self._state.champion = ModelSet.after(barrier, learned, others)
+        except (KeyError, TypeError, ValueError) as error:
+            raise Unusable(f"The model is damaged: {error}. The earlier one goes on.") from error
+        if labels is not None:  # The ages of the labels that events still wait for go by this.
+            checkpoint.earlier = labels - new.learner.learned
+        new.learner.earlier = checkpoint.earlier
+        if barrier.keeps_champion:
+            _log.info("Changed the challengers", extra={"challengers": list(others)})
+        else:
+            checkpoint.generation += 1
+            _log.info("Starting a new generation of the model", extra={"cause": barrier.cause})
+        return barrier
+
+
+def _check_can_build(settings: Settings) -> None:
+    try:
+        Model(settings)
+    except ValueError as error:
+        raise Failure(f"Cannot build the model, so nothing has changed: {error}.") from error
+
+
+def differs(applied: ModelSpec, wanted: ModelSpec) -> bool:
+    """For the champion. By meaning, so that a default added in a later release is no change."""
+    ours, theirs = ((one.settings, one.input_config, one.window) for one in (applied, wanted))
+    return ours != theirs
+
+
+def check_can_take(champion: ModelSet | None, wanted: ModelSpec) -> None:
+    """Raises `BadUsage` if the config has changed in a way that what is learned can't follow."""
+    newcomers(wanted, since=0)
+    if champion and champion.spec.settings != wanted.settings and champion.learner.learned:
+        _carried_over(champion, wanted)
+
+
+def _carried_over(champion: ModelSet, wanted: ModelSpec) -> State:
+    learner, settings = champion.learner, wanted.settings
+    if champion.spec.settings == settings:
+        return learner.export()
+    if fixed := fixed_changes(learner.settings, settings):
+        problem = ", ".join(
+            f"model.{key} from {getattr(learner.settings, key)} to {getattr(settings, key)}"
+            for key in fixed
+        )
+    else:
+        try:
+            kept = after_edit(learner.settings, champion.spec.settings, settings)
+            if kept != settings:
+                _log.warning(
+                    "The champion keeps settings that `model` doesn't name: add them there",
+                    extra={
+                        k: v for k, v in decisions_of(kept).items() if v != getattr(settings, k)
+                    },
+                )
+            return with_settings(learner.export(), kept)
+        except ModelFull as error:
+            problem = f"model.{error}"
+    raise BadUsage(
+        f"The stored model can't take this change of config: {problem}. Change it back, run "
+        "`levbag reset --fresh-model` to start again with an empty model, or give the new model "
+        "another `name`. After a promotion or an import, `model` must start from that model's "
+        "settings."
+    )

@@ -1,0 +1,225 @@
+"""The waiting room on disk: a view of the journal, in RocksDB, with a position of its own.
+
+| Key | Value |
+|---|---|
+| `i` id | the id's entry |
+| `q` deadline, sequence, index | the slot's ids |
+| `o` sequence, deadline, index | the journal's offset at or before the slot's batch |
+| `m` | `Mark` |
+
+An id stays in every slot that it was ever put in. Only the one with its entry's deadline counts.
+"""
+
+import logging
+import shutil
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+import rocksdict
+
+from levbag.errors import Failure, TryLater
+from levbag.join.entries import (
+    Entry,
+    Held,
+    Released,
+    Slot,
+    WaitingCounts,
+    WaitingEvent,
+    WaitingLabel,
+    decode_entry,
+)
+
+FORMAT = 1
+_log = logging.getLogger(__name__)
+_ID, _QUEUE, _AGE, _MARK = b"i", b"q", b"o", b"m"
+_NUMBERS = struct.Struct(">QQI")  # big-endian, so that keys sort as their numbers do
+_MEBIBYTE = 1 << 20
+
+
+class Mark(msgspec.Struct):
+    """Which journal the store mirrors, and which stretch of it."""
+
+    journal_id: str = ""
+    since: int = 0
+    position: int = 0
+    format: int = FORMAT
+
+
+class WaitingStore:
+    """Holds committed facts only, so it can be behind the journal but never ahead."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            self._open()
+        except TryLater:  # It was unreadable, and is now gone. The journal has all that it had.
+            self._open()
+
+    def _open(self) -> None:
+        self._db: rocksdict.Rdict | None = None
+        with self._access():
+            self._db = rocksdict.Rdict(str(self._folder), _options())
+            mark = self._db.get(_MARK)
+        if mark is not None and msgspec.json.decode(mark).get("format") != FORMAT:
+            self._destroy()
+            raise TryLater("The waiting store is in another format, and must be rebuilt")
+        self.mark = Mark() if mark is None else msgspec.json.decode(mark, type=Mark)
+        # No live key of each index is below its floor. Seeking there skips deleted keys at once.
+        self._floors = {_QUEUE: _QUEUE, _AGE: _AGE}
+        self._evicted = _QUEUE  # Slots below this hold only settled ids.
+
+    def start_again(self, journal_id: str, offset: int) -> None:
+        """Empties the store, to be rebuilt from `offset` of the journal."""
+        if self.mark != Mark():
+            self._destroy()
+            self._open()
+        self.mark = Mark(journal_id, offset, offset)
+
+    def get(self, ids: Sequence[str]) -> list[Entry | None]:
+        with self._access():
+            values = self._open_db.get([_ID + each.encode() for each in ids]) or []
+        return [None if value is None else decode_entry(value) for value in values]
+
+    def slots(self, through: float) -> Iterator[tuple[Slot, list[str]]]:
+        """The slots whose deadline is at most `through`, earliest first."""
+        for key, value in self._scan(_QUEUE):
+            slot = Slot(*_NUMBERS.unpack(key[1:]))
+            if slot.deadline > through:
+                return
+            yield slot, msgspec.json.decode(value)
+
+    def evictable(self) -> Iterator[tuple[Slot, list[str]]]:
+        """Slots, earliest first. Each is offered again until the caller goes on to the next."""
+        for key, value in self._scan(_QUEUE, self._evicted):
+            self._evicted = key
+            yield Slot(*_NUMBERS.unpack(key[1:])), msgspec.json.decode(value)
+
+    def entries_from(
+        self, first: str, most: int, most_bytes: int
+    ) -> tuple[dict[str, Entry], str | None]:
+        """Some entries in the order of their ids, and the id after them if there is one."""
+        entries: dict[str, Entry] = {}
+        for key, value in self._scan(_ID, _ID + first.encode()):
+            if len(entries) >= most or most_bytes <= 0:
+                return entries, key[1:].decode()
+            entries[key[1:].decode()] = decode_entry(value)
+            most_bytes -= len(key) + len(value)
+        return entries, None
+
+    def needed_from(self) -> int | None:
+        """The offset from which the journal could rebuild the store; None if it is empty."""
+        return next((int(value) for _, value in self._scan(_AGE)), None)
+
+    def counts(self) -> WaitingCounts:
+        """Counts by reading everything."""
+        counts = WaitingCounts()
+        for _, value in self._scan(_ID):
+            kind = type(decode_entry(value))
+            counts.events += kind is WaitingEvent
+            counts.labels += kind is WaitingLabel
+        return counts
+
+    def apply(self, facts: Iterable[object], sequence: int, start: int, end: int) -> None:
+        """Takes the batch that lies between two offsets, in one write with the new position."""
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        entries: dict[str, msgspec.Raw] = {}
+        for index, fact in enumerate(facts):
+            if isinstance(fact, Held):
+                entries |= fact.entries
+                self._queue(batch, Slot(fact.deadline, sequence, index), list(fact.entries), start)
+            elif isinstance(fact, Released):
+                for key in [key for slot in fact.slots for key in _keys_of(slot)]:
+                    batch.delete(key)
+                for each in fact.ids:
+                    batch.delete(_ID + each.encode())
+        for each in sorted(entries):  # RocksDB takes keys in order at half the cost.
+            batch.put(_ID + each.encode(), bytes(entries[each]))
+        mark = msgspec.structs.replace(self.mark, position=end)
+        batch.put(_MARK, msgspec.json.encode(mark))
+        with self._access():
+            self._open_db.write(batch)
+        self.mark = mark
+
+    def close(self) -> None:
+        if self._db is not None:
+            db, self._db = self._db, None
+            with suppress(Exception):  # What it fails to flush is in its log, or in the journal.
+                db.close()
+
+    def _queue(self, batch: rocksdict.WriteBatch, slot: Slot, ids: list[str], start: int) -> None:
+        queue_key, age_key = _keys_of(slot)
+        batch.put(queue_key, msgspec.json.encode(ids))
+        batch.put(age_key, b"%d" % start)
+        self._floors[_QUEUE] = min(self._floors[_QUEUE], queue_key)
+        self._evicted = min(self._evicted, queue_key)
+        self._floors[_AGE] = min(self._floors[_AGE], age_key)
+
+    def _scan(self, prefix: bytes, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        floor = self._floors.get(prefix, prefix)
+        end = bytes([prefix[0] + 1])
+        options = rocksdict.ReadOptions()
+        options.set_iterate_upper_bound(end)
+        with self._access():
+            cursor = self._open_db.iter(options)
+            cursor.seek(max(floor, start))
+            cursor.status()
+            if prefix in self._floors and start <= floor:
+                self._floors[prefix] = cursor.key() if cursor.valid() else end
+            while cursor.valid():
+                yield cursor.key(), cursor.value()
+                cursor.next()
+            cursor.status()
+
+    @property
+    def _open_db(self) -> rocksdict.Rdict:
+        assert self._db is not None
+        return self._db
+
+    def _destroy(self) -> None:
+        self.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    @contextmanager
+    def _access(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if type(error) is not Exception:  # RocksDB's errors have no class of their own.
+                raise
+            if "Corruption" in str(error) or "No such file" in str(error):
+                _log.error("The waiting store is damaged; rebuilding", extra={"cause": str(error)})
+                self._destroy()
+                raise TryLater("The waiting store must be rebuilt from the journal") from error
+            raise Failure(
+                f"Cannot use the store of waiting events in {self._folder}: {error}. Nothing is "
+                "lost: make room on that disk, or mend it, and start again."
+            ) from error
+
+
+def _keys_of(slot: Slot) -> tuple[bytes, bytes]:
+    return (
+        _QUEUE + _NUMBERS.pack(slot.deadline, slot.sequence, slot.index),
+        _AGE + _NUMBERS.pack(slot.sequence, slot.deadline, slot.index),
+    )
+
+
+def _options() -> rocksdict.Options:
+    """Memory is two write buffers and the cache, however much waits."""
+    table = rocksdict.BlockBasedOptions()
+    table.set_block_cache(rocksdict.Cache(128 * _MEBIBYTE))
+    table.set_cache_index_and_filter_blocks(True)
+    table.set_bloom_filter(10, False)  # Most lookups are of new ids.
+    options = rocksdict.Options(raw_mode=True)
+    options.set_block_based_table_factory(table)
+    options.set_write_buffer_size(32 * _MEBIBYTE)
+    options.set_max_write_buffer_number(2)
+    options.set_memtable_whole_key_filtering(True)
+    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_max_open_files(512)
+    options.set_keep_log_file_num(2)
+    options.set_max_log_file_size(4 * _MEBIBYTE)
+    return options

@@ -1,0 +1,61 @@
+"""Which challengers there are after a change of config, and what each has learned."""
+
+import logging
+from collections.abc import Mapping
+
+from levbag.config.schema import FORMER
+from levbag.errors import BadUsage
+from levbag.events import stored
+from levbag.events.learner import Learner
+from levbag.journal.records import ModelSpec
+from levbag.models.challenger import entrant, learner_of
+from levbag_core.archive import State
+from levbag_core.model import ModelFull
+from levbag_core.retuning import fixed_changes
+from levbag_core.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+def newcomers(spec: ModelSpec, since: int) -> dict[str, State]:
+    """All of its challengers, empty. Raises `BadUsage` for one that can't be built."""
+    return {name: entrant(_empty(name, spec), since) for name in spec.challengers}
+
+
+def lined_up(
+    present: Mapping[str, State], applied: ModelSpec, wanted: ModelSpec, since: int
+) -> dict[str, State]:
+    """An entry that hasn't changed is left as it is, so a promoted challenger doesn't return."""
+    before, after = applied.challenger_settings, wanted.challenger_settings
+    lineup = {}
+    for name, settings in after.items():
+        if before.get(name) != settings:
+            learned = _carried_over(name, present[name], settings) if name in present else None
+            lineup[name] = entrant(learned or _empty(name, wanted), since)
+        elif name in present:
+            lineup[name] = present[name]
+    # It lives on the budget of a promoted challenger, which any such change may have taken away.
+    if FORMER in present and (applied.settings, before) == (wanted.settings, after):
+        lineup[FORMER] = present[FORMER]
+    return lineup
+
+
+def _carried_over(name: str, challenger: State, settings: Settings) -> State | None:
+    learned = learner_of(challenger)
+    if fixed := fixed_changes(stored.settings_of(learned), settings):
+        cause = f"{', '.join(fixed)} changed"
+    else:
+        try:
+            return stored.with_settings(learned, settings)
+        except ModelFull as error:
+            cause = str(error)
+    _log.warning("A challenger starts again, empty", extra={"challenger": name, "cause": cause})
+    return None
+
+
+def _empty(name: str, spec: ModelSpec) -> State:
+    settings, section = spec.challenger_settings[name], f"challengers.{name}"
+    try:
+        return Learner(settings, spec.input_config, spec.window).export()
+    except BadUsage as error:
+        raise BadUsage(section + str(error).removeprefix("model")) from error

@@ -1,0 +1,53 @@
+"""The settings that turn probabilities into a predicted class, and how they are handed on.
+
+Losing one changes how many events are flagged, with no sign in the model's quality.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+from levbag.events import stored
+from levbag.journal.records import ModelSpec
+from levbag.models.challenger import learner_of, with_learner
+from levbag_core.archive import State
+from levbag_core.settings import Settings
+
+DECISIONS = ("threshold", "class_weights", "positive_class")
+
+
+def inherited(own: Settings, champion: Settings) -> Settings:
+    """`own`, with the champion's value for each of these settings that it doesn't name."""
+    unnamed = (key for key in DECISIONS if getattr(own, key) is None)
+    return replace(own, **{key: getattr(champion, key) for key in unnamed})
+
+
+def aligned(
+    challengers: Mapping[str, State], spec: ModelSpec, champion: Settings
+) -> dict[str, State]:
+    """The challengers as they stand beside this champion, with all that they have learned.
+
+    `former` has no entry in the config and stays as it was, so promoting it is a true undo.
+    """
+    lineup, entries = dict(challengers), spec.challenger_settings
+    for name in challengers.keys() & entries.keys():
+        wanted = decisions_of(inherited(entries[name], champion))
+        learner = stored.with_decisions(learner_of(lineup[name]), wanted)
+        lineup[name] = with_learner(lineup[name], learner)
+    return lineup
+
+
+def decisions_of(settings: Settings) -> dict[str, object]:
+    return {key: getattr(settings, key) for key in DECISIONS}
+
+
+def after_edit(champion: Settings, before: Settings, after: Settings) -> Settings:
+    """The champion's settings once `model` is edited from `before` to `after`.
+
+    It loses a decision only if the edit took that out of `model`. An edit that copies in settings
+    of the champion's, as after a promotion, is meant to describe it, and so takes nothing away.
+    """
+    has, old, new = asdict(champion), asdict(before), asdict(after)
+    if any(old[key] != has[key] == new[key] for key in has):
+        return inherited(after, champion)
+    untouched = (key for key in DECISIONS if old[key] is None and new[key] is None)
+    return replace(after, **{key: has[key] for key in untouched})

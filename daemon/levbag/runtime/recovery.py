@@ -1,0 +1,126 @@
+"""Recovery: the newest good snapshot, then the journal after it. A standby simply goes on."""
+
+import logging
+import time
+
+from levbag.errors import TryLater
+from levbag.join.store import WaitingStore
+from levbag.journal.framing import JournalTail, Stored
+from levbag.journal.records import Batch, Entry, Takeover
+from levbag.journal.state import ReplicaState, has_lost_waiting
+from levbag.kafka.connection import TIMEOUT
+from levbag.kafka.reader import Reader
+from levbag.kafka.topics import Topic
+from levbag.runtime.context import Context
+from levbag.snapshots.retention import recovery_order
+from levbag.snapshots.snapshot import SnapshotId, journal_tag
+
+_log = logging.getLogger(__name__)
+_POLL = 0.05  # seconds
+
+
+class Recovery:
+    def __init__(
+        self, context: Context, reader: Reader, waiting: WaitingStore, topics: dict[str, Topic]
+    ) -> None:
+        """Recovers, up to the journal's present end."""
+        self._context = context
+        self._waiting = waiting
+        self._journal = context.config.journal_topic
+        # Looked for before the journal is read, or a peer's first commit could pass for a past.
+        self._snapshot_ids = list(context.snapshots.sizes())
+        self._has_a_past = bool(self._snapshot_ids) or self._group_has_offsets(reader, topics)
+        start, self._end = reader.bounds((self._journal, 0))
+        self.state = self._restore(topics[self._journal].id, start)
+        mark = waiting.mark
+        if mark.journal_id != self.state.journal_id or not start <= mark.position <= self._end:
+            waiting.start_again(self.state.journal_id, start)
+        oldest = min(self.state.position, waiting.mark.position)
+        self._tail = JournalTail(reader, self._journal, oldest)
+        while not self._tail.has_reached(self._end):
+            self.follow()
+        context.monitor.metrics.recoveries.inc()
+
+    def follow(self) -> list[Entry]:
+        """Applies the entries that have come, and returns them."""
+        self._context.carry_on()
+        entries = []
+        for stored in self._tail.read(_POLL):
+            self.state.apply(stored, self._context.snapshots)
+            if isinstance(stored.entry, Batch) and stored.end > self._waiting.mark.position:
+                self._apply_to_store(stored.entry, stored)
+            entries.append(stored.entry)
+        return entries
+
+    def _apply_to_store(self, batch: Batch, stored: Stored) -> None:
+        ours, leaders = self._waiting.needed_from(), batch.checkpoint.waiting_from
+        if ours is not None and (leaders is None or ours < leaders):
+            self._waiting.start_again("", 0)
+            raise TryLater("The leader has gone on without some events that wait here; rebuilding")
+        self._waiting.apply(batch.changes, batch.checkpoint.sequence, stored.start, stored.end)
+
+    def follow_to(self, takeover: Takeover) -> None:
+        deadline = time.monotonic() + TIMEOUT
+        while takeover not in (entries := self.follow()):
+            if entries:
+                deadline = time.monotonic() + TIMEOUT
+            elif time.monotonic() > deadline:
+                raise TryLater("Our takeover has not come back from the journal")
+
+    @property
+    def loss(self) -> str | None:
+        """What is missing from the state that we should have, and the ways on."""
+        if self.state.champion is None:
+            return self._loss_of_model()
+        if has_lost_waiting(self.state.checkpoint, self._waiting):
+            return (
+                f"Records of the journal {self._journal} were deleted while events in them still "
+                "waited for labels. To go on without those, run `levbag reset --skip-lost-input`."
+            )
+        return None
+
+    def _loss_of_model(self) -> str | None:
+        if self.state.checkpoint.sequence > 0:
+            cause = (
+                f"No snapshot in {self._context.config.snapshots_url} is good and recent enough "
+                f"for what is left of the journal {self._journal}. Replicas must share "
+                "snapshots.url; if the snapshots are elsewhere, bring them back."
+            )
+        elif self._has_a_past:
+            cause = f"This model has run before, but its journal {self._journal} is gone."
+            if not self._snapshot_ids:
+                cause = (
+                    f"The consumer group {self._context.config.name} has read our input, but there "
+                    "is neither a journal nor a snapshot. If that group is another application's, "
+                    "choose another `name`. If it is ours, the model is lost."
+                )
+        else:
+            return None
+        fresh = "`levbag reset --fresh-model` starts again with an empty model."
+        if not self._snapshot_ids:
+            return f"{cause} {fresh}"
+        return f"{cause} `levbag reset --skip-lost-input` goes on from the newest snapshot; {fresh}"
+
+    def _group_has_offsets(self, reader: Reader, topics: dict[str, Topic]) -> bool:
+        inputs = self._context.config.input_topics
+        partitions = [(name, n) for name in inputs for n in range(topics[name].partitions)]
+        return bool(reader.committed(partitions))
+
+    def _restore(self, journal_id: str, journal_start: int) -> ReplicaState:
+        candidates = recovery_order(self._snapshot_ids, journal_tag(journal_id))
+        candidates = [one for one in candidates if one.position >= journal_start]
+        for snapshot_id, snapshot in self._context.snapshots.readable(candidates):
+            self._check_is_within_journal(snapshot_id)
+            _log.info("Restoring a snapshot", extra={"snapshot": str(snapshot_id)})
+            self._context.monitor.metrics.snapshot_success.set(snapshot_id.taken.timestamp())
+            return ReplicaState.restore(snapshot)
+        return ReplicaState(journal_id, journal_start)
+
+    def _check_is_within_journal(self, snapshot_id: SnapshotId) -> None:
+        if snapshot_id.position > self._end:
+            # A commit is acknowledged a moment before readers can see it.
+            raise TryLater(
+                f"The journal {self._journal} ends before the snapshot {snapshot_id}. If that "
+                "lasts while Kafka is healthy, it has lost committed records: delete that topic, "
+                "and run `levbag reset --skip-lost-input` to go on from the snapshot"
+            )

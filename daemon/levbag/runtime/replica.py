@@ -1,0 +1,123 @@
+"""A learning process's life: recover, stand by, lead; and after any upset, the same again."""
+
+import gc
+import time
+import uuid
+from contextlib import ExitStack, closing
+from functools import partial
+
+from levbag.consume.assignment import Assignment, partitions_of
+from levbag.consume.inputs import Inputs
+from levbag.control.commands import ControlTail
+from levbag.control.lifecycle import check_can_take
+from levbag.errors import Failure, TryLater
+from levbag.join.store import WaitingStore
+from levbag.journal.framing import pack
+from levbag.journal.records import ModelSpec, Takeover
+from levbag.journal.state import ReplicaState
+from levbag.kafka.election import Election
+from levbag.kafka.reader import Reader
+from levbag.kafka.writer import Transaction, Writer
+from levbag.runtime.committer import Committer
+from levbag.runtime.context import Context
+from levbag.runtime.leader import Leader
+from levbag.runtime.process import Process
+from levbag.runtime.recovery import Recovery
+from levbag.runtime.reporter import Reporter
+from levbag.runtime.state_dir import claim
+from levbag.runtime.topic_watch import TopicWatch
+from levbag.runtime.topics import largest_record
+from levbag.snapshots.schedule import SnapshotSchedule
+
+
+class Replica(Process):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        config = context.config
+        self._reporter = Reporter(context.monitor)
+        self._schedule = SnapshotSchedule(
+            context.snapshots, config.snapshots, context.monitor.metrics, config.role == "learner"
+        )
+
+    def run(self) -> None:
+        with claim(self._context.config.state_dir) as replica_id:
+            self._until_stopped(partial(self._serve, replica_id), finish=self._schedule.wait)
+
+    def _serve(self, replica_id: str) -> None:
+        """From an empty memory to the end of one term. Whatever ends it, the state is dropped."""
+        context, config = self._context, self._context.config
+        self._enter("recovering")
+        gc.collect()  # A traceback may still hold the last term's model.
+        topics = self._connect()
+        with ExitStack() as clients:
+            watch = clients.enter_context(closing(TopicWatch(context, topics)))
+            waiting = clients.enter_context(closing(WaitingStore(config.state_dir / "waiting")))
+            journal = clients.enter_context(closing(context.reader()))
+            recovery = Recovery(context, journal, waiting, topics)
+            self._check_fit_to_lead(recovery)
+            reader = clients.enter_context(closing(context.reader()))
+            election = clients.enter_context(closing(context.stand_for_election(replica_id)))
+            assignment = clients.enter_context(closing(Assignment(context, reader)))
+            self._stand_by(recovery, election, watch)
+            writer = clients.enter_context(closing(self._fence(reader)))
+            if config.role == "all":
+                assignment.membership.join(partitions_of(config.topics.events, topics))
+            self._read_to_end(recovery, writer)
+            journal.close()
+
+            state = recovery.state
+            inputs = Inputs(context, reader, assignment, state.checkpoint)
+            committer = Committer(
+                state, waiting, inputs, writer, watch, self._schedule, self.monitor.metrics
+            )
+            control = clients.enter_context(closing(self._control(state)))
+            leader = Leader(context, committer, control, self._reporter)
+            leader.take_up(recovery)
+            self._enter("leading")
+            leader.lead(election)
+
+            self._enter("stopping")
+            assignment.membership.close()  # First, so that it cannot cost a successor the seat.
+            election.close()
+            self._schedule.take(state)
+
+    def _check_fit_to_lead(self, recovery: Recovery) -> None:
+        """Stops before the election rather than after, so that a sound leader isn't disturbed."""
+        try:
+            if loss := recovery.loss:
+                raise Failure(loss)
+            check_can_take(recovery.state.champion, ModelSpec.of(self._context.config))
+        except Failure:
+            with closing(self._control(recovery.state)) as control:
+                if not control.has_waiting(recovery.state.journal_id):
+                    raise
+
+    def _stand_by(self, recovery: Recovery, election: Election, watch: TopicWatch) -> None:
+        self._reporter.show(recovery.state)
+        self._enter("standby")
+        last_heard = time.monotonic()
+        while not election.elected():
+            election.stand_again_if_silent(time.monotonic() - last_heard)
+            watch.current()
+            had_model = recovery.state.champion is not None
+            if recovery.follow():
+                last_heard = time.monotonic()
+            if had_model and recovery.state.champion is None:
+                raise TryLater("Could not follow the journal; a newer snapshot may help")
+            self._reporter.show(recovery.state)
+
+    def _fence(self, inputs: Reader) -> Writer:
+        config, aborts = self._context.config, self.monitor.metrics.aborts
+        connection = self._context.connection
+        topics = config.predictions_topic, config.dead_letter_topic, config.journal_topic
+        limit = largest_record(self._context, *topics)
+        return Writer(connection, config.name, config.journal_topic, inputs, aborts.inc, limit)
+
+    def _read_to_end(self, recovery: Recovery, writer: Writer) -> None:
+        takeover = Takeover(uuid.uuid4().hex)
+        writer.commit(Transaction(pack(takeover)))
+        recovery.follow_to(takeover)
+
+    def _control(self, state: ReplicaState) -> ControlTail:
+        topic = self._context.config.control_topic
+        return ControlTail(self._context.reader(), topic, state.checkpoint.control)

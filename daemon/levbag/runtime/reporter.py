@@ -1,0 +1,115 @@
+"""Shows the model's figures to the monitor, and logs what is new about it."""
+
+import logging
+import time
+from dataclasses import replace
+
+from levbag.events.learner import Learner
+from levbag.journal.state import ReplicaState
+from levbag.models.challenger import Challenger
+from levbag.observability.monitor import ChallengerView, ModelView, Monitor
+from levbag.observability.warnings import InputWarnings
+from levbag.observability.window_warning import WindowWarning
+
+_log = logging.getLogger(__name__)
+_CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counters at every commit.
+_TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
+_RANK_EVERY = 2.0  # seconds, at the soonest
+_RANKING_SHARE = 0.005  # of the loop's time
+
+
+def view_of(learner: Learner, generation: int, warnings: list[str]) -> ModelView:
+    return ModelView(
+        learner=learner.settings.learner,
+        generation=generation,
+        learned=learner.learned,
+        drifts=learner.drifts,
+        nbytes=learner.nbytes,
+        max_bytes=learner.settings.memory_bytes,
+        features=learner.feature_types,
+        classes=learner.classes,
+        quality=learner.quality.summary(),
+        warnings=warnings,
+    )
+
+
+def _with_challengers(view: ModelView, challengers: dict[str, Challenger]) -> ModelView:
+    views = {
+        name: ChallengerView(
+            view_of(one.learner, view.generation, []), len(one.pairs), one.pairs.differences()
+        )
+        for name, one in challengers.items()
+    }
+    return replace(view, challengers=views)
+
+
+class Reporter:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._shown: ModelView | None = None
+        self._position: tuple[str, int] | None = None
+        self._busy_until = 0.0
+        self._ranked = (0, 0)  # the generation, and how much it had learned
+        self._rank_after = 0.0
+        self._input_warnings = InputWarnings()
+        self._window = WindowWarning()
+        self.handed_over = 0  # events that this process has taken from scorers
+
+    def show(self, state: ReplicaState) -> None:
+        """Call it between transactions, as often as you like."""
+        self._show_ranking(state)
+        self._show_figures(state)
+
+    def _show_ranking(self, state: ReplicaState) -> None:
+        if state.champion is None:
+            return
+        started, learner = time.monotonic(), state.champion.learner
+        generation, ranked = state.checkpoint.generation, self._ranked
+        is_due = learner.learned != ranked[1] and started >= self._rank_after
+        if generation != ranked[0] or is_due:
+            cpu_before = time.thread_time()
+            self._monitor.show_ranking(learner.ranking())
+            pause = (time.thread_time() - cpu_before) / _RANKING_SHARE
+            self._ranked = generation, learner.learned
+            self._rank_after = started + max(pause, _RANK_EVERY)
+
+    def _show_figures(self, state: ReplicaState) -> None:
+        started, position = time.monotonic(), (state.journal_id, state.position)
+        if state.champion is None or position == self._position or started < self._busy_until:
+            return
+        cpu_before = time.thread_time()
+        learner, label_path = state.champion.learner, state.champion.spec.input["label"]
+        answered = self._monitor.predictions + self.handed_over
+        self._input_warnings.observe(answered, self._monitor.dead_letters, learner.learned)
+        warnings = learner.warnings() + self._input_warnings.warnings(label_path)
+        warnings += state.champion.warnings()
+        view = view_of(learner, state.checkpoint.generation, warnings)
+        self._window.observe(learner, view.generation, view.quality.count)
+        view = replace(view, warnings=warnings + self._window.warnings)
+        if state.champion.challengers:
+            view = _with_challengers(view, state.champion.challengers)
+        self._monitor.show_waiting(state.checkpoint.waiting.events, state.checkpoint.waiting.labels)
+        self._monitor.show_model(view)
+        self._log_news(view)
+        self._shown, self._position = view, position
+        if (took := time.thread_time() - cpu_before) > _CHEAP:
+            self._busy_until = started + took / _TIME_SHARE
+
+    def _log_news(self, view: ModelView) -> None:
+        before = self._shown
+        if before and before.generation != view.generation:
+            self._input_warnings.meet_another_model()
+        known = before.features if before else {}
+        if added := {name: kind for name, kind in view.features.items() if known.get(name) != kind}:
+            _log.info("Learning from features", extra={"features": added})
+        if classes := [name for name in view.classes if not before or name not in before.classes]:
+            _log.info("Learning classes", extra={"classes": classes})
+        for warning in view.warnings:
+            if not before or warning not in before.warnings:
+                _log.warning(warning)
+        if (
+            self._input_warnings.is_new_drift(view.learned, view.drifts)
+            and self._monitor.phase == "leading"
+        ):
+            self._monitor.metrics.drift_incidents.inc()
+            _log.info("Drift: replacing members", extra={"learned": view.learned})

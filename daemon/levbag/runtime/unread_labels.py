@@ -1,0 +1,75 @@
+"""Labels that were in Kafka, but not yet read, when a rollback said to drop labels."""
+
+import math
+import time
+from collections.abc import Iterable
+from itertools import groupby
+
+import msgspec
+
+from levbag.consume.inputs import Inputs
+from levbag.errors import TryLater
+from levbag.join.dropping import LabelFilter
+from levbag.join.intake import Learning
+from levbag.journal.records import Checkpoint, Unread
+from levbag.journal.state import ModelSet
+from levbag.kafka.reader import Partition, Record
+from levbag.kafka.topics import SURVEY_SECONDS, Topics
+from levbag.runtime.desk import Desk
+from levbag.runtime.leader_processor import LeaderTurn
+
+
+def end_offsets(topics: Topics, partitions: list[Partition]) -> dict[Partition, int]:
+    """Where the partitions end now, open transactions included. Serving pauses meanwhile."""
+    survey, deadline = topics.survey_ends(partitions), time.monotonic() + SURVEY_SECONDS
+    while (ends := survey()) is None and time.monotonic() < deadline:
+        time.sleep(0.002)
+    if ends is None or len(ends) < len(partitions):
+        raise TryLater("Kafka did not say where the input topics end. Try again.")
+    return ends
+
+
+def still_unread(checkpoint: Checkpoint, topics: Iterable[str]) -> Unread | None:
+    """The cursor's `unread`, less the partitions that are read to their mark or no longer input."""
+    if checkpoint.unread is None:
+        return None
+    ends = {}
+    for name in checkpoint.unread.ends.keys() & set(topics):
+        read = checkpoint.inputs[name].offsets if name in checkpoint.inputs else {}
+        if left := {
+            n: end for n, end in checkpoint.unread.ends[name].items() if read.get(n, 0) < end
+        }:
+            ends[name] = left
+    return msgspec.structs.replace(checkpoint.unread, ends=ends) if ends else None
+
+
+class DroppingTurn(LeaderTurn):
+    """A leader's turn that drops the labels of the records before the marks in `unread`."""
+
+    def __init__(
+        self,
+        desk: Desk,
+        champion: ModelSet,
+        intake: Learning,
+        checkpoint: Checkpoint,
+        inputs: Inputs,
+    ) -> None:
+        assert checkpoint.unread is not None
+        self._unread = checkpoint.unread
+        self._filter = LabelFilter(intake, desk.has_inline_labels)
+        super().__init__(desk, champion, self._filter, checkpoint.generation, inputs)
+
+    @property
+    def dropped_labels(self) -> int:
+        return self._filter.dropped
+
+    def take(self, records: list[Record]) -> None:
+        for until, run in groupby(records, self._drops_until):
+            self._filter.drops_until = until
+            super().take(list(run))
+
+    def _drops_until(self, record: Record) -> float:
+        if record.offset < self._unread.ends.get(record.topic, {}).get(record.partition, 0):
+            return math.inf
+        # What a scorer had yet to read comes later, with a timestamp but without its offset.
+        return self._unread.time if record.topic == self._desk.config.handover_topic else -math.inf

@@ -1,0 +1,169 @@
+"""The leader's side of late labels: a join for each turn, and what becomes of its results."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from levbag.config.schema import LateLabelsConfig
+from levbag.consume.assignment import partitions_of
+from levbag.errors import Failure, TryLater
+from levbag.join.entries import LabelDrop
+from levbag.join.operator import Join, LabelOutcome
+from levbag.join.watermark import Watermark
+from levbag.journal.records import JournalRecord, Learned, Unread
+from levbag.kafka.reader import Partition
+from levbag.kafka.topics import Topic
+from levbag.models.contest import Pupil
+from levbag.observability.joins import JoinMetrics
+from levbag.runtime.committer import Committer
+from levbag.runtime.context import Context
+from levbag.runtime.unread_labels import end_offsets
+
+# Waits end between turns. So under a backlog a turn covers only this part of `max_wait`.
+_TURNS_PER_WAIT = 10
+
+
+class WaitingRoom:
+    """Runs the label join over the leader's store, and drops waiting labels when told to."""
+
+    def __init__(self, context: Context, committer: Committer) -> None:
+        self._context = context
+        self._committer = committer
+        # With late labels turned off, what still waits must expire, or it would pin the journal.
+        self._is_open = (
+            context.config.join is not None or committer.waiting.needed_from() is not None
+        )
+        self._config = context.config.join or LateLabelsConfig(max_wait=60)
+        self._span = round(self._config.max_wait * 1000 / _TURNS_PER_WAIT)
+        # An earlier leader's wall clock may have been ahead.
+        self._clock = Watermark(min(committer.state.checkpoint.watermark, _now()))
+        self._settled_at = self._clock.watermark
+        self._metrics = JoinMetrics(committer.metrics, context.config.metrics.window)
+        self.is_behind = False  # Waits are overdue, and must end before more is read.
+        self._dropped = 0  # labels that a command has dropped, and that are not yet counted
+        checkpoint = committer.state.checkpoint
+        if checkpoint.sweep.untimed_until is None:  # The last leader, if any, kept no arrivals.
+            checkpoint.sweep.untimed_until = _now() if checkpoint.waiting.total else 0
+        if self._is_open:
+            committer.inputs.merge_by_time(self._clock, self._span)
+
+    def start_clock(self, topics: Mapping[str, Topic]) -> None:
+        """With no backlog, the clock starts now. Call it once the inputs are open.
+
+        Otherwise the first records would set it. If those were replayed with old timestamps, it
+        would jump to the present once they were read, and end their waits before their labels came.
+        """
+        if not self._is_open or self._clock.watermark:
+            return
+        config, now = self._context.config, _now()
+        partitions = partitions_of([*config.input_topics, config.handover_topic], topics)
+        read = self._committer.state.checkpoint.inputs
+        with suppress(TryLater):  # Unless Kafka says so, there may be a backlog.
+            ends = end_offsets(self._context.topics, partitions)
+            if all(end <= read[name].offsets[n] for (name, n), end in ends.items()):
+                self._clock.advance(now, {})
+
+    def open_join(self, learner: Pupil) -> Join | None:
+        if not self._is_open:
+            return None
+        if self._clock.watermark:
+            self._metrics.show_watermark(self._clock.watermark)
+        return self._swept_join(learner)
+
+    def _swept_join(self, learner: Pupil) -> Join:
+        checkpoint, store = self._committer.state.checkpoint, self._committer.waiting
+        join = Join(
+            self._config,
+            learner,
+            store,
+            self._clock,
+            checkpoint.waiting,
+            checkpoint.sweep,
+            checkpoint.sequence,
+        )
+        join.sweep()
+        return join
+
+    def drop_labels(
+        self, since: int, ends: Mapping[Partition, int], learner: Pupil
+    ) -> tuple[Sequence[JournalRecord], str]:
+        """The facts of the sweep's first step, and what to tell the operator.
+
+        The order itself goes into the cursor, so it is committed with the rollback, and any later
+        leader goes on with it. `ends` are the input's end offsets.
+        """
+        checkpoint = self._committer.state.checkpoint
+        checkpoint.unread = Unread(_now(), {})
+        for (topic, number), end in ends.items():
+            checkpoint.unread.ends.setdefault(topic, {})[number] = end
+        sweep = checkpoint.sweep
+        sweep.drops.append(LabelDrop(since, checkpoint.sequence))
+        sweep.start_again()
+        join = self._swept_join(learner)
+        self._dropped = join.report.labels[LabelOutcome.DROPPED]
+        said = [f"Dropped {_labels(self._dropped)} that waited"]
+        said[0] += " so far. The rest follow, and none will be learned." if sweep.drops else "."
+        said.append("Labels that are in Kafka now, but not yet read, are dropped too.")
+        if sweep.untimed_until and since <= sweep.untimed_until:
+            said.append(
+                "The levbag that ran before the upgrade did not record when labels came, so all "
+                "that it left waiting are dropped, good ones too."
+            )
+        return join.close(), " ".join(said)
+
+    def about_labels(self, learner: Pupil) -> tuple[Sequence[JournalRecord], str]:
+        """The facts of a step of the sweep, and what to say after a rollback that drops nothing."""
+        if not self._is_open:
+            return [], ""
+        join, checkpoint = self._swept_join(learner), self._committer.state.checkpoint
+        self._dropped = join.report.labels[LabelOutcome.DROPPED]
+        count = checkpoint.waiting.labels + checkpoint.sweep.attached
+        at_least = "" if checkpoint.sweep.next_id is None else "At least "
+        return join.close(), (
+            f"{at_least}{_labels(count)} still wait{'s' * (count == 1)} to be learned. Bad labels "
+            "that wait, or are unread in Kafka, would poison the model again: to forget them, "
+            "roll back again with --drop-labels-since TIME."
+        )
+
+    @property
+    def needs_settling(self) -> bool:
+        has_moved = self._clock.watermark - self._settled_at > self._span
+        return self.is_behind or has_moved or self._is_over_cap
+
+    def settle(self, join: Join | None) -> list[JournalRecord]:
+        """Ends the waits that are due, and returns all of the join's facts."""
+        if join is None:
+            return []
+        self.is_behind, self._settled_at = not join.expire(), self._clock.watermark
+        if self._is_over_cap and self._config.when_full == "stop" and not self.is_behind:
+            raise Failure(
+                f"More than late_labels.max_waiting ({self._config.max_waiting}) events and labels "
+                "would be waiting. Nothing is lost: raise it, or set late_labels.when_full to "
+                "evict, and start again."
+            )
+        changes, checkpoint = join.close(), self._committer.state.checkpoint
+        # Until something has waited, a later start may still go by the times of a backlog.
+        if changes or checkpoint.watermark:
+            checkpoint.watermark = self._clock.watermark
+        return [*changes, Learned(join.learned)]
+
+    def count(self, join: Join | None = None, dropped_unread: int = 0) -> None:
+        """Call it after each commit, with the join whose facts it had."""
+        if dropped := self._dropped + dropped_unread:
+            self._dropped = 0
+            self._metrics.count({}, {LabelOutcome.DROPPED: dropped}, [])
+        if join is not None:
+            self._metrics.count(join.report.events, join.report.labels, join.report.delays)
+
+    @property
+    def _is_over_cap(self) -> bool:
+        cap = self._config.max_waiting
+        return cap is not None and self._committer.state.checkpoint.waiting.total > cap
+
+
+def _now() -> int:
+    return round(time.time() * 1000)
+
+
+def _labels(count: int) -> str:
+    return f"{count:,} label{'s' * (count != 1)}"

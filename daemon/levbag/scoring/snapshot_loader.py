@@ -1,0 +1,146 @@
+"""The scorer's model: the learner's newest snapshot."""
+
+import logging
+import threading
+import time
+from typing import NamedTuple
+
+from levbag.errors import Failure, TryLater
+from levbag.events.learner import Learner
+from levbag.observability.logs import Throttle
+from levbag.runtime.context import Context
+from levbag.runtime.reporter import view_of
+from levbag.snapshots.retention import recovery_order
+from levbag.snapshots.snapshot import Snapshot, SnapshotId, journal_tag
+from levbag.snapshots.store import Unusable
+from levbag_core.archive import Damaged
+
+_log = logging.getLogger(__name__)
+_LOOK_EVERY = 5.0  # seconds, at most: a bucket charges for each listing
+_LOOK_EAGERLY = 0.5  # seconds, while there is nothing to predict with
+_MARKER = 1  # the offset that a commit takes in the journal, after its batch
+
+
+class Serving(NamedTuple):
+    id: SnapshotId
+    generation: int
+    learner: Learner
+
+
+class Models:
+    """A thread downloads and checks. The loop pauses for the copy only, as a leader's does.
+
+    The old model is freed before that copy, so that no more than two are in memory.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.journal_id = ""  # Only this journal's snapshots count.
+        self.serving: Serving | None = None
+        self._fetched: tuple[SnapshotId, Snapshot] | None = None  # the thread's gift to the loop
+        self._newest: SnapshotId | None = None
+        self._unusable: set[SnapshotId] = set()
+        self._is_empty = True
+        self._current_at = 0.0  # the latest wall time at which the learner had our model
+        self._trouble: str | None = None
+        self._crash: Exception | None = None
+        self._throttle = Throttle(30)
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, name="models", daemon=True).start()
+
+    def refresh(self) -> None:
+        """Call it between transactions, holding no reference to the old model."""
+        if self._crash is not None:
+            raise self._crash
+        if self._fetched is not None:
+            try:
+                self._swap(*self._fetched)
+            finally:
+                self._fetched = None
+
+    @property
+    def why_none(self) -> str:
+        return self._trouble or (
+            f"Waiting for a first snapshot in {self._context.config.snapshots_url}. A learner must "
+            "be running, with the same snapshots.url"
+        )
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _swap(self, snapshot_id: SnapshotId, snapshot: Snapshot) -> None:
+        monitor, started = self._context.monitor, time.monotonic()
+        generation = snapshot.header.checkpoint.generation
+        is_news = self.serving is None or self.serving.generation != generation
+        self.serving = None
+        try:
+            learner = Learner.restore(snapshot.learner, self._context.config.input)
+        except Damaged as error:
+            self._unusable.add(snapshot_id)
+            self._newest = None
+            raise TryLater(f"The snapshot {snapshot_id} is damaged: {error}") from None
+        learner.start_window(1)  # Quality is the learner's to report.
+        learner.earlier = snapshot.header.checkpoint.earlier
+        self.serving = Serving(snapshot_id, generation, learner)
+        self._is_empty = not learner.learned
+        self._current_at = max(self._current_at, snapshot_id.taken.timestamp())
+        monitor.show_model(view_of(learner, generation, []))
+        monitor.show_ranking(learner.ranking())
+        monitor.show_model_age(lambda: max(time.time() - self._current_at, 0))
+        monitor.metrics.snapshot_success.set(snapshot_id.taken.timestamp())
+        monitor.metrics.snapshot_pause.set(time.monotonic() - started)
+        level = logging.INFO if is_news else logging.DEBUG
+        _log.log(level, "Serving a snapshot", extra={"snapshot": str(snapshot_id)})
+
+    def _watch(self) -> None:
+        while not self._closed.wait(self._pause):
+            try:
+                if self.journal_id and self._fetched is None:
+                    self._look()
+            except Failure as error:
+                self._trouble = str(error)
+                if self._throttle.allows("store"):
+                    _log.error("Cannot get a newer model", extra={"cause": str(error)})
+            except Exception as error:
+                self._crash = error
+                return
+
+    @property
+    def _pause(self) -> float:
+        every = self._context.config.snapshots.every
+        return min(every / 2, _LOOK_EAGERLY if self._is_empty else _LOOK_EVERY)
+
+    def _look(self) -> None:
+        try:
+            self._fetch_newer()
+            self._trouble = None
+        finally:
+            self._note_if_current()
+
+    def _fetch_newer(self) -> None:
+        store, ours = self._context.snapshots, self._newest
+        for one in recovery_order(store.sizes(), journal_tag(self.journal_id)):
+            if ours is not None and one.journal == ours.journal and one.position <= ours.position:
+                return
+            if one in self._unusable:
+                continue
+            try:
+                snapshot = store.load(one)
+            except Unusable as error:
+                _log.warning("Passing over a snapshot", extra={"cause": str(error)})
+                self._unusable.add(one)
+                continue
+            self._newest, self._fetched = one, (one, snapshot)
+            return
+
+    def _note_if_current(self) -> None:
+        """An idle learner takes no snapshots. Its journal then ends where our model does."""
+        ours, asked = self._newest, time.time()
+        if ours is None or ours.journal != journal_tag(self.journal_id):
+            return
+        journal = (self._context.config.journal_topic, 0)
+        survey = self._context.topics.survey_ends([journal])
+        while (ends := survey()) is None:
+            time.sleep(0.01)
+        if journal in ends and ends[journal] <= ours.position + _MARKER:
+            self._current_at = asked

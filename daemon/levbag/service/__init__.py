@@ -1,1 +1,0 @@
-"""The service: one journal, written in the same transaction as the predictions."""

@@ -1,0 +1,95 @@
+"""A snapshot's name and contents."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+
+from levbag.events.stored import nested, part
+from levbag.journal.records import Checkpoint, ModelSpec
+from levbag.models.artifact import CHALLENGERS, SNAPSHOT_FORMAT, champion_of
+from levbag_core.archive import State
+
+FORMAT = SNAPSHOT_FORMAT
+_TIME = "%Y%m%dT%H%M%SZ"
+_ID = re.compile(r"(\d{8}T\d{6}Z)-([0-9a-f]{8})-(\d+)(-barrier)?")
+
+
+@dataclass(frozen=True)
+class SnapshotId:
+    """Says enough for recovery and retention to choose from a listing, with no download."""
+
+    taken: datetime
+    journal: str  # see `journal_tag`
+    position: int  # the journal's offset, after the last entry that the snapshot includes
+    # A barrier's snapshot is stored before its commit, so it counts only if the journal names it.
+    is_barrier: bool = False
+
+    def __str__(self) -> str:
+        suffix = "-barrier" if self.is_barrier else ""
+        return f"{self.taken.strftime(_TIME)}-{self.journal}-{self.position}{suffix}"
+
+    @classmethod
+    def now(cls, journal_id: str, position: int, is_barrier: bool = False) -> "SnapshotId":
+        taken = datetime.now(UTC).replace(microsecond=0)
+        return cls(taken, journal_tag(journal_id), position, is_barrier)
+
+    @classmethod
+    def parse(cls, text: str) -> "SnapshotId | None":
+        if (match := _ID.fullmatch(text)) is None:
+            return None
+        try:
+            taken = datetime.strptime(match[1], _TIME).replace(tzinfo=UTC)
+        except ValueError:
+            return None
+        return cls(taken, match[2], int(match[3]), bool(match[4]))
+
+
+def journal_tag(journal_id: str) -> str:
+    """Tells one journal from another of the same name, whose offsets mean something else."""
+    return hashlib.sha256(journal_id.encode()).hexdigest()[:8]
+
+
+class Header(msgspec.Struct):
+    """The service's part of a snapshot: a stored format."""
+
+    format: int
+    journal_id: str
+    position: int
+    checkpoint: Checkpoint = msgspec.field(name="cursor")
+    spec: ModelSpec = msgspec.field(name="blueprint")
+    keeps_champion: bool = False  # as the barrier says, if this snapshot is one's
+
+
+class Snapshot(NamedTuple):
+    header: Header
+    learner: State  # the champion
+    challengers: Mapping[str, State] = {}
+
+    def as_state(self) -> State:
+        meta, arrays = nested({CHALLENGERS: nested(dict(self.challengers))})
+        meta["service"] = msgspec.to_builtins(self.header, str_keys=True)
+        return State(meta | {"learner": self.learner.meta}, arrays | self.learner.arrays)
+
+    @classmethod
+    def from_state(cls, state: State) -> "Snapshot":
+        header = msgspec.convert(state.meta["service"], Header, str_keys=True)
+        others = part(state, CHALLENGERS) if CHALLENGERS in state.meta else State({}, {})
+        return cls(header, champion_of(state), {name: part(others, name) for name in others.meta})
+
+
+def digests(states: Mapping[str, State]) -> dict[str, str]:
+    return {name: digest(state) for name, state in states.items()}
+
+
+def digest(state: State) -> str:
+    """Equal for two learners exactly when all that they have learned is equal."""
+    hashed = hashlib.sha256(msgspec.json.encode(state.meta, order="sorted"))
+    for name, array in sorted(state.arrays.items()):
+        hashed.update(name.encode())
+        hashed.update(array.reshape(-1).view("uint8").data)
+    return hashed.hexdigest()

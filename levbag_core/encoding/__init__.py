@@ -1,0 +1,1 @@
+"""Named values to a model's columns and class numbers."""

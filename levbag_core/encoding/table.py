@@ -1,0 +1,133 @@
+"""Rows of named values, held as two matrices: one of numbers and one of text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.encoding.values import Value, as_text
+
+Rows = NDArray[np.intp]  # positions in a table or a batch
+MOST_CELLS = 1 << 19  # in one table, which bounds the memory of everything made from it
+EXACT_INTEGERS = 2**53  # A float64 holds every integer below this.
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """The features of some events, as they came. It belongs to no model, and never changes.
+
+    Whether a value is held as a number or as text says nothing of its feature's type: each model's
+    encoder decides that. A name may be in both parts, but has a value in only one of them in any
+    row. Booleans, and integers too large for a float, are held as text.
+    """
+
+    number_names: tuple[str, ...]
+    numbers: NDArray[np.float64]  # [rows, number_names]; NaN and infinities are missing
+    text_names: tuple[str, ...]
+    codes: NDArray[np.int32]  # [rows, text_names]: positions in `texts`
+    # The first is None, for a missing value. No other is used by two columns. A text may be
+    # listed twice, but each entry costs the encoder one lookup, however many rows use it.
+    texts: NDArray[np.object_]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @classmethod
+    def blank(cls, rows: int) -> "Table":
+        """So many rows with no value."""
+        return cls.from_matrices((), np.empty((rows, 0)), (), [])
+
+    @classmethod
+    def from_matrices(
+        cls,
+        number_names: tuple[str, ...],
+        numbers: NDArray[np.float64],
+        text_names: tuple[str, ...],
+        texts: Sequence[str | None],
+    ) -> "Table":
+        """`texts` has a value for each of `text_names`, row after row."""
+        entries = np.empty(len(texts) + 1, np.object_)
+        entries[1:] = texts
+        codes = np.arange(1, len(entries), dtype=np.int32) * np.not_equal(entries[1:], entries[0])
+        shape = len(numbers), len(text_names)
+        return cls(number_names, numbers, text_names, codes.reshape(shape), entries)
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[str, Value]]) -> "Table":
+        """Use `runs_that_fit` first if the rows may have many different names."""
+        numbers: dict[str, list[float]] = {}
+        texts: dict[str, list[str | None]] = {}
+        for at, row in enumerate(rows):
+            for name, value in row.items():
+                if type(value) is float or (type(value) is int and abs(value) < EXACT_INTEGERS):
+                    if name not in numbers:
+                        numbers[name] = [np.nan] * len(rows)
+                    numbers[name][at] = value
+                elif value is not None:
+                    if name not in texts:
+                        texts[name] = [None] * len(rows)
+                    texts[name][at] = value if type(value) is str else as_text(value)
+        matrix = np.array(list(numbers.values()), np.float64).reshape(len(numbers), len(rows)).T
+        by_row = list(chain.from_iterable(zip(*texts.values(), strict=True)))
+        return cls.from_matrices(tuple(numbers), np.ascontiguousarray(matrix), tuple(texts), by_row)
+
+    @classmethod
+    def concatenate(cls, tables: Sequence["Table"]) -> "Table":
+        """The rows of each in turn, under the names of all."""
+        if len(tables) == 1:
+            return tables[0]
+        number_names = _union([table.number_names for table in tables])
+        text_names = _union([table.text_names for table in tables])
+        count = sum(map(len, tables))
+        numbers = np.full((count, len(number_names)), np.nan)
+        codes = np.zeros((count, len(text_names)), np.int32)
+        texts, start, entries = [np.array([None])], 0, 0
+        for table in tables:
+            rows, start = slice(start, start + len(table)), start + len(table)
+            numbers[rows, _places(table.number_names, number_names)] = table.numbers
+            shifted = (table.codes + entries) * (table.codes > 0)
+            codes[rows, _places(table.text_names, text_names)] = shifted
+            texts.append(table.texts[1:])
+            entries += len(table.texts) - 1
+        return cls(tuple(number_names), numbers, tuple(text_names), codes, np.concatenate(texts))
+
+    def take(self, rows: Rows | slice) -> "Table":
+        """These rows, in this order."""
+        numbers, codes = self.numbers[rows], self.codes[rows]
+        texts = self.texts
+        if len(texts) > 4 * codes.size + 1:  # Most entries would be carried along for nothing.
+            used, places = np.unique(np.append(codes, 0), return_inverse=True)
+            codes = places[:-1].reshape(codes.shape).astype(np.int32)
+            texts = texts[used]
+        return Table(self.number_names, numbers, self.text_names, codes, texts)
+
+    def row(self, at: int) -> dict[str, Value]:
+        """The values that one row has. This is slow: use it for a few rows only."""
+        numbers = zip(self.number_names, self.numbers[at].tolist(), strict=True)
+        texts = zip(self.text_names, self.texts[self.codes[at]].tolist(), strict=True)
+        found: dict[str, Value] = {name: x for name, x in numbers if x - x == 0}
+        return found | {name: text for name, text in texts if text is not None}
+
+
+def runs_that_fit(names_by_row: Sequence[Mapping[str, object]]) -> Iterator[slice]:
+    """Cuts rows into runs whose tables have at most `MOST_CELLS`, or one row."""
+    names: set[str] = set()
+    start = 0
+    for at, row in enumerate(names_by_row):
+        names.update(row)
+        if len(names) * (at + 1 - start) > MOST_CELLS and at > start:
+            yield slice(start, at)
+            names, start = set(row), at
+    if start < len(names_by_row):
+        yield slice(start, len(names_by_row))
+
+
+def _union(names: list[tuple[str, ...]]) -> dict[str, int]:
+    distinct = dict.fromkeys(chain.from_iterable(dict.fromkeys(names)))
+    return {name: place for place, name in enumerate(distinct)}
+
+
+def _places(names: tuple[str, ...], among: dict[str, int]) -> slice | list[int]:
+    return slice(None) if names == tuple(among) else [among[name] for name in names]
