@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 
+from levbag.batch.events import EventBatch
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
+from levbag.offline.decoding import decoded
 from levbag.offline.opening import Opener, open_generated
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.table import BadRow
@@ -48,6 +50,13 @@ class Source:
         """The rows that could be read. The others are added to `rejections`."""
         with naming(self.name):
             yield from self._records
+
+    def batches(self) -> Iterator[EventBatch]:
+        """The same rows as events, whose `sources` are line numbers. A batch may have no row.
+
+        What the service's decoder would refuse is in `refusals`, and not yet in `rejections`.
+        """
+        return decoded(self.records(), self.input)
 
     def progress(self) -> float | None:
         """From 0 to 1, or None where the end is unknown."""
