@@ -6,10 +6,10 @@ import msgspec
 
 from levbag.batch.event import Event
 from levbag.events.learner import Learner
-from levbag.journal.records import ModelSpec
 from levbag.models.challenger import Challenger
 from levbag.models.challengers import newcomers
 from levbag.models.contest import Contest
+from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
 from tests.faults.evidence import digest_of_waiting, lineup

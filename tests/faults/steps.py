@@ -37,12 +37,12 @@ SNAPSHOT = [
     Step("after", "kafka.topics", "BrokerTopics.trim"),
 ]
 RECOVERY = [
-    Step("after", "runtime.recovery", "Recovery._restore"),
+    Step("after", "journal.recovery", "Recovery._restore"),
     STORE_EMPTIED,
     Step("after", "journal.state", "ReplicaState.apply"),  # The store has yet to take the entry.
     UNFENCED,
     Step("after", "runtime.replica", "Replica._fence"),
-    Step("before", "runtime.recovery", "Recovery.follow_to"),
+    Step("before", "journal.recovery", "Recovery.follow_to"),
     Step("after", "runtime.leader", "Leader.take_up"),
 ]
 SWAP = [

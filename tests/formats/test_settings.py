@@ -6,7 +6,7 @@ import pytest
 
 from levbag.config.loading import load_config, load_sections, validate_config
 from levbag.errors import BadUsage
-from levbag.journal.records import ModelSpec
+from levbag.models.spec import ModelSpec
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
 

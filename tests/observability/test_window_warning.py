@@ -7,7 +7,7 @@ import pytest
 from levbag.batch.event import Event
 from levbag.config.schema import InputConfig
 from levbag.events.learner import Learner
-from levbag.observability.window_warning import WindowWarning
+from levbag.runtime.window_warning import WindowWarning
 from levbag_core.settings import Settings
 
 

@@ -1,7 +1,6 @@
 """A leader and a standby without a broker: the journal is a list."""
 
 import random
-from types import SimpleNamespace
 
 import msgspec
 
@@ -11,9 +10,10 @@ from levbag.config.schema import InputConfig
 from levbag.control.lifecycle import ModelLifecycle, check_can_take
 from levbag.events.learner import Learner
 from levbag.journal.framing import Stored
-from levbag.journal.records import Batch, Learned, ModelSpec
+from levbag.journal.records import Batch, Learned
 from levbag.journal.state import ReplicaState
 from levbag.models.artifact import save_learner
+from levbag.models.spec import ModelSpec
 from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.snapshot import SnapshotId, digest, digests
 from levbag.snapshots.store import SnapshotStore
@@ -46,9 +46,7 @@ class Pair:
     def start(self, **sections):
         config = validate_config(BASE | {"model": MODEL} | sections)
         check_can_take(self.state.champion, ModelSpec.of(config))
-        self.swaps = ModelLifecycle(
-            SimpleNamespace(snapshots=self.store, config=config), self.state
-        )
+        self.swaps = ModelLifecycle(config, self.store, self.state)
         first = self.commit(self.swaps.apply_config())
         self.align()
         return first

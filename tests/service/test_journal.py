@@ -5,8 +5,9 @@ import pytest
 from levbag.batch.event import Event, Served
 from levbag.errors import Failure
 from levbag.journal.framing import Assembler, Stored, pack
-from levbag.journal.records import Batch, Checkpoint, Learned, Takeover
+from levbag.journal.records import Batch, Learned, Takeover
 from levbag.kafka.reader import Record
+from levbag.snapshots.checkpoint import Checkpoint
 
 
 def assemble(values):

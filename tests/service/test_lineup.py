@@ -2,7 +2,6 @@
 
 import errno
 import mmap
-from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -247,9 +246,9 @@ TOO_SMALL = {"members": 1000, "max_memory": "64KiB"}
 def test_a_reset_with_too_little_memory_changes_nothing(pair, sections):
     pair.start(challengers={"tree": TREE})
     pair.feed(events(range(50)))
-    context = SimpleNamespace(snapshots=pair.store, config=validate_config(BASE | sections))
+    config = validate_config(BASE | sections)
     with pytest.raises(BadUsage, match="too little"):
-        ModelLifecycle(context, pair.state).fresh_model("reset")
+        ModelLifecycle(config, pair.store, pair.state).fresh_model("reset")
     pair.feed(events(range(50, 60)))
     assert (pair.champion.learned, pair.learned()) == (60, {"tree": 60})
     assert pair.state.checkpoint.generation == 1

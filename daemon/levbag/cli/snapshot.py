@@ -108,8 +108,8 @@ def import_model(
     """Have the leader serve a model that was trained elsewhere, and go on learning with it."""
     from levbag.config.loading import load_config
     from levbag.control.importing import fitted
-    from levbag.journal.records import ModelSpec
     from levbag.models.artifact import open_trained
+    from levbag.models.spec import ModelSpec
     from levbag.snapshots.store import SnapshotStore
 
     config = load_config(config_file)

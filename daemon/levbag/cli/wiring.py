@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from levbag.config.kafka import reveal
 from levbag.config.schema import Config
 from levbag.events.learner import Learner
-from levbag.journal.records import ModelSpec
 from levbag.kafka.connection import Connection, connection_for
 from levbag.kafka.dry_run import DryRun, Timeout
 from levbag.kafka.election import Election, GroupElection, Unopposed
@@ -15,6 +14,7 @@ from levbag.kafka.groups import BrokerGroup, ForgetfulGroup
 from levbag.kafka.membership import LEADERS, Alone, GroupMembership, Membership, StaticMember
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
 from levbag.models.challengers import newcomers
+from levbag.models.spec import ModelSpec
 from levbag.observability.monitor import Monitor
 from levbag.runtime.context import Context
 from levbag.runtime.process import Process

@@ -1,18 +1,18 @@
 """A replica's share of the events partitions, and where the group says that each goes on."""
 
 import logging
-import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
 
+from levbag.clock import Clock
 from levbag.consume.lost_input import LossCheck
 from levbag.errors import TryLater
 from levbag.kafka.connection import TIMEOUT
 from levbag.kafka.groups import Found, Group
+from levbag.kafka.membership import Membership
 from levbag.kafka.reader import Partition, Position, Reader
 from levbag.kafka.topics import Topic
-from levbag.runtime.context import Context
 
 _log = logging.getLogger(__name__)
 _ASK_AGAIN = 0.2  # seconds
@@ -23,7 +23,8 @@ Offsets = dict[Partition, Position | None]  # None where the group has none in t
 class OffsetLookup:
     """Asks for the group's offsets without waiting: a dead scorer can block one for seconds."""
 
-    def __init__(self, group: Group, every: float = _ASK_AGAIN) -> None:
+    def __init__(self, group: Group, clock: Clock, every: float = _ASK_AGAIN) -> None:
+        self._clock = clock
         self._group = group
         self._every = every
         self.start_again()
@@ -35,12 +36,12 @@ class OffsetLookup:
 
     def answers(self, wanted: Collection[Partition], topics: Mapping[str, Topic]) -> Offsets:
         """Those that have come since the last call."""
-        if self._survey is None and wanted and time.monotonic() >= self._due:
+        if self._survey is None and wanted and self._clock.monotonic() >= self._due:
             self._survey = self._group.survey(wanted)
         if self._survey is None or not self._survey.done():
             return {}
         found = self._survey.result()
-        self._survey, self._due = None, time.monotonic() + self._every
+        self._survey, self._due = None, self._clock.monotonic() + self._every
         return {
             at: one.position if one and one.topic_id in (None, topics[at[0]].id) else None
             for at, one in found.items()
@@ -48,27 +49,36 @@ class OffsetLookup:
         }
 
 
-def group_offsets(group: Group, names: Iterable[str], topics: Mapping[str, Topic]) -> Offsets:
+def group_offsets(
+    group: Group, names: Iterable[str], topics: Mapping[str, Topic], clock: Clock
+) -> Offsets:
     """Waits for all of these topics' offsets."""
-    wanted, lookup = set(partitions_of(names, topics)), OffsetLookup(group)
+    wanted, lookup = set(partitions_of(names, topics)), OffsetLookup(group, clock)
     found: Offsets = {}
-    deadline = time.monotonic() + 3 * TIMEOUT  # Kafka ends a dead writer's transaction in two.
+    deadline = clock.monotonic() + 3 * TIMEOUT  # Kafka ends a dead writer's transaction in two.
     while missing := wanted - found.keys():
-        if time.monotonic() > deadline:
+        if clock.monotonic() > deadline:
             raise TryLater("Kafka did not give the consumer group's offsets")
         found |= lookup.answers(missing, topics)
-        time.sleep(0.005)
+        clock.sleep(0.005)
     return found
 
 
 class Assignment:
-    def __init__(self, context: Context, reader: Reader) -> None:
-        self.group = context.group()
-        self.membership = context.membership()
+    def __init__(
+        self,
+        group: Group,
+        membership: Membership,
+        reader: Reader,
+        new_reader: Callable[[], Reader],
+        clock: Clock,
+    ) -> None:
+        self.group = group
+        self.membership = membership
         self._reader = reader
-        self.idle_reader = context.reader()  # On a busy one, each question waits for a fetch.
-        self.losses = LossCheck(reader, context.reader)
-        self._lookup = OffsetLookup(self.group)
+        self.idle_reader = new_reader()  # On a busy one, each question waits for a fetch.
+        self.losses = LossCheck(reader, new_reader)
+        self._lookup = OffsetLookup(group, clock)
         self.starts: Offsets = {}  # of partitions that are ours and not yet open
 
     def update(self, topics: Mapping[str, Topic]) -> set[Partition]:

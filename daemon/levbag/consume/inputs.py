@@ -1,39 +1,49 @@
 """What the leader reads: labels, the hand-over, and its share of the events."""
 
-import time
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from itertools import accumulate
 
+from levbag.clock import Clock
+from levbag.config.schema import Config
 from levbag.consume.assignment import Assignment, group_offsets, lag_of, partitions_of
 from levbag.consume.lost_input import check_is_same
 from levbag.consume.start_offsets import StartOffsets
 from levbag.consume.time_merge import TimeMerge
 from levbag.join.watermark import Watermark
-from levbag.journal.records import Checkpoint, TopicOffsets
-from levbag.kafka.reader import Partition, Position, Reader, Record
-from levbag.kafka.topics import Topic
+from levbag.kafka.reader import READ_BYTES, Partition, Position, Reader, Record, value_bytes
+from levbag.kafka.topics import Topic, Topics
 from levbag.kafka.writer import Progress
-from levbag.runtime.context import Context
 from levbag.scoring.handover import SourceOffset
+from levbag.snapshots.checkpoint import Checkpoint, TopicOffsets
 
 _JOINING_PAUSE = 0.01  # seconds
 
 
 class Inputs:
     def __init__(
-        self, context: Context, reader: Reader, assignment: Assignment, checkpoint: Checkpoint
+        self,
+        config: Config,
+        reader: Reader,
+        assignment: Assignment,
+        checkpoint: Checkpoint,
+        admin: Topics,
+        clock: Clock,
     ) -> None:
-        self._context = context
-        self._config = config = context.config
+        self._config = config
+        self._admin = admin
+        self._clock = clock
         self._reader = reader
         self._merge: TimeMerge | None = None
         self._checkpoint = checkpoint
         self._assignment = assignment
-        self._start_offsets = StartOffsets(context, self._assignment, reader, checkpoint)
+        self._start_offsets = StartOffsets(config, assignment, reader, checkpoint, clock)
         self._unshared = [*config.topics.labels, config.handover_topic]
         self._names = [*config.topics.events, *self._unshared]
         self._topics: dict[str, Topic] = {}
         self._offered: dict[Partition, int] = {}
+        self._put_back: list[Record] = []
         self._has_begun = False
 
     def open(self, topics: dict[str, Topic]) -> None:
@@ -44,6 +54,7 @@ class Inputs:
             self._topics = topics
         for partition in self._start_offsets.update(topics):
             self._offered.pop(partition, None)
+            self._put_back = [r for r in self._put_back if (r.topic, r.partition) != partition]
             if self._merge is not None:
                 self._merge.drop(partition)
         self._has_begun |= self._assignment.is_known
@@ -73,7 +84,9 @@ class Inputs:
         inputs = self._checkpoint.inputs
         names = [name for name in self._names if name in inputs]
         remade = [name for name in names if inputs[name].id != topics[name].id]
-        group = group_offsets(self._assignment.group, self._config.topics.events, topics)
+        group = group_offsets(
+            self._assignment.group, self._config.topics.events, topics, self._clock
+        )
         positions = {
             (name, n): max(inputs[name].position(n), group.get((name, n)) or Position(0))
             for name in names
@@ -96,25 +109,49 @@ class Inputs:
 
     def resume_from_group(self, topics: dict[str, Topic]) -> None:
         """Before `open`, if the journal is gone: the group has the offsets of the same commits."""
-        found = group_offsets(self._assignment.group, self._names, topics)
+        found = group_offsets(self._assignment.group, self._names, topics, self._clock)
         for (name, number), position in found.items():
             if position is not None:
                 known = self._checkpoint.inputs.setdefault(name, TopicOffsets(topics[name].id, {}))
                 if position.offset >= known.offsets.get(number, 0):
                     known.move(number, position)
 
-    def merge_by_time(self, clock: Watermark, span: int) -> None:
+    def merge_by_time(self, watermark: Watermark, span: int) -> None:
         """Before the first `read`."""
         self._merge = TimeMerge(
-            self._context, self._reader, self._start_offsets.elsewhere, clock, span
+            self._reader,
+            self._admin,
+            (self._config.handover_topic, 0),
+            self._start_offsets.elsewhere,
+            watermark,
+            span,
+            self._clock,
         )
 
     def read(self, most: int, timeout: float) -> list[Record]:
+        """Records that end with the one that takes their values past `READ_BYTES`, if any does."""
         if not self._has_begun:  # A backlog of labels must not run ahead of its events.
-            time.sleep(min(timeout, _JOINING_PAUSE))
+            self._clock.sleep(min(timeout, _JOINING_PAUSE))
             return []
-        with self._assignment.losses.reading():
-            return (self._merge or self._reader).read(most, timeout)
+        if self._put_back:
+            records, self._put_back = self._put_back[:most], self._put_back[most:]
+        else:
+            with self._assignment.losses.reading():
+                records = (self._merge or self._reader).read(most, timeout)
+        if value_bytes(records) > READ_BYTES:
+            sizes = accumulate(len(record.value or b"") for record in records)
+            count = bisect_right(list(sizes), READ_BYTES) + 1
+            self.put_back(records[count:])
+            del records[count:]
+        return records
+
+    def put_back(self, records: list[Record]) -> None:
+        """Takes back the unprocessed tail of the latest read. Call it before `advance`.
+
+        Their offsets are not committed, and the next reads give them before anything else. The
+        watermark stands still until then, so they are joined as they would have been.
+        """
+        self._put_back = records + self._put_back
 
     def note_handed_over(self, reached: Iterable[SourceOffset]) -> None:
         """Call it once all that scorers handed over before these offsets is taken."""
@@ -153,4 +190,5 @@ class Inputs:
 
     @property
     def _positions(self) -> dict[Partition, int]:
-        return (self._merge or self._reader).positions
+        unread = {(each.topic, each.partition): each.offset for each in reversed(self._put_back)}
+        return (self._merge or self._reader).positions | unread

@@ -1,10 +1,9 @@
 """One partition's records on their way through the merge, and the time that it has reached."""
 
 import statistics
-import time
 from dataclasses import dataclass, field
 
-from levbag.kafka.reader import Record
+from levbag.kafka.reader import Record, value_bytes
 
 _RECORD_OVERHEAD = 250  # bytes of Python objects
 WITNESSES = 3  # A time counts once so many records bear it out, so that one can't move the clock.
@@ -16,7 +15,7 @@ class PartitionBuffer:
 
     records: list[Record] = field(default_factory=list)
     nbytes: int = 0
-    last_heard: float = field(default_factory=time.monotonic)
+    last_heard: float = 0.0  # monotonic seconds
     passed: list[int] = field(default_factory=list)  # the times of the last records taken
     _read_until: int = 0  # All that had been written by this wall time is taken.
     _end: tuple[int, int] | None = None  # a wall time, and the offset at which it then ended
@@ -24,14 +23,12 @@ class PartitionBuffer:
     def add(self, records: list[Record]) -> None:
         self.records += records
         self.nbytes += _size(records)
-        self.last_heard = time.monotonic()
 
     def take(self, count: int) -> list[Record]:
         run = self.records[:count]
         del self.records[:count]
         self.nbytes -= _size(run)
         self.note_passed([record.timestamp for record in run[-WITNESSES:]])
-        self.last_heard = time.monotonic()
         return run
 
     def note_passed(self, times: list[int]) -> None:
@@ -61,4 +58,4 @@ def _times(records: list[Record]) -> list[int]:
 
 
 def _size(records: list[Record]) -> int:
-    return sum([len(record.value or b"") for record in records]) + _RECORD_OVERHEAD * len(records)
+    return value_bytes(records) + _RECORD_OVERHEAD * len(records)

@@ -10,17 +10,16 @@ from levbag.consume.partition_buffer import WITNESSES
 from levbag.kafka.reader import Partition, Position, Reader, Record
 from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Progress
-from levbag.runtime.context import Context
 from levbag.scoring.handover import SourceOffset
 
 
 class ScorerInputs:
     def __init__(
-        self, context: Context, reader: Reader, assignment: Assignment, topics: dict[str, Topic]
+        self, events: list[str], reader: Reader, assignment: Assignment, topics: dict[str, Topic]
     ) -> None:
         self._reader = reader
         self._assignment = assignment
-        self._topic_ids = {name: topics[name].id for name in context.config.topics.events}
+        self._topic_ids = {name: topics[name].id for name in events}
         self._offered: dict[Partition, int] = {}
         self._times: defaultdict[Partition, list[int]] = defaultdict(list)
         self._unseeded: set[Partition] = set()

@@ -6,25 +6,31 @@ in a new partition or after Kafka has expired them, the leader commits the journ
 
 from collections.abc import Mapping
 
+from levbag.clock import Clock
+from levbag.config.schema import Config
 from levbag.consume.assignment import Assignment, OffsetLookup
-from levbag.journal.records import Checkpoint
 from levbag.kafka.reader import Partition, Position, Reader
 from levbag.kafka.topics import Topic
-from levbag.runtime.context import Context
+from levbag.snapshots.checkpoint import Checkpoint
 
 _LOOK_FOR_GAPS = 2.0  # seconds
 
 
 class StartOffsets:
     def __init__(
-        self, context: Context, assignment: Assignment, reader: Reader, checkpoint: Checkpoint
+        self,
+        config: Config,
+        assignment: Assignment,
+        reader: Reader,
+        checkpoint: Checkpoint,
+        clock: Clock,
     ) -> None:
         self._assignment = assignment
         self._reader = reader
         self._checkpoint = checkpoint
-        self._events = context.config.topics.events
-        self._handover = (context.config.handover_topic, 0)
-        self._gaps = OffsetLookup(assignment.group, _LOOK_FOR_GAPS)
+        self._events = config.topics.events
+        self._handover = (config.handover_topic, 0)
+        self._gaps = OffsetLookup(assignment.group, clock, _LOOK_FOR_GAPS)
         # The journal has all that scorers did in a partition once the hand-over is read to here.
         self._to_open: dict[Partition, int] = {}
         self._to_seed: dict[Partition, int] = {}

@@ -2,19 +2,18 @@
 
 import heapq
 import math
-import time
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import groupby
 from operator import attrgetter
 
+from levbag.clock import Clock
 from levbag.consume.partition_buffer import PartitionBuffer
 from levbag.join.watermark import Watermark
 from levbag.kafka.reader import Partition, Reader, Record
-from levbag.kafka.topics import Survey
-from levbag.runtime.context import Context
-from levbag.scoring import handover
+from levbag.kafka.topics import Survey, Topics
+from levbag.scoring.handover import time_of
 
 _BUFFER_BYTES = 64 * 1024 * 1024  # shared among the partitions
 _FEWEST_AT_ONCE = 16
@@ -35,17 +34,20 @@ class TimeMerge:
 
     def __init__(
         self,
-        context: Context,
         reader: Reader,
+        admin: Topics,
+        handover: Partition,
         elsewhere: Callable[[], Mapping[Partition, int]],
-        clock: Watermark,
+        watermark: Watermark,
         span: int,
+        clock: Clock,
     ) -> None:
         self._reader = reader
-        self._topics = context.topics
-        self._handover = (context.config.handover_topic, 0)
+        self._admin = admin
+        self._handover = handover
         self._elsewhere = elsewhere
         self._far_buffers: defaultdict[Partition, PartitionBuffer] = defaultdict(PartitionBuffer)
+        self._watermark = watermark
         self._clock = clock
         self._span = span
         self._buffers: dict[Partition, PartitionBuffer] = {}
@@ -69,15 +71,15 @@ class TimeMerge:
 
     def read(self, most: int, timeout: float) -> list[Record]:
         for partition in self._reader.positions.keys() - self._buffers.keys():
-            self._buffers[partition] = PartitionBuffer()
-        deadline = time.monotonic() + timeout
+            self._buffers[partition] = PartitionBuffer(last_heard=self._clock.monotonic())
+        deadline = self._clock.monotonic() + timeout
         fetched = self._fetch(most, 0)
         while not (counts := self._releasable(most)):
-            wait = deadline - time.monotonic()
+            wait = deadline - self._clock.monotonic()
             if wait <= 0 and not fetched:
                 break
             fetched = self._fetch(most, wait)
-        self._advance_clock()  # First, so that these records' waits start at their own times.
+        self._advance_watermark()  # First, so that these records' waits start at their own times.
         runs = [self._take(partition, count) for partition, count in counts.items()]
         return runs[0] if len(runs) == 1 else list(heapq.merge(*runs, key=_time_of))
 
@@ -86,8 +88,9 @@ class TimeMerge:
         for partition, group in groupby(records, attrgetter("topic", "partition")):
             run = list(group)
             for record in run if partition == self._handover else ():
-                record.timestamp = handover.time_of(record)
+                record.timestamp = time_of(record)
             self._buffers[partition].add(run)
+            self._buffers[partition].last_heard = self._clock.monotonic()
             if self._buffers[partition].nbytes > self._share:
                 self._reader.pause(partition)
         return bool(records)
@@ -121,26 +124,27 @@ class TimeMerge:
         if len(buffer.records) > reach:
             return buffer.records[reach - 1].timestamp
         if self._reader.is_at_end(partition):
-            buffer.last_heard = time.monotonic()
+            buffer.last_heard = self._clock.monotonic()
             return math.inf
         if buffer.records:
             return buffer.records[-1].timestamp
-        if time.monotonic() - buffer.last_heard > _PATIENCE:
+        if self._clock.monotonic() - buffer.last_heard > _PATIENCE:
             return math.inf
         return max(buffer.passed, default=0) + _SLACK
 
     def _take(self, partition: Partition, count: int) -> list[Record]:
         run = self._buffers[partition].take(count)
+        self._buffers[partition].last_heard = self._clock.monotonic()
         if self._buffers[partition].nbytes <= self._share // 2:
             self._reader.resume(partition)
         return run
 
-    def _advance_clock(self) -> None:
-        now, reader = round(time.time() * 1000), self._reader
-        self._clock.now = now
+    def _advance_watermark(self) -> None:
+        now, reader = self._clock.timestamp(), self._reader
+        self._watermark.now = now
         elsewhere = self._elsewhere()
         self._survey_ends(now, self._buffers | {at: self._far_buffers[at] for at in elsewhere})
-        if self._clock.watermark:
+        if self._watermark.watermark:
             reached = {
                 at: buffer.time_reached(reader.positions[at], not reader.is_at_end(at))
                 for at, buffer in self._buffers.items()
@@ -150,7 +154,7 @@ class TimeMerge:
         else:
             reached = self._first_times(now)
         if reached:
-            self._clock.advance(now, reached)
+            self._watermark.advance(now, reached)
 
     def _first_times(self, now: int) -> dict[Partition, int]:
         """Nothing waits yet, so the first records can set the clock, once all have shown theirs."""
@@ -167,7 +171,7 @@ class TimeMerge:
         """Only the broker's fresh word shows that a quiet partition is read, and not cut off."""
         if self._survey is None:
             if abs(now - self._surveyed) >= _SURVEY_EVERY:
-                self._survey, self._surveyed = self._topics.survey_ends(buffers), now
+                self._survey, self._surveyed = self._admin.survey_ends(buffers), now
         elif (ends := self._survey()) is not None:
             self._survey = None
             for partition in ends.keys() & buffers.keys():

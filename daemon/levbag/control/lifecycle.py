@@ -2,20 +2,20 @@
 
 import logging
 
-from levbag.config.schema import FORMER
+from levbag.config.schema import FORMER, Config
 from levbag.control.importing import fitted
 from levbag.errors import BadUsage, Failure
 from levbag.events.learner import MEMORY_LIMIT
 from levbag.events.stored import settings_of, with_settings
-from levbag.journal.records import Barrier, ModelSpec
+from levbag.journal.records import Barrier
 from levbag.journal.state import ModelSet, ReplicaState
 from levbag.models.artifact import open_trained
 from levbag.models.challenger import entrant, learner_of
 from levbag.models.challengers import lined_up, newcomers
 from levbag.models.decisions import after_edit, aligned, decisions_of
-from levbag.runtime.context import Context
+from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests
-from levbag.snapshots.store import Unusable
+from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import State
 from levbag_core.encoding.values import quoted
 from levbag_core.model import Model, ModelFull
@@ -33,10 +33,10 @@ class ModelLifecycle:
     passed still won't open, the state is left without a champion, and must be recovered.
     """
 
-    def __init__(self, context: Context, state: ReplicaState) -> None:
-        self._snapshots = context.snapshots
+    def __init__(self, config: Config, snapshots: SnapshotStore, state: ReplicaState) -> None:
+        self._snapshots = snapshots
         self._state = state
-        self._wanted = ModelSpec.of(context.config)
+        self._wanted = ModelSpec.of(config)
 
     def fresh_model(self, cause: str) -> Barrier:
         barrier = Barrier(cause, self._wanted, since=self._since)

@@ -9,11 +9,13 @@ from functools import cached_property
 from levbag.events.learner import Learner
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import Stored
-from levbag.journal.records import Barrier, Batch, Checkpoint, Learned, ModelSpec
+from levbag.journal.records import Barrier, Batch, Learned
 from levbag.models.challenger import Challenger
 from levbag.models.challengers import newcomers
 from levbag.models.contest import Contest, Pupil
 from levbag.models.decisions import decisions_of, inherited
+from levbag.models.spec import ModelSpec
+from levbag.snapshots.checkpoint import Checkpoint
 from levbag.snapshots.snapshot import FORMAT, Header, Snapshot, digest, digests
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import State

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,8 @@ _log = logging.getLogger(__name__)
 Partition = tuple[str, int]
 KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER = "__key_schema_id", "__value_schema_id"
 NO_EPOCH = -1
+READ_BYTES = 8 * 1024 * 1024  # of values, after which a read takes no more records
+_LARGEST_STEP = 32  # messages taken from the client before their sizes are known
 # The client gives the offset only in its message.
 _TRUNCATED_AT = re.compile(r"broker end offset is (-?\d+)")
 
@@ -44,6 +47,10 @@ class Record(msgspec.Struct, gc=False):
     headers: Any = None  # pairs of a name and bytes, if it has any and the reader was asked to
 
 
+def value_bytes(records: Iterable[Record]) -> int:
+    return sum(map(len, filter(None, map(attrgetter("value"), records))))
+
+
 class Reader:
     """A consumer outside any group. It raises `OffsetGone` rather than skip a record.
 
@@ -66,6 +73,7 @@ class Reader:
         self._epochs: dict[Partition, int | None] = {}
         self._paused: set[Partition] = set()
         self._unvalidated: set[Partition] = set()  # Their epochs are yet to be put to the broker.
+        self._step = 1  # how many messages to take from the client at once
         self._closed = False
 
     def add(self, offsets: Mapping[Partition, int]) -> None:
@@ -113,10 +121,9 @@ class Reader:
     def read(self, most: int, timeout: float) -> list[Record]:
         """Waits up to `timeout` for a first record, and adds those that are already here."""
         self._validate()
-        messages = self._consumer.consume(most, 0)
+        messages, is_drained = self._consume([], most)
         if not messages and timeout > 0 and (first := self._consumer.poll(timeout)) is not None:
-            messages = [first, *self._consumer.consume(most, 0)]
-        is_drained = len(messages) < most
+            messages, is_drained = self._consume([first], most)
         if self._unvalidated:
             messages = [message for message in messages if not self._is_premature(message)]
         records = []
@@ -140,6 +147,23 @@ class Reader:
         if is_drained:
             self._reconnect_if_stalled()
         return records
+
+    def _consume(self, messages: list[Message], most: int) -> tuple[list[Message], bool]:
+        """Adds what the client has queued, up to `most` and `READ_BYTES`. True if that was all.
+
+        The client counts only messages, so we take a few at a time, and fewer if they are large.
+        """
+        room = READ_BYTES - sum(map(len, messages))
+        while room > 0 and (count := min(self._step, most - len(messages))) > 0:
+            taken = self._consumer.consume(count, 0)
+            messages += taken
+            room -= (size := sum(map(len, taken)))
+            if size:
+                fitting = READ_BYTES * len(taken) // size
+                self._step = min(2 * self._step, _LARGEST_STEP, fitting or 1)
+            if len(taken) < count:
+                return messages, True
+        return messages, False
 
     def truncations(self, positions: Mapping[Partition, Position]) -> dict[Partition, int]:
         """For each log that was cut before its position, where. Call it on a new reader.

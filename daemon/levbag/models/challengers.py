@@ -7,8 +7,8 @@ from levbag.config.schema import FORMER
 from levbag.errors import BadUsage
 from levbag.events import stored
 from levbag.events.learner import Learner
-from levbag.journal.records import ModelSpec
 from levbag.models.challenger import entrant, learner_of
+from levbag.models.spec import ModelSpec
 from levbag_core.archive import State
 from levbag_core.model import ModelFull
 from levbag_core.retuning import fixed_changes

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from levbag.events import stored
-from levbag.journal.records import ModelSpec
 from levbag.models.challenger import learner_of, with_learner
+from levbag.models.spec import ModelSpec
 from levbag_core.archive import State
 from levbag_core.settings import Settings
 

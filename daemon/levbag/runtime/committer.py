@@ -11,8 +11,8 @@ from levbag.journal.records import Batch, JournalRecord
 from levbag.journal.state import ReplicaState, has_lost_waiting
 from levbag.kafka.writer import Outgoing, Transaction, Writer
 from levbag.observability.metrics import Metrics
+from levbag.runtime.snapshot_schedule import SnapshotSchedule
 from levbag.runtime.topic_watch import TopicWatch
-from levbag.snapshots.schedule import SnapshotSchedule
 
 
 @dataclass(frozen=True)

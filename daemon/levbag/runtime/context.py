@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from levbag.clock import Clock
 from levbag.config.schema import Config
-from levbag.kafka.connection import Connection
+from levbag.consume.assignment import Assignment
+from levbag.kafka.connection import LARGEST_RECORD, Connection
 from levbag.kafka.dry_run import Timeout
 from levbag.kafka.election import Election
 from levbag.kafka.groups import Group
@@ -22,13 +24,12 @@ if TYPE_CHECKING:
     from levbag.kafka.registry.client import Registry
 
 
-class Stopping(Exception):
-    """We were asked to stop, at a point where there is nothing to finish."""
-
-
 @dataclass(frozen=True)
 class Context:
-    """What a process is built from, and the ways to make its Kafka clients."""
+    """What a process is built from, and the ways to make its Kafka clients.
+
+    Only a `Process` holds it, and gives each part that it builds the few things that it uses.
+    """
 
     config: Config
     connection: Connection
@@ -41,6 +42,7 @@ class Context:
     registry: "Registry | None" = None  # None for plain JSON
     timeouts: set[Timeout] = field(default_factory=set)  # that our clients will ask the broker for
     stopping: StopFlag = field(default_factory=StopFlag)
+    clock: Clock = field(default_factory=Clock)
 
     def reader(self) -> Reader:
         committed_ends = partial(self.topics.survey_ends, committed=True)
@@ -48,8 +50,16 @@ class Context:
         with_headers = self.registry is not None
         return Reader(self.connection, self.config.name, with_headers, detector.stalled)
 
+    def assignment(self, reader: Reader) -> Assignment:
+        return Assignment(self.group(), self.membership(), reader, self.reader, self.clock)
+
+    def largest_record(self, *topics: str) -> int:
+        """The most bytes that we may send to any of these topics at once."""
+        limits = [self.topics.settings(name).get("max.message.bytes") for name in topics]
+        limits.append(self.connection.setting("message.max.bytes"))
+        return min(int(limit or LARGEST_RECORD) for limit in limits)
+
     def carry_on(self) -> None:
         """For every loop but the leader's: shows that we are alive, and leaves if we must stop."""
         self.monitor.beat()
-        if self.stopping.is_set():
-            raise Stopping
+        self.stopping.raise_if_set()

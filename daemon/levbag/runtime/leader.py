@@ -2,22 +2,23 @@
 
 import time
 
+from levbag.config.schema import Config
 from levbag.control.commands import ControlTail
-from levbag.control.handler import CommandHandler
 from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import Failure, TryLater
 from levbag.join.intake import Direct, Learning
 from levbag.journal.records import Barrier, JournalRecord, Learned
+from levbag.journal.recovery import Recovery
 from levbag.journal.state import ModelSet
 from levbag.kafka.election import Election
 from levbag.kafka.writer import Outgoing
+from levbag.runtime.command_handler import CommandHandler
 from levbag.runtime.committer import Committer
-from levbag.runtime.context import Context
 from levbag.runtime.desk import Desk
 from levbag.runtime.leader_processor import LeaderTurn
 from levbag.runtime.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
-from levbag.runtime.recovery import Recovery
 from levbag.runtime.reporter import Reporter
+from levbag.runtime.stop_flag import StopFlag
 from levbag.runtime.unread_labels import DroppingTurn, still_unread
 from levbag.runtime.waiting_room import WaitingRoom
 
@@ -26,21 +27,31 @@ class Leader:
     """The one replica that learns and writes the journal, from its election to its stop."""
 
     def __init__(
-        self, context: Context, committer: Committer, control: ControlTail, reporter: Reporter
+        self,
+        config: Config,
+        committer: Committer,
+        control: ControlTail,
+        lifecycle: ModelLifecycle,
+        room: WaitingRoom,
+        reporter: Reporter,
+        stopping: StopFlag,
     ) -> None:
-        self._context = context
+        self._config = config
         self._committer = committer
         self._control = control
-        self._lifecycle = ModelLifecycle(context, committer.state)
+        self._lifecycle = lifecycle
+        self._room = room
         self._reporter = reporter
-        self._room = WaitingRoom(context, committer)
-        self._handler = CommandHandler(context, committer, self._lifecycle, self._room)
+        self._monitor = reporter.monitor
+        self._stopping = stopping
+        self._handler = CommandHandler(committer, lifecycle, room)
 
     def take_up(self, recovery: Recovery) -> None:
         """Settles the model and the inputs, after any `levbag reset` that may mend them."""
         self._committer.watch.refresh()
         while not self._control.is_caught_up:
-            self._context.carry_on()
+            self._monitor.beat()
+            self._stopping.raise_if_set()
             self._obey(timeout=IDLE_WAIT)
         if loss := recovery.loss:
             raise Failure(loss)
@@ -52,11 +63,10 @@ class Leader:
         self._align_challengers()
         self._reporter.show(self._committer.state)
 
-    def lead(self, election: Election) -> None:
+    def lead(self, election: Election, desk: Desk) -> None:
         """Returns when we are asked to stop, with all that was read committed."""
-        committer, monitor = self._committer, self._context.monitor
-        desk = Desk(self._context, election)
-        while election.elected() and not self._context.stopping.is_set():
+        committer, monitor = self._committer, self._monitor
+        while election.elected() and not self._stopping.is_set():
             monitor.beat()
             committer.inputs.open(committer.watch.current())
             self._take_turn(desk)
@@ -81,12 +91,12 @@ class Leader:
         records = [] if self._room.is_behind else committer.inputs.read(RECORDS_AT_ONCE, wait)
         if not (records or has_work or committer.inputs.has_moved):
             return
-        intake = join if join and self._context.config.join else Direct(champion.pupil)
+        intake = join if join and self._config.join else Direct(champion.pupil)
         turn = self._new_turn(desk, champion, intake)
         fill(turn, records, committer.inputs.read, started, lambda: self._room.needs_settling)
         changes: list[JournalRecord] = [] if intake is join else [Learned(intake.learned)]
         committer.commit(changes + self._room.settle(join), turn.records)
-        self._context.monitor.count_published(*turn.published)
+        self._monitor.count_published(*turn.published)
         self._reporter.handed_over += turn.handed_over
         self._reporter.show(committer.state)
         self._room.count(join, turn.dropped_labels)
@@ -94,7 +104,7 @@ class Leader:
 
     def _new_turn(self, desk: Desk, champion: ModelSet, intake: Learning) -> LeaderTurn:
         config, checkpoint, inputs = (
-            self._context.config,
+            self._config,
             self._committer.state.checkpoint,
             self._committer.inputs,
         )
@@ -111,7 +121,7 @@ class Leader:
             had_model = state.champion is not None
             changes, answer = self._handler.obey(command, self._committer.watch.current())
             state.checkpoint.control = end
-            self._commit_swap(changes, {self._context.config.control_topic: [answer]})
+            self._commit_swap(changes, {self._config.control_topic: [answer]})
             self._room.count()
             if had_model and state.champion is None:
                 raise TryLater("A model did not open; recovering the one that was serving")

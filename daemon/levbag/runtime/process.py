@@ -8,14 +8,18 @@ from contextlib import nullcontext, suppress
 
 from levbag.batch.refusals import Reason
 from levbag.errors import TryLater
+from levbag.kafka.election import Election
 from levbag.kafka.errors import OffsetGone
 from levbag.kafka.topics import Topic
 from levbag.observability.http import serving
 from levbag.observability.logs import Throttle
 from levbag.observability.monitor import Phase
 from levbag.runtime.acls import ensure_topics_and_rights
-from levbag.runtime.context import Context, Stopping
+from levbag.runtime.context import Context
+from levbag.runtime.desk import Desk
 from levbag.runtime.preflight import check_timeouts
+from levbag.runtime.stop_flag import Stopping
+from levbag.runtime.topic_watch import TopicWatch
 from levbag.runtime.topics import ensure_topics
 from levbag_core.model import warm_up
 
@@ -78,6 +82,18 @@ class Process(ABC):
         self.monitor.connected = True
         self.monitor.show_problem("kafka", None)
         return topics
+
+    def _watch_topics(self, found: dict[str, Topic]) -> TopicWatch:
+        return TopicWatch(self._context.config, self._context.topics, self.monitor, found)
+
+    def _desk(self, election: Election | None = None) -> Desk:
+        context, as_json = self._context, None
+        if context.registry is not None:
+            from levbag.runtime.registry_input import RegistryInput, RegistryWait
+
+            wait = RegistryWait(self.monitor, context.stopping, election)
+            as_json = RegistryInput(context.config, context.registry, wait).as_json
+        return Desk(context.config, context.largest_record, as_json)
 
     def _enter(self, phase: Phase) -> None:
         if phase != self.monitor.phase:

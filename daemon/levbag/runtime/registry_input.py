@@ -18,7 +18,8 @@ from levbag.kafka.registry.errors import Unreadable
 from levbag.kafka.registry.transcoder import Patience, Transcoder
 from levbag.kafka.timeouts import in_background
 from levbag.observability.logs import Throttle
-from levbag.runtime.context import Context
+from levbag.observability.monitor import Monitor
+from levbag.runtime.stop_flag import StopFlag
 
 T = TypeVar("T")
 
@@ -54,8 +55,9 @@ class RegistryWait:
     If we are stopped or deposed meanwhile, the turn is dropped, and the next leader reads it again.
     """
 
-    def __init__(self, context: Context, election: Election | None) -> None:
-        self._context = context
+    def __init__(self, monitor: Monitor, stopping: StopFlag, election: Election | None) -> None:
+        self._monitor = monitor
+        self._stopping = stopping
         self._election = election
         self._throttle = Throttle(30)
         self._has_reported = False  # in this wait
@@ -70,7 +72,7 @@ class RegistryWait:
             return answer.result()
         finally:
             self._has_reported = False
-            self._context.monitor.show_problem("registry", None)
+            self._monitor.show_problem("registry", None)
 
     def _ask(self, request: Callable[[], T]) -> Future[T]:
         """On a thread that can be left behind, so that a slow registry can't hold up a stop."""
@@ -80,22 +82,23 @@ class RegistryWait:
             self._stay_in_office()
             if time.monotonic() - started > _SLOW and not self._has_reported:
                 self._report("The schema registry is slow to answer")
-        self._context.monitor.beat()
+        self._monitor.beat()
         return answer
 
     def _pause(self, seconds: float) -> None:
         until = time.monotonic() + seconds
         while time.monotonic() < until:
-            self._context.stopping.wait(_TICK)
+            self._stopping.wait(_TICK)
             self._stay_in_office()
 
     def _stay_in_office(self) -> None:
-        self._context.carry_on()
+        self._monitor.beat()
+        self._stopping.raise_if_set()
         if self._election is not None:
             self._election.elected()
 
     def _report(self, problem: str) -> None:
         self._has_reported = True
-        self._context.monitor.show_problem("registry", problem)
+        self._monitor.show_problem("registry", problem)
         if self._throttle.allows(problem):
             _log.warning(f"{problem}. Input waits until it gives a schema")

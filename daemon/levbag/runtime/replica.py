@@ -6,28 +6,30 @@ import uuid
 from contextlib import ExitStack, closing
 from functools import partial
 
-from levbag.consume.assignment import Assignment, partitions_of
+from levbag.consume.assignment import partitions_of
 from levbag.consume.inputs import Inputs
 from levbag.control.commands import ControlTail
-from levbag.control.lifecycle import check_can_take
+from levbag.control.lifecycle import ModelLifecycle, check_can_take
 from levbag.errors import Failure, TryLater
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import pack
-from levbag.journal.records import ModelSpec, Takeover
+from levbag.journal.records import Takeover
+from levbag.journal.recovery import Recovery
 from levbag.journal.state import ReplicaState
 from levbag.kafka.election import Election
 from levbag.kafka.reader import Reader
+from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Transaction, Writer
+from levbag.models.spec import ModelSpec
 from levbag.runtime.committer import Committer
 from levbag.runtime.context import Context
 from levbag.runtime.leader import Leader
 from levbag.runtime.process import Process
-from levbag.runtime.recovery import Recovery
 from levbag.runtime.reporter import Reporter
+from levbag.runtime.snapshot_schedule import SnapshotSchedule
 from levbag.runtime.state_dir import claim
 from levbag.runtime.topic_watch import TopicWatch
-from levbag.runtime.topics import largest_record
-from levbag.snapshots.schedule import SnapshotSchedule
+from levbag.runtime.waiting_room import WaitingRoom
 
 
 class Replica(Process):
@@ -50,14 +52,14 @@ class Replica(Process):
         gc.collect()  # A traceback may still hold the last term's model.
         topics = self._connect()
         with ExitStack() as clients:
-            watch = clients.enter_context(closing(TopicWatch(context, topics)))
+            watch = clients.enter_context(closing(self._watch_topics(topics)))
             waiting = clients.enter_context(closing(WaitingStore(config.state_dir / "waiting")))
             journal = clients.enter_context(closing(context.reader()))
-            recovery = Recovery(context, journal, waiting, topics)
+            recovery = self._recover(journal, waiting, topics)
             self._check_fit_to_lead(recovery)
             reader = clients.enter_context(closing(context.reader()))
             election = clients.enter_context(closing(context.stand_for_election(replica_id)))
-            assignment = clients.enter_context(closing(Assignment(context, reader)))
+            assignment = clients.enter_context(closing(context.assignment(reader)))
             self._stand_by(recovery, election, watch)
             writer = clients.enter_context(closing(self._fence(reader)))
             if config.role == "all":
@@ -66,20 +68,46 @@ class Replica(Process):
             journal.close()
 
             state = recovery.state
-            inputs = Inputs(context, reader, assignment, state.checkpoint)
+            inputs = Inputs(
+                config, reader, assignment, state.checkpoint, context.topics, context.clock
+            )
             committer = Committer(
                 state, waiting, inputs, writer, watch, self._schedule, self.monitor.metrics
             )
             control = clients.enter_context(closing(self._control(state)))
-            leader = Leader(context, committer, control, self._reporter)
+            leader = self._leader(committer, control)
             leader.take_up(recovery)
             self._enter("leading")
-            leader.lead(election)
+            leader.lead(election, self._desk(election))
 
             self._enter("stopping")
             assignment.membership.close()  # First, so that it cannot cost a successor the seat.
             election.close()
             self._schedule.take(state)
+
+    def _recover(
+        self, journal: Reader, waiting: WaitingStore, topics: dict[str, Topic]
+    ) -> Recovery:
+        context, metrics = self._context, self.monitor.metrics
+        recovery = Recovery(
+            context.config,
+            journal,
+            context.snapshots,
+            waiting,
+            topics,
+            context.carry_on,
+            context.clock,
+        )
+        if recovery.restored is not None:
+            metrics.snapshot_success.set(recovery.restored.taken.timestamp())
+        metrics.recoveries.inc()
+        return recovery
+
+    def _leader(self, committer: Committer, control: ControlTail) -> Leader:
+        context, config = self._context, self._context.config
+        lifecycle = ModelLifecycle(config, context.snapshots, committer.state)
+        room = WaitingRoom(config, committer, context.topics, context.clock)
+        return Leader(config, committer, control, lifecycle, room, self._reporter, context.stopping)
 
     def _check_fit_to_lead(self, recovery: Recovery) -> None:
         """Stops before the election rather than after, so that a sound leader isn't disturbed."""
@@ -110,7 +138,7 @@ class Replica(Process):
         config, aborts = self._context.config, self.monitor.metrics.aborts
         connection = self._context.connection
         topics = config.predictions_topic, config.dead_letter_topic, config.journal_topic
-        limit = largest_record(self._context, *topics)
+        limit = self._context.largest_record(*topics)
         return Writer(connection, config.name, config.journal_topic, inputs, aborts.inc, limit)
 
     def _read_to_end(self, recovery: Recovery, writer: Writer) -> None:

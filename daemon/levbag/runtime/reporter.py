@@ -9,7 +9,7 @@ from levbag.journal.state import ReplicaState
 from levbag.models.challenger import Challenger
 from levbag.observability.monitor import ChallengerView, ModelView, Monitor
 from levbag.observability.warnings import InputWarnings
-from levbag.observability.window_warning import WindowWarning
+from levbag.runtime.window_warning import WindowWarning
 
 _log = logging.getLogger(__name__)
 _CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counters at every commit.
@@ -45,7 +45,7 @@ def _with_challengers(view: ModelView, challengers: dict[str, Challenger]) -> Mo
 
 class Reporter:
     def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
+        self.monitor = monitor
         self._shown: ModelView | None = None
         self._position: tuple[str, int] | None = None
         self._busy_until = 0.0
@@ -68,7 +68,7 @@ class Reporter:
         is_due = learner.learned != ranked[1] and started >= self._rank_after
         if generation != ranked[0] or is_due:
             cpu_before = time.thread_time()
-            self._monitor.show_ranking(learner.ranking())
+            self.monitor.show_ranking(learner.ranking())
             pause = (time.thread_time() - cpu_before) / _RANKING_SHARE
             self._ranked = generation, learner.learned
             self._rank_after = started + max(pause, _RANK_EVERY)
@@ -79,8 +79,8 @@ class Reporter:
             return
         cpu_before = time.thread_time()
         learner, label_path = state.champion.learner, state.champion.spec.input["label"]
-        answered = self._monitor.predictions + self.handed_over
-        self._input_warnings.observe(answered, self._monitor.dead_letters, learner.learned)
+        answered = self.monitor.predictions + self.handed_over
+        self._input_warnings.observe(answered, self.monitor.dead_letters, learner.learned)
         warnings = learner.warnings() + self._input_warnings.warnings(label_path)
         warnings += state.champion.warnings()
         view = view_of(learner, state.checkpoint.generation, warnings)
@@ -88,8 +88,8 @@ class Reporter:
         view = replace(view, warnings=warnings + self._window.warnings)
         if state.champion.challengers:
             view = _with_challengers(view, state.champion.challengers)
-        self._monitor.show_waiting(state.checkpoint.waiting.events, state.checkpoint.waiting.labels)
-        self._monitor.show_model(view)
+        self.monitor.show_waiting(state.checkpoint.waiting.events, state.checkpoint.waiting.labels)
+        self.monitor.show_model(view)
         self._log_news(view)
         self._shown, self._position = view, position
         if (took := time.thread_time() - cpu_before) > _CHEAP:
@@ -109,7 +109,7 @@ class Reporter:
                 _log.warning(warning)
         if (
             self._input_warnings.is_new_drift(view.learned, view.drifts)
-            and self._monitor.phase == "leading"
+            and self.monitor.phase == "leading"
         ):
-            self._monitor.metrics.drift_incidents.inc()
+            self.monitor.metrics.drift_incidents.inc()
             _log.info("Drift: replacing members", extra={"learned": view.learned})

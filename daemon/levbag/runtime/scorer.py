@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from levbag.batch.refusals import BadEvent, Reason
-from levbag.consume.assignment import Assignment, partitions_of
+from levbag.consume.assignment import partitions_of
 from levbag.consume.scorer_inputs import ScorerInputs
 from levbag.kafka.reader import Reader
 from levbag.kafka.writer import Transaction, Writer
@@ -17,8 +17,8 @@ from levbag.runtime.desk import Desk
 from levbag.runtime.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
 from levbag.runtime.process import Process
 from levbag.runtime.processor import Turn
+from levbag.runtime.reporter import view_of
 from levbag.runtime.topic_watch import TopicWatch
-from levbag.runtime.topics import largest_record
 from levbag.scoring import handover
 from levbag.scoring.forwarding import Forwarding
 from levbag.scoring.snapshot_loader import Models, Serving
@@ -46,7 +46,8 @@ class Scorer(Process):
         self._input_warnings = InputWarnings()
 
     def run(self) -> None:
-        models = Models(self._context)
+        context = self._context
+        models = Models(context.config, context.snapshots, context.topics, self.monitor, view_of)
         with closing(models):
             self._until_stopped(partial(self._serve, models), finish=models.close)
 
@@ -57,25 +58,25 @@ class Scorer(Process):
         topics = self._connect()
         models.journal_id = topics[config.journal_topic].id
         with ExitStack() as clients:
-            watch = clients.enter_context(closing(TopicWatch(context, topics)))
+            watch = clients.enter_context(closing(self._watch_topics(topics)))
             reader = clients.enter_context(closing(context.reader()))
             writer = clients.enter_context(closing(self._writer(reader)))
-            assignment = clients.enter_context(closing(Assignment(context, reader)))
+            assignment = clients.enter_context(closing(context.assignment(reader)))
             self.monitor.metrics.recoveries.inc()
             self._enter("scoring")
             self._await_model(models, watch)
 
             assignment.membership.join(partitions_of(config.topics.events, topics))
-            inputs = ScorerInputs(context, reader, assignment, topics)
-            parcel_bytes = largest_record(context, config.handover_topic) - _FRAMING_BYTES
-            self._score(Shift(inputs, writer, Desk(context), parcel_bytes), models, watch)
+            inputs = ScorerInputs(config.topics.events, reader, assignment, topics)
+            parcel_bytes = context.largest_record(config.handover_topic) - _FRAMING_BYTES
+            self._score(Shift(inputs, writer, self._desk(), parcel_bytes), models, watch)
             self._enter("stopping")
 
     def _writer(self, reader: Reader) -> Writer:
         """Making it also aborts a transaction that an upset has left open."""
         context, config = self._context, self._context.config
         topic, aborts = config.handover_topic, self.monitor.metrics.aborts
-        limit = largest_record(context, config.predictions_topic, config.dead_letter_topic, topic)
+        limit = context.largest_record(config.predictions_topic, config.dead_letter_topic, topic)
         return Writer(context.connection, self._id, topic, reader, aborts.inc, limit)
 
     def _await_model(self, models: Models, watch: TopicWatch) -> None:

@@ -4,6 +4,10 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 
+class Stopping(Exception):
+    """We were asked to stop, at a point where there is nothing to finish."""
+
+
 class StopFlag:
     """Like `threading.Event`, but safe to set in a signal handler.
 
@@ -21,6 +25,10 @@ class StopFlag:
 
     def is_set(self) -> bool:
         return self._is_set
+
+    def raise_if_set(self) -> None:
+        if self._is_set:
+            raise Stopping
 
     def wait(self, seconds: float) -> bool:
         """Returns when the flag is set, or after so long. Says whether it is set."""

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from levbag.config.schema import Config
 from levbag.errors import TryLater
 from levbag.kafka.errors import Denied
 from levbag.kafka.reader import Partition, Position
-from levbag.kafka.topics import Topic
+from levbag.kafka.topics import Topic, Topics
 from levbag.observability.logs import Throttle
-from levbag.runtime.context import Context
+from levbag.observability.monitor import Monitor
 from levbag.runtime.durability import review
 from levbag.runtime.topics import require
 
@@ -24,11 +25,15 @@ _REVIEW_EVERY = 30.0  # seconds, for the topics' replication
 class TopicWatch:
     """Describes the topics and trims our own on a thread, so that the loop needn't wait."""
 
-    def __init__(self, context: Context, found: dict[str, Topic]) -> None:
-        self._context = context
+    def __init__(
+        self, config: Config, admin: Topics, monitor: Monitor, found: dict[str, Topic]
+    ) -> None:
+        self._config = config
+        self._admin = admin
+        self._monitor = monitor
         self._first = found
         self._latest = found
-        self._trim_to = {context.config.journal_topic: 0, context.config.handover_topic: 0}
+        self._trim_to = {config.journal_topic: 0, config.handover_topic: 0}
         self._trimmed = dict(self._trim_to)
         self._throttle = Throttle(600)
         self._review_at = 0.0
@@ -43,10 +48,10 @@ class TopicWatch:
 
     def refresh(self) -> None:
         """Looks now. A topic that was made again must never be opened at its old offsets."""
-        self._latest = self._context.topics.describe(self._first)
+        self._latest = self._admin.describe(self._first)
 
     def _checked(self) -> dict[str, Topic]:
-        found, config = self._latest, self._context.config
+        found, config = self._latest, self._config
         if found is not self._first:
             require(self._first, found, "it was deleted")
             if found[config.journal_topic].id != self._first[config.journal_topic].id:
@@ -55,7 +60,7 @@ class TopicWatch:
 
     def trim(self, needed_from: int, committed: Mapping[Partition, Position]) -> None:
         """Gives up the journal before `needed_from`, and as much of the hand-over as is read."""
-        config, trim_to = self._context.config, self._trim_to
+        config, trim_to = self._config, self._trim_to
         journal, handover = config.journal_topic, config.handover_topic
         trim_to[journal] = max(trim_to[journal], needed_from)
         if (read := committed.get((handover, 0))) is not None:
@@ -65,7 +70,7 @@ class TopicWatch:
         self._closed.set()
 
     def _watch(self) -> None:
-        monitor = self._context.monitor
+        monitor = self._monitor
         while True:
             try:
                 self.refresh()
@@ -88,17 +93,17 @@ class TopicWatch:
     def _review_if_due(self) -> None:
         if time.monotonic() < self._review_at:
             return
-        context, known = self._context, self._context.monitor.status()["warnings"]
+        known = self._monitor.status()["warnings"]
         self._review_at = time.monotonic() + _REVIEW_EVERY
-        durability = review(context.config, context.topics, self._latest)
+        durability = review(self._config, self._admin, self._latest)
         for warning in durability.warnings:
             if warning not in known:
                 _log.warning(warning)
-        context.monitor.show_topic_risks(durability.at_risk, durability.warnings)
+        self._monitor.show_topic_risks(durability.at_risk, durability.warnings)
 
     def _trim(self) -> None:
         for name, offset in list(self._trim_to.items()):
             is_same = name in self._latest and self._latest[name].id == self._first[name].id
             if offset > self._trimmed[name] and is_same and not self._closed.is_set():
-                self._context.topics.trim(name, offset)
+                self._admin.trim(name, offset)
                 self._trimmed[name] = offset

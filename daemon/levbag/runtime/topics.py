@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
-from levbag.kafka.connection import LARGEST_RECORD
 from levbag.kafka.topics import Topic, TopicPlan, Topics
-from levbag.runtime.context import Context
 
 _log = logging.getLogger(__name__)
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
@@ -68,13 +66,6 @@ def check_kept(config: Config, topics: Topics, found: Mapping[str, Topic]) -> li
                 f"kafka-configs.sh --alter --topic {name} --add-config {','.join(wrong)}"
             )
     return names
-
-
-def largest_record(context: Context, *topics: str) -> int:
-    """The most bytes that we may send to any of these topics at once."""
-    limits = [context.topics.settings(name).get("max.message.bytes") for name in topics]
-    limits.append(context.connection.setting("message.max.bytes"))
-    return min(int(limit or LARGEST_RECORD) for limit in limits)
 
 
 def require(names: Iterable[str], found: Mapping[str, Topic], cure: str) -> None:

@@ -11,12 +11,12 @@ from levbag.consume.inputs import Inputs
 from levbag.errors import TryLater
 from levbag.join.dropping import LabelFilter
 from levbag.join.intake import Learning
-from levbag.journal.records import Checkpoint, Unread
 from levbag.journal.state import ModelSet
 from levbag.kafka.reader import Partition, Record
 from levbag.kafka.topics import SURVEY_SECONDS, Topics
 from levbag.runtime.desk import Desk
 from levbag.runtime.leader_processor import LeaderTurn
+from levbag.snapshots.checkpoint import Checkpoint, Unread
 
 
 def end_offsets(topics: Topics, partitions: list[Partition]) -> dict[Partition, int]:

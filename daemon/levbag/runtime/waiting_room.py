@@ -1,23 +1,23 @@
 """The leader's side of late labels: a join for each turn, and what becomes of its results."""
 
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from levbag.config.schema import LateLabelsConfig
+from levbag.clock import Clock
+from levbag.config.schema import Config, LateLabelsConfig
 from levbag.consume.assignment import partitions_of
 from levbag.errors import Failure, TryLater
 from levbag.join.entries import LabelDrop
 from levbag.join.operator import Join, LabelOutcome
 from levbag.join.watermark import Watermark
-from levbag.journal.records import JournalRecord, Learned, Unread
+from levbag.journal.records import JournalRecord, Learned
 from levbag.kafka.reader import Partition
-from levbag.kafka.topics import Topic
+from levbag.kafka.topics import Topic, Topics
 from levbag.models.contest import Pupil
 from levbag.observability.joins import JoinMetrics
 from levbag.runtime.committer import Committer
-from levbag.runtime.context import Context
 from levbag.runtime.unread_labels import end_offsets
+from levbag.snapshots.checkpoint import Unread
 
 # Waits end between turns. So under a backlog a turn covers only this part of `max_wait`.
 _TURNS_PER_WAIT = 10
@@ -26,24 +26,24 @@ _TURNS_PER_WAIT = 10
 class WaitingRoom:
     """Runs the label join over the leader's store, and drops waiting labels when told to."""
 
-    def __init__(self, context: Context, committer: Committer) -> None:
-        self._context = context
+    def __init__(self, config: Config, committer: Committer, admin: Topics, clock: Clock) -> None:
+        self._input_topics = [*config.input_topics, config.handover_topic]
+        self._admin = admin
+        self._now = clock.timestamp
         self._committer = committer
         # With late labels turned off, what still waits must expire, or it would pin the journal.
-        self._is_open = (
-            context.config.join is not None or committer.waiting.needed_from() is not None
-        )
-        self._config = context.config.join or LateLabelsConfig(max_wait=60)
+        self._is_open = config.join is not None or committer.waiting.needed_from() is not None
+        self._config = config.join or LateLabelsConfig(max_wait=60)
         self._span = round(self._config.max_wait * 1000 / _TURNS_PER_WAIT)
         # An earlier leader's wall clock may have been ahead.
-        self._clock = Watermark(min(committer.state.checkpoint.watermark, _now()))
+        self._clock = Watermark(min(committer.state.checkpoint.watermark, self._now()))
         self._settled_at = self._clock.watermark
-        self._metrics = JoinMetrics(committer.metrics, context.config.metrics.window)
+        self._metrics = JoinMetrics(committer.metrics, config.metrics.window)
         self.is_behind = False  # Waits are overdue, and must end before more is read.
         self._dropped = 0  # labels that a command has dropped, and that are not yet counted
         checkpoint = committer.state.checkpoint
         if checkpoint.sweep.untimed_until is None:  # The last leader, if any, kept no arrivals.
-            checkpoint.sweep.untimed_until = _now() if checkpoint.waiting.total else 0
+            checkpoint.sweep.untimed_until = self._now() if checkpoint.waiting.total else 0
         if self._is_open:
             committer.inputs.merge_by_time(self._clock, self._span)
 
@@ -55,13 +55,15 @@ class WaitingRoom:
         """
         if not self._is_open or self._clock.watermark:
             return
-        config, now = self._context.config, _now()
-        partitions = partitions_of([*config.input_topics, config.handover_topic], topics)
+        now = self._now()
         read = self._committer.state.checkpoint.inputs
         with suppress(TryLater):  # Unless Kafka says so, there may be a backlog.
-            ends = end_offsets(self._context.topics, partitions)
+            ends = self.input_ends(topics)
             if all(end <= read[name].offsets[n] for (name, n), end in ends.items()):
                 self._clock.advance(now, {})
+
+    def input_ends(self, topics: Mapping[str, Topic]) -> dict[Partition, int]:
+        return end_offsets(self._admin, partitions_of(self._input_topics, topics))
 
     def open_join(self, learner: Pupil) -> Join | None:
         if not self._is_open:
@@ -93,7 +95,7 @@ class WaitingRoom:
         leader goes on with it. `ends` are the input's end offsets.
         """
         checkpoint = self._committer.state.checkpoint
-        checkpoint.unread = Unread(_now(), {})
+        checkpoint.unread = Unread(self._now(), {})
         for (topic, number), end in ends.items():
             checkpoint.unread.ends.setdefault(topic, {})[number] = end
         sweep = checkpoint.sweep
@@ -159,10 +161,6 @@ class WaitingRoom:
     def _is_over_cap(self) -> bool:
         cap = self._config.max_waiting
         return cap is not None and self._committer.state.checkpoint.waiting.total > cap
-
-
-def _now() -> int:
-    return round(time.time() * 1000)
 
 
 def _labels(count: int) -> str:

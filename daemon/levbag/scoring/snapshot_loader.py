@@ -3,16 +3,18 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
+from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
 from levbag.events.learner import Learner
+from levbag.kafka.topics import Topics
 from levbag.observability.logs import Throttle
-from levbag.runtime.context import Context
-from levbag.runtime.reporter import view_of
+from levbag.observability.monitor import ModelView, Monitor
 from levbag.snapshots.retention import recovery_order
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, journal_tag
-from levbag.snapshots.store import Unusable
+from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import Damaged
 
 _log = logging.getLogger(__name__)
@@ -33,8 +35,19 @@ class Models:
     The old model is freed before that copy, so that no more than two are in memory.
     """
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(
+        self,
+        config: Config,
+        snapshots: SnapshotStore,
+        admin: Topics,
+        monitor: Monitor,
+        view_of: Callable[[Learner, int, list[str]], ModelView],
+    ) -> None:
+        self._config = config
+        self._snapshots = snapshots
+        self._admin = admin
+        self._monitor = monitor
+        self._view_of = view_of
         self.journal_id = ""  # Only this journal's snapshots count.
         self.serving: Serving | None = None
         self._fetched: tuple[SnapshotId, Snapshot] | None = None  # the thread's gift to the loop
@@ -61,7 +74,7 @@ class Models:
     @property
     def why_none(self) -> str:
         return self._trouble or (
-            f"Waiting for a first snapshot in {self._context.config.snapshots_url}. A learner must "
+            f"Waiting for a first snapshot in {self._config.snapshots_url}. A learner must "
             "be running, with the same snapshots.url"
         )
 
@@ -69,12 +82,12 @@ class Models:
         self._closed.set()
 
     def _swap(self, snapshot_id: SnapshotId, snapshot: Snapshot) -> None:
-        monitor, started = self._context.monitor, time.monotonic()
+        monitor, started = self._monitor, time.monotonic()
         generation = snapshot.header.checkpoint.generation
         is_news = self.serving is None or self.serving.generation != generation
         self.serving = None
         try:
-            learner = Learner.restore(snapshot.learner, self._context.config.input)
+            learner = Learner.restore(snapshot.learner, self._config.input)
         except Damaged as error:
             self._unusable.add(snapshot_id)
             self._newest = None
@@ -84,7 +97,7 @@ class Models:
         self.serving = Serving(snapshot_id, generation, learner)
         self._is_empty = not learner.learned
         self._current_at = max(self._current_at, snapshot_id.taken.timestamp())
-        monitor.show_model(view_of(learner, generation, []))
+        monitor.show_model(self._view_of(learner, generation, []))
         monitor.show_ranking(learner.ranking())
         monitor.show_model_age(lambda: max(time.time() - self._current_at, 0))
         monitor.metrics.snapshot_success.set(snapshot_id.taken.timestamp())
@@ -107,7 +120,7 @@ class Models:
 
     @property
     def _pause(self) -> float:
-        every = self._context.config.snapshots.every
+        every = self._config.snapshots.every
         return min(every / 2, _LOOK_EAGERLY if self._is_empty else _LOOK_EVERY)
 
     def _look(self) -> None:
@@ -118,7 +131,7 @@ class Models:
             self._note_if_current()
 
     def _fetch_newer(self) -> None:
-        store, ours = self._context.snapshots, self._newest
+        store, ours = self._snapshots, self._newest
         for one in recovery_order(store.sizes(), journal_tag(self.journal_id)):
             if ours is not None and one.journal == ours.journal and one.position <= ours.position:
                 return
@@ -138,8 +151,8 @@ class Models:
         ours, asked = self._newest, time.time()
         if ours is None or ours.journal != journal_tag(self.journal_id):
             return
-        journal = (self._context.config.journal_topic, 0)
-        survey = self._context.topics.survey_ends([journal])
+        journal = (self._config.journal_topic, 0)
+        survey = self._admin.survey_ends([journal])
         while (ends := survey()) is None:
             time.sleep(0.01)
         if journal in ends and ends[journal] <= ours.position + _MARKER:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import msgspec
 
 from levbag.events.stored import nested, part
-from levbag.journal.records import Checkpoint, ModelSpec
 from levbag.models.artifact import CHALLENGERS, SNAPSHOT_FORMAT, champion_of
+from levbag.models.spec import ModelSpec
+from levbag.snapshots.checkpoint import Checkpoint
 from levbag_core.archive import State
 
 FORMAT = SNAPSHOT_FORMAT

@@ -9,9 +9,11 @@ import yaml
 from levbag.batch.event import Event
 from levbag.cli import snapshot as commands
 from levbag.cli.main import main
-from levbag.journal.records import Barrier, Checkpoint, ModelSpec
+from levbag.journal.records import Barrier
 from levbag.journal.state import ModelSet, ReplicaState
+from levbag.models.spec import ModelSpec
 from levbag.snapshots.blob_store import FolderBlobStore
+from levbag.snapshots.checkpoint import Checkpoint
 from levbag.snapshots.snapshot import SnapshotId, digest
 from levbag.snapshots.store import SnapshotStore
 from tests.support.ports import free_port

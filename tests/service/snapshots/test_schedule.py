@@ -1,11 +1,12 @@
 import pytest
 
 from levbag.config.schema import SnapshotsConfig
-from levbag.journal.records import Barrier, ModelSpec
+from levbag.journal.records import Barrier
 from levbag.journal.state import ModelSet, ReplicaState
+from levbag.models.spec import ModelSpec
 from levbag.observability.metrics import Metrics
+from levbag.runtime.snapshot_schedule import SnapshotSchedule
 from levbag.snapshots.blob_store import FolderBlobStore
-from levbag.snapshots.schedule import SnapshotSchedule
 from levbag.snapshots.store import SnapshotStore, Unusable
 
 CONFIG = SnapshotsConfig(keep=2, keep_hourly=0, keep_daily=0)

@@ -9,8 +9,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from levbag.config.schema import InputConfig
 from levbag.events.event import Event, Served
+
+from levbag.config.schema import InputConfig
 from levbag.events.learner import Learner
 from levbag_core.settings import Settings
 

@@ -7,18 +7,16 @@ from dataclasses import asdict
 
 import msgspec
 
-from levbag.consume.assignment import partitions_of
 from levbag.control.commands import Answer, Command
 from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import Failure
-from levbag.journal.records import JournalRecord, TopicOffsets, Unread
+from levbag.journal.records import JournalRecord
 from levbag.journal.state import ModelSet, has_lost_waiting
 from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Outgoing
 from levbag.runtime.committer import Committer
-from levbag.runtime.context import Context
-from levbag.runtime.unread_labels import end_offsets
 from levbag.runtime.waiting_room import WaitingRoom
+from levbag.snapshots.checkpoint import TopicOffsets, Unread
 
 _log = logging.getLogger(__name__)
 
@@ -26,10 +24,7 @@ _log = logging.getLogger(__name__)
 class CommandHandler:
     """Turns an operator's command into facts for the journal, and an answer."""
 
-    def __init__(
-        self, context: Context, committer: Committer, lifecycle: ModelLifecycle, room: WaitingRoom
-    ) -> None:
-        self._context = context
+    def __init__(self, committer: Committer, lifecycle: ModelLifecycle, room: WaitingRoom) -> None:
         self._room = room
         self._state = committer.state
         self._inputs = committer.inputs
@@ -81,10 +76,9 @@ class CommandHandler:
         self, command: Command, topics: dict[str, Topic], changes: list[JournalRecord]
     ) -> str:
         """Returns what there is to say of the labels that wait."""
-        config, ends = self._context.config, None
+        ends = None
         if command.action == "rollback-and-drop-labels":  # First, as it may be refused.
-            partitions = partitions_of([*config.input_topics, config.handover_topic], topics)
-            ends = end_offsets(self._context.topics, partitions)
+            ends = self._room.input_ends(topics)
         changes.append(self._lifecycle.roll_back(command.subject or ""))
         assert self._state.champion is not None
         pupil = self._state.champion.pupil

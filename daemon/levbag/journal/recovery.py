@@ -1,8 +1,10 @@
 """Recovery: the newest good snapshot, then the journal after it. A standby simply goes on."""
 
 import logging
-import time
+from collections.abc import Callable
 
+from levbag.clock import Clock
+from levbag.config.schema import Config
 from levbag.errors import TryLater
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import JournalTail, Stored
@@ -11,9 +13,9 @@ from levbag.journal.state import ReplicaState, has_lost_waiting
 from levbag.kafka.connection import TIMEOUT
 from levbag.kafka.reader import Reader
 from levbag.kafka.topics import Topic
-from levbag.runtime.context import Context
 from levbag.snapshots.retention import recovery_order
 from levbag.snapshots.snapshot import SnapshotId, journal_tag
+from levbag.snapshots.store import SnapshotStore
 
 _log = logging.getLogger(__name__)
 _POLL = 0.05  # seconds
@@ -21,14 +23,25 @@ _POLL = 0.05  # seconds
 
 class Recovery:
     def __init__(
-        self, context: Context, reader: Reader, waiting: WaitingStore, topics: dict[str, Topic]
+        self,
+        config: Config,
+        reader: Reader,
+        snapshots: SnapshotStore,
+        waiting: WaitingStore,
+        topics: dict[str, Topic],
+        on_poll: Callable[[], None],
+        clock: Clock,
     ) -> None:
-        """Recovers, up to the journal's present end."""
-        self._context = context
+        """Recovers, up to the journal's present end. `on_poll` may raise, to stop it."""
+        self._config = config
+        self._snapshots = snapshots
+        self._on_poll = on_poll
+        self._clock = clock
+        self.restored: SnapshotId | None = None
         self._waiting = waiting
-        self._journal = context.config.journal_topic
+        self._journal = config.journal_topic
         # Looked for before the journal is read, or a peer's first commit could pass for a past.
-        self._snapshot_ids = list(context.snapshots.sizes())
+        self._snapshot_ids = list(snapshots.sizes())
         self._has_a_past = bool(self._snapshot_ids) or self._group_has_offsets(reader, topics)
         start, self._end = reader.bounds((self._journal, 0))
         self.state = self._restore(topics[self._journal].id, start)
@@ -39,14 +52,13 @@ class Recovery:
         self._tail = JournalTail(reader, self._journal, oldest)
         while not self._tail.has_reached(self._end):
             self.follow()
-        context.monitor.metrics.recoveries.inc()
 
     def follow(self) -> list[Entry]:
         """Applies the entries that have come, and returns them."""
-        self._context.carry_on()
+        self._on_poll()
         entries = []
         for stored in self._tail.read(_POLL):
-            self.state.apply(stored, self._context.snapshots)
+            self.state.apply(stored, self._snapshots)
             if isinstance(stored.entry, Batch) and stored.end > self._waiting.mark.position:
                 self._apply_to_store(stored.entry, stored)
             entries.append(stored.entry)
@@ -60,11 +72,11 @@ class Recovery:
         self._waiting.apply(batch.changes, batch.checkpoint.sequence, stored.start, stored.end)
 
     def follow_to(self, takeover: Takeover) -> None:
-        deadline = time.monotonic() + TIMEOUT
+        deadline = self._clock.monotonic() + TIMEOUT
         while takeover not in (entries := self.follow()):
             if entries:
-                deadline = time.monotonic() + TIMEOUT
-            elif time.monotonic() > deadline:
+                deadline = self._clock.monotonic() + TIMEOUT
+            elif self._clock.monotonic() > deadline:
                 raise TryLater("Our takeover has not come back from the journal")
 
     @property
@@ -82,7 +94,7 @@ class Recovery:
     def _loss_of_model(self) -> str | None:
         if self.state.checkpoint.sequence > 0:
             cause = (
-                f"No snapshot in {self._context.config.snapshots_url} is good and recent enough "
+                f"No snapshot in {self._config.snapshots_url} is good and recent enough "
                 f"for what is left of the journal {self._journal}. Replicas must share "
                 "snapshots.url; if the snapshots are elsewhere, bring them back."
             )
@@ -90,7 +102,7 @@ class Recovery:
             cause = f"This model has run before, but its journal {self._journal} is gone."
             if not self._snapshot_ids:
                 cause = (
-                    f"The consumer group {self._context.config.name} has read our input, but there "
+                    f"The consumer group {self._config.name} has read our input, but there "
                     "is neither a journal nor a snapshot. If that group is another application's, "
                     "choose another `name`. If it is ours, the model is lost."
                 )
@@ -102,17 +114,17 @@ class Recovery:
         return f"{cause} `levbag reset --skip-lost-input` goes on from the newest snapshot; {fresh}"
 
     def _group_has_offsets(self, reader: Reader, topics: dict[str, Topic]) -> bool:
-        inputs = self._context.config.input_topics
+        inputs = self._config.input_topics
         partitions = [(name, n) for name in inputs for n in range(topics[name].partitions)]
         return bool(reader.committed(partitions))
 
     def _restore(self, journal_id: str, journal_start: int) -> ReplicaState:
         candidates = recovery_order(self._snapshot_ids, journal_tag(journal_id))
         candidates = [one for one in candidates if one.position >= journal_start]
-        for snapshot_id, snapshot in self._context.snapshots.readable(candidates):
+        for snapshot_id, snapshot in self._snapshots.readable(candidates):
             self._check_is_within_journal(snapshot_id)
             _log.info("Restoring a snapshot", extra={"snapshot": str(snapshot_id)})
-            self._context.monitor.metrics.snapshot_success.set(snapshot_id.taken.timestamp())
+            self.restored = snapshot_id
             return ReplicaState.restore(snapshot)
         return ReplicaState(journal_id, journal_start)
 

@@ -1,0 +1,34 @@
+"""The part of the config that the journal and snapshots keep. It is a stored format."""
+
+from typing import Any
+
+import msgspec
+
+from levbag.config.schema import Config, InputConfig
+from levbag_core.settings import Settings
+
+
+class ModelSpec(msgspec.Struct):
+    """The part of the config that decides what is learned. Never `kafka`, which holds secrets."""
+
+    model: dict[str, Any]
+    input: dict[str, Any]
+    window: int
+    challengers: dict[str, dict[str, Any]] = {}
+
+    @classmethod
+    def of(cls, config: Config) -> "ModelSpec":
+        sections = config.model_dump(mode="json", include={"model", "input", "challengers"})
+        return cls(window=config.metrics.window, **sections)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.model)
+
+    @property
+    def challenger_settings(self) -> dict[str, Settings]:
+        return {name: Settings(**section) for name, section in self.challengers.items()}
+
+    @property
+    def input_config(self) -> InputConfig:
+        return InputConfig.model_validate(self.input)
