@@ -44,7 +44,7 @@ def test_offsets_that_are_never_sent_depose_the_writer_and_commit_nothing(bootst
             with pytest.raises(Deposed, match="offsets"):
                 stuck.commit(
                     writer.Transaction(
-                        [b"stuck"], progress=writer.Progress({(name, 0): Position(1)})
+                        [b"stuck"], offsets=writer.GroupOffsets({(name, 0): Position(1)})
                     )
                 )
         take_over().commit(writer.Transaction([b"next"]))
@@ -52,8 +52,10 @@ def test_offsets_that_are_never_sent_depose_the_writer_and_commit_nothing(bootst
     assert [message.value() for message in read_committed(bootstrap, name, 1)] == [b"next"]
 
 
-@pytest.mark.parametrize("seat", [LEADERS, "a-scorer"])
-def test_a_member_ends_its_client_without_the_close_that_can_freeze(bootstrap, monkeypatch, seat):
+@pytest.mark.parametrize("instance_id", [LEADERS, "a-scorer"])
+def test_a_member_ends_its_client_without_the_close_that_can_freeze(
+    bootstrap, monkeypatch, instance_id
+):
     """One `close` in some hundreds does, if it comes during a join."""
     closed, destroyed = threading.Event(), threading.Event()
 
@@ -68,7 +70,7 @@ def test_a_member_ends_its_client_without_the_close_that_can_freeze(bootstrap, m
     name = create_topic(bootstrap, unique_name())
     kafka = connection.Connection({"bootstrap.servers": bootstrap})
     membership = GroupMembership(
-        kafka, name, StaticMember(seat, create_topic(bootstrap, unique_name()))
+        kafka, name, StaticMember(instance_id, create_topic(bootstrap, unique_name()))
     )
     membership.join([(name, 0)])
     while membership.is_joining:
@@ -110,7 +112,7 @@ def test_a_call_that_never_returns_ends_the_process_and_is_named(bootstrap, tmp_
 
 @pytest.fixture
 def tail(bootstrap):
-    """A reader as a standby has on the journal, with a second's patience, and its one partition."""
+    """A reader as a standby has on the journal, with a second's timeout, and its one partition."""
     config = Config.model_validate(_config(bootstrap, **{"socket.timeout.ms": 1000}))
     with closing(build_context(config).reader()) as reader:
         reader.add({(partition := (config.topics.events[0], 0)): 0})

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from levbag.config.loading import load_config
-from levbag.runtime.acls import needed_rights
+from levbag.runtime.acls import needed_acls
 from tests.security.tenant import documented_rights
 from tests.support.topics import create_topic, read_committed
 
@@ -27,7 +27,7 @@ def service(tenant, broker):
 
 
 def test_the_docs_list_the_rights_that_the_service_asks_for(tenant, service):
-    needed = needed_rights(load_config(service.config_file))
+    needed = needed_acls(load_config(service.config_file))
     assert named_in(" ".join(map(str, needed))) == set(tenant.rights)
 
 

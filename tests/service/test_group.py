@@ -15,11 +15,11 @@ from tests.support.topics import create_topic, unique_name
 
 
 def answers_of(group, partitions, count):
-    """Asks until there are so many, as a survey may leave any out."""
+    """Asks until there are so many, as an answer may leave any out."""
     deadline, found = time.monotonic() + 60, {}
     while len(found) < count:
         assert time.monotonic() < deadline
-        found |= group.survey(partitions).result()
+        found |= group.request_offsets(partitions).result()
     return found
 
 
@@ -47,4 +47,4 @@ def test_a_member_without_a_generation_cannot_commit(bootstrap):
     with closing(GroupMembership(kafka, unique_name(), StaticMember("me", "spare"))) as membership:
         membership._member_id = membership._member.id
         with pytest.raises(Deposed):
-            membership.proof()
+            membership.metadata()

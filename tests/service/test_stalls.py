@@ -10,9 +10,9 @@ class Checks:
 
     def __init__(self, ends):
         self.ends, self.now = ends, 0
-        self._detector = StallDetector(self._survey, patience=5, clock=lambda: self.now)
+        self._detector = StallDetector(self._request_ends, timeout=5, clock=lambda: self.now)
 
-    def _survey(self, partitions):
+    def _request_ends(self, partitions):
         return lambda: self.ends and {at: self.ends[at] for at in partitions if at in self.ends}
 
     def run(self, count, positions_at, seconds_apart=1):

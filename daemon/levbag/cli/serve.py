@@ -17,14 +17,14 @@ ConfigFile = Annotated[
 
 def run(config_file: ConfigFile) -> None:
     """Run the service. SIGTERM or Ctrl-C commits, takes a snapshot and exits."""
-    from levbag.config.kafka import secrets_in
+    from levbag.config.kafka import reveal, secrets_in
     from levbag.config.loading import load_config
     from levbag.config.registry import registry_secrets
     from levbag.config.storage import storage_secrets
     from levbag.observability import logs
 
     config = load_config(config_file)
-    secrets = secrets_in(config.kafka) + storage_secrets(config.snapshots.options)
+    secrets = secrets_in(reveal(config.kafka)) + storage_secrets(config.snapshots.options)
     secrets += registry_secrets(config.input.schema_registry)
     logs.configure(config.log, config.name, secrets)
     # Until there is a replica to stop, there is nothing to finish.
@@ -65,10 +65,10 @@ def check(
         return
 
     from levbag.observability.http import is_free
-    from levbag.runtime.preflight import check_surroundings
+    from levbag.runtime.preflight import check_environment
 
     if config.http.listen and not is_free(config.http.listen):
         print(f"ok  {config.http.listen} is in use. Unless a replica has it, change http.listen")
     context = replace(build_context(config), timeouts=timeouts)
-    for line in check_surroundings(context):
+    for line in check_environment(context):
         print(line, flush=True)

@@ -9,9 +9,9 @@ from levbag.config.schema import Config
 from levbag.events.learner import Learner
 from levbag.kafka.connection import Connection, connection_for
 from levbag.kafka.dry_run import DryRun, Timeout
-from levbag.kafka.election import Election, GroupElection, Unopposed
-from levbag.kafka.groups import BrokerGroup, ForgetfulGroup
-from levbag.kafka.membership import LEADERS, Alone, GroupMembership, Membership, StaticMember
+from levbag.kafka.election import Election, GroupElection
+from levbag.kafka.groups import BrokerGroup, Group
+from levbag.kafka.membership import LEADERS, GroupMembership, Membership, StaticMember
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
 from levbag.models.challengers import newcomers
 from levbag.models.spec import ModelSpec
@@ -40,46 +40,48 @@ def try_offline(config: Config) -> set[Timeout]:
     connection.admin()
     connection.producer()
     connection.producer(config.name)
-    connection.consumer(config.name).close()  # First, as others do sums with its timeouts.
+    connection.consumer(config.name).close()  # First, as the others compute with its timeouts.
     context = _context(config, connection, embedded=False)
     context.reader().close()
     context.group().close()
     context.membership().close()
     if config.role != "scorer":
-        context.stand_for_election("dry-run").close()
+        context.election("dry-run").close()
     Learner(config.model, config.input, config.metrics.window)
     newcomers(ModelSpec.of(config), since=0)
     return connection.timeouts
 
 
 def _context(config: Config, connection: Connection, embedded: bool) -> Context:
-    seat = StaticMember(LEADERS if config.role == "all" else uuid.uuid4().hex, config.control_topic)
+    instance = StaticMember(
+        LEADERS if config.role == "all" else uuid.uuid4().hex, config.control_topic
+    )
 
-    def stand_for_election(replica_id: str) -> Election:
+    def election(replica_id: str) -> Election:
         if embedded:
-            return Unopposed()
+            return Election()
         return GroupElection(connection, config.leader_group, config.journal_topic, replica_id)
 
     def membership() -> Membership:
         if embedded or config.role == "learner":
-            return Alone()
-        return GroupMembership(connection, config.name, seat)
+            return Membership()
+        return GroupMembership(connection, config.name, instance)
 
     return Context(
         config=config,
         connection=connection,
         topics=UnmanagedTopics(connection) if embedded else BrokerTopics(connection),
-        group=lambda: ForgetfulGroup() if embedded else BrokerGroup(connection, config.name),
+        group=lambda: Group() if embedded else BrokerGroup(connection, config.name),
         snapshots=SnapshotStore.of(config),
         monitor=Monitor(config.name, config.role),
-        stand_for_election=stand_for_election,
+        election=election,
         membership=membership,
         registry=build_registry(config),
     )
 
 
 def build_registry(config: Config) -> "Registry | None":
-    """It makes no request yet."""
+    """The schema registry's client, if the config has one. It makes no request yet."""
     if config.input.schema_registry is None:
         return None
     from levbag.kafka.registry.client import Registry

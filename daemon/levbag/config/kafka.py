@@ -55,10 +55,6 @@ def reveal(properties: dict[str, SecretStr]) -> dict[str, str]:
     return {key: value.get_secret_value() for key, value in properties.items()}
 
 
-def is_secret(name: str) -> bool:
-    return any(word in name for word in _SECRET_WORDS)
-
-
-def secrets_in(properties: dict[str, SecretStr]) -> list[str]:
+def secrets_in(properties: dict[str, str]) -> list[str]:
     """The values that must never be shown."""
-    return [value for name, value in reveal(properties).items() if is_secret(name)]
+    return [value for name, value in properties.items() if any(w in name for w in _SECRET_WORDS)]

@@ -1,4 +1,4 @@
-"""A replica's share of the events partitions, and where the group says that each goes on."""
+"""The events partitions that the consumer group has assigned to us, and their offsets."""
 
 import logging
 from collections import Counter
@@ -9,39 +9,40 @@ from levbag.clock import Clock
 from levbag.consume.lost_input import LossCheck
 from levbag.errors import TryLater
 from levbag.kafka.connection import TIMEOUT
-from levbag.kafka.groups import Found, Group
+from levbag.kafka.groups import CommittedOffsets, Group
 from levbag.kafka.membership import Membership
 from levbag.kafka.reader import Partition, Position, Reader
 from levbag.kafka.topics import Topic
+from levbag.kafka.writer import GroupOffsets
 
 _log = logging.getLogger(__name__)
-_ASK_AGAIN = 0.2  # seconds
+_RETRY_INTERVAL = 0.2  # seconds
 
-Offsets = dict[Partition, Position | None]  # None where the group has none in today's topic
+Offsets = dict[Partition, Position | None]  # None where the group has none in the present topic
 
 
 class OffsetLookup:
     """Asks for the group's offsets without waiting: a dead scorer can block one for seconds."""
 
-    def __init__(self, group: Group, clock: Clock, every: float = _ASK_AGAIN) -> None:
+    def __init__(self, group: Group, clock: Clock, every: float = _RETRY_INTERVAL) -> None:
         self._clock = clock
         self._group = group
         self._every = every
-        self.start_again()
+        self.reset()
 
-    def start_again(self) -> None:
-        """No answer will be older than this call."""
-        self._survey: Future[Found] | None = None
+    def reset(self) -> None:
+        """Forgets a request that is under way, so that no answer is older than this call."""
+        self._pending: Future[CommittedOffsets] | None = None
         self._due = 0.0
 
     def answers(self, wanted: Collection[Partition], topics: Mapping[str, Topic]) -> Offsets:
-        """Those that have come since the last call."""
-        if self._survey is None and wanted and self._clock.monotonic() >= self._due:
-            self._survey = self._group.survey(wanted)
-        if self._survey is None or not self._survey.done():
+        """The offsets that have come since the last call. Asks again if it is time to."""
+        if self._pending is None and wanted and self._clock.monotonic() >= self._due:
+            self._pending = self._group.request_offsets(wanted)
+        if self._pending is None or not self._pending.done():
             return {}
-        found = self._survey.result()
-        self._survey, self._due = None, self._clock.monotonic() + self._every
+        found = self._pending.result()
+        self._pending, self._due = None, self._clock.monotonic() + self._every
         return {
             at: one.position if one and one.topic_id in (None, topics[at[0]].id) else None
             for at, one in found.items()
@@ -65,6 +66,12 @@ def group_offsets(
 
 
 class Assignment:
+    """Follows the group's rebalances for a `Reader`, and tracks which offsets are yet to commit.
+
+    A partition that is assigned to us shows up in `starts` once the group's offset for it is known.
+    The caller decides where to read it from, and calls `open`. A revoked one leaves the reader.
+    """
+
     def __init__(
         self,
         group: Group,
@@ -80,6 +87,7 @@ class Assignment:
         self.losses = LossCheck(reader, new_reader)
         self._lookup = OffsetLookup(group, clock)
         self.starts: Offsets = {}  # of partitions that are ours and not yet open
+        self._committed: dict[Partition, int] = {}  # or in the transaction that is being sent
 
     def update(self, topics: Mapping[str, Topic]) -> set[Partition]:
         """Call it between transactions. Returns the partitions that are no longer ours."""
@@ -87,11 +95,12 @@ class Assignment:
             _log.info("Gave up partitions", extra={"removed": len(revoked)})
             self.ask_again()
             self._reader.remove(revoked)
+            self._committed = {at: to for at, to in self._committed.items() if at not in revoked}
         self.starts |= self._lookup.answers(self._unanswered, topics)
         return revoked
 
     def ask_again(self) -> None:
-        self._lookup.start_again()
+        self._lookup.reset()
         self.starts = {}
 
     def open(self, positions: Mapping[Partition, Position]) -> None:
@@ -101,6 +110,19 @@ class Assignment:
             self.losses.open(positions)
             _log.info("Reading partitions", extra={"added": len(positions)})
 
+    def has_moved(self, positions: Mapping[Partition, int]) -> bool:
+        return positions != self._committed
+
+    def advance(
+        self, positions: Mapping[Partition, int], topic_ids: Mapping[str, str]
+    ) -> GroupOffsets:
+        """Those of the positions that have changed since the last call, for the next commit."""
+        offsets = dict(positions.items() - self._committed.items())
+        self._committed |= offsets
+        moved = {at: Position(offset, self._reader.epoch(at)) for at, offset in offsets.items()}
+        member = None if self.membership.owned.isdisjoint(moved) else self.membership.metadata
+        return GroupOffsets(moved, topic_ids, member)
+
     def close(self) -> None:
         self.membership.close()
         self.group.close()
@@ -108,7 +130,7 @@ class Assignment:
 
     @property
     def is_known(self) -> bool:
-        """Whether we have heard which partitions are ours, and where each goes on."""
+        """Whether we have heard which partitions are ours, and the offset of each."""
         return not (self.membership.is_joining or self._unanswered)
 
     @property

@@ -10,7 +10,7 @@ from levbag.kafka.topics import Topic
 
 
 class LossCheck:
-    """Opens input partitions, and stops the service if one can't be read from where it was left.
+    """Opens input partitions, and stops the service if one can't be read from its committed offset.
 
     The fetch itself finds that out, so a partition whose broker is down holds up no other.
     """
@@ -22,7 +22,7 @@ class LossCheck:
 
     def open(self, positions: Mapping[Partition, Position]) -> None:
         self._opened_at |= {at: position.offset for at, position in positions.items()}
-        self._reader.go_on_from(positions)
+        self._reader.resume_from(positions)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -35,7 +35,7 @@ class LossCheck:
                 self._raise_if_lost(gone, offset)
             raise
 
-    def ways_on(self, positions: Mapping[Partition, Position]) -> dict[Partition, int]:
+    def offsets_after_loss(self, positions: Mapping[Partition, Position]) -> dict[Partition, int]:
         """For each partition that can't be read from its position, the offset to read instead."""
         with closing(self._new_reader()) as reader:
             truncations = reader.truncations(positions)

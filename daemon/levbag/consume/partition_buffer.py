@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from levbag.kafka.reader import Record, value_bytes
 
 _RECORD_OVERHEAD = 250  # bytes of Python objects
-WITNESSES = 3  # A time counts once so many records bear it out, so that one can't move the clock.
+WITNESSES = 3  # records that must confirm a time, so that one can't move the watermark.
 
 
 @dataclass
 class PartitionBuffer:
-    """Times are milliseconds since 1970."""
+    """Holds one partition's fetched records, and works out its part of the watermark.
+
+    Times are milliseconds since 1970.
+    """
 
     records: list[Record] = field(default_factory=list)
     nbytes: int = 0
-    last_heard: float = 0.0  # monotonic seconds
+    last_heard: float = 0.0  # when it last gave or got a record, in monotonic seconds
     passed: list[int] = field(default_factory=list)  # the times of the last records taken
     _read_until: int = 0  # All that had been written by this wall time is taken.
     _end: tuple[int, int] | None = None  # a wall time, and the offset at which it then ended
@@ -27,7 +30,7 @@ class PartitionBuffer:
     def take(self, count: int) -> list[Record]:
         run = self.records[:count]
         del self.records[:count]
-        self.nbytes -= _size(run)
+        self.nbytes = self.nbytes - _size(run) if self.records else 0
         self.note_passed([record.timestamp for record in run[-WITNESSES:]])
         return run
 
@@ -39,7 +42,10 @@ class PartitionBuffer:
         self._end = self._end or (when, offset)
 
     def time_reached(self, position: int, has_more: bool) -> int:
-        """`position` is the reader's, and `has_more` whether it has more to fetch."""
+        """The time before which no more records are expected from this partition.
+
+        `position` is the reader's, and `has_more` whether it has more to fetch.
+        """
         if self._end and (self.records[0].offset if self.records else position) >= self._end[1]:
             self._read_until, self._end = self._end[0], None
         ahead = _times(self.records[:WITNESSES])

@@ -21,6 +21,8 @@ Action = Literal[
 
 
 class Command(msgspec.Struct, tag="command"):
+    """An operator's request to the leader, such as a rollback. It is a stored format."""
+
     id: str
     action: Action
     journal_id: str  # A command to an earlier journal is void, as the note that it's done is gone.
@@ -43,6 +45,8 @@ class Command(msgspec.Struct, tag="command"):
 
 
 class Answer(msgspec.Struct, tag="answer"):
+    """The leader's reply to the command with the same id. `done` is false if it refused."""
+
     id: str
     done: bool
     message: str
@@ -52,7 +56,7 @@ _decode = msgspec.json.Decoder(Command | Answer).decode
 
 
 class ControlTail:
-    """Follows the control topic from an offset."""
+    """Reads the control topic from an offset on."""
 
     def __init__(self, reader: Reader, topic: str, offset: int) -> None:
         self._reader = reader
@@ -79,7 +83,7 @@ class ControlTail:
             and message.expires > time.time()
         ]
 
-    def has_waiting(self, journal_id: str) -> bool:
+    def has_pending(self, journal_id: str) -> bool:
         while not self.is_caught_up:
             if self.commands(journal_id, 0.1):
                 return True

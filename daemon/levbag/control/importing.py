@@ -13,9 +13,9 @@ from levbag_core.archive import State
 from levbag_core.encoding.values import FeatureType, Markers, quoted
 from levbag_core.model import ModelFull
 
-_THE_MACHINES = ("max_memory", "threads")  # always the config's, by which a pod is sized
+_RESOURCE_SETTINGS = ("max_memory", "threads")  # always the config's, by which a pod is sized
 # These are the config's if it has them.
-_THE_DECISIONS = (*DECISIONS, "negative_weights")
+_DECISION_SETTINGS = (*DECISIONS, "negative_weights")
 _MOST_SHOWN = 5
 
 
@@ -44,7 +44,7 @@ def fitted(trained: Trained, spec: ModelSpec, in_use: Collection[str] = ()) -> S
             "the events have changed, run `levbag reset --fresh-model` first"
         )
     wanted = spec.settings
-    ours = {key: getattr(wanted, key) for key in (*_THE_MACHINES, *_THE_DECISIONS)}
+    ours = {key: getattr(wanted, key) for key in (*_RESOURCE_SETTINGS, *_DECISION_SETTINGS)}
     given = {key: value for key, value in ours.items() if value is not None}
     try:
         settings = replace(stored.settings_of(trained.learner), **given)

@@ -1,1 +1,1 @@
-"""The only importer of the Kafka client. Its errors leave here as our own conditions."""
+"""The only importer of the Kafka client. Its errors leave here as our own exceptions."""

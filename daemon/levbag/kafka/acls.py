@@ -1,4 +1,4 @@
-"""Asks the broker which rights we lack, without using them.
+"""Asks the broker which ACLs we lack, without using them.
 
 Groups are asked about through a consumer. The admin client can abort the whole process when a
 request to a group's coordinator times out, so no such request is made anywhere.
@@ -20,7 +20,7 @@ from confluent_kafka import (
 
 from levbag.kafka.admin import Admin
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.errors import Right, attempt
+from levbag.kafka.errors import Acl, attempt
 from levbag.kafka.timeouts import close_or_abandon
 
 _AFTER_A_COMMIT = {
@@ -28,28 +28,28 @@ _AFTER_A_COMMIT = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: {"DESCRIBE", "READ"},
     KafkaError.UNKNOWN_TOPIC_OR_PART: {"DESCRIBE", "READ"},
 }
-_PATIENCE = 5  # seconds
-_GROUP_TRY = 0.2  # seconds
+_REQUEST_TIMEOUT = 5  # seconds
+_GROUP_TIMEOUT = 0.2  # seconds
 _NO_PARTITION = 2**31 - 1
 _LONGEST_TIMEOUT = 2**31 - 1000  # milliseconds, with room for the client's own sums
 
 Granted = set[str] | None  # what we may do with a resource; None if the broker won't say
 
 
-def lacking(admin: Admin, rights: Collection[Right]) -> list[Right]:
-    """Those of the rights on topics and groups that the broker says we don't have."""
+def missing(admin: Admin, acls: Collection[Acl]) -> list[Acl]:
+    """Those of the ACLs on topics and groups that the broker says we don't have."""
     topics, groups = (
-        list(dict.fromkeys(right.name for right in rights if right.kind == kind))
+        list(dict.fromkeys(acl.name for acl in acls if acl.kind == kind))
         for kind in ("topic", "group")
     )
     granted = {("topic", name): _granted_on_topic(admin, name) for name in topics}
     for name in groups:
         granted["group", name] = _granted_on_group(admin.connection, name, topics[0])
     return [
-        right
-        for right in rights
-        if (operations := granted.get((right.kind, right.name))) is not None
-        and right.operation.upper() not in operations
+        acl
+        for acl in acls
+        if (operations := granted.get((acl.kind, acl.name))) is not None
+        and acl.operation.upper() not in operations
     ]
 
 
@@ -62,7 +62,7 @@ def _granted_on_topic(admin: Admin, name: str) -> Granted:
     try:
         description = admin.ask(request, name)
     except KafkaException as exception:
-        # Each right that we need implies Describe. Or else it may just not exist yet.
+        # Each ACL that we need implies Describe. Or else it may just not exist yet.
         return set() if exception.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED else None
     operations = {operation.name for operation in description.authorized_operations or ()}
     # We have just described it, so a list that says we may not is no real list.
@@ -77,7 +77,7 @@ def _granted_on_group(connection: Connection, group: str, any_topic: str) -> Gra
         answers.append(error.code() if error else KafkaError.NO_ERROR)
 
     consumer = connection.consumer(group, {"on_commit": on_commit})
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _REQUEST_TIMEOUT
     try:
         if not _may_describe(consumer, any_topic, deadline):
             return set()
@@ -95,7 +95,7 @@ def _may_describe(consumer: Consumer, any_topic: str, deadline: float) -> bool:
     """Raises `TimeoutError` if the group's coordinator doesn't answer."""
     while time.monotonic() < deadline:
         try:
-            consumer.committed([TopicPartition(any_topic, 0)], _GROUP_TRY)
+            consumer.committed([TopicPartition(any_topic, 0)], _GROUP_TIMEOUT)
             return True
         except KafkaException as exception:
             # Being refused the coordinator's address ends no request: it comes as an event.
@@ -106,13 +106,13 @@ def _may_describe(consumer: Consumer, any_topic: str, deadline: float) -> bool:
     raise TimeoutError
 
 
-def is_vacant(admin: Admin, group: str, any_topic: str) -> bool:
+def is_group_empty(admin: Admin, group: str, any_topic: str) -> bool:
     """Whether a group is known to have no member."""
     if not _granted_on_group(admin.connection, group, any_topic):
         return False  # The list leaves out a group that we may not describe.
     try:
         listing = admin.ask(
-            lambda _: admin.client.list_consumer_groups(request_timeout=_PATIENCE), any_topic
+            lambda _: admin.client.list_consumer_groups(request_timeout=_REQUEST_TIMEOUT), any_topic
         )
     except KafkaException:
         return False
@@ -120,8 +120,8 @@ def is_vacant(admin: Admin, group: str, any_topic: str) -> bool:
     return not listing.errors and states <= {ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD}
 
 
-def may_take(connection: Connection, transactional_id: str) -> bool:
-    """Asks for the id with a timeout that a broker refuses, though only once it has let us by.
+def may_use_transactional_id(connection: Connection, transactional_id: str) -> bool:
+    """Asks for the id with a timeout that a broker refuses, but only after checking the ACL.
 
     A broker that allows any timeout does give us the id, so call this only while nobody has it.
     """

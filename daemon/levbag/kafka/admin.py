@@ -1,4 +1,4 @@
-"""The admin client. It makes a process's first contact, so it finds out whether we are let in."""
+"""The admin client. It makes a process's first contact, so it meets any failed login."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -8,18 +8,18 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from levbag.errors import TryLater
-from levbag.kafka.admission import refusal
 from levbag.kafka.connection import Connection
 from levbag.kafka.errors import Denied
-from levbag.kafka.timeouts import in_short_tries, is_away
+from levbag.kafka.login_errors import refusal
+from levbag.kafka.timeouts import is_away, with_retries
 
-_LISTEN_EVERY = 0.05  # seconds
+_POLL_INTERVAL = 0.05  # seconds
 
 Request = Callable[[float], Future[Any]]  # sends it, with this timeout
 
 
 class Admin:
-    """Asks the cluster, also when the broker that answered last time is gone."""
+    """Sends admin requests, and retries them at another broker if the first one is gone."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -41,7 +41,7 @@ class Admin:
             return pending.result()
 
         try:
-            result = in_short_tries(answer, partial(self.client.list_topics, topic))
+            result = with_retries(answer, partial(self.client.list_topics, topic))
         except KafkaException as exception:
             if is_away(exception):
                 raise self._why_unreachable() from exception
@@ -54,7 +54,7 @@ class Admin:
     def _watch_first_contact(self, answer: Future[Any]) -> None:
         """Spares the wait for a timeout where every broker has already turned us away."""
         self.connection.all_brokers_failed = False
-        while wait([answer], _LISTEN_EVERY).not_done:
+        while wait([answer], _POLL_INTERVAL).not_done:
             self.client.poll(0)
             if self.connection.all_brokers_failed:
                 self._raise_if_refused()

@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 from pydantic import SecretStr
 
-from levbag.config.kafka import is_secret, reveal
+from levbag.config.kafka import reveal, secrets_in
 from levbag.config.redaction import redact
 from levbag.config.schema import KafkaAuthConfig
 from levbag.errors import BadUsage, TryLater
@@ -86,10 +86,9 @@ class Connection:
         return self.number("session.timeout.ms", SESSION_MS) / 1000
 
     @property
-    def fetch_seconds(self) -> float:
+    def fetch_timeout_ms(self) -> int:
         """The longest that the client waits for the answer to a fetch."""
-        waits = self.number("socket.timeout.ms", SOCKET_MS), self.number("fetch.wait.max.ms", 0)
-        return sum(waits) / 1000
+        return self.number("socket.timeout.ms", SOCKET_MS) + self.number("fetch.wait.max.ms", 0)
 
     def setting(self, name: str) -> str | None:
         return self._properties.get(name)
@@ -108,15 +107,15 @@ class Connection:
 
     def redact(self, text: str) -> str:
         """For librdkafka's messages, which may quote a property."""
-        return redact(text, [value for name, value in self._properties.items() if is_secret(name)])
+        return redact(text, secrets_in(self._properties))
 
     def consumer(self, group: str, required: Mapping[str, object] | None = None) -> Consumer:
         required = {**CONSUMER_REQUIRED, "group.id": group, **(required or {})}
         # A response is inflated all at once, so ask for as little as the client allows.
         smallest = {"fetch.max.bytes": self.number("message.max.bytes", LARGEST_RECORD)}
         # Other requests queue behind a fetch that waits for records.
-        patience = {"socket.timeout.ms": SOCKET_MS + self.number("fetch.wait.max.ms", 0)}
-        return self._make(Consumer, CONSUMER_DEFAULTS | smallest | patience, required)
+        timeout = {"socket.timeout.ms": self.fetch_timeout_ms}
+        return self._make(Consumer, CONSUMER_DEFAULTS | smallest | timeout, required)
 
     def producer(
         self, transactional_id: str | None = None, batch_bytes: int = LARGEST_RECORD

@@ -17,7 +17,7 @@ _SESSION, _TRANSACTION = "session.timeout.ms", "transaction.timeout.ms"
 
 
 class Timeout(NamedTuple):
-    """One that a client will ask the broker for."""
+    """A session or transaction timeout that a client will ask the broker for."""
 
     name: str
     milliseconds: int

@@ -1,7 +1,6 @@
 """Who leads: the member of a consumer group that is given the journal's one partition."""
 
 import time
-from typing import Protocol
 
 from confluent_kafka import TopicPartition
 
@@ -12,32 +11,35 @@ from levbag.kafka.member import GroupMember, RebalanceListener
 _SILENT_SESSIONS = 3
 
 
-class Election(Protocol):
-    def elected(self) -> bool:
-        """Call often. Raises `Deposed` once an office that we held has ended."""
+class Election:
+    """Decides which replica leads. In this base class we always do, as in the demo."""
 
-    def stand_again_if_silent(self, seconds: float) -> None:
+    def elected(self) -> bool:
+        """Call it often. Raises `Deposed` once we have led and no longer do."""
+        return True
+
+    def rejoin_if_silent(self, seconds: float) -> None:
         """A standby calls it with how long it has heard nothing from a leader."""
 
     def close(self) -> None:
         """Withdraws, so that a successor needn't wait for our session to time out."""
 
 
-class GroupElection:
-    """Good for one term of office, so that only a new assignment can start another."""
+class GroupElection(Election):
+    """An election by consumer group. It elects us once at most: to lead again, make another."""
 
     def __init__(self, connection: Connection, group: str, topic: str, replica_id: str) -> None:
         self._connection = connection
         self._group = group
         self._topic = topic
         self._replica_id = replica_id
-        self._patience = _SILENT_SESSIONS * connection.session_seconds
-        self._stand()
+        self._longest_silence = _SILENT_SESSIONS * connection.session_seconds
+        self._join()
 
-    def _stand(self) -> None:
-        self._standing_since = time.monotonic()
+    def _join(self) -> None:
+        self._joined_at = time.monotonic()
         self._elected = False
-        self._ending: str | None = None
+        self._lost_because: str | None = None
         # A process that is restarted on the same disk has the same id, and so gets its place back
         # without waiting out the old session.
         listener = RebalanceListener(self._on_assign, self._on_revoke, self._on_lost)
@@ -46,18 +48,18 @@ class GroupElection:
 
     def elected(self) -> bool:
         self._member.poll()
-        if self._ending is not None:
-            raise Deposed(f"The leadership was {self._ending}")
+        if self._lost_because is not None:
+            raise Deposed(f"The leadership was {self._lost_because}")
         return self._elected
 
-    def stand_again_if_silent(self, seconds: float) -> None:
+    def rejoin_if_silent(self, seconds: float) -> None:
         """A broker that was killed can come back with a group in which nobody has the partition.
 
         Leaving and joining forces a new assignment, which leaves a sound but idle leader alone.
         """
-        if min(seconds, time.monotonic() - self._standing_since) > self._patience:
+        if min(seconds, time.monotonic() - self._joined_at) > self._longest_silence:
             self.close()
-            self._stand()
+            self._join()
 
     def close(self) -> None:
         self._member.close(leave=True)
@@ -67,21 +69,8 @@ class GroupElection:
 
     def _on_revoke(self, partitions: list[TopicPartition]) -> None:
         if partitions:
-            self._ending = "given to another replica"
+            self._lost_because = "given to another replica"
 
     def _on_lost(self, partitions: list[TopicPartition]) -> None:
         if partitions:
-            self._ending = "lost, as Kafka didn't hear from us in time"
-
-
-class Unopposed:
-    """For the demo, where there is no second replica."""
-
-    def elected(self) -> bool:
-        return True
-
-    def stand_again_if_silent(self, seconds: float) -> None:
-        """There is no standby."""
-
-    def close(self) -> None:
-        """There is no group to leave."""
+            self._lost_because = "lost, as Kafka didn't hear from us in time"

@@ -8,7 +8,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from levbag.errors import Failure, TryLater
 
-_RIGHTS = {
+_RESOURCES = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "a topic",
     KafkaError.GROUP_AUTHORIZATION_FAILED: "a consumer group",
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "the transactional id",
@@ -16,8 +16,8 @@ _RIGHTS = {
 }
 
 
-class Right(NamedTuple):
-    """What one ACL grants."""
+class Acl(NamedTuple):
+    """A permission that we need: one operation on one Kafka resource."""
 
     operation: str
     kind: Literal["topic", "group", "transactional id"]
@@ -31,9 +31,9 @@ class Denied(Failure):
     """The broker refuses our credentials, or an operation."""
 
     @classmethod
-    def for_lack_of(cls, *rights: Right) -> Self:
+    def for_lack_of(cls, *acls: Acl) -> Self:
         return cls(
-            f"Our Kafka user lacks {', '.join(map(str, rights))}. "
+            f"Our Kafka user lacks {', '.join(map(str, acls))}. "
             "docs/security.md lists the ACLs to grant."
         )
 
@@ -45,7 +45,7 @@ class Deposed(TryLater):
 class OffsetGone(Exception):
     """A partition no longer has the offset that we were to read next, or what came before it.
 
-    `truncated_at` is where its log parts from the one that we read, if the broker says so.
+    `truncated_at` is where its log diverges from the one that we read, if the broker says so.
     """
 
     def __init__(self, partition: tuple[str, int], cause: str, truncated_at: int | None) -> None:
@@ -54,18 +54,18 @@ class OffsetGone(Exception):
         self.truncated_at = truncated_at
 
 
-def raise_if_denied(error: KafkaError, doing: str, needs: Right | None = None) -> None:
-    if error.code() in _RIGHTS:
+def raise_if_denied(error: KafkaError, doing: str, needs: Acl | None = None) -> None:
+    if error.code() in _RESOURCES:
         if needs is not None:
             raise Denied.for_lack_of(needs)
         raise Denied(
-            f"Not allowed to {doing}: our Kafka user lacks a right on {_RIGHTS[error.code()]} "
+            f"Not allowed to {doing}: our Kafka user lacks a right on {_RESOURCES[error.code()]} "
             f"({error.str()}). docs/security.md lists the ACLs to grant."
         )
 
 
 @contextmanager
-def attempt(doing: str, needs: Right | None = None) -> Iterator[None]:
+def attempt(doing: str, needs: Acl | None = None) -> Iterator[None]:
     """Turns the client's exceptions into `Denied` or `TryLater`."""
     try:
         yield

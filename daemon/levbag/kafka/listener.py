@@ -21,6 +21,8 @@ _ANSWER = struct.Struct(">iih")  # size, correlation id, error code
 
 
 class Listener(NamedTuple):
+    """The security protocol of one of a broker's ports."""
+
     has_tls: bool
     has_sasl: bool
 

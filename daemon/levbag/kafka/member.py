@@ -16,7 +16,7 @@ _LEAVING_POLLS = 5
 
 
 class RebalanceListener(NamedTuple):
-    """Called from `GroupMember.poll`, and no more once the member is closed."""
+    """Rebalance callbacks. `GroupMember.poll` calls them, until the member is closed."""
 
     on_assign: _Callback
     on_revoke: _Callback
@@ -24,7 +24,10 @@ class RebalanceListener(NamedTuple):
 
 
 class GroupMember:
-    """Rebalances are cooperative and sticky, so that a newcomer leaves the others alone."""
+    """A consumer that joins a group only to be assigned partitions, which it keeps paused.
+
+    Rebalances are cooperative and sticky, so that a newcomer leaves the others alone.
+    """
 
     def __init__(
         self,
@@ -47,7 +50,7 @@ class GroupMember:
 
     @property
     def id(self) -> str | None:
-        """The broker gives a new one to a member that has been put out and has joined again."""
+        """The broker gives a new one to a member that was evicted and has joined again."""
         return self._consumer.memberid()
 
     def metadata(self) -> bytes:
@@ -58,9 +61,9 @@ class GroupMember:
     def subscribe(self, topics: list[str]) -> None:
         self._consumer.subscribe(
             topics,
-            on_assign=self._hold,
-            on_revoke=lambda _, partitions: self._tell(self._listener.on_revoke, partitions),
-            on_lost=lambda _, partitions: self._tell(self._listener.on_lost, partitions),
+            on_assign=self._on_assign,
+            on_revoke=lambda _, partitions: self._notify(self._listener.on_revoke, partitions),
+            on_lost=lambda _, partitions: self._notify(self._listener.on_lost, partitions),
         )
 
     def poll(self) -> None:
@@ -92,13 +95,13 @@ class GroupMember:
             self._consumer.poll(0)  # An assignment that isn't taken could hold up the client's end.
         del self._consumer
 
-    def _hold(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        self._tell(self._listener.on_assign, partitions)
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._notify(self._listener.on_assign, partitions)
         for partition in partitions:
             partition.offset = OFFSET_END
         consumer.incremental_assign(partitions)
         consumer.pause(partitions)
 
-    def _tell(self, callback: _Callback, partitions: list[TopicPartition]) -> None:
+    def _notify(self, callback: _Callback, partitions: list[TopicPartition]) -> None:
         if not self._closed:
             callback(partitions)

@@ -3,9 +3,11 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from operator import attrgetter
+from itertools import chain, compress, count, groupby, pairwise, repeat
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,7 +16,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from levbag.errors import TryLater
 from levbag.kafka.connection import TIMEOUT, Connection
 from levbag.kafka.errors import OffsetGone, attempt, raise_if_denied
-from levbag.kafka.timeouts import close_or_abandon, in_background, in_short_tries
+from levbag.kafka.timeouts import close_or_abandon, in_background, with_retries
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +40,8 @@ class Position(NamedTuple):
 
 
 class Record(msgspec.Struct, gc=False):
+    """One record of a Kafka topic, as it was read."""
+
     topic: str
     partition: int
     offset: int
@@ -52,9 +56,10 @@ def value_bytes(records: Iterable[Record]) -> int:
 
 
 class Reader:
-    """A consumer outside any group. It raises `OffsetGone` rather than skip a record.
+    """A consumer that is assigned its partitions by hand, and keeps its own offsets.
 
-    `stalled` is given our positions, and names the partitions that the client has stopped fetching.
+    It raises `OffsetGone` rather than skip a record. `stalled` is given our positions, and names
+    the partitions that the client has stopped fetching; the reader then makes a new client.
     """
 
     def __init__(
@@ -69,10 +74,10 @@ class Reader:
         self._with_headers = with_headers
         self._stalled = stalled
         self.positions: dict[Partition, int] = {}  # the offset to read next
-        self.exhausted: set[Partition] = set()  # read to the end, when last we heard
+        self.exhausted: set[Partition] = set()  # whose latest event was the end of the partition
         self._epochs: dict[Partition, int | None] = {}
         self._paused: set[Partition] = set()
-        self._unvalidated: set[Partition] = set()  # Their epochs are yet to be put to the broker.
+        self._unvalidated: set[Partition] = set()  # The broker has yet to check their epochs.
         self._step = 1  # how many messages to take from the client at once
         self._closed = False
 
@@ -80,14 +85,14 @@ class Reader:
         self.positions.update(offsets)
         self._consumer.incremental_assign([TopicPartition(*at, to) for at, to in offsets.items()])
 
-    def go_on_from(self, positions: Mapping[Partition, Position]) -> None:
+    def resume_from(self, positions: Mapping[Partition, Position]) -> None:
         """As `add`, but the broker first confirms that each log is still the one that was read."""
         self._epochs.update({at: position.epoch for at, position in positions.items()})
         self._unvalidated |= {at for at in positions if self.epoch(at) != NO_EPOCH}
         self.add({at: position.offset for at, position in positions.items()})
 
     def epoch(self, partition: Partition) -> int:
-        """Good for a `Position` at any offset up to our own."""
+        """The latest leader epoch seen. It is valid with any offset up to our position."""
         epoch = self._epochs.get(partition)
         return NO_EPOCH if epoch is None else epoch
 
@@ -109,7 +114,9 @@ class Reader:
     def resume(self, partition: Partition) -> None:
         if partition in self._paused:
             self._paused.remove(partition)
-            self.go_on_from({partition: Position(self.positions[partition], self.epoch(partition))})
+            self.resume_from(
+                {partition: Position(self.positions[partition], self.epoch(partition))}
+            )
 
     def is_at_end(self, partition: Partition) -> bool:
         """Whether we have all of a partition's committed records, as far as we have heard."""
@@ -120,33 +127,41 @@ class Reader:
 
     def read(self, most: int, timeout: float) -> list[Record]:
         """Waits up to `timeout` for a first record, and adds those that are already here."""
+        return list(chain.from_iterable(self.read_by_partition(most, timeout).values()))
+
+    def read_by_partition(self, most: int, timeout: float) -> dict[Partition, list[Record]]:
         self._validate()
         messages, is_drained = self._consume([], most)
         if not messages and timeout > 0 and (first := self._consumer.poll(timeout)) is not None:
             messages, is_drained = self._consume([first], most)
         if self._unvalidated:
             messages = [message for message in messages if not self._is_premature(message)]
-        records = []
-        positions, epochs, exhausted = self.positions, self._epochs, self.exhausted
-        for message in messages:
-            if (error := message.error()) is not None:
-                self._on_event(message, error)
+        found: defaultdict[Partition, list[Record]] = defaultdict(list)
+        for run in _runs(messages):
+            partition = _partition_of(run[0])
+            if (error := run[0].error()) is not None:
+                self._on_event(run[0], error)
                 continue
-            topic, number, offset = message.topic(), message.partition(), message.offset()
-            assert topic is not None and number is not None and offset is not None  # noqa: PT018
-            partition = topic, number
-            positions[partition], epochs[partition] = offset + 1, message.leader_epoch()
-            if exhausted:
-                exhausted.discard(partition)
-            time = message.timestamp()[1]
-            records.append(Record(topic, number, offset, time, message.key(), message.value()))
-        if self._with_headers:
-            delivered = (message for message in messages if message.error() is None)
-            for record, message in zip(records, delivered, strict=True):
-                record.headers = message.headers()
+            found[partition] += (records := self._records_of(partition, run))
+            self.positions[partition] = records[-1].offset + 1
+            self._epochs[partition] = run[-1].leader_epoch()
+            self.exhausted.discard(partition)
         if is_drained:
             self._reconnect_if_stalled()
-        return records
+        return found
+
+    def _records_of(self, partition: Partition, run: list[Message]) -> list[Record]:
+        """Built by `map` alone, as a line of Python for each record would cost as much again."""
+        offsets, times = map(Message.offset, run), map(itemgetter(1), map(Message.timestamp, run))
+        fields: list[Iterator[Any]] = [
+            offsets,
+            times,
+            map(Message.key, run),
+            map(Message.value, run),
+        ]
+        if self._with_headers:
+            fields.append(map(Message.headers, run))
+        return list(map(Record, *map(repeat, partition), *fields))
 
     def _consume(self, messages: list[Message], most: int) -> tuple[list[Message], bool]:
         """Adds what the client has queued, up to `most` and `READ_BYTES`. True if that was all.
@@ -154,14 +169,14 @@ class Reader:
         The client counts only messages, so we take a few at a time, and fewer if they are large.
         """
         room = READ_BYTES - sum(map(len, messages))
-        while room > 0 and (count := min(self._step, most - len(messages))) > 0:
-            taken = self._consumer.consume(count, 0)
+        while room > 0 and (wanted := min(self._step, most - len(messages))) > 0:
+            taken = self._consumer.consume(wanted, 0)
             messages += taken
             room -= (size := sum(map(len, taken)))
             if size:
                 fitting = READ_BYTES * len(taken) // size
                 self._step = min(2 * self._step, _LARGEST_STEP, fitting or 1)
-            if len(taken) < count:
+            if len(taken) < wanted:
                 return messages, True
         return messages, False
 
@@ -171,7 +186,7 @@ class Reader:
         One that knows the topics would fetch at once, and find a short log merely out of range.
         """
         found, deadline = {}, time.monotonic() + TIMEOUT
-        self.go_on_from({at: one for at, one in positions.items() if one.epoch != NO_EPOCH})
+        self.resume_from({at: one for at, one in positions.items() if one.epoch != NO_EPOCH})
         while self.positions:
             if time.monotonic() > deadline:
                 raise TryLater(f"Kafka did not answer for the topic {min(self.positions)[0]}")
@@ -193,7 +208,7 @@ class Reader:
             old, self._consumer = self._consumer, self._new_consumer()
             in_background(old.close)
             self.exhausted.difference_update(stalled)
-            self.go_on_from({at: Position(to, self.epoch(at)) for at, to in fetching.items()})
+            self.resume_from({at: Position(to, self.epoch(at)) for at, to in fetching.items()})
 
     def _validate(self) -> None:
         """The client checks an epoch at a seek, which it refuses until it has begun to fetch."""
@@ -239,7 +254,7 @@ class Reader:
             return bounds
 
         with attempt(f"read the offsets of the topic {partition[0]}"):
-            return in_short_tries(ask, partial(self._consumer.list_topics, partition[0]))
+            return with_retries(ask, partial(self._consumer.list_topics, partition[0]))
 
     def last_known_end(self, partition: Partition) -> int | None:
         """From the latest fetch: the broker isn't asked."""
@@ -259,6 +274,16 @@ class Reader:
         if not self._closed:
             self._closed = True
             close_or_abandon(self._consumer.close)
+
+
+def _runs(messages: list[Message]) -> Iterator[list[Message]]:
+    """Cuts messages into runs of one partition's records. Each error or event is a run alone."""
+    for _, of_topic in groupby(messages, Message.topic):
+        for _, of_partition in groupby(of_topic, Message.partition):
+            run = list(of_partition)
+            events = list(compress(count(), map(Message.error, run)))
+            cuts = sorted({0, *events, *(index + 1 for index in events), len(run)})
+            yield from (run[start:end] for start, end in pairwise(cuts))
 
 
 def _partition_of(message: Message) -> Partition:

@@ -17,7 +17,7 @@ class Replication(NamedTuple):
 
 
 class Cluster(NamedTuple):
-    """What decides how new topics can be replicated."""
+    """The size and defaults of a Kafka cluster, which decide how new topics are replicated."""
 
     brokers: int
     defaults: Mapping[str, str]  # a broker's config; empty if we may not read it

@@ -4,29 +4,29 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from levbag.kafka.reader import Partition
-from levbag.kafka.topics import Survey
+from levbag.kafka.topics import PendingEnds
 
 _CHECK_EVERY = 1.0  # seconds
 
 
 class StallDetector:
-    """A partition is stalled if its position stands still while it has committed records beyond.
+    """Finds partitions whose position stands still although they have committed records beyond it.
 
-    `survey_ends` must ask through another client than the consumer. `patience` is the number of
+    `request_ends` must ask through another client than the consumer. `timeout` is the number of
     checks, a second apart, that a healthy fetch may take.
     """
 
     def __init__(
         self,
-        survey_ends: Callable[[Collection[Partition]], Survey],
-        patience: float,
+        request_ends: Callable[[Collection[Partition]], PendingEnds],
+        timeout: float,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._survey_ends = survey_ends
-        self._usual_patience = self._patience = patience
+        self._request_ends = request_ends
+        self._usual_timeout = self._timeout = timeout
         self._clock = clock
         self._due = clock() + _CHECK_EVERY
-        self._survey: Survey | None = None
+        self._pending: PendingEnds | None = None
         self._positions: dict[Partition, int] = {}  # at the last check
         self._behind: dict[Partition, int] = {}  # at how many checks the broker has said so
 
@@ -42,18 +42,18 @@ class StallDetector:
             if partition in unmoved and unmoved[partition] < end:
                 self._behind[partition] = self._behind.get(partition, 0) + 1
 
-        stalled = [at for at, checks in self._behind.items() if checks >= self._patience]
+        stalled = [at for at, checks in self._behind.items() if checks >= self._timeout]
         if stalled:
             # A long run of aborted records looks the same, and a new consumer starts it afresh.
-            self._patience *= 2
+            self._timeout *= 2
             self._behind = dict.fromkeys(self._behind, 0)
         elif not self._behind:
-            self._patience = self._usual_patience
+            self._timeout = self._usual_timeout
         return sorted(stalled)
 
     def _ends_of(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """Asks about these, and returns the answers to the question before."""
-        ends = self._survey() if self._survey else {}
+        ends = self._pending() if self._pending else {}
         if ends is not None:
-            self._survey = self._survey_ends(partitions) if partitions else None
+            self._pending = self._request_ends(partitions) if partitions else None
         return ends or {}

@@ -35,9 +35,10 @@ def is_away(exception: KafkaException) -> bool:
     return exception.args[0].code() in _BROKER_IS_AWAY
 
 
-def in_short_tries(call: Callable[[float], _Result], refresh: Callable[[float], object]) -> _Result:
-    """A request waits for the broker that it began with, even once another has taken its place.
+def with_retries(call: Callable[[float], _Result], refresh: Callable[[float], object]) -> _Result:
+    """Calls with a short timeout, and again while the broker is away.
 
+    A request waits for the broker that it began with, even once another has taken its place.
     `refresh` renews the client's metadata between two tries. Both are given a timeout.
     """
     timeouts, deadline = iter(_FIRST_TRIES), time.monotonic() + _TRYING_SECONDS
@@ -63,7 +64,7 @@ def in_background(call: Callable[[], _Result]) -> Future[_Result]:
         except Exception as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, name="patience", daemon=True).start()
+    threading.Thread(target=run, name="kafka-call", daemon=True).start()
     return outcome
 
 

@@ -1,10 +1,12 @@
 """Topic administration: describing, creating and trimming."""
 
 import random
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     IsolationLevel,
@@ -20,17 +22,17 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ResourceType,
 )
 
-from levbag.errors import Failure
+from levbag.errors import Failure, TryLater
 from levbag.kafka import acls
 from levbag.kafka.admin import Admin
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.errors import Denied, Right, attempt
+from levbag.kafka.errors import Acl, Denied, attempt
 from levbag.kafka.reader import Partition
 from levbag.kafka.replication import Cluster, Replication
 
-Survey = Callable[[], dict[Partition, int] | None]  # gives None until the answers are in
+PendingEnds = Callable[[], dict[Partition, int] | None]  # gives None until the answers are in
 
-SURVEY_SECONDS = 3.0  # A failed one is simply made again.
+_END_OFFSETS_TIMEOUT = 3.0  # seconds. A request that fails is simply made again.
 _SETTINGS_REFUSED = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG}
 _MAY_NOT_CREATE = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -67,33 +69,50 @@ class TopicPlan(NamedTuple):
         )
 
 
-class Topics(Protocol):
+class Topics(ABC):
+    """Topic administration. The defaults are for a broker that has none, as in the demo."""
+
+    @abstractmethod
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
 
     def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
         """Raises `Denied`, with the commands to run instead, if the broker won't."""
+        self.describe(plan.name for plan in plans)
 
     def cluster(self, any_topic: str) -> Cluster:
-        """The topic need not exist."""
+        """The number of brokers and their config. The topic need not exist."""
+        return Cluster(brokers=1, defaults={})
 
     def settings(self, name: str) -> dict[str, str]:
         """A topic's config; empty if we may not read it."""
+        return {}
 
-    def trim(self, name: str, offset: int) -> None:
+    def trim(self, name: str, offset: int) -> None:  # noqa: B027
         """Deletes the records before `offset` in a topic of one partition."""
 
-    def survey_ends(self, partitions: Iterable[Partition], committed: bool = False) -> Survey:
-        """Asks where partitions end. One that is away is left out.
+    def request_ends(self, partitions: Iterable[Partition], committed: bool = False) -> PendingEnds:
+        """Asks for end offsets, without waiting. A partition whose broker is away is left out.
 
         With `committed`, a partition ends where its first open transaction begins.
         """
+        return dict
 
-    def lacking(self, needed: Collection[Right]) -> list[Right]:
-        """Those of the rights on topics and groups that the broker says we don't have."""
+    def missing_acls(self, needed: Collection[Acl]) -> list[Acl]:
+        """Those of the ACLs on topics and groups that the broker says we don't have."""
+        return []
+
+    def end_offsets(self, partitions: list[Partition]) -> dict[Partition, int]:
+        """Waits to hear where all the partitions end now, open transactions included."""
+        pending, deadline = self.request_ends(partitions), time.monotonic() + _END_OFFSETS_TIMEOUT
+        while (ends := pending()) is None and time.monotonic() < deadline:
+            time.sleep(0.002)
+        if ends is None or len(ends) < len(partitions):
+            raise TryLater("Kafka did not say where the input topics end. Try again.")
+        return ends
 
 
-class BrokerTopics:
+class BrokerTopics(Topics):
     """The topics of a real cluster."""
 
     def __init__(self, connection: Connection) -> None:
@@ -112,7 +131,7 @@ class BrokerTopics:
 
         found = {}
         for name in names:
-            with attempt(f"describe the topic {name}", Right("Describe", "topic", name)):
+            with attempt(f"describe the topic {name}", Acl("Describe", "topic", name)):
                 topic = self._ask(partial(request, name), name, KafkaError.UNKNOWN_TOPIC_OR_PART)
             if topic is not None:
                 replicas = min((len(one.replicas) for one in topic.partitions), default=0)
@@ -165,7 +184,7 @@ class BrokerTopics:
         broker = ConfigResource(ResourceType.BROKER, str(random.choice(cluster.nodes).id))
         try:
             return Cluster(len(cluster.nodes), self._config_of(broker, any_topic))
-        except KafkaException:  # We lack the right, or a managed service keeps it to itself.
+        except KafkaException:  # We lack the ACL, or a managed service keeps it to itself.
             return Cluster(len(cluster.nodes), {})
 
     def settings(self, name: str) -> dict[str, str]:
@@ -186,15 +205,15 @@ class BrokerTopics:
             (answer,) = self._client.delete_records(before, request_timeout=timeout).values()
             return answer
 
-        with attempt(f"trim the topic {name}", Right("Delete", "topic", name)):
+        with attempt(f"trim the topic {name}", Acl("Delete", "topic", name)):
             self._ask(request, name)
 
-    def survey_ends(self, partitions: Iterable[Partition], committed: bool = False) -> Survey:
+    def request_ends(self, partitions: Iterable[Partition], committed: bool = False) -> PendingEnds:
         isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         answers = self._client.list_offsets(
             {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions},  # type: ignore[no-untyped-call]
             isolation_level=isolation,
-            request_timeout=SURVEY_SECONDS,
+            request_timeout=_END_OFFSETS_TIMEOUT,
         )
 
         def ends() -> dict[Partition, int] | None:
@@ -207,11 +226,11 @@ class BrokerTopics:
 
         return ends
 
-    def lacking(self, needed: Collection[Right]) -> list[Right]:
-        return acls.lacking(self._admin, needed)
+    def missing_acls(self, needed: Collection[Acl]) -> list[Acl]:
+        return acls.missing(self._admin, needed)
 
 
-class UnmanagedTopics:
+class UnmanagedTopics(Topics):
     """For librdkafka's built-in broker, where topics appear by themselves and have no config."""
 
     def __init__(self, connection: Connection) -> None:
@@ -221,21 +240,3 @@ class UnmanagedTopics:
         with attempt("list topics"):
             found = {name: self._producer.list_topics(name, TIMEOUT).topics[name] for name in names}
         return {name: Topic(name, len(topic.partitions), 1) for name, topic in found.items()}
-
-    def create(self, plans: list[TopicPlan], dry_run: bool = False) -> None:
-        self.describe(plan.name for plan in plans)
-
-    def cluster(self, any_topic: str) -> Cluster:
-        return Cluster(brokers=1, defaults={})
-
-    def settings(self, name: str) -> dict[str, str]:
-        return {}
-
-    def trim(self, name: str, offset: int) -> None:
-        """The broker drops old records by itself."""
-
-    def survey_ends(self, partitions: Iterable[Partition], committed: bool = False) -> Survey:
-        return dict
-
-    def lacking(self, needed: Collection[Right]) -> list[Right]:
-        return []

@@ -12,14 +12,14 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from levbag.errors import Failure
 from levbag.kafka.connection import TIMEOUT, Connection
-from levbag.kafka.errors import Deposed, Right, attempt, raise_if_denied
+from levbag.kafka.errors import Acl, Deposed, attempt, raise_if_denied
 from levbag.kafka.reader import Partition, Position, Reader
 from levbag.kafka.timeouts import in_background
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
-_PAUSE = 0.05  # seconds before the next: enough to hear of the rebalance that refused our offsets
-_LOOK_EVERY = 0.25  # seconds
+_BACKOFF = 0.05  # seconds between them: enough to hear of the rebalance that refused our offsets
+_POLL_INTERVAL = 0.25  # seconds
 _OFFSETS_AFTER_RECORDS = 2.0  # seconds
 _CURES = {  # for refusals that would come again
     KafkaError.MSG_SIZE_TOO_LARGE: (
@@ -29,27 +29,34 @@ _CURES = {  # for refusals that would come again
     KafkaError.INVALID_TIMESTAMP: "Set this machine's clock.",
 }
 
-Outgoing = tuple[bytes | None, bytes] | tuple[bytes | None, bytes, Any]  # key, value, headers
+# Key and value, and headers either on all of a topic's records in a transaction or on none.
+Outgoing = tuple[bytes | None, bytes] | tuple[bytes | None, bytes, Any]
 
 
 @dataclass
-class Progress:
-    """Offsets for the consumer group."""
+class GroupOffsets:
+    """The input offsets that a transaction commits to the consumer group."""
 
     positions: Mapping[Partition, Position] = field(default_factory=dict)
     topic_ids: Mapping[str, str] = field(default_factory=dict)  # kept with them, by topic
-    proof: Callable[[], object | None] | None = None  # of membership, where others may read too
+    # For partitions that the group assigns: Kafka then refuses the commit unless we still own them.
+    member_metadata: Callable[[], object | None] | None = None
 
 
 @dataclass
 class Transaction:
+    """Everything that is committed together: it all becomes visible, or none of it does."""
+
     journal: Sequence[bytes]  # for the writer's one-partition topic: a scorer's is the hand-over
     records: Mapping[str, Sequence[Outgoing]] = field(default_factory=dict)  # by topic
-    progress: Progress = field(default_factory=Progress)
+    offsets: GroupOffsets = field(default_factory=GroupOffsets)
 
 
 class Writer:
-    """Making one fences the id's previous owner, and settles the transaction that it left open."""
+    """A transactional producer that commits one `Transaction` at a time.
+
+    Making one fences the id's previous owner, and ends the transaction that it left open.
+    """
 
     def __init__(
         self,
@@ -66,7 +73,7 @@ class Writer:
         self._journal_end = 0
         self._on_abort = on_abort
         self._producer = connection.producer(transactional_id, batch_bytes)
-        right = Right("Write", "transactional id", transactional_id)
+        right = Acl("Write", "transactional id", transactional_id)
         with attempt(f"take the transactional id {transactional_id}", right):
             self._producer.init_transactions(TIMEOUT)
 
@@ -80,28 +87,32 @@ class Writer:
             try:
                 self._producer.begin_transaction()
                 self._send(transaction)
-                self._send_offsets(transaction.progress)
+                self._send_offsets(transaction.offsets)
                 self._finish()
                 return self._journal_end
             except KafkaException as exception:
                 error = self._cause(exception.args[0])
                 self._abort(error)
-                time.sleep(_PAUSE)
+                time.sleep(_BACKOFF)
         raise Deposed(f"A transaction was aborted {_ATTEMPTS} times: {error.str()}")
 
     def _send(self, transaction: Transaction) -> None:
         for part in transaction.journal:
             self._produce(self._journal, part, partition=0, on_delivery=self._on_journaled)
-        produce = self._producer.produce
         for topic, records in transaction.records.items():
-            for record in records:
-                if len(record) == 3:
-                    self._produce(topic, record[1], key=record[0], headers=record[2])
-                    continue
-                try:
-                    produce(topic, record[1], record[0])
-                except BufferError:
-                    self._produce(topic, record[1], key=record[0])
+            self._send_to(topic, records)
+
+    def _send_to(self, topic: str, records: Sequence[Any]) -> None:
+        if records and len(records[0]) == 3:
+            for key, value, headers in records:
+                self._produce(topic, value, key=key, headers=headers)
+            return
+        produce = self._producer.produce  # Predictions are many, and keywords are slow to pass.
+        for key, value in records:
+            try:
+                produce(topic, value, key)
+            except BufferError:
+                self._produce(topic, value, key=key)
 
     def _produce(self, topic: str, value: bytes, **options: Any) -> None:
         try:
@@ -111,22 +122,23 @@ class Writer:
                 raise Deposed("Kafka is not taking our records") from None
             self._producer.produce(topic, value, **options)
 
-    def _send_offsets(self, progress: Progress) -> None:
+    def _send_offsets(self, offsets: GroupOffsets) -> None:
         """The client may wait here for ever once the group's coordinator has left the cluster.
 
         That is librdkafka's issue 5511. It shows when the records are taken and the offsets aren't.
         """
-        if not progress.positions:
+        if not offsets.positions:
             return
         positions = [
-            TopicPartition(*at, offset, progress.topic_ids.get(at[0], ""), epoch)
-            for at, (offset, epoch) in progress.positions.items()
+            TopicPartition(*at, offset, offsets.topic_ids.get(at[0], ""), epoch)
+            for at, (offset, epoch) in offsets.positions.items()
         ]
-        group = (progress.proof and progress.proof()) or self._inputs.group_metadata()
+        member = offsets.member_metadata and offsets.member_metadata()
+        group = member or self._inputs.group_metadata()
         send = self._producer.send_offsets_to_transaction
         sending = in_background(lambda: send(positions, group, TIMEOUT))
         deadline = time.monotonic() + TIMEOUT
-        while wait([sending], _LOOK_EVERY).not_done:
+        while wait([sending], _POLL_INTERVAL).not_done:
             if not self._producer.flush(0):
                 deadline = min(deadline, time.monotonic() + _OFFSETS_AFTER_RECORDS)
             if time.monotonic() > deadline:

@@ -9,6 +9,8 @@ from prometheus_client.utils import floatToGoString
 
 
 class BatchHistogram(Collector):
+    """A histogram with the label `model`, which observes an array of values in one call."""
+
     def __init__(self, name: str, description: str, model: str, bounds: Sequence[float]) -> None:
         self._name = name
         self._description = description

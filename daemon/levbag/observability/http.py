@@ -82,7 +82,7 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Routes(BaseHTTPRequestHandler):
-    """One request."""
+    """Answers one request."""
 
     server: _Server
     timeout = 10

@@ -9,6 +9,8 @@ from levbag.observability.metrics import Metrics
 
 
 class JoinMetrics:
+    """Counts the join's outcomes, and the share of the last `window` events that got a label."""
+
     def __init__(self, metrics: Metrics, window: int) -> None:
         self._metrics = metrics
         self._window = window
@@ -28,12 +30,12 @@ class JoinMetrics:
             count for outcome, count in events.items() if outcome not in ("repeated", "no_id")
         )
         if ended:
-            self._cover(events["joined"], ended)
+            self._update_coverage(events["joined"], ended)
 
     def show_watermark(self, milliseconds: int) -> None:
         self._metrics.watermark.labels(self._metrics.model).set(milliseconds / 1000)
 
-    def _cover(self, labeled: int, ended: int) -> None:
+    def _update_coverage(self, labeled: int, ended: int) -> None:
         self._recent.append((labeled, ended))
         self._labeled, self._ended = self._labeled + labeled, self._ended + ended
         while self._ended - self._recent[0][1] >= self._window:

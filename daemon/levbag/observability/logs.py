@@ -24,6 +24,8 @@ def configure(config: LogConfig, model: str, secrets: Iterable[str]) -> None:
 
 
 class _Formatter(logging.Formatter):
+    """Writes an entry as one line of JSON or of text, with its secrets redacted."""
+
     def __init__(self, model: str, as_text: bool, secrets: Iterable[str]) -> None:
         super().__init__()
         self._model = model

@@ -23,7 +23,10 @@ _DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21_600, *(86_400 * days for days in (1, 3
 
 
 class Metrics:
-    """Counters count this process's own commits, never a replay, so that replicas add up."""
+    """The Prometheus metrics of one process.
+
+    Counters count its own commits, never a replay of the journal, so that replicas add up.
+    """
 
     def __init__(self, model: str, role: str = "all") -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -36,7 +39,7 @@ class Metrics:
         info.labels(model, role).set(1)
         self.leader = self._gauge("leader", "1 while this replica leads.")
         self.ready = self._gauge("ready", "1 while restored and connected.")
-        self.last_turn = self._gauge("loop_last_turn_timestamp_seconds", "When the loop last ran.")
+        self.last_loop = self._gauge("loop_last_turn_timestamp_seconds", "When the loop last ran.")
         self.recoveries = self._counter("recoveries", "Times the state was rebuilt.")
         self.commits = self._counter("commits", "Transactions committed.")
         self.aborts = self._counter("aborts", "Transactions aborted and sent again.")

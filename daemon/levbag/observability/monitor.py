@@ -40,6 +40,8 @@ class ModelView:
 
 @dataclass(frozen=True)
 class ChallengerView:
+    """A challenger's figures, and how they differ from the champion's on the same events."""
+
     model: ModelView
     pairs: int
     differences: Mapping[str, tuple[float | None, float | None]]  # by figure: mean and margin
@@ -62,6 +64,8 @@ class ChallengerView:
 
 
 class Monitor:
+    """Holds what /metrics, /healthz, /readyz and /status report. The `show_` methods set it."""
+
     def __init__(self, model: str, role: str = "all") -> None:
         self.metrics = Metrics(model, role)
         self.metrics.ready.set_function(lambda: self.is_ready)
@@ -82,7 +86,7 @@ class Monitor:
 
     def beat(self) -> None:
         self.last_beat = time.monotonic()
-        self.metrics.last_turn.set_to_current_time()
+        self.metrics.last_loop.set_to_current_time()
 
     @property
     def is_healthy(self) -> bool:

@@ -10,6 +10,8 @@ MOST_SERIES = 20
 
 
 class RankedGauge(Collector):
+    """A gauge by feature that exports only the highest values that `source` gives."""
+
     def __init__(self, name: str, description: str, model: str) -> None:
         self._name = name
         self._description = description

@@ -8,9 +8,12 @@ _CALM = 2000  # examples learned with no member replaced, after which a drift is
 
 @dataclass
 class InputWarnings:
-    """Give `observe` this process's running totals."""
+    """Warns if most records are refused or no label comes, and tells one drift from the next.
 
-    _judged: tuple[int, int] = (0, 0)  # predictions and dead letters at the last verdict
+    Give `observe` this process's running totals.
+    """
+
+    _judged: tuple[int, int] = (0, 0)  # predictions and dead letters when last judged
     _mostly_refused: bool = False
     _is_unlabeled: bool = False
     _before: tuple[int, int] | None = None  # learned and drifts

@@ -1,10 +1,10 @@
-"""What a leader holds during its term, and the one way in which its work becomes durable."""
+"""The leader's commit: the one way in which its work becomes durable."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from levbag.codecs.outputs import FRAMING_BYTES
-from levbag.consume.inputs import Inputs
+from levbag.consume.leader_inputs import LeaderInputs
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import pack
 from levbag.journal.records import Batch, JournalRecord
@@ -17,9 +17,11 @@ from levbag.runtime.topic_watch import TopicWatch
 
 @dataclass(frozen=True)
 class Committer:
+    """Commits the leader's work in one Kafka transaction, and holds the parts that it touches."""
+
     state: ReplicaState
     waiting: WaitingStore
-    inputs: Inputs
+    inputs: LeaderInputs
     writer: Writer
     watch: TopicWatch
     schedule: SnapshotSchedule
@@ -28,20 +30,20 @@ class Committer:
     def commit(
         self, changes: list[JournalRecord], records: Mapping[str, Sequence[Outgoing]]
     ) -> None:
-        """Publishes the records, the facts and the input offsets, all or none.
+        """Publishes the output records, the journal batch and the input offsets, all or none.
 
         If this raises, memory is ahead of the journal, and the state must be dropped.
         """
         state = self.state
-        progress = self.inputs.advance()
+        offsets = self.inputs.advance()
         state.checkpoint.sequence += 1
         if not has_lost_waiting(state.checkpoint, self.waiting):  # Only a reset may forget that.
             state.checkpoint.waiting_from = self.waiting.needed_from()
         needs = (self.schedule.needed_from(state), state.checkpoint.waiting_from)
         batch = Batch(state.checkpoint, min(need for need in needs if need is not None), changes)
         parts = pack(batch, self.writer.batch_bytes - FRAMING_BYTES)
-        state.position = self.writer.commit(Transaction(parts, records, progress))
-        start = state.position - len(parts)  # as a follower will find it
+        state.position = self.writer.commit(Transaction(parts, records, offsets))
+        start = state.position - len(parts)  # as a standby will find it
         self.waiting.apply(changes, state.checkpoint.sequence, start, state.position)
-        self.watch.trim(batch.needed_from, progress.positions)
+        self.watch.trim(batch.needed_from, offsets.positions)
         self.metrics.commits.inc()

@@ -37,7 +37,7 @@ class Context:
     group: Callable[[], Group]  # a new client of the group on the input topics
     snapshots: SnapshotStore
     monitor: Monitor
-    stand_for_election: Callable[[str], Election]  # given the replica's id
+    election: Callable[[str], Election]  # joins it, given the replica's id
     membership: Callable[[], Membership]  # a new one in that group, not yet joined
     registry: "Registry | None" = None  # None for plain JSON
     timeouts: set[Timeout] = field(default_factory=set)  # that our clients will ask the broker for
@@ -45,8 +45,8 @@ class Context:
     clock: Clock = field(default_factory=Clock)
 
     def reader(self) -> Reader:
-        committed_ends = partial(self.topics.survey_ends, committed=True)
-        detector = StallDetector(committed_ends, patience=self.connection.fetch_seconds)
+        committed_ends = partial(self.topics.request_ends, committed=True)
+        detector = StallDetector(committed_ends, timeout=self.connection.fetch_timeout_ms / 1000)
         with_headers = self.registry is not None
         return Reader(self.connection, self.config.name, with_headers, detector.stalled)
 
@@ -59,7 +59,7 @@ class Context:
         limits.append(self.connection.setting("message.max.bytes"))
         return min(int(limit or LARGEST_RECORD) for limit in limits)
 
-    def carry_on(self) -> None:
-        """For every loop but the leader's: shows that we are alive, and leaves if we must stop."""
+    def heartbeat(self) -> None:
+        """For loops with nothing to commit: shows that we are alive, or raises `Stopping`."""
         self.monitor.beat()
         self.stopping.raise_if_set()

@@ -26,7 +26,7 @@ _UNCLEAN = (
 
 
 class Durability(NamedTuple):
-    """The verdict on a model's topics."""
+    """The ways in which each of a model's topics could lose acknowledged records."""
 
     risks: Mapping[str, list[str]]  # by topic, the warnings that apply to it, less the names
 
@@ -43,9 +43,9 @@ class Durability(NamedTuple):
         ]
 
 
-def review(config: Config, topics: Topics, found: Mapping[str, Topic]) -> Durability:
+def review_durability(config: Config, topics: Topics, found: Mapping[str, Topic]) -> Durability:
     """Of the topics that others write, only the number of replicas is our concern."""
-    with suppress(Failure):  # We lack the right, or a managed service keeps them to itself.
+    with suppress(Failure):  # We lack the ACL, or a managed service keeps them to itself.
         found = {**found, **topics.describe(_INTERNAL)}
     others = {*config.input_topics, *_INTERNAL}
     return Durability(

@@ -1,7 +1,7 @@
 """A leader's turn, which also takes over what scorers have answered."""
 
 from levbag.batch.refusals import BadEvent
-from levbag.consume.inputs import Inputs
+from levbag.consume.leader_inputs import LeaderInputs
 from levbag.join.intake import Learning
 from levbag.journal.state import ModelSet
 from levbag.kafka.reader import Record
@@ -13,7 +13,12 @@ from levbag.scoring import handover
 
 class LeaderTurn(Turn):
     def __init__(
-        self, desk: Desk, champion: ModelSet, intake: Learning, generation: int, inputs: Inputs
+        self,
+        desk: Desk,
+        champion: ModelSet,
+        intake: Learning,
+        generation: int,
+        inputs: LeaderInputs,
     ) -> None:
         super().__init__(desk, champion.learner, intake, generation)
         self._flush = champion.pupil.flush

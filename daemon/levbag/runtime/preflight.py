@@ -3,29 +3,30 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 
 from levbag.errors import Failure
-from levbag.kafka.acls import is_vacant, may_take
+from levbag.kafka.acls import is_group_empty, may_use_transactional_id
 from levbag.kafka.admin import Admin
 from levbag.kafka.dry_run import check_broker_allows
-from levbag.kafka.errors import Denied, Right
-from levbag.runtime.acls import needed_rights, new_scorer_id, transaction_right
+from levbag.kafka.errors import Acl, Denied
+from levbag.runtime.acls import needed_acls, new_scorer_id, transaction_acl
 from levbag.runtime.context import Context
-from levbag.runtime.durability import Durability, review, risks_of
-from levbag.runtime.topics import all_topics, check_kept, missing_topics
+from levbag.runtime.durability import Durability, review_durability, risks_of
+from levbag.runtime.topics import all_topics, check_retention, missing_topics
 
 
-def check_surroundings(context: Context) -> Iterator[str]:
-    """Yields a line for each thing, in order or risky. Raises `Failure` at one that fails."""
+def check_environment(context: Context) -> Iterator[str]:
+    """Yields an "ok" or "WARNING" line for each check. Raises `Failure` at one that fails."""
     config = context.config
-    lacking = context.topics.lacking(needed_rights(config))
+    missing = context.topics.missing_acls(needed_acls(config))
     yield f"ok  Kafka answers at {context.connection.address}"
-    yield f"ok  {_check_rights(context, lacking)}"
-    check_timeouts(context)
+    yield f"ok  {_check_acls(context, missing)}"
+    cluster = cache(partial(context.topics.cluster, config.journal_topic))
+    check_broker_allows(context.connection, context.timeouts, cluster)
 
     found = context.topics.describe(all_topics(config))
-    plans = missing_topics(config, context.topics, found)
+    plans = missing_topics(config, cluster, found)
     with closing(context.reader()) as reader:
         reader.committed((name, 0) for name in config.input_topics)
     for name in config.input_topics:
@@ -34,13 +35,12 @@ def check_surroundings(context: Context) -> Iterator[str]:
         context.topics.create(plans, dry_run=True)
         names = ", ".join(plan.name for plan in plans)
         yield f"ok  The service will create {names}, with {plans[0].replication.factor} replica(s)"
-    kept = check_kept(config, context.topics, found)
-    defaults = context.topics.cluster(config.journal_topic).defaults if plans else {}
+    kept = check_retention(config, context.topics, found)
     planned = {
-        plan.name: risks_of(plan.replication.factor, {**defaults, **plan.settings})
+        plan.name: risks_of(plan.replication.factor, {**cluster().defaults, **plan.settings})
         for plan in plans
     }
-    durability = Durability({**review(config, context.topics, found).risks, **planned})
+    durability = Durability({**review_durability(config, context.topics, found).risks, **planned})
     for name in kept:
         if not durability.at_risk[name]:
             yield f"ok  The topic {name} is in order"
@@ -64,19 +64,17 @@ def check_surroundings(context: Context) -> Iterator[str]:
     yield f"ok  Snapshots can be stored in {config.snapshots_url}"
 
 
-def check_timeouts(context: Context) -> None:
-    cluster = partial(context.topics.cluster, context.config.journal_topic)
-    check_broker_allows(context.connection, context.timeouts, cluster)
-
-
-def _check_rights(context: Context, lacking: list[Right]) -> str:
+def _check_acls(context: Context, missing: list[Acl]) -> str:
     """The transactional id can only be tried, and is left alone if a replica may have it."""
     config, connection = context.config, context.connection
     is_scorer = config.role == "scorer"
-    can_try = is_scorer or is_vacant(Admin(connection), config.leader_group, config.journal_topic)
-    if can_try and not may_take(connection, new_scorer_id(config) if is_scorer else config.name):
-        lacking = [*lacking, transaction_right(config)]
-    if lacking:
-        raise Denied.for_lack_of(*lacking)
+    can_try = is_scorer or is_group_empty(
+        Admin(connection), config.leader_group, config.journal_topic
+    )
+    transactional_id = new_scorer_id(config) if is_scorer else config.name
+    if can_try and not may_use_transactional_id(connection, transactional_id):
+        missing = [*missing, transaction_acl(config)]
+    if missing:
+        raise Denied.for_lack_of(*missing)
     untried = "" if can_try else " (the transactional id was not tried, as a replica may have it)"
     return f"No right is known to be missing{untried}"

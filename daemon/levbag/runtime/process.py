@@ -1,46 +1,47 @@
-"""What every role's process does: it serves until it is stopped, and starts over after an upset."""
+"""What every role's process does: serve until it is stopped, and start over after an error."""
 
 import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import partial
 
 from levbag.batch.refusals import Reason
 from levbag.errors import TryLater
+from levbag.kafka.dry_run import check_broker_allows
 from levbag.kafka.election import Election
 from levbag.kafka.errors import OffsetGone
 from levbag.kafka.topics import Topic
 from levbag.observability.http import serving
 from levbag.observability.logs import Throttle
 from levbag.observability.monitor import Phase
-from levbag.runtime.acls import ensure_topics_and_rights
+from levbag.runtime.acls import ensure_topics_and_acls
 from levbag.runtime.context import Context
 from levbag.runtime.desk import Desk
-from levbag.runtime.preflight import check_timeouts
 from levbag.runtime.stop_flag import Stopping
 from levbag.runtime.topic_watch import TopicWatch
 from levbag.runtime.topics import ensure_topics
 from levbag_core.model import warm_up
 
 _log = logging.getLogger(__name__)
-_PAUSE_AFTER_UPSET = 0.5  # seconds
+_RETRY_BACKOFF = 0.5  # seconds
 
 
 class Process(ABC):
-    """The start, the retries and the stop that all roles share."""
+    """Base class of `Replica` and `Scorer`: startup, retries after errors, and shutdown."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self.monitor = context.monitor
         self.monitor.metrics.start_at_zero(Reason)
         self._throttle = Throttle(30)
-        self._has_rights = False
+        self._is_checked = False  # whether the ACLs and the timeouts have been checked
         self._loading: threading.Thread | None = None
 
     @abstractmethod
     def run(self) -> None:
-        """Serves until stopped. Raises `Failure` for what waiting won't mend."""
+        """Serves until stopped. Raises `Failure` for an error that a retry won't cure."""
 
     def stop(self) -> None:
         """Asks `run` to commit, finish and return. Safe in a signal handler."""
@@ -58,8 +59,8 @@ class Process(ABC):
             while not self._context.stopping.is_set():
                 try:
                     serve()
-                except (TryLater, OffsetGone) as upset:
-                    self._wait_out(upset)
+                except (TryLater, OffsetGone) as error:
+                    self._back_off(error)
             finish()
 
     def _load_learners(self) -> None:
@@ -70,15 +71,17 @@ class Process(ABC):
         self._loading = threading.Thread(target=warm_up, args=learners, name="compile", daemon=True)
         self._loading.start()
         while self.is_compiling:
-            self._context.carry_on()
+            self._context.heartbeat()
             self._loading.join(0.1)
 
     def _connect(self) -> dict[str, Topic]:
-        ensure = ensure_topics if self._has_rights else ensure_topics_and_rights
-        topics = ensure(self._context.config, self._context.topics)
-        if not self._has_rights:
-            check_timeouts(self._context)
-        self._has_rights = True
+        context, config = self._context, self._context.config
+        ensure = ensure_topics if self._is_checked else ensure_topics_and_acls
+        topics = ensure(config, context.topics)
+        if not self._is_checked:
+            cluster = partial(context.topics.cluster, config.journal_topic)
+            check_broker_allows(context.connection, context.timeouts, cluster)
+        self._is_checked = True
         self.monitor.connected = True
         self.monitor.show_problem("kafka", None)
         return topics
@@ -104,13 +107,13 @@ class Process(ABC):
         self.monitor.show_lag(None)
         self.monitor.show_drift(None)
 
-    def _wait_out(self, upset: Exception) -> None:
+    def _back_off(self, error: Exception) -> None:
         if self._context.stopping.is_set():
-            _log.warning(f"{upset}. Stopping: the next start goes on from the last commit")
+            _log.warning(f"{error}. Stopping: the next start goes on from the last commit")
             return
-        if self.monitor.phase != "recovering" or self._throttle.allows(str(upset)[:40]):
-            _log.warning(f"{upset}. Will try again")
+        if self.monitor.phase != "recovering" or self._throttle.allows(str(error)[:40]):
+            _log.warning(f"{error}. Will try again")
         self._enter("recovering")
-        self.monitor.show_problem("loop", str(upset))
-        self._context.stopping.wait(_PAUSE_AFTER_UPSET)
+        self.monitor.show_problem("loop", str(error))
+        self._context.stopping.wait(_RETRY_BACKOFF)
         self.monitor.beat()

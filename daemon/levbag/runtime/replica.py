@@ -1,13 +1,12 @@
-"""A learning process's life: recover, stand by, lead; and after any upset, the same again."""
+"""A learning process's life: recover, stand by, lead; and after any error, the same again."""
 
 import gc
-import time
 import uuid
 from contextlib import ExitStack, closing
 from functools import partial
 
 from levbag.consume.assignment import partitions_of
-from levbag.consume.inputs import Inputs
+from levbag.consume.leader_inputs import LeaderInputs
 from levbag.control.commands import ControlTail
 from levbag.control.lifecycle import ModelLifecycle, check_can_take
 from levbag.errors import Failure, TryLater
@@ -33,6 +32,8 @@ from levbag.runtime.waiting_room import WaitingRoom
 
 
 class Replica(Process):
+    """A process that holds the model and follows the journal, and leads while it is elected."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         config = context.config
@@ -46,19 +47,19 @@ class Replica(Process):
             self._until_stopped(partial(self._serve, replica_id), finish=self._schedule.wait)
 
     def _serve(self, replica_id: str) -> None:
-        """From an empty memory to the end of one term. Whatever ends it, the state is dropped."""
+        """Recovers, stands by and leads, once. Whatever ends it, the state is dropped."""
         context, config = self._context, self._context.config
         self._enter("recovering")
-        gc.collect()  # A traceback may still hold the last term's model.
+        gc.collect()  # A traceback may still hold the last attempt's model.
         topics = self._connect()
         with ExitStack() as clients:
             watch = clients.enter_context(closing(self._watch_topics(topics)))
             waiting = clients.enter_context(closing(WaitingStore(config.state_dir / "waiting")))
             journal = clients.enter_context(closing(context.reader()))
             recovery = self._recover(journal, waiting, topics)
-            self._check_fit_to_lead(recovery)
+            self._check_can_lead(recovery)
             reader = clients.enter_context(closing(context.reader()))
-            election = clients.enter_context(closing(context.stand_for_election(replica_id)))
+            election = clients.enter_context(closing(context.election(replica_id)))
             assignment = clients.enter_context(closing(context.assignment(reader)))
             self._stand_by(recovery, election, watch)
             writer = clients.enter_context(closing(self._fence(reader)))
@@ -68,7 +69,7 @@ class Replica(Process):
             journal.close()
 
             state = recovery.state
-            inputs = Inputs(
+            inputs = LeaderInputs(
                 config, reader, assignment, state.checkpoint, context.topics, context.clock
             )
             committer = Committer(
@@ -81,7 +82,7 @@ class Replica(Process):
             leader.lead(election, self._desk(election))
 
             self._enter("stopping")
-            assignment.membership.close()  # First, so that it cannot cost a successor the seat.
+            assignment.membership.close()  # First, or it could evict our successor.
             election.close()
             self._schedule.take(state)
 
@@ -95,7 +96,7 @@ class Replica(Process):
             context.snapshots,
             waiting,
             topics,
-            context.carry_on,
+            context.heartbeat,
             context.clock,
         )
         if recovery.restored is not None:
@@ -109,27 +110,27 @@ class Replica(Process):
         room = WaitingRoom(config, committer, context.topics, context.clock)
         return Leader(config, committer, control, lifecycle, room, self._reporter, context.stopping)
 
-    def _check_fit_to_lead(self, recovery: Recovery) -> None:
-        """Stops before the election rather than after, so that a sound leader isn't disturbed."""
+    def _check_can_lead(self, recovery: Recovery) -> None:
+        """Stops before the election rather than after, so that a healthy leader isn't disturbed."""
         try:
             if loss := recovery.loss:
                 raise Failure(loss)
             check_can_take(recovery.state.champion, ModelSpec.of(self._context.config))
         except Failure:
             with closing(self._control(recovery.state)) as control:
-                if not control.has_waiting(recovery.state.journal_id):
+                if not control.has_pending(recovery.state.journal_id):
                     raise
 
     def _stand_by(self, recovery: Recovery, election: Election, watch: TopicWatch) -> None:
         self._reporter.show(recovery.state)
         self._enter("standby")
-        last_heard = time.monotonic()
+        last_heard = self._context.clock.monotonic()
         while not election.elected():
-            election.stand_again_if_silent(time.monotonic() - last_heard)
+            election.rejoin_if_silent(self._context.clock.monotonic() - last_heard)
             watch.current()
             had_model = recovery.state.champion is not None
             if recovery.follow():
-                last_heard = time.monotonic()
+                last_heard = self._context.clock.monotonic()
             if had_model and recovery.state.champion is None:
                 raise TryLater("Could not follow the journal; a newer snapshot may help")
             self._reporter.show(recovery.state)

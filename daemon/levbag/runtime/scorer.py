@@ -21,7 +21,7 @@ from levbag.runtime.reporter import view_of
 from levbag.runtime.topic_watch import TopicWatch
 from levbag.scoring import handover
 from levbag.scoring.forwarding import Forwarding
-from levbag.scoring.snapshot_loader import Models, Serving
+from levbag.scoring.snapshot_loader import Serving, SnapshotLoader
 
 _FRAMING_BYTES = 1024  # Kafka's own, around a parcel
 _TOO_LARGE = BadEvent(
@@ -47,11 +47,13 @@ class Scorer(Process):
 
     def run(self) -> None:
         context = self._context
-        models = Models(context.config, context.snapshots, context.topics, self.monitor, view_of)
+        models = SnapshotLoader(
+            context.config, context.snapshots, context.topics, self.monitor, view_of
+        )
         with closing(models):
             self._until_stopped(partial(self._serve, models), finish=models.close)
 
-    def _serve(self, models: Models) -> None:
+    def _serve(self, models: SnapshotLoader) -> None:
         """Whatever ends it, what was read and not committed is dropped. The model is kept."""
         context, config = self._context, self._context.config
         self._enter("recovering")
@@ -79,16 +81,16 @@ class Scorer(Process):
         limit = context.largest_record(config.predictions_topic, config.dead_letter_topic, topic)
         return Writer(context.connection, self._id, topic, reader, aborts.inc, limit)
 
-    def _await_model(self, models: Models, watch: TopicWatch) -> None:
+    def _await_model(self, models: SnapshotLoader, watch: TopicWatch) -> None:
         """Outside the group, so that a leader with `role: all` keeps its partitions meanwhile."""
         while models.serving is None:
             self.monitor.show_problem("learner", models.why_none)
             self._context.stopping.wait(IDLE_WAIT)
-            self._context.carry_on()
+            self._context.heartbeat()
             watch.current()
             models.refresh()
 
-    def _score(self, shift: Shift, models: Models, watch: TopicWatch) -> None:
+    def _score(self, shift: Shift, models: SnapshotLoader, watch: TopicWatch) -> None:
         """Returns when we are asked to stop, with all that was read committed."""
         monitor, inputs = self.monitor, shift.inputs
         while not self._context.stopping.is_set():

@@ -16,12 +16,14 @@ _log = logging.getLogger(__name__)
 
 
 class SnapshotSchedule:
+    """Takes snapshots when they are due, uploads them, and deletes those that have expired."""
+
     def __init__(
         self, store: SnapshotStore, config: SnapshotsConfig, metrics: Metrics, eager: bool = False
     ) -> None:
         """`eager` is for scorers' sake: a snapshot at once, and whenever the model has doubled."""
         self._eager = eager
-        self._learned = -1  # by our latest
+        self._learned = -1  # labels, in our latest snapshot
         self._store = store
         self._config = config
         self._metrics = metrics
@@ -67,9 +69,9 @@ class SnapshotSchedule:
             return
         snapshot = state.snapshot()
         self._metrics.snapshot_pause.set(time.monotonic() - started)
-        self._upload = self._uploader.submit(self._shelve, snapshot, prune)
+        self._upload = self._uploader.submit(self._store_and_prune, snapshot, prune)
 
-    def _shelve(self, snapshot: Snapshot, prune: bool) -> bool:
+    def _store_and_prune(self, snapshot: Snapshot, prune: bool) -> bool:
         try:
             self._save(snapshot)
             if prune:
@@ -81,7 +83,7 @@ class SnapshotSchedule:
         return True
 
     def _save(self, snapshot: Snapshot) -> None:
-        """Reads it back, as older snapshots and their journal are given up on its word."""
+        """Reads it back, as older snapshots and their journal are deleted once it is stored."""
         journal_id, position = snapshot.header.journal_id, snapshot.header.position
         snapshot_id = SnapshotId.now(journal_id, position)
         self._store.save(snapshot_id, snapshot)

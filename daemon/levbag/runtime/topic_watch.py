@@ -1,4 +1,4 @@
-"""Keeps an eye on a model's topics while it runs."""
+"""Watches a model's topics while it runs."""
 
 import logging
 import threading
@@ -14,16 +14,19 @@ from levbag.kafka.reader import Partition, Position
 from levbag.kafka.topics import Topic, Topics
 from levbag.observability.logs import Throttle
 from levbag.observability.monitor import Monitor
-from levbag.runtime.durability import review
+from levbag.runtime.durability import review_durability
 from levbag.runtime.topics import require
 
 _log = logging.getLogger(__name__)
-_LOOK_EVERY = 2.0  # seconds
-_REVIEW_EVERY = 30.0  # seconds, for the topics' replication
+_POLL_INTERVAL = 2.0  # seconds
+_REVIEW_INTERVAL = 30.0  # seconds, for the topics' replication
 
 
 class TopicWatch:
-    """Describes the topics and trims our own on a thread, so that the loop needn't wait."""
+    """Notices new partitions and deleted topics, and trims the journal and the hand-over topic.
+
+    It asks Kafka on a thread of its own, so that the loop needn't wait.
+    """
 
     def __init__(
         self, config: Config, admin: Topics, monitor: Monitor, found: dict[str, Topic]
@@ -47,7 +50,7 @@ class TopicWatch:
         return self._checked()
 
     def refresh(self) -> None:
-        """Looks now. A topic that was made again must never be opened at its old offsets."""
+        """Asks now. A topic that was made again must never be opened at its old offsets."""
         self._latest = self._admin.describe(self._first)
 
     def _checked(self) -> dict[str, Topic]:
@@ -59,7 +62,7 @@ class TopicWatch:
         return found
 
     def trim(self, needed_from: int, committed: Mapping[Partition, Position]) -> None:
-        """Gives up the journal before `needed_from`, and as much of the hand-over as is read."""
+        """Deletes, soon, the journal before `needed_from` and the hand-over as far as is read."""
         config, trim_to = self._config, self._trim_to
         journal, handover = config.journal_topic, config.handover_topic
         trim_to[journal] = max(trim_to[journal], needed_from)
@@ -87,15 +90,15 @@ class TopicWatch:
                 if not self._closed.is_set():
                     monitor.connected = False
                     monitor.show_problem("kafka", str(error))
-            if self._closed.wait(_LOOK_EVERY):
+            if self._closed.wait(_POLL_INTERVAL):
                 return
 
     def _review_if_due(self) -> None:
         if time.monotonic() < self._review_at:
             return
         known = self._monitor.status()["warnings"]
-        self._review_at = time.monotonic() + _REVIEW_EVERY
-        durability = review(self._config, self._admin, self._latest)
+        self._review_at = time.monotonic() + _REVIEW_INTERVAL
+        durability = review_durability(self._config, self._admin, self._latest)
         for warning in durability.warnings:
             if warning not in known:
                 _log.warning(warning)

@@ -1,32 +1,19 @@
 """Labels that were in Kafka, but not yet read, when a rollback said to drop labels."""
 
 import math
-import time
 from collections.abc import Iterable
 from itertools import groupby
 
 import msgspec
 
-from levbag.consume.inputs import Inputs
-from levbag.errors import TryLater
+from levbag.consume.leader_inputs import LeaderInputs
 from levbag.join.dropping import LabelFilter
 from levbag.join.intake import Learning
 from levbag.journal.state import ModelSet
-from levbag.kafka.reader import Partition, Record
-from levbag.kafka.topics import SURVEY_SECONDS, Topics
+from levbag.kafka.reader import Record
 from levbag.runtime.desk import Desk
 from levbag.runtime.leader_processor import LeaderTurn
 from levbag.snapshots.checkpoint import Checkpoint, Unread
-
-
-def end_offsets(topics: Topics, partitions: list[Partition]) -> dict[Partition, int]:
-    """Where the partitions end now, open transactions included. Serving pauses meanwhile."""
-    survey, deadline = topics.survey_ends(partitions), time.monotonic() + SURVEY_SECONDS
-    while (ends := survey()) is None and time.monotonic() < deadline:
-        time.sleep(0.002)
-    if ends is None or len(ends) < len(partitions):
-        raise TryLater("Kafka did not say where the input topics end. Try again.")
-    return ends
 
 
 def still_unread(checkpoint: Checkpoint, topics: Iterable[str]) -> Unread | None:
@@ -52,7 +39,7 @@ class DroppingTurn(LeaderTurn):
         champion: ModelSet,
         intake: Learning,
         checkpoint: Checkpoint,
-        inputs: Inputs,
+        inputs: LeaderInputs,
     ) -> None:
         assert checkpoint.unread is not None
         self._unread = checkpoint.unread

@@ -16,7 +16,6 @@ from levbag.kafka.topics import Topic, Topics
 from levbag.models.contest import Pupil
 from levbag.observability.joins import JoinMetrics
 from levbag.runtime.committer import Committer
-from levbag.runtime.unread_labels import end_offsets
 from levbag.snapshots.checkpoint import Unread
 
 # Waits end between turns. So under a backlog a turn covers only this part of `max_wait`.
@@ -63,7 +62,7 @@ class WaitingRoom:
                 self._clock.advance(now, {})
 
     def input_ends(self, topics: Mapping[str, Topic]) -> dict[Partition, int]:
-        return end_offsets(self._admin, partitions_of(self._input_topics, topics))
+        return self._admin.end_offsets(partitions_of(self._input_topics, topics))
 
     def open_join(self, learner: Pupil) -> Join | None:
         if not self._is_open:

@@ -14,9 +14,9 @@ _ROUND_SIZES = [digit * 10**power for power in range(2, 6) for digit in (2, 5, 1
 
 
 class WindowWarning:
-    """Counts the classes once in each full window, and judges by the mean of the last few.
+    """Advises a longer window if the last few full ones held too few examples of a class.
 
-    Its words change only if the window that it named would no longer do, so it is logged seldom.
+    The text changes only if the window that it named would no longer do, so it is logged seldom.
     """
 
     def __init__(self) -> None:

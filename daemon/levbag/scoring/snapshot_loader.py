@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from levbag.config.schema import Config
@@ -18,21 +19,24 @@ from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import Damaged
 
 _log = logging.getLogger(__name__)
-_LOOK_EVERY = 5.0  # seconds, at most: a bucket charges for each listing
-_LOOK_EAGERLY = 0.5  # seconds, while there is nothing to predict with
-_MARKER = 1  # the offset that a commit takes in the journal, after its batch
+_POLL_INTERVAL = 5.0  # seconds, at most: a bucket charges for each listing
+_EAGER_INTERVAL = 0.5  # seconds, while there is nothing to predict with
+_COMMIT_MARKER = 1  # the offset that a commit takes in the journal, after its batch
 
 
 class Serving(NamedTuple):
+    """The model that a scorer predicts with, and the snapshot that it came from."""
+
     id: SnapshotId
     generation: int
     learner: Learner
 
 
-class Models:
-    """A thread downloads and checks. The loop pauses for the copy only, as a leader's does.
+class SnapshotLoader:
+    """Keeps a scorer supplied with the learner's newest snapshot.
 
-    The old model is freed before that copy, so that no more than two are in memory.
+    A thread downloads and checks it, so the loop pauses only to copy it into a model. The old
+    model is freed before that copy, so that no more than two are in memory.
     """
 
     def __init__(
@@ -50,16 +54,16 @@ class Models:
         self._view_of = view_of
         self.journal_id = ""  # Only this journal's snapshots count.
         self.serving: Serving | None = None
-        self._fetched: tuple[SnapshotId, Snapshot] | None = None  # the thread's gift to the loop
+        self._fetched: tuple[SnapshotId, Snapshot] | None = None  # downloaded, not yet in use
         self._newest: SnapshotId | None = None
         self._unusable: set[SnapshotId] = set()
         self._is_empty = True
         self._current_at = 0.0  # the latest wall time at which the learner had our model
-        self._trouble: str | None = None
+        self._problem: str | None = None
         self._crash: Exception | None = None
         self._throttle = Throttle(30)
         self._closed = threading.Event()
-        threading.Thread(target=self._watch, name="models", daemon=True).start()
+        threading.Thread(target=self._watch, name="snapshot-loader", daemon=True).start()
 
     def refresh(self) -> None:
         """Call it between transactions, holding no reference to the old model."""
@@ -73,7 +77,7 @@ class Models:
 
     @property
     def why_none(self) -> str:
-        return self._trouble or (
+        return self._problem or (
             f"Waiting for a first snapshot in {self._config.snapshots_url}. A learner must "
             "be running, with the same snapshots.url"
         )
@@ -84,7 +88,7 @@ class Models:
     def _swap(self, snapshot_id: SnapshotId, snapshot: Snapshot) -> None:
         monitor, started = self._monitor, time.monotonic()
         generation = snapshot.header.checkpoint.generation
-        is_news = self.serving is None or self.serving.generation != generation
+        is_new = self.serving is None or self.serving.generation != generation
         self.serving = None
         try:
             learner = Learner.restore(snapshot.learner, self._config.input)
@@ -102,16 +106,16 @@ class Models:
         monitor.show_model_age(lambda: max(time.time() - self._current_at, 0))
         monitor.metrics.snapshot_success.set(snapshot_id.taken.timestamp())
         monitor.metrics.snapshot_pause.set(time.monotonic() - started)
-        level = logging.INFO if is_news else logging.DEBUG
+        level = logging.INFO if is_new else logging.DEBUG
         _log.log(level, "Serving a snapshot", extra={"snapshot": str(snapshot_id)})
 
     def _watch(self) -> None:
-        while not self._closed.wait(self._pause):
+        while not self._closed.wait(self._interval):
             try:
                 if self.journal_id and self._fetched is None:
-                    self._look()
+                    self._poll()
             except Failure as error:
-                self._trouble = str(error)
+                self._problem = str(error)
                 if self._throttle.allows("store"):
                     _log.error("Cannot get a newer model", extra={"cause": str(error)})
             except Exception as error:
@@ -119,14 +123,14 @@ class Models:
                 return
 
     @property
-    def _pause(self) -> float:
+    def _interval(self) -> float:
         every = self._config.snapshots.every
-        return min(every / 2, _LOOK_EAGERLY if self._is_empty else _LOOK_EVERY)
+        return min(every / 2, _EAGER_INTERVAL if self._is_empty else _POLL_INTERVAL)
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         try:
             self._fetch_newer()
-            self._trouble = None
+            self._problem = None
         finally:
             self._note_if_current()
 
@@ -152,8 +156,6 @@ class Models:
         if ours is None or ours.journal != journal_tag(self.journal_id):
             return
         journal = (self._config.journal_topic, 0)
-        survey = self._admin.survey_ends([journal])
-        while (ends := survey()) is None:
-            time.sleep(0.01)
-        if journal in ends and ends[journal] <= ours.position + _MARKER:
-            self._current_at = asked
+        with suppress(TryLater):
+            if self._admin.end_offsets([journal])[journal] <= ours.position + _COMMIT_MARKER:
+                self._current_at = asked

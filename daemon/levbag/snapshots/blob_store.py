@@ -1,4 +1,4 @@
-"""Where snapshot files lie: named blobs that appear whole or not at all."""
+"""Where snapshot files are kept: named blobs that appear whole or not at all."""
 
 import os
 import time
@@ -15,7 +15,7 @@ _PIECE_BYTES = 4 * 1024 * 1024
 
 
 class BlobStore(Protocol):
-    """Each method raises `TryLater` if the storage is away, full or closed to us."""
+    """A folder or a bucket. Each method raises `TryLater` if it is down, full or forbidden."""
 
     def sizes(self) -> dict[str, int]:
         """Every blob's name and size."""
@@ -32,7 +32,10 @@ class BlobStore(Protocol):
 
 
 class FolderBlobStore:
-    """Unlike obstore's local store, this syncs: the journal is trimmed on a snapshot's word."""
+    """The files of a local folder.
+
+    Unlike obstore's local store it calls fsync, as the journal is trimmed once a snapshot is saved.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -49,7 +52,7 @@ class FolderBlobStore:
         partial = self._folder / f".{uuid.uuid4().hex}.partial"
         with self._access("write to"):
             self._folder.mkdir(parents=True, exist_ok=True)
-            self._sweep()
+            self._remove_partial_files()
             try:
                 with partial.open("wb") as file:
                     file.writelines(chunks)
@@ -75,7 +78,7 @@ class FolderBlobStore:
         with self._access("delete from"):
             (self._folder / name).unlink(missing_ok=True)
 
-    def _sweep(self) -> None:
+    def _remove_partial_files(self) -> None:
         """Removes what a killed process left half written."""
         for path in self._folder.glob(".*.partial"):
             with suppress(FileNotFoundError):

@@ -1,4 +1,4 @@
-"""A shelf in S3, Google Cloud Storage or Azure Blob Storage, through obstore."""
+"""A blob store in S3, Google Cloud Storage or Azure Blob Storage, through obstore."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -31,14 +31,14 @@ class Unread(msgspec.Struct):
 
 
 class Checkpoint(msgspec.Struct):
-    """How far the service has come. Each batch has all of it, so any one is enough to go on."""
+    """The input offsets, counters and watermark after a commit. Each batch has a whole copy."""
 
     sequence: int = 0  # of the latest batch
     generation: int = 0  # of the model
     earlier: int = 0  # labels learned by all generations in turn, less the champion's own count
     inputs: dict[str, TopicOffsets] = {}
     control: int = 0  # the offset to read next in the control topic
-    watermark: int = 0  # the label join's clock, in milliseconds since 1970
+    watermark: int = 0  # the label join's, in milliseconds since 1970
     waiting: WaitingCounts = msgspec.field(default_factory=WaitingCounts)
     waiting_from: int | None = None  # the journal's offset from which all that waits is recorded
     sweep: Sweep = msgspec.field(default_factory=Sweep)

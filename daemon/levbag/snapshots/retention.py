@@ -12,7 +12,9 @@ _DAY = 24 * _HOUR
 
 
 class Retention(NamedTuple):
-    needed_from: int
+    """What may be deleted."""
+
+    needed_from: int  # The journal before this offset may go.
     expired: set[SnapshotId]
 
 
@@ -28,7 +30,7 @@ def plan_retention(
     config: SnapshotsConfig,
     is_sound: Callable[[SnapshotId], bool],
 ) -> Retention:
-    """Only a sound snapshot takes a place, so a damaged one never displaces a good one."""
+    """Only intact snapshots count towards the limits, so a damaged one displaces no good one."""
     recent = list(islice(filter(is_sound, recovery_order(ids, journal)), config.keep))
     # Until there are enough to fall back on, the whole journal is the fallback.
     needed_from = recent[-1].position if len(recent) == config.keep else 0
@@ -48,9 +50,10 @@ def _first_of_each(
     periods: dict[int, list[SnapshotId]] = {}
     for one in by_age:
         periods.setdefault(int(one.taken.timestamp()) // seconds, []).append(one)
-    # A period's only snapshot has no rival, which spares a download of the whole history.
+    # A period's only snapshot is kept unchecked, which spares a download of the whole history.
     firsts = (
-        next(filter(is_sound, rivals[:-1]), rivals[-1]) for rivals in reversed(periods.values())
+        next(filter(is_sound, candidates[:-1]), candidates[-1])
+        for candidates in reversed(periods.values())
     )
     return set(islice(firsts, count))
 

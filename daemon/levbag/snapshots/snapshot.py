@@ -22,7 +22,7 @@ _ID = re.compile(r"(\d{8}T\d{6}Z)-([0-9a-f]{8})-(\d+)(-barrier)?")
 
 @dataclass(frozen=True)
 class SnapshotId:
-    """Says enough for recovery and retention to choose from a listing, with no download."""
+    """A snapshot's name. It says enough for recovery and retention to choose without a download."""
 
     taken: datetime
     journal: str  # see `journal_tag`
@@ -56,7 +56,7 @@ def journal_tag(journal_id: str) -> str:
 
 
 class Header(msgspec.Struct):
-    """The service's part of a snapshot: a stored format."""
+    """Where in the journal a snapshot was taken, and under which config. It is a stored format."""
 
     format: int
     journal_id: str
@@ -67,6 +67,8 @@ class Header(msgspec.Struct):
 
 
 class Snapshot(NamedTuple):
+    """The models' state at one position of the journal."""
+
     header: Header
     learner: State  # the champion
     challengers: Mapping[str, State] = {}

@@ -36,7 +36,7 @@ class SnapshotStore:
 
     def __init__(self, blobs: BlobStore) -> None:
         self._blobs = blobs
-        self._verdicts: dict[str, bool] = {}  # by id, whether it was sound when last read
+        self._intact: dict[str, bool] = {}  # by id, whether its checksum held when last read
 
     @classmethod
     def of(cls, config: Config) -> "SnapshotStore":
@@ -93,7 +93,7 @@ class SnapshotStore:
         return data
 
     def save(self, snapshot_id: SnapshotId, snapshot: Snapshot) -> None:
-        self._verdicts.pop(str(snapshot_id), None)
+        self._intact.pop(str(snapshot_id), None)
         self._blobs.write(f"{snapshot_id}{_SUFFIX}", archive.pack(snapshot.as_state()))
 
     def load(self, snapshot_id: SnapshotId | str) -> Snapshot:
@@ -101,22 +101,22 @@ class SnapshotStore:
             snapshot = _unpacked(snapshot_id, self._read(snapshot_id, _SUFFIX))
         except Unusable as error:
             if isinstance(error.__cause__, archive.Damaged):
-                self._verdicts[str(snapshot_id)] = False
+                self._intact[str(snapshot_id)] = False
             if (copy := self._blobs.read(f"{snapshot_id}{_PINNED}")) is None:
                 raise
             return _unpacked(snapshot_id, copy)
-        self._verdicts[str(snapshot_id)] = True
+        self._intact[str(snapshot_id)] = True
         return snapshot
 
     def is_sound(self, snapshot_id: SnapshotId) -> bool:
         """Whether its checksum holds. It is read for this only if it never has been."""
         name = str(snapshot_id)
-        if (verdict := self._verdicts.get(name)) is None:
-            verdict = archive.is_intact(self._blobs.stream(f"{name}{_SUFFIX}"))
-            self._verdicts[name] = verdict
-            if not verdict:
+        if (is_intact := self._intact.get(name)) is None:
+            is_intact = archive.is_intact(self._blobs.stream(f"{name}{_SUFFIX}"))
+            self._intact[name] = is_intact
+            if not is_intact:
                 _log.warning("A snapshot is damaged", extra={"snapshot": name})
-        return verdict
+        return is_intact
 
     def readable(self, ids: Iterable[SnapshotId]) -> Iterator[tuple[SnapshotId, Snapshot]]:
         """Loads each in turn, passing over those that can't be used."""
@@ -128,7 +128,7 @@ class SnapshotStore:
 
     def delete(self, snapshot_id: SnapshotId) -> None:
         self._blobs.delete(f"{snapshot_id}{_SUFFIX}")
-        self._verdicts.pop(str(snapshot_id), None)
+        self._intact.pop(str(snapshot_id), None)
 
     @contextmanager
     def uploaded(self, data: bytes) -> Iterator[str]:
@@ -142,7 +142,7 @@ class SnapshotStore:
         try:
             yield name
         finally:
-            with suppress(TryLater):  # A later import sweeps it up.
+            with suppress(TryLater):  # A later import deletes it.
                 self._blobs.delete(name)
 
     def read_upload(self, name: str) -> bytes | memoryview:

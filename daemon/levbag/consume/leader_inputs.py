@@ -1,8 +1,9 @@
-"""What the leader reads: labels, the hand-over, and its share of the events."""
+"""What the leader reads: labels, the hand-over topic, and the events partitions that it owns."""
 
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import accumulate
 
 from levbag.clock import Clock
@@ -14,14 +15,19 @@ from levbag.consume.time_merge import TimeMerge
 from levbag.join.watermark import Watermark
 from levbag.kafka.reader import READ_BYTES, Partition, Position, Reader, Record, value_bytes
 from levbag.kafka.topics import Topic, Topics
-from levbag.kafka.writer import Progress
+from levbag.kafka.writer import GroupOffsets
 from levbag.scoring.handover import SourceOffset
 from levbag.snapshots.checkpoint import Checkpoint, TopicOffsets
 
 _JOINING_PAUSE = 0.01  # seconds
 
 
-class Inputs:
+class LeaderInputs:
+    """Reads the leader's input, and keeps its offsets in the journal's checkpoint.
+
+    For each transaction, call `open`, then `read` any number of times, then `advance`.
+    """
+
     def __init__(
         self,
         config: Config,
@@ -39,25 +45,23 @@ class Inputs:
         self._checkpoint = checkpoint
         self._assignment = assignment
         self._start_offsets = StartOffsets(config, assignment, reader, checkpoint, clock)
-        self._unshared = [*config.topics.labels, config.handover_topic]
-        self._names = [*config.topics.events, *self._unshared]
+        self._leader_only = [*config.topics.labels, config.handover_topic]
+        self._names = [*config.topics.events, *self._leader_only]
         self._topics: dict[str, Topic] = {}
-        self._offered: dict[Partition, int] = {}
         self._put_back: list[Record] = []
-        self._has_begun = False
+        self._has_joined = False
 
     def open(self, topics: dict[str, Topic]) -> None:
-        """Follows new partitions and rebalances, between transactions. Stops rather than skip."""
+        """Follows new partitions and rebalances, between transactions. Raises at lost input."""
         if topics is not self._topics:
             self._note_partitions(topics)
-            self._open_unshared(topics)
+            self._open_leader_topics(topics)
             self._topics = topics
         for partition in self._start_offsets.update(topics):
-            self._offered.pop(partition, None)
             self._put_back = [r for r in self._put_back if (r.topic, r.partition) != partition]
             if self._merge is not None:
                 self._merge.drop(partition)
-        self._has_begun |= self._assignment.is_known
+        self._has_joined |= self._assignment.is_known
 
     def _note_partitions(self, topics: dict[str, Topic]) -> None:
         for name in self._names:
@@ -71,8 +75,8 @@ class Inputs:
                     known.offsets[number] = end if is_new and skips_past else first
                     self._start_offsets.fresh.add((name, number))
 
-    def _open_unshared(self, topics: dict[str, Topic]) -> None:
-        unopened = set(partitions_of(self._unshared, topics)) - self._reader.positions.keys()
+    def _open_leader_topics(self, topics: dict[str, Topic]) -> None:
+        unopened = set(partitions_of(self._leader_only, topics)) - self._reader.positions.keys()
         if unopened:
             inputs = self._checkpoint.inputs
             self._assignment.losses.open(
@@ -83,7 +87,7 @@ class Inputs:
         """Moves the journal and the group past whatever is lost, and says what that was."""
         inputs = self._checkpoint.inputs
         names = [name for name in self._names if name in inputs]
-        remade = [name for name in names if inputs[name].id != topics[name].id]
+        recreated = [name for name in names if inputs[name].id != topics[name].id]
         group = group_offsets(
             self._assignment.group, self._config.topics.events, topics, self._clock
         )
@@ -91,13 +95,13 @@ class Inputs:
             (name, n): max(inputs[name].position(n), group.get((name, n)) or Position(0))
             for name in names
             for n in inputs[name].offsets
-            if name not in remade and (name, n) not in self._reader.positions
+            if name not in recreated and (name, n) not in self._reader.positions
         }
-        ways_on = self._assignment.losses.ways_on(positions)
+        offsets_after_loss = self._assignment.losses.offsets_after_loss(positions)
 
-        skipped = [f"the rest of the old topic {name}" for name in remade]
-        inputs |= {name: TopicOffsets(topics[name].id, {}) for name in remade}
-        for (name, n), to in ways_on.items():
+        skipped = [f"the rest of the old topic {name}" for name in recreated]
+        inputs |= {name: TopicOffsets(topics[name].id, {}) for name in recreated}
+        for (name, n), to in offsets_after_loss.items():
             inputs[name].move(n, Position(to))
             if group.get((name, n)) is not None:
                 self._start_offsets.seeds[name, n] = Position(to)
@@ -117,20 +121,20 @@ class Inputs:
                     known.move(number, position)
 
     def merge_by_time(self, watermark: Watermark, span: int) -> None:
-        """Before the first `read`."""
+        """From now on, reads in timestamp order and moves the watermark. See `TimeMerge`."""
         self._merge = TimeMerge(
             self._reader,
             self._admin,
             (self._config.handover_topic, 0),
-            self._start_offsets.elsewhere,
+            self._start_offsets.remote_offsets,
             watermark,
             span,
             self._clock,
         )
 
     def read(self, most: int, timeout: float) -> list[Record]:
-        """Records that end with the one that takes their values past `READ_BYTES`, if any does."""
-        if not self._has_begun:  # A backlog of labels must not run ahead of its events.
+        """Up to `most` records. The one that takes their values past `READ_BYTES` is the last."""
+        if not self._has_joined:  # A backlog of labels must not run ahead of its events.
             self._clock.sleep(min(timeout, _JOINING_PAUSE))
             return []
         if self._put_back:
@@ -155,37 +159,33 @@ class Inputs:
 
     def note_handed_over(self, reached: Iterable[SourceOffset]) -> None:
         """Call it once all that scorers handed over before these offsets is taken."""
-        for reach in reached:
-            known = self._checkpoint.inputs.get(reach.topic)
-            if known is not None and known.id == reach.topic_id:
-                if reach.offset >= known.offsets.get(reach.partition, 0):
-                    known.move(reach.partition, Position(reach.offset, reach.epoch))
+        for source in reached:
+            known = self._checkpoint.inputs.get(source.topic)
+            if known is not None and known.id == source.topic_id:
+                if source.offset >= known.offsets.get(source.partition, 0):
+                    known.move(source.partition, Position(source.offset, source.epoch))
                 if self._merge is not None:
-                    self._merge.note_elsewhere((reach.topic, reach.partition), reach.times)
+                    self._merge.note_remote((source.topic, source.partition), source.times)
 
     @property
     def has_moved(self) -> bool:
-        return self._positions != self._offered or bool(self._start_offsets.seeds)
+        return self._assignment.has_moved(self._positions) or bool(self._start_offsets.seeds)
 
     @property
     def reads_events(self) -> bool:
         return bool(self._assignment.membership.owned)
 
-    def advance(self) -> Progress:
-        """Brings the cursor up to all that was read. Returns the offsets that changed."""
-        offsets = dict(self._positions.items() - self._offered.items())
-        self._offered.update(offsets)
-        moved = {at: Position(offset, self._reader.epoch(at)) for at, offset in offsets.items()}
-        for (name, number), position in moved.items():
+    def advance(self) -> GroupOffsets:
+        """Brings the checkpoint up to all that was read. Returns the offsets that changed."""
+        topic_ids = {name: known.id for name, known in self._checkpoint.inputs.items()}
+        offsets = self._assignment.advance(self._positions, topic_ids)
+        for (name, number), position in offsets.positions.items():
             self._checkpoint.inputs[name].move(number, position)
         seeds, self._start_offsets.seeds = self._start_offsets.seeds, {}
-        membership = self._assignment.membership
-        proof = None if membership.owned.isdisjoint(moved) else membership.proof
-        topic_ids = {name: known.id for name, known in self._checkpoint.inputs.items()}
-        return Progress(seeds | moved, topic_ids, proof)
+        return replace(offsets, positions={**seeds, **offsets.positions})
 
     def lag(self) -> Counter[str]:
-        names = self._unshared if self._config.role == "learner" else self._names
+        names = self._leader_only if self._config.role == "learner" else self._names
         return lag_of(self._reader, self._positions, names)
 
     @property

@@ -1,4 +1,4 @@
-"""Tells a broker that won't let us in from one that is away."""
+"""Tells a failed TLS handshake or SASL login from a broker that is down, and names the cure."""
 
 import re
 from collections.abc import Iterable
@@ -46,13 +46,13 @@ def refusal(connection: Connection, errors: Iterable[KafkaError]) -> str | None:
                     f"sasl.oauthbearer settings. ({connection.redact(said)})"
                 )
             continue
-        verdict = next((text for sign, text in _REFUSALS.items() if re.search(sign, said)), None)
-        if verdict is None and _LOGIN_REFUSED.search(said):
-            verdict = f"refused our credentials: {_cure_for_login(connection)}"
+        diagnosis = next((text for sign, text in _REFUSALS.items() if re.search(sign, said)), None)
+        if diagnosis is None and _LOGIN_REFUSED.search(said):
+            diagnosis = f"refused our credentials: {_cure_for_login(connection)}"
         is_handshake = error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)
-        if verdict or (is_handshake and not _BROKEN.search(said)):
-            verdict = verdict or "and this client failed to agree on a secure connection"
-            return f"Kafka at {connection.address} {verdict}. ({connection.redact(said)})"
+        if diagnosis or (is_handshake and not _BROKEN.search(said)):
+            diagnosis = diagnosis or "and this client failed to agree on a secure connection"
+            return f"Kafka at {connection.address} {diagnosis}. ({connection.redact(said)})"
     return None
 
 
@@ -75,11 +75,11 @@ def _wrong_protocol(connection: Connection) -> str | None:
         if theirs == ours:
             return None
         if theirs.has_tls != ours.has_tls:
-            habit = "expects TLS" if theirs.has_tls else "doesn't use TLS"
+            difference = "expects TLS" if theirs.has_tls else "doesn't use TLS"
         else:
-            habit = "expects a SASL login" if theirs.has_sasl else "doesn't use SASL"
+            difference = "expects a SASL login" if theirs.has_sasl else "doesn't use SASL"
         return (
-            f"Kafka at {address.strip()} {habit}, but security.protocol is {ours.protocol}: "
+            f"Kafka at {address.strip()} {difference}, but security.protocol is {ours.protocol}: "
             f"set it to {theirs.protocol}, or use another of the broker's ports."
         )
     return None
