@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from levbag_core.compiled.records import Bytes, Record
 
@@ -16,12 +16,22 @@ from levbag_core.compiled.records import Bytes, Record
 Parts = Iterator[tuple[str, NDArray[Any]]]
 
 
-def records(record: type[Record], count: int = 1, source: object = None) -> Bytes:
-    """Records as bytes: zeros, but for the fields that `source` has as attributes."""
-    memory = np.zeros(count * record.dtype.itemsize, np.uint8)
-    for name in record.dtype.names or ():
-        if (value := getattr(source, name, None)) is not None:
-            memory.view(record.dtype)[name] = value
+def records(record: type[Record], count: int = 1) -> Bytes:
+    """Records of zeros, as bytes."""
+    return np.zeros(count * record.dtype.itemsize, np.uint8)
+
+
+def record_from(record: type[Record], source: object, **given: ArrayLike) -> Bytes:
+    """One record, as bytes. Each field is given, or else is the attribute of that name in `source`.
+
+    A field with no value is an error, so that renaming one side can't leave a setting at zero.
+    """
+    memory = records(record)
+    copied = {name: getattr(source, name) for name in record.dtype.names or () if name not in given}
+    for name, value in (copied | given).items():
+        if value is None:
+            raise TypeError(f"{record.__name__}.{name} needs a value, not None")
+        memory.view(record.dtype)[name] = value
     return memory
 
 

@@ -66,11 +66,9 @@ class Model:
             self._engine = Booster(recipe, settings.seed, budget.tree)
         else:
             self._engine = Ensemble(recipe, settings.seed, budget.tree, settings.threads)
-        self._shared = storage.new_shared(recipe, budget.label_means)
+        self._shared = storage.new_shared(settings, recipe, budget.label_means)
         self._progress = self._shared.progress.view(Progress.dtype)[0]
         self._policy = self._shared.policy.view(Policy.dtype)[0]
-        self._policy["threshold"], self._policy["positive"] = settings.threshold or 0.0, NO_CLASS
-        self._policy["favours_rarest"] = settings.positive_class is None
         self._lock = threading.Lock()
 
     @property

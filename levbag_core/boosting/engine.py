@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.arrays import Parts, records
+from levbag_core.arrays import Parts, record_from, records
 from levbag_core.boosting.layout import BARE_BYTES, Plan, Stage
 from levbag_core.boosting.leaves import Run
 from levbag_core.boosting.loop import Chain, run_batch
@@ -27,12 +27,11 @@ class Booster:
             trees=self.forest.regions,
             stages=records(Stage, count),
             detectors=records(Detector, count),
-            rules=records(Rules, source=recipe),
-            plan=records(Plan, source=recipe),
+            rules=record_from(Rules, recipe),
+            plan=record_from(Plan, recipe, rates=1 / MEMORIES, age=0.0),
         )
         stages, self._plan = self._chain.stages.view(Stage.dtype), self._chain.plan.view(Plan.dtype)
         stages["random_state"], stages["step"] = random_states(seed, count), recipe.learning_rate
-        self._plan["rates"] = 1 / MEMORIES
         self._shape: tuple[int, int] | None = None
 
     def run(self, shared: Shared, batch: Batch) -> int:

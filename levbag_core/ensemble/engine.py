@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.arrays import Parts, records
+from levbag_core.arrays import Parts, record_from, records
 from levbag_core.drift.adwin import Detector
 from levbag_core.ensemble.codes import code_keys
 from levbag_core.ensemble.crew import dismiss, new_crew
@@ -26,7 +26,7 @@ class Ensemble:
     def __init__(self, recipe: Recipe, seed: int, tree_bytes: int, threads: int) -> None:
         count = recipe.members
         temperaments = [temperament_of(member, recipe) for member in range(count)]
-        rules = [records(Rules, source=recipe_for(one, recipe)) for one in temperaments]
+        rules = [record_from(Rules, recipe_for(one, recipe)) for one in temperaments]
         self.forest = Forest(count, tree_bytes, TALLY_BYTES)
         self._members = Members(
             trees=self.forest.regions,
@@ -34,7 +34,7 @@ class Ensemble:
             detectors=records(Detector, count),
             rules=np.concatenate(rules),
             weight_table=weight_table(recipe),
-            method=records(Method, source=recipe),
+            method=record_from(Method, recipe),
             weighing=new_weighing(count),
             turnover=np.zeros(TEMPERAMENTS),
         )

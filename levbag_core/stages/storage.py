@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.arrays import Parts, grown, records, reserve
+from levbag_core.arrays import Parts, grown, record_from, records, reserve
 from levbag_core.inputs.decorrelation import CORRELATIONS_BYTES
 from levbag_core.inputs.example import column_count
 from levbag_core.inputs.feature import FEATURE_BYTES, LABEL_MEAN_BYTES, NO_COLUMN, Columns, Feature
 from levbag_core.inputs.rows import Inputs
 from levbag_core.presets import Recipe
-from levbag_core.stages.shared import CLASS_BYTES, Policy, Progress, Shared
+from levbag_core.settings import Settings
+from levbag_core.stages.shared import CLASS_BYTES, NO_CLASS, Policy, Progress, Shared
 
 
-def new_shared(recipe: Recipe, label_mean_bytes: int) -> Shared:
+def new_shared(settings: Settings, recipe: Recipe, label_mean_bytes: int) -> Shared:
     """With no features and no classes."""
     inputs = Inputs(
         columns=records(Columns),
@@ -22,7 +23,13 @@ def new_shared(recipe: Recipe, label_mean_bytes: int) -> Shared:
     )
     return Shared(
         progress=records(Progress),
-        policy=records(Policy, source=recipe),
+        policy=record_from(
+            Policy,
+            recipe,
+            threshold=settings.threshold or 0.0,
+            positive=NO_CLASS,
+            favours_rarest=settings.positive_class is None,
+        ),
         classes=np.zeros(0, np.uint8),
         costs=np.ones(0),
         logarithms=np.zeros(0),
