@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from benchmarks.segments import Segment
 from levbag_core.generators import Stream
-from levbag_core.generators.join import Supply
+from levbag_core.generators.join import CyclingReader
 from levbag_core.generators.stream import Batch
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Model, warm_up
@@ -79,7 +79,7 @@ def _interleaved(events: NDArray[np.float64], due: _Steps) -> _Steps:
 
 
 def _segments(stream: Stream) -> Iterator[Batch]:
-    supply = Supply(stream)
+    supply = CyclingReader(stream)
     for start in range(0, stream.length, SEGMENT_ROWS):
         yield supply.take(min(SEGMENT_ROWS, stream.length - start))
 

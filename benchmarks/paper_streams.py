@@ -8,7 +8,7 @@ from benchmarks.report import progress
 from benchmarks.shared_folder import claimed, written_whole
 from benchmarks.streams import Stream, read_arff
 from levbag_core import generators
-from levbag_core.generators.join import Supply
+from levbag_core.generators.join import CyclingReader
 from levbag_core.generators.stream import has_drifted
 
 GENERATED = (
@@ -48,7 +48,7 @@ def first_rows(name: str, folder: Path, count: int) -> Stream:
         real = _real(name, folder)
         return Stream(real.features, real.categories, real.rows[:count], real.labels[:count])
     stream = generators.open_stream(name)
-    rows, labels = Supply(stream).take(min(count, stream.length))
+    rows, labels = CyclingReader(stream).take(min(count, stream.length))
     categories = {column: 2 for column, is_one in enumerate(stream.features.values()) if is_one}
     return Stream(list(stream.features), categories, rows, labels.astype(np.int64))
 

@@ -30,6 +30,8 @@ _PLAIN_KINDS = "biuf"
 
 
 class State(NamedTuple):
+    """What an archive holds: JSON values, and arrays by name."""
+
     meta: dict[str, Any]  # JSON values
     arrays: dict[str, NDArray[Any]]  # of booleans, integers or floats
 

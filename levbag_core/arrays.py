@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from levbag_core.compiled.records import Bytes, Record
+from levbag_core.compiled.records import Bytes, CStruct
 
 # Named views of all that has been learned, and of nothing else. A part comes after those that give
 # its length, so a restore can fill each as it is yielded. Records are viewed as bytes, because
@@ -16,12 +16,12 @@ from levbag_core.compiled.records import Bytes, Record
 Parts = Iterator[tuple[str, NDArray[Any]]]
 
 
-def records(record: type[Record], count: int = 1) -> Bytes:
+def records(record: type[CStruct], count: int = 1) -> Bytes:
     """Records of zeros, as bytes."""
     return np.zeros(count * record.dtype.itemsize, np.uint8)
 
 
-def record_from(record: type[Record], source: object, **given: ArrayLike) -> Bytes:
+def record_from(record: type[CStruct], source: object, **given: ArrayLike) -> Bytes:
     """One record, as bytes. Each field is given, or else is the attribute of that name in `source`.
 
     A field with no value is an error, so that renaming one side can't leave a setting at zero.

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from levbag_core.boosting.layout import BARE_BYTES, BIN_BYTES, STAGE_BYTES
-from levbag_core.compiled.lanes import LANES
+from levbag_core.compiled.simd import LANES
 from levbag_core.drift.adwin import DETECTOR_BYTES
-from levbag_core.ensemble.members import MEMBER_BYTES
+from levbag_core.engines.gradient.layout import BARE_BYTES, BIN_BYTES, STAGE_BYTES
+from levbag_core.engines.hoeffding.members import MEMBER_BYTES
+from levbag_core.engines.shared import CLASS_BYTES
 from levbag_core.inputs.decorrelation import CORRELATIONS_BYTES
 from levbag_core.inputs.example import MAX_SLOTS, column_count
 from levbag_core.inputs.feature import FEATURE_BYTES
 from levbag_core.presets import Recipe
-from levbag_core.stages.shared import CLASS_BYTES
 from levbag_core.tree import layout
 
 _COUNTER_BYTES = 352  # the records that a model has one of
@@ -20,7 +20,7 @@ _LARGEST_REGION = 2**31 - 64  # Links within one are 32 bits wide.
 
 @dataclass(frozen=True)
 class Budget:
-    """Bytes for each part of a model."""
+    """How many bytes of `max_memory` each part of a model may use."""
 
     schema: int  # the features and classes
     label_means: int
@@ -46,22 +46,22 @@ class Budget:
             features <= layout.MAX_FEATURES
             and classes <= layout.MAX_CLASSES
             and schema <= self.schema
-            and layout.TALLIES_START + leaf <= self.tree
+            and layout.STATS_START + leaf <= self.tree
         )
 
 
 def _hoeffding_leaf(number_groups: int, category_groups: int, classes: int) -> int:
-    tally = (
-        layout.TALLY_BYTES
+    stats = (
+        layout.STATS_BYTES
         + number_groups * layout.GAUSSIANS_BYTES
         + category_groups * MAX_SLOTS * layout.SLOT_BYTES
     )
-    # A tally is copied as it widens, which needs room for one more.
-    return layout.NODE_BYTES + (classes + 1) * tally
+    # A `ClassStats` is copied as it widens, which needs room for one more.
+    return layout.NODE_BYTES + (classes + 1) * stats
 
 
 def _gradient_leaf(number_groups: int, category_groups: int, classes: int, cuts: int) -> int:
     """With its two children, as a gradient tree that can't split learns only the prior."""
     bins = number_groups * (cuts + 1) + category_groups * (MAX_SLOTS + 1)
-    tallies = classes if classes > 2 else 1
-    return 3 * layout.NODE_BYTES + tallies * (3 * BARE_BYTES + bins * BIN_BYTES)
+    outputs = classes if classes > 2 else 1
+    return 3 * layout.NODE_BYTES + outputs * (3 * BARE_BYTES + bins * BIN_BYTES)

@@ -10,16 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from levbag_core.archive import Damaged, NewerFormat, State
 from levbag_core.arrays import Parts, copies
-from levbag_core.boosting.engine import Booster
 from levbag_core.budget import Budget
-from levbag_core.ensemble.engine import Ensemble
-from levbag_core.ensemble.votes import RUN_LENGTH
+from levbag_core.engines import storage
+from levbag_core.engines.factory import new_engine
+from levbag_core.engines.preprocess import ALL_VALID
+from levbag_core.engines.shared import NO_CLASS, ModelCounters, Policy, RowBatch
+from levbag_core.engines.votes import RUN_LENGTH
 from levbag_core.inputs.example import NO_LABEL, column_count
 from levbag_core.presets import PRESETS, NegativeWeights, Recipe
 from levbag_core.settings import Preference, Settings
-from levbag_core.stages import storage
-from levbag_core.stages.intake import ALL_VALID
-from levbag_core.stages.shared import NO_CLASS, Batch, Policy, Progress
 
 # Raise this when a record or the meaning of a field changes, and teach `restore` the old one.
 LAYOUT_VERSION = 1
@@ -32,6 +31,8 @@ class ModelFull(ValueError):
 
 
 class Answers(NamedTuple):
+    """What a model predicted for each row of a batch."""
+
     probabilities: NDArray[np.float64]  # [n, n_classes]
     choices: NDArray[np.int32]  # by the class weights and the threshold; -1 with no class
 
@@ -61,13 +62,9 @@ class Model:
         self.settings = settings
         self._recipe, self._budget = recipe, budget
         self._numbers = self._categories = self._classes = 0
-        self._engine: Booster | Ensemble
-        if recipe.fits_gradients:
-            self._engine = Booster(recipe, settings.seed, budget.tree)
-        else:
-            self._engine = Ensemble(recipe, settings.seed, budget.tree, settings.threads)
+        self._engine = new_engine(settings, recipe, budget)
         self._shared = storage.new_shared(settings, recipe, budget.label_means)
-        self._progress = self._shared.progress.view(Progress.dtype)[0]
+        self._counters = self._shared.counters.view(ModelCounters.dtype)[0]
         self._policy = self._shared.policy.view(Policy.dtype)[0]
         self._lock = threading.Lock()
 
@@ -82,12 +79,12 @@ class Model:
     @property
     def learned(self) -> int:
         """Labeled rows so far."""
-        return int(self._progress["learned"])
+        return int(self._counters["learned"])
 
     @property
     def drifts(self) -> int:
         """Members replaced so far."""
-        return int(self._progress["drifts"])
+        return int(self._counters["drifts"])
 
     @property
     def takes_negative_weights(self) -> bool:
@@ -127,7 +124,7 @@ class Model:
         with self._lock:
             self.require_room(0, 0, 1)
             self._widen(0, 0, 1)
-            self._engine.meet_class(self._classes)
+            self._engine.add_class(self._classes)
             return self._classes - 1
 
     def prefer(self, label: int, preference: Preference) -> None:
@@ -176,7 +173,7 @@ class Model:
     def feature_ranking(self) -> NDArray[np.float64]:
         """Each feature's share of what the splits in today's trees gained. All 0 with no split."""
         with self._lock:
-            by_column = self._engine.forest.column_gains(column_count(self.n_features))
+            by_column = self._engine.column_gains(column_count(self.n_features))
             gains = storage.by_feature(self._shared, self.n_features, by_column)
         return gains / (float(gains.sum()) or 1.0)
 
@@ -248,7 +245,7 @@ class Model:
                 f"they must be (n, {features}), (n,), (n,) and (n,)"
             )
         answers = Answers(np.empty((count, self._classes)), np.empty(count, np.int32))
-        bad = self._engine.run(self._shared, Batch(rows, labels, weights, ages, *answers))
+        bad = self._engine.run(self._shared, RowBatch(rows, labels, weights, ages, *answers))
         if bad != ALL_VALID:
             raise ValueError(
                 f"row {bad} has label {labels[bad]} and weight {weights[bad]}: a label must be -1 "

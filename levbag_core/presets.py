@@ -33,6 +33,8 @@ class Loss(IntEnum):
 
 
 class NegativeWeights(IntEnum):
+    """What a model does with an example whose weight is negative."""
+
     REFUSE = 0
     IGNORE = 1
     PAIR = 2  # cancel as much weight of the same class at the same leaf
@@ -69,7 +71,7 @@ class Recipe:
     has_unit_range: bool = False  # in Hoeffding's bound; otherwise log2 of the leaf's classes
     always_trusts_bayes: bool = False  # even at a leaf where the majority class has done better
     weight_scale: float = 1.0
-    mixes_temperaments: bool = False
+    mixes_temperaments: bool = False  # member profiles; saved models store this name
     weighs_votes: bool = False
     calibrate: bool = False
     boosts_mistakes: bool = False  # AdaBoost

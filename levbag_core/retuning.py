@@ -47,8 +47,8 @@ def _within(state: State, budget: Budget, recipe: Recipe) -> dict[str, Any] | No
         return None
     for member in range(meta["recipe"]["members"]):
         names = [f"tree{member}.{part}" for part in ("header", "tallies", "nodes")]
-        header, tallies, nodes = (arrays[name] for name in names)
-        if header.nbytes + tallies.nbytes + nodes.nbytes > budget.tree:
+        header, stats, nodes = (arrays[name] for name in names)
+        if header.nbytes + stats.nbytes + nodes.nbytes > budget.tree:
             return None
-        arrays.update(zip(names, moved(header, tallies, nodes, budget.tree), strict=True))
+        arrays.update(zip(names, moved(header, stats, nodes, budget.tree), strict=True))
     return arrays

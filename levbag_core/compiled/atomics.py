@@ -37,5 +37,5 @@ read: Callable[[object, int], int] = primitive(types.int64, _emit_read, as_addre
 # add(counters, index, value) and raise_to(counters, index, value) return what was there before.
 add = _update("add")
 raise_to = _update("max")
-# give_way(): let another thread have this core, if one is waiting for it.
-give_way: Callable[[], None] = primitive(types.none, _emit_yield)
+# yield_core(): let another thread have this core, if one is waiting for it.
+yield_core: Callable[[], None] = primitive(types.none, _emit_yield)

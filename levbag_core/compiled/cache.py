@@ -14,7 +14,15 @@ from typing import Any
 from numba.core import caching
 
 _PACKAGE = Path(__file__).parent.parent
-_NEVER_COMPILED = ("classifier.py", "encoding/", "learning/")
+_NEVER_COMPILED = (
+    "classifier.py",
+    "fitted.py",
+    "tables.py",
+    "encoding/",
+    "evaluation/",
+    "generators/",
+    "learning/",
+)
 
 
 @cache
@@ -29,7 +37,10 @@ def source_digest() -> str:
 
 
 class DiskCache(caching.NullCache):
-    """Loads from the first folder that has the code, and saves to the first that is writable."""
+    """A function's compiled code on disk.
+
+    It is loaded from the first folder that has it, and saved to the first that is writable.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._caches = [_cache_in(folder, function) for folder in _folders()]
@@ -63,6 +74,8 @@ def _folders() -> Iterator[Path]:
 
 def _cache_in(folder: Path, function: Callable[..., Any]) -> Any:
     class Locator(caching._CacheLocator):
+        """Tells Numba the folder, and that the code is stale once any source has changed."""
+
         def get_cache_path(self) -> str:
             return str(folder)
 
@@ -77,9 +90,13 @@ def _cache_in(folder: Path, function: Callable[..., Any]) -> Any:
             return cls()
 
     class Storage(caching.CompileResultCacheImpl):
+        """Numba's way to store compiled code, with our locator in place of its own."""
+
         _locator_classes = (Locator,)  # type: ignore[assignment]
 
     class Cache(caching.FunctionCache):
+        """Numba's cache of one function, with that storage."""
+
         _impl_class = Storage
 
     return Cache(function)  # type: ignore[no-untyped-call]

@@ -3,7 +3,7 @@
 import math
 
 from levbag_core.compiled.jit import inline
-from levbag_core.compiled.lanes import (
+from levbag_core.compiled.simd import (
     Lanes,
     absolute,
     exponent,

@@ -26,8 +26,11 @@ Float64 = Annotated[float, np.float64]
 Bytes = NDArray[np.uint8]
 
 
-class Record:
-    """Subclasses list their fields as annotations. They describe memory and have no instances."""
+class CStruct:
+    """The base of records that are laid out in memory as C structs.
+
+    Subclasses list their fields as annotations. They describe memory and have no instances.
+    """
 
     dtype: ClassVar[np.dtype[np.void]]
 
@@ -44,10 +47,10 @@ class Floats(Protocol):
     def __setitem__(self, index: int, value: float, /) -> None: ...
 
 
-_Record = TypeVar("_Record", bound=Record)
+_Struct = TypeVar("_Struct", bound=CStruct)
 
 
-def locator(record: type[_Record]) -> Callable[[object, int], _Record]:
+def locator(record: type[_Struct]) -> Callable[[object, int], _Struct]:
     """Make the primitive `(base, offset) -> record` for the one `offset` bytes after `base`."""
     pointee = ir.ArrayType(ir.IntType(8), record.dtype.itemsize)
     return _locator(numba.from_dtype(record.dtype), pointee)  # type: ignore[no-any-return]

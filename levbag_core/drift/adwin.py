@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.records import Float64, Int64, Record, locator
+from levbag_core.compiled.records import CStruct, Float64, Int64, locator
 
 STEP = 4  # values between the finest checkpoints
 LEVELS = 24
@@ -19,8 +19,8 @@ PER_LEVEL = 8  # Half of them repeat the level below, which leaves four buckets 
 SMALLEST_SIDE = 8  # values on either side of a cut
 
 
-class Detector(Record):
-    """Watches values in [0, 1]. All zeros is a new detector."""
+class Detector(CStruct):
+    """The state of one ADWIN, which watches values in [0, 1]. All zeros is a new detector."""
 
     count: Int64  # values ever added
     total: Float64

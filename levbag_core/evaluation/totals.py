@@ -37,6 +37,8 @@ class Scored(NamedTuple):
 
 
 class Totals(NamedTuple):
+    """Sums over scored examples, from which a `Summary` is computed."""
+
     by_class: Counts  # [3, classes]: examples, predictions and correct predictions
     repeats: Counts  # [1]: examples with the same label as the one before
     loss: NDArray[np.float64]  # [1]

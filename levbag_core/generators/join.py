@@ -21,7 +21,10 @@ def join(before: Stream, after: Stream, position: float, width: float, seed: int
         columns.append(list(features).index(name))
 
     def start(random: np.random.Generator) -> Draw:
-        sides = (Supply(before), list(range(len(before.features)))), (Supply(after), columns)
+        sides = (
+            (CyclingReader(before), list(range(len(before.features)))),
+            (CyclingReader(after), columns),
+        )
 
         def draw(positions: NDArray[np.int64]) -> Batch:
             rows = np.full((len(positions), len(features)), np.nan)
@@ -39,8 +42,8 @@ def join(before: Stream, after: Stream, position: float, width: float, seed: int
     return Stream(features=features, classes=classes, length=length, seed=seed, start=start)
 
 
-class Supply:
-    """A stream's rows, in any portions. It starts again if it runs out."""
+class CyclingReader:
+    """Reads any number of a stream's rows at a time, and starts again if it runs out."""
 
     def __init__(self, stream: Stream) -> None:
         self._batches = _endless(stream)

@@ -18,6 +18,8 @@ _MOST_JOINED = 100
 
 
 class _Generator(NamedTuple):
+    """How to build one kind of synthetic stream, and how its name is written."""
+
     build: Callable[..., Stream]
     parameters: tuple[str, ...]
     example: str

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.records import Int64, Record, locator
+from levbag_core.compiled.records import CStruct, Int64, locator
 from levbag_core.inputs.example import Example, nth_number, values_of
 
 WIDTH = 64  # Only so many numbers take part, as the cost grows with the square.
 _MEMORY = 2**16  # examples
-_REFRESH = 4096  # L is renewed at each power of two up to this, and then this often.
+_REFRESH = 4096  # L is recomputed at each power of two up to this, and then this often.
 _LEAST_EXAMPLES = 8  # for each column, before the first L
 _LEAST_REST = (
     1e-6  # A column with less of its variance unexplained is a copy, and explains nothing.
@@ -26,8 +26,11 @@ _Vector = Annotated[NDArray[np.float64], np.dtype((np.float64, WIDTH))]
 _Matrix = Annotated[NDArray[np.float32], np.dtype((np.float32, (WIDTH, WIDTH)))]
 
 
-class Correlations(Record):
-    """All zeros changes nothing. Matrices use their lower half."""
+class RunningCovariance(CStruct):
+    """The numbers' recent covariance and its factors, by which they are decorrelated.
+
+    All zeros changes nothing. Matrices use their lower half.
+    """
 
     examples: Int64
     counts: _Vector
@@ -38,12 +41,12 @@ class Correlations(Record):
     factor: _Matrix  # L, with D in place of its diagonal of ones
 
 
-correlations_at = locator(Correlations)
-CORRELATIONS_BYTES = Correlations.dtype.itemsize
+correlations_at = locator(RunningCovariance)
+CORRELATIONS_BYTES = RunningCovariance.dtype.itemsize
 
 
 @kernel
-def decorrelate(known: Correlations, example: Example, is_learned: bool) -> None:
+def decorrelate(known: RunningCovariance, example: Example, is_learned: bool) -> None:
     """Change an example's numbers by what was known before it."""
     width, values, rests = min(example.numbers, WIDTH), values_of(example), known.scratch
     if is_learned:
@@ -63,7 +66,7 @@ def decorrelate(known: Correlations, example: Example, is_learned: bool) -> None
 
 
 @inline
-def _learn(known: Correlations, example: Example, width: int) -> None:
+def _learn(known: RunningCovariance, example: Example, width: int) -> None:
     known.examples += 1
     rate, gaps = 1.0 / min(known.examples, _MEMORY), known.scratch
     for index in range(width):
@@ -78,7 +81,7 @@ def _learn(known: Correlations, example: Example, width: int) -> None:
 
 
 @kernel
-def _factorise(known: Correlations, width: int) -> None:
+def _factorise(known: RunningCovariance, width: int) -> None:
     factor = known.factor
     for index in range(width):
         known.centres[index] = known.means[index]

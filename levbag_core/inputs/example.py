@@ -5,23 +5,25 @@ many of either kind come later. NaN is a missing value, or a column that is not 
 """
 
 from levbag_core.compiled.jit import inline
-from levbag_core.compiled.lanes import LANES
 from levbag_core.compiled.records import (
     Bytes,
+    CStruct,
     Flag,
     Float64,
     Floats,
     Int32,
-    Record,
     floats_at,
     locator,
 )
+from levbag_core.compiled.simd import LANES
 
 NO_LABEL = -1
 MAX_SLOTS = 8  # A leaf counts this many values of a category. All later ones share the last slot.
 
 
-class Example(Record):
+class Example(CStruct):
+    """The header of one encoded row. Its float32 columns follow it in memory."""
+
     label: Int32  # NO_LABEL if the members are not to learn it
     number_groups: Int32
     category_groups: Int32

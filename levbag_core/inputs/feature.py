@@ -1,16 +1,17 @@
 """What a model knows of its features, apart from any tree."""
 
 from levbag_core.compiled.jit import inline
-from levbag_core.compiled.records import Flag, Float32, Float64, Int32, Int64, Record, locator
+from levbag_core.compiled.records import CStruct, Flag, Float32, Float64, Int32, Int64, locator
 from levbag_core.inputs.example import nth_category, nth_number
 
 NO_COLUMN = -1
 
 
-class Feature(Record):
-    """A feature gets its columns once it has values, so an absent one costs nothing.
+class Feature(CStruct):
+    """The running statistics by which one feature is encoded, and the columns that it fills.
 
-    Nor does a constant number, which would also waste the draws of a random forest.
+    A feature gets its columns once it has values, so an absent one costs nothing. Nor does a
+    constant number, which would also waste the draws of a random forest.
     """
 
     is_categorical: Flag
@@ -31,8 +32,8 @@ class Feature(Record):
     suspect_count: Int64  # `count` at that time, or 0 if there is no suspect
 
 
-class Columns(Record):
-    """What has been handed out to the features."""
+class Columns(CStruct):
+    """How many columns, category slots and label means the features use so far."""
 
     numbers: Int32
     categories: Int32
@@ -40,7 +41,7 @@ class Columns(Record):
     table_used: Int32  # in `LabelMean` records
 
 
-class LabelMean(Record):
+class LabelMean(CStruct):
     """The mean class index of the examples that had one value of a category."""
 
     count: Float32

@@ -1,7 +1,7 @@
-"""Numbers of any scale, with wild values among them, as float32 columns.
+"""Numbers of any scale, with outliers among them, as float32 columns.
 
 A feature's first values fix its origin and unit, so shifting or scaling it changes nothing. A value
-far outside the recent range is pulled in to a fence, unless a second one soon bears it out.
+far outside the recent range is pulled in to a fence, unless a second one soon confirms it.
 """
 
 import math
@@ -12,7 +12,7 @@ from levbag_core.inputs.feature import Columns, Feature, claim_number_column
 LARGEST_NUMBER = 1e30  # From here on a value is missing: it is a marker or a fault, not a measure.
 _LARGEST_COLUMN = 1e15  # Its square must fit a float32.
 _FENCE = 3.0  # widths of the range, beyond either end
-_SUSPECT_MEMORY = 256  # values within which a second wild one bears out the first
+_SUSPECT_MEMORY = 256  # values within which a second outlier confirms the first
 _EPOCH = 4096  # values after which the range forgets older ones
 
 
@@ -31,7 +31,7 @@ def learn_number(feature: Feature, columns: Columns, value: float) -> None:
     elif _excess(feature, value) <= _FENCE * (feature.high - feature.low):
         _trust(feature, value)
     else:
-        _learn_wild_value(feature, columns, value)
+        _learn_outlier(feature, columns, value)
     if feature.count % _EPOCH == 0:
         if feature.recent_high > feature.recent_low:
             feature.low, feature.high = feature.recent_low, feature.recent_high
@@ -47,7 +47,7 @@ def column_width(feature: Feature) -> float:
 
 @kernel
 def _learn_first_values(feature: Feature, columns: Columns, value: float) -> None:
-    """Take the median of three values for the origin, since any one of them may be wild."""
+    """Take the median of three values for the origin, since any one of them may be an outlier."""
     if feature.count == 1:
         feature.low = feature.high = value
     elif feature.count == 2:
@@ -59,24 +59,24 @@ def _learn_first_values(feature: Feature, columns: Columns, value: float) -> Non
         feature.recent_low = feature.recent_high = median
         for other in (lowest, highest):
             if other != median:
-                _learn_wild_value(feature, columns, other)
+                _learn_outlier(feature, columns, other)
 
 
 @kernel
-def _learn_wild_value(feature: Feature, columns: Columns, value: float) -> None:
+def _learn_outlier(feature: Feature, columns: Columns, value: float) -> None:
     is_recent = feature.count - feature.suspect_count <= _SUSPECT_MEMORY
     if feature.suspect_count == 0 or not (is_recent or feature.unit == 0.0):
         feature.suspect, feature.suspect_count = value, feature.count
         return
-    milder, wilder = value, feature.suspect
-    if _excess(feature, milder) > _excess(feature, wilder):
-        milder, wilder = wilder, milder
-    _trust(feature, milder)
+    nearer, farther = value, feature.suspect
+    if _excess(feature, nearer) > _excess(feature, farther):
+        nearer, farther = farther, nearer
+    _trust(feature, nearer)
     if feature.unit == 0.0:
         feature.unit = feature.high - feature.low
         feature.number_column = claim_number_column(columns)
-    is_still_wild = _excess(feature, wilder) > _FENCE * (feature.high - feature.low)
-    feature.suspect, feature.suspect_count = wilder, feature.count if is_still_wild else 0
+    is_still_outlier = _excess(feature, farther) > _FENCE * (feature.high - feature.low)
+    feature.suspect, feature.suspect_count = farther, feature.count if is_still_outlier else 0
 
 
 @inline

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import kernel
-from levbag_core.compiled.lanes import LANES, store
 from levbag_core.compiled.records import Bytes
+from levbag_core.compiled.simd import LANES, store
 from levbag_core.inputs.categories import CODES, encode_label_mean, learn_category
 from levbag_core.inputs.example import MAX_SLOTS, Example, values_of
 from levbag_core.inputs.feature import FEATURE_BYTES, NO_COLUMN, columns_at, feature_at
 from levbag_core.inputs.numbers import LARGEST_NUMBER, column_width, encode_number, learn_number
 
 
-class Inputs(NamedTuple):
-    """The state that all members share. Arrays may be longer than what is in use."""
+class InputState(NamedTuple):
+    """All that is needed to encode a row. Arrays may be longer than what is in use."""
 
     columns: Bytes  # one `Columns`
     features: Bytes  # a `Feature` for each
@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
 
 
 @kernel
-def encode_row(inputs: Inputs, row: NDArray[np.float64], example: Example) -> None:
+def encode_row(inputs: InputState, row: NDArray[np.float64], example: Example) -> None:
     """Fill in all of `example` but its label and weight."""
     columns = columns_at(inputs.columns, 0)
     example.number_groups = (columns.numbers + LANES - 1) // LANES
@@ -54,7 +54,7 @@ def encode_row(inputs: Inputs, row: NDArray[np.float64], example: Example) -> No
 
 
 @kernel
-def learn_row(inputs: Inputs, row: NDArray[np.float64], label: int) -> None:
+def learn_row(inputs: InputState, row: NDArray[np.float64], label: int) -> None:
     columns = columns_at(inputs.columns, 0)
     for index in range(len(row)):
         feature, value = feature_at(inputs.features, index * FEATURE_BYTES), row[index]
@@ -66,8 +66,8 @@ def learn_row(inputs: Inputs, row: NDArray[np.float64], label: int) -> None:
 
 
 @kernel
-def settle_scales(inputs: Inputs, features: int) -> None:
-    """Bring `scales` up to date. Members read it, so it may change only when they meet."""
+def update_scales(inputs: InputState, features: int) -> None:
+    """Bring `scales` up to date. Members read it, so it may change only at a sync point."""
     for index in range(features):
         feature = feature_at(inputs.features, index * FEATURE_BYTES)
         if feature.category_column != NO_COLUMN:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from levbag_core.compiled.functions import LN2, TINY, x_log_x
 from levbag_core.compiled.jit import inline
-from levbag_core.compiled.lanes import (
+from levbag_core.compiled.records import Floats
+from levbag_core.compiled.simd import (
     LANES,
     Lanes,
     broadcast,
@@ -23,7 +24,6 @@ from levbag_core.compiled.lanes import (
     store,
     where,
 )
-from levbag_core.compiled.records import Floats
 from levbag_core.presets import Criterion
 
 ENTROPY, _GINI = int(Criterion.ENTROPY), int(Criterion.GINI)
@@ -32,8 +32,10 @@ _SMALLEST_BRANCH = 0.01  # Two branches must each get more than this share of th
 _WEIGHT, _INSIDE, _OUTSIDE, PER_CUT = 0, LANES, 2 * LANES, 3 * LANES
 
 
-class Judge(NamedTuple):
-    criterion: int
+class SplitCriterion(NamedTuple):
+    """How the candidate splits of one leaf are scored."""
+
+    kind: int  # a `Criterion`
     signal: int  # the class that significance is of
     unit: Lanes  # one over the leaf's weight. With weights near 1, x log x rounds least.
     least_weight: Lanes  # of a branch
@@ -46,43 +48,43 @@ def gain_unit(criterion: int) -> float:
 
 
 @inline
-def term(judge: Judge, label: int, weight: Lanes) -> Lanes:
-    if judge.criterion == ENTROPY:
+def term(criterion: SplitCriterion, label: int, weight: Lanes) -> Lanes:
+    if criterion.kind == ENTROPY:
         return x_log_x(weight)
-    return weight * weight if judge.criterion == _GINI else weight * int(label == judge.signal)
+    return weight * weight if criterion.kind == _GINI else weight * int(label == criterion.signal)
 
 
 @inline
 def add_class(
-    judge: Judge, sums: Floats, cut: int, label: int, inside: Lanes, weight: Lanes
+    criterion: SplitCriterion, sums: Floats, cut: int, label: int, inside: Lanes, weight: Lanes
 ) -> None:
     at, outside = cut * PER_CUT, maximum(weight - inside, 0.0)
     _add(sums, at + _WEIGHT, inside)
-    if judge.criterion == ENTROPY:
+    if criterion.kind == ENTROPY:
         _add(sums, at + _INSIDE, x_log_x(inside) + x_log_x(outside))
     else:
-        _add(sums, at + _INSIDE, term(judge, label, inside))
-        _add(sums, at + _OUTSIDE, term(judge, label, outside))
+        _add(sums, at + _INSIDE, term(criterion, label, inside))
+        _add(sums, at + _OUTSIDE, term(criterion, label, outside))
 
 
 @inline
-def smallest_branch(judge: Judge, total: Lanes) -> Lanes:
-    return maximum(_SMALLEST_BRANCH * total, judge.least_weight)
+def smallest_branch(criterion: SplitCriterion, total: Lanes) -> Lanes:
+    return maximum(_SMALLEST_BRANCH * total, criterion.least_weight)
 
 
 @inline
 def best_cut(
-    judge: Judge, sums: Floats, cuts: int, total: Lanes, terms: Lanes
+    criterion: SplitCriterion, sums: Floats, cuts: int, total: Lanes, terms: Lanes
 ) -> tuple[Lanes, Lanes]:
     """Each column's best gain and its cut's index. `terms` is the sum with no cut."""
-    entropy_before, smallest = x_log_x(total) - terms, smallest_branch(judge, total)
+    entropy_before, smallest = x_log_x(total) - terms, smallest_branch(criterion, total)
     best = index = broadcast(0.0)
     for cut in range(cuts):
         inside, inner = load(sums, cut * PER_CUT + _WEIGHT), load(sums, cut * PER_CUT + _INSIDE)
         outside, outer = total - inside, load(sums, cut * PER_CUT + _OUTSIDE)
-        if judge.criterion == ENTROPY:
+        if criterion.kind == ENTROPY:
             gain = entropy_before - (x_log_x(inside) + x_log_x(outside) - inner)
-        elif judge.criterion == _GINI:
+        elif criterion.kind == _GINI:
             gain = 2.0 * (_per(inner, inside) + _per(outer, outside) - _per(terms, total))
         else:
             better = maximum(_per(inner, sqrt(inside)), _per(outer, sqrt(outside)))

@@ -4,22 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.arrays import Parts, reserve
-from levbag_core.tree.layout import NODE_BYTES, NOWHERE, TALLIES_START, Branch, Tree
+from levbag_core.tree.layout import NO_LINK, NODE_BYTES, STATS_START, Branch, Tree
 
 
 class Forest:
-    """It starts with one empty leaf in each tree."""
+    """The memory of an engine's trees. Each tree starts as one empty leaf."""
 
     def __init__(self, count: int, tree_bytes: int, bare_size: int) -> None:
         self.regions = reserve(count, tree_bytes)
         self._headers = self.regions[:, : Tree.dtype.itemsize].view(Tree.dtype)[:, 0]
         self._root, self._bare_size = tree_bytes - NODE_BYTES, bare_size
-        self.plant(np.arange(count))
+        self.reset(np.arange(count))
 
-    def plant(self, trees: NDArray[np.intp]) -> None:
-        self.regions[trees, :TALLIES_START] = self.regions[trees, self._root :] = 0
+    def reset(self, trees: NDArray[np.intp]) -> None:
+        self.regions[trees, :STATS_START] = self.regions[trees, self._root :] = 0
         self._headers["capacity"][trees] = self.regions.shape[1]
-        self._headers["tallies_end"][trees] = TALLIES_START
+        self._headers["stats_end"][trees] = STATS_START
         self._headers["nodes_start"][trees] = self._root
         self._headers["bare_size"][trees] = self._bare_size
 
@@ -27,10 +27,10 @@ class Forest:
         return np.flatnonzero(self._headers["nodes_start"] == self._root)
 
     def parts(self) -> Parts:
-        tallies_end, nodes_start = self._headers["tallies_end"], self._headers["nodes_start"]
+        stats_end, nodes_start = self._headers["stats_end"], self._headers["nodes_start"]
         for tree, region in enumerate(self.regions):
-            yield f"tree{tree}.header", region[:TALLIES_START]
-            yield f"tree{tree}.tallies", region[TALLIES_START : tallies_end[tree]]
+            yield f"tree{tree}.header", region[:STATS_START]
+            yield f"tree{tree}.tallies", region[STATS_START : stats_end[tree]]
             yield f"tree{tree}.nodes", region[nodes_start[tree] :]
 
     def column_gains(self, columns: int) -> NDArray[np.float64]:
@@ -39,7 +39,7 @@ class Forest:
         for region, start in zip(self.regions, self._headers["nodes_start"], strict=True):
             nodes = region[start:].view(Branch.dtype)
             level, shares = nodes[-1:], np.ones(1)
-            while (is_branch := level["children"] != NOWHERE).any():
+            while (is_branch := level["children"] != NO_LINK).any():
                 level, shares = level[is_branch], shares[is_branch]
                 np.add.at(gains, level["column"], shares * level["gain"])
                 outside = (level["children"] - start) // NODE_BYTES

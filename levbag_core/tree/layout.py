@@ -1,16 +1,16 @@
 """A tree's memory: one region, in which every link is a count of bytes from its start.
 
-    | Tree | tallies, growing up ->      free      <- nodes, growing down | root |
+    | Tree | ClassStats, growing up ->      free      <- nodes, growing down | root |
 
-A leaf is a node with a list of tallies, one for each class that it has met. A tally is followed by
-its class's statistics: `Gaussians` for each group of eight numbers, then `slots` rows of eight
-counts for each group of categories. A bare tally has none. Each tally has a shape of its own and
-widens when it next learns, so a new feature or class costs nothing until then.
+A leaf is a node with a list of `ClassStats`, one for each class that it has seen. Each is followed
+by its feature statistics: `Gaussians` for each group of eight numbers, then `slots` rows of eight
+counts for each group of categories. One with no feature statistics is called bare. Each has its own
+shape and widens when it next learns, so a new feature or class costs nothing until then.
 """
 
 from levbag_core.compiled.jit import inline
-from levbag_core.compiled.lanes import LANES, StoredLanes
 from levbag_core.compiled.records import (
+    CStruct,
     Flag,
     Float32,
     Float64,
@@ -18,59 +18,65 @@ from levbag_core.compiled.records import (
     Int8,
     Int16,
     Int32,
-    Record,
     floats_at,
     locator,
 )
+from levbag_core.compiled.simd import LANES, StoredLanes
 
-NOWHERE = 0  # The link to nothing. No node or tally is at the region's start.
+NO_LINK = 0  # The link to nothing. No record but the header is at the region's start.
 
 
-class Tree(Record):
+class Tree(CStruct):
+    """The header of a tree's region, which says how much of it is in use."""
+
     capacity: Int32  # bytes in the region
-    tallies_end: Int32
+    stats_end: Int32
     nodes_start: Int32
-    garbage: Int32  # bytes of released tallies, until the next compaction
-    tallies: Int32  # how many are in use
-    waking_promise: Float32  # what a dormant leaf must reach to keep statistics again
-    bare_size: Int32  # of a tally without statistics
+    garbage: Int32  # bytes of released `ClassStats`, until the next compaction
+    stats_count: Int32  # `ClassStats` in use
+    activation_promise: Float32  # what an inactive leaf must reach to keep statistics again
+    bare_size: Int32  # of a `ClassStats` without feature statistics
 
 
-class Node(Record):
-    children: Int32  # NOWHERE in a leaf. The child for values outside, then the one for inside.
+class Node(CStruct):
+    """A leaf or a branch of a tree."""
+
+    children: Int32  # NO_LINK in a leaf. The child for values outside, then the one for inside.
     column: Int32
     cut: Float32
     routes: Int32  # the child for each outcome of a comparison with `cut`: see `walk`
     depth: Int16
-    is_dormant: Flag  # the leaf gave up its statistics to save memory
-    has_statistics: Flag  # some tally is not bare
-    first_tally: Int32
+    is_inactive: Flag  # the leaf gave up its statistics to save memory
+    has_feature_stats: Flag  # some `ClassStats` is not bare
+    first_stats: Int32
     examples: Int32  # learned since the statistics were last aged
     promise: Float32  # recent weight that the majority class got wrong
     bayes_lead: Float64  # weight that naive Bayes got right, less that of the majority class
     untried_weight: Float64  # learned since the last attempt to split
 
 
-class Branch(Record):
-    """Lies over a `Node` that has children, in place of the fields that only a leaf uses."""
+class Branch(CStruct):
+    """A `Node` that has children. Its split's figures replace fields that only a leaf uses."""
 
     children: Int32
     column: Int32
     cut: Float32
     routes: Int32
     depth: Int16
-    is_dormant: Flag
-    has_statistics: Flag
-    first_tally: Int32
+    is_inactive: Flag
+    has_feature_stats: Flag
+    first_stats: Int32
     examples: Int32
     promise: Float32
     gain: Float64  # of the split, for each unit of the weight that reaches it
     inside_share: Float64  # of that weight
 
 
-class Tally(Record):
+class ClassStats(CStruct):
+    """What one leaf knows of one class. The feature statistics follow it in memory."""
+
     size: Int32  # in bytes, with the statistics
-    leaf: Int32  # NOWHERE once released
+    leaf: Int32  # NO_LINK once released
     next: Int32
     label: Int16
     number_groups: Int16
@@ -81,7 +87,7 @@ class Tally(Record):
     weight: Float64  # with what the leaf inherited
 
 
-class Gaussians(Record):
+class Gaussians(CStruct):
     """One class's values of eight numbers. Where the weight is 0 the rest means nothing."""
 
     weight: StoredLanes
@@ -91,7 +97,7 @@ class Gaussians(Record):
     high: StoredLanes
 
 
-class Rules(Record):
+class Rules(CStruct):
     """How a tree learns, and when a leaf splits. `Settings` and `Recipe` describe each."""
 
     grace_period: Float64
@@ -113,12 +119,12 @@ class Rules(Record):
 tree_at = locator(Tree)
 node_at = locator(Node)
 branch_at = locator(Branch)
-tally_at = locator(Tally)
+stats_at = locator(ClassStats)
 rules_at = locator(Rules)
 _gaussians_at = locator(Gaussians)
 
-TALLIES_START = 32  # A tally is a multiple of this too, so no vector straddles a cache line.
-TALLY_BYTES = Tally.dtype.itemsize
+STATS_START = 32  # `ClassStats` are multiples of this too, so no vector spans two cache lines.
+STATS_BYTES = ClassStats.dtype.itemsize
 GAUSSIANS_BYTES = Gaussians.dtype.itemsize
 SLOT_BYTES = 4 * LANES
 RULES_BYTES = Rules.dtype.itemsize
@@ -140,17 +146,17 @@ def may_split(tree: Tree, leaf: Node, rules: Rules, branches: int) -> bool:
 
 
 @inline
-def gaussians_of(tally: Tally, group: int) -> Gaussians:
-    return _gaussians_at(tally, TALLY_BYTES + group * GAUSSIANS_BYTES)
+def gaussians_of(stats: ClassStats, group: int) -> Gaussians:
+    return _gaussians_at(stats, STATS_BYTES + group * GAUSSIANS_BYTES)
 
 
 @inline
-def counts_of(tally: Tally, group: int) -> Floats:
+def counts_of(stats: ClassStats, group: int) -> Floats:
     """The weights of a group of categories, at `slot * LANES + lane`."""
-    start = TALLY_BYTES + tally.number_groups * GAUSSIANS_BYTES
-    return floats_at(tally, start + group * tally.slots * SLOT_BYTES)
+    start = STATS_BYTES + stats.number_groups * GAUSSIANS_BYTES
+    return floats_at(stats, start + group * stats.slots * SLOT_BYTES)
 
 
 @inline
-def tally_size(number_groups: int, category_groups: int, slots: int) -> int:
-    return TALLY_BYTES + number_groups * GAUSSIANS_BYTES + category_groups * slots * SLOT_BYTES
+def stats_size(number_groups: int, category_groups: int, slots: int) -> int:
+    return STATS_BYTES + number_groups * GAUSSIANS_BYTES + category_groups * slots * SLOT_BYTES

@@ -1,7 +1,7 @@
-"""Allocation inside a tree's region, and what gives way when it is full.
+"""Allocation inside a tree's region, and what is dropped when it is full.
 
-Tallies are appended, and slid together when enough of them have been released. When that is not
-enough, the least promising leaves go dormant: they keep their class weights and lose the rest.
+`ClassStats` are appended, and compacted when enough of them have been released. When that is not
+enough, the least promising leaves become inactive: they keep their class weights and lose the rest.
 """
 
 import math
@@ -9,28 +9,28 @@ import math
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import Floats, clear_bytes, move_bytes
 from levbag_core.tree.layout import (
+    NO_LINK,
     NODE_BYTES,
-    NOWHERE,
-    TALLIES_START,
+    STATS_START,
+    ClassStats,
     Node,
-    Tally,
     Tree,
     node_at,
-    tally_at,
+    stats_at,
 )
 
 PROMISE_RANKS = 64  # Promise is ranked by its power of two, about 1.
-_GARBAGE_SHARE = 4  # Compact when a quarter of the tallies' bytes are garbage.
+_GARBAGE_SHARE = 4  # Compact when a quarter of the stats' bytes are garbage.
 _HEADROOM_SHARE = 8  # Free an eighth of the region at a time, so that it is rarely needed.
 
 
 @kernel
-def plant(tree: Tree) -> None:
+def reset_tree(tree: Tree) -> None:
     """Make the tree one empty leaf."""
     capacity, bare_size = tree.capacity, tree.bare_size
-    clear_bytes(tree, TALLIES_START)
+    clear_bytes(tree, STATS_START)
     tree.capacity = tree.nodes_start = capacity
-    tree.tallies_end, tree.bare_size = TALLIES_START, bare_size
+    tree.stats_end, tree.bare_size = STATS_START, bare_size
     add_node(tree)
 
 
@@ -43,77 +43,77 @@ def add_node(tree: Tree) -> int:
 
 
 @kernel
-def add_tally(tree: Tree, leaf_link: int, label: int, size: int) -> int:
-    """Put a tally of zeros at the head of a leaf's list. There must be room."""
-    link, leaf = tree.tallies_end, node_at(tree, leaf_link)
-    tree.tallies_end += size
-    tree.tallies += 1
-    tally = tally_at(tree, link)
-    clear_bytes(tally, size)
-    tally.size, tally.leaf, tally.label = size, leaf_link, label
-    tally.next, leaf.first_tally = leaf.first_tally, link
+def add_stats(tree: Tree, leaf_link: int, label: int, size: int) -> int:
+    """Put a `ClassStats` of zeros at the head of a leaf's list. There must be room."""
+    link, leaf = tree.stats_end, node_at(tree, leaf_link)
+    tree.stats_end += size
+    tree.stats_count += 1
+    stats = stats_at(tree, link)
+    clear_bytes(stats, size)
+    stats.size, stats.leaf, stats.label = size, leaf_link, label
+    stats.next, leaf.first_stats = leaf.first_stats, link
     return link
 
 
 @kernel
-def release_tally(tree: Tree, link: int) -> None:
-    tally = tally_at(tree, link)
-    _relink(tree, tally, link, tally.next)
-    tally.leaf = NOWHERE
-    tree.garbage += tally.size
-    tree.tallies -= 1
+def release_stats(tree: Tree, link: int) -> None:
+    stats = stats_at(tree, link)
+    _relink(tree, stats, link, stats.next)
+    stats.leaf = NO_LINK
+    tree.garbage += stats.size
+    tree.stats_count -= 1
 
 
 @inline
 def can_branch(tree: Tree, size: int) -> bool:
-    """Whether `size` more bytes of nodes and bare tallies leave half the region for statistics."""
-    skeleton = tree.capacity - tree.nodes_start + tree.tallies * tree.bare_size
-    return skeleton + size <= tree.capacity // 2
+    """Whether `size` more bytes of nodes and bare stats leave half the region for the rest."""
+    bare_bytes = tree.capacity - tree.nodes_start + tree.stats_count * tree.bare_size
+    return bare_bytes + size <= tree.capacity // 2
 
 
 @kernel
 def make_room(tree: Tree, size: int, scratch: Floats) -> bool:
-    """Try to have `size` bytes free. This may move every tally, and make any leaf dormant."""
+    """Try to have `size` bytes free. This may move every `ClassStats`, and deactivate any leaf."""
     if _free_bytes(tree) < size:
         shortfall = size + tree.capacity // _HEADROOM_SHARE - _free_bytes(tree) - tree.garbage
-        skeleton = TALLIES_START + tree.tallies * tree.bare_size
-        if shortfall > 0 and tree.tallies_end - tree.garbage > skeleton:
-            _retire_leaves(tree, shortfall, scratch)
-    is_cluttered = tree.garbage > tree.tallies_end // _GARBAGE_SHARE
-    if is_cluttered or (_free_bytes(tree) < size and tree.garbage > 0):
+        bare_bytes = STATS_START + tree.stats_count * tree.bare_size
+        if shortfall > 0 and tree.stats_end - tree.garbage > bare_bytes:
+            _deactivate_leaves(tree, shortfall, scratch)
+    is_fragmented = tree.garbage > tree.stats_end // _GARBAGE_SHARE
+    if is_fragmented or (_free_bytes(tree) < size and tree.garbage > 0):
         _compact(tree)
     return _free_bytes(tree) >= size
 
 
 @inline
 def _free_bytes(tree: Tree) -> int:
-    return tree.nodes_start - tree.tallies_end
+    return tree.nodes_start - tree.stats_end
 
 
 @kernel
-def _retire_leaves(tree: Tree, wanted: int, bytes_by_rank: Floats) -> None:
+def _deactivate_leaves(tree: Tree, wanted: int, bytes_by_rank: Floats) -> None:
     """Release about `wanted` bytes of statistics, from the least promising leaves."""
     clear_bytes(bytes_by_rank, 4 * PROMISE_RANKS)
-    link = TALLIES_START
-    while link < tree.tallies_end:
-        tally = tally_at(tree, link)
-        if tally.leaf != NOWHERE:
-            bytes_by_rank[_rank(node_at(tree, tally.leaf))] += tally.size - tree.bare_size
-        link += tally.size
+    link = STATS_START
+    while link < tree.stats_end:
+        stats = stats_at(tree, link)
+        if stats.leaf != NO_LINK:
+            bytes_by_rank[_rank(node_at(tree, stats.leaf))] += stats.size - tree.bare_size
+        link += stats.size
     last_rank = 0
     while last_rank < PROMISE_RANKS - 1 and bytes_by_rank[last_rank] < wanted:
         wanted -= int(bytes_by_rank[last_rank])
         last_rank += 1
-    tree.waking_promise = 0.0
+    tree.activation_promise = 0.0
     for link in range(tree.capacity - NODE_BYTES, tree.nodes_start - 1, -NODE_BYTES):
         leaf = node_at(tree, link)
-        if leaf.children == NOWHERE and not leaf.is_dormant:
+        if leaf.children == NO_LINK and not leaf.is_inactive:
             rank = _rank(leaf)
             if rank < last_rank or (rank == last_rank and wanted > 0):
-                tree.waking_promise = max(tree.waking_promise, 2.0 * leaf.promise)
-                released = _strip(tree, leaf)
+                tree.activation_promise = max(tree.activation_promise, 2.0 * leaf.promise)
+                released = _deactivate(tree, leaf)
                 wanted -= released if rank == last_rank else 0
-        leaf.promise *= 0.9  # Old mistakes fade, so that leaves left behind by a drift give way.
+        leaf.promise *= 0.9  # Old mistakes fade, so that leaves left behind by a drift rank lower.
 
 
 @inline
@@ -123,53 +123,53 @@ def _rank(leaf: Node) -> int:
 
 
 @inline
-def _strip(tree: Tree, leaf: Node) -> int:
-    """Make a leaf dormant, and return the bytes released."""
-    leaf.is_dormant, leaf.has_statistics = True, False
+def _deactivate(tree: Tree, leaf: Node) -> int:
+    """Make a leaf inactive, and return the bytes released."""
+    leaf.is_inactive, leaf.has_feature_stats = True, False
     leaf.promise = leaf.bayes_lead = leaf.untried_weight = 0.0
-    return drop_statistics(tree, leaf)
+    return drop_feature_stats(tree, leaf)
 
 
 @inline
-def drop_statistics(tree: Tree, leaf: Node) -> int:
+def drop_feature_stats(tree: Tree, leaf: Node) -> int:
     """Leave a leaf only its class weights, and return the bytes released."""
-    released, link = 0, leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        if tally.size > tree.bare_size:
-            remains = tally_at(tree, link + tree.bare_size)
-            remains.size, remains.leaf = tally.size - tree.bare_size, NOWHERE
+    released, link = 0, leaf.first_stats
+    while link != NO_LINK:
+        stats = stats_at(tree, link)
+        if stats.size > tree.bare_size:
+            remains = stats_at(tree, link + tree.bare_size)
+            remains.size, remains.leaf = stats.size - tree.bare_size, NO_LINK
             released += remains.size
-            tally.size = tree.bare_size
-            tally.number_groups = tally.category_groups = tally.slots = 0
-        link = tally.next
+            stats.size = tree.bare_size
+            stats.number_groups = stats.category_groups = stats.slots = 0
+        link = stats.next
     tree.garbage += released
     return released
 
 
 @kernel
 def _compact(tree: Tree) -> None:
-    source = target = TALLIES_START
-    while source < tree.tallies_end:
-        tally = tally_at(tree, source)
-        size = tally.size
-        if tally.leaf != NOWHERE:
+    source = target = STATS_START
+    while source < tree.stats_end:
+        stats = stats_at(tree, source)
+        size = stats.size
+        if stats.leaf != NO_LINK:
             if target != source:
-                _relink(tree, tally, source, target)
-                move_bytes(tally_at(tree, target), tally, size)
+                _relink(tree, stats, source, target)
+                move_bytes(stats_at(tree, target), stats, size)
             target += size
         source += size
-    tree.tallies_end, tree.garbage = target, 0
+    tree.stats_end, tree.garbage = target, 0
 
 
 @inline
-def _relink(tree: Tree, tally: Tally, old: int, new: int) -> None:
-    """Redirect the one link that leads to `tally`."""
-    leaf = node_at(tree, tally.leaf)
-    if leaf.first_tally == old:
-        leaf.first_tally = new
+def _relink(tree: Tree, stats: ClassStats, old: int, new: int) -> None:
+    """Redirect the one link that leads to `stats`."""
+    leaf = node_at(tree, stats.leaf)
+    if leaf.first_stats == old:
+        leaf.first_stats = new
         return
-    before = tally_at(tree, leaf.first_tally)
+    before = stats_at(tree, leaf.first_stats)
     while before.next != old:
-        before = tally_at(tree, before.next)
+        before = stats_at(tree, before.next)
     before.next = new

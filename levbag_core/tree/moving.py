@@ -3,21 +3,21 @@
 import numpy as np
 
 from levbag_core.compiled.records import Bytes
-from levbag_core.tree.layout import NOWHERE, TALLIES_START, Node, Tally, Tree
+from levbag_core.tree.layout import NO_LINK, STATS_START, ClassStats, Node, Tree
 
 
-def moved(header: Bytes, tallies: Bytes, nodes: Bytes, capacity: int) -> tuple[Bytes, Bytes, Bytes]:
+def moved(header: Bytes, stats: Bytes, nodes: Bytes, capacity: int) -> tuple[Bytes, Bytes, Bytes]:
     """Copies of a tree's three parts, for a region of `capacity` bytes that can hold them."""
-    header, tallies, nodes = header.copy(), tallies.copy(), nodes.copy()
+    header, stats, nodes = header.copy(), stats.copy(), nodes.copy()
     tree, records = header[: Tree.dtype.itemsize].view(Tree.dtype), nodes.view(Node.dtype)
     shift = capacity - int(tree["capacity"][0])
     tree["capacity"] += shift
     tree["nodes_start"] += shift
-    records["children"][records["children"] != NOWHERE] += shift
-    # Every tally starts at a multiple of a bare tally's size.
-    cells, links = tallies.view(Tally.dtype), records["first_tally"]
-    while (links := links[links != NOWHERE]).size:
-        index = (links - TALLIES_START) // np.int32(Tally.dtype.itemsize)
+    records["children"][records["children"] != NO_LINK] += shift
+    # Every `ClassStats` starts at a multiple of a bare one's size.
+    cells, links = stats.view(ClassStats.dtype), records["first_stats"]
+    while (links := links[links != NO_LINK]).size:
+        index = (links - STATS_START) // np.int32(ClassStats.dtype.itemsize)
         cells["leaf"][index] += shift
         links = cells["next"][index]
-    return header, tallies, nodes
+    return header, stats, nodes

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from levbag_core.compiled.functions import TINY, normal_cdf, x_log_x
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.lanes import (
+from levbag_core.compiled.primitives import keep_rolled
+from levbag_core.compiled.records import Floats, clear_bytes
+from levbag_core.compiled.simd import (
     LANES,
     Lanes,
     broadcast,
@@ -21,14 +23,12 @@ from levbag_core.compiled.lanes import (
     store,
     where,
 )
-from levbag_core.compiled.primitives import keep_rolled
-from levbag_core.compiled.records import Floats, clear_bytes
 from levbag_core.inputs.example import Example, category_column, is_category, number_column
 from levbag_core.settings import MAX_CUTS
 from levbag_core.tree.criteria import (
     ENTROPY,
     PER_CUT,
-    Judge,
+    SplitCriterion,
     add_class,
     best_cut,
     gain_unit,
@@ -36,15 +36,15 @@ from levbag_core.tree.criteria import (
     term,
 )
 from levbag_core.tree.layout import (
-    NOWHERE,
+    NO_LINK,
+    ClassStats,
     Gaussians,
     Node,
     Rules,
-    Tally,
     Tree,
     counts_of,
     gaussians_of,
-    tally_at,
+    stats_at,
 )
 
 EVERY_VALUE = -1.0  # the cut of a category that gets a branch for each
@@ -52,6 +52,8 @@ SEARCH_FLOATS = MAX_CUTS * PER_CUT
 
 
 class Split(NamedTuple):
+    """The best split of a Hoeffding tree's leaf, and the gain that it has to beat."""
+
     gain: float
     runner_up: float  # the best gain of any other column, or 0
     column: int
@@ -70,26 +72,26 @@ class _Candidates(NamedTuple):
 def best_split(
     tree: Tree, leaf: Node, weight: float, rules: Rules, shape: Example, scratch: Floats
 ) -> Split:
-    """Search a leaf whose classes weigh `weight` in all, and whose tallies fit within `shape`.
+    """Search a leaf whose classes weigh `weight` in all, and whose stats fit within `shape`.
 
     A column's gain counts only for the share of examples that had a value in it, as in C4.5.
     """
     unit = broadcast(1.0 / max(weight, TINY))
     signal = 0 if rules.criterion == ENTROPY else _second_class(tree, leaf)
-    judge = Judge(int(rules.criterion), signal, unit, unit * rules.min_leaf_weight)
+    criterion = SplitCriterion(int(rules.criterion), signal, unit, unit * rules.min_leaf_weight)
     best = runner_up = cut = fullest = 0.0
     column = 0
     for index in range(shape.number_groups + shape.category_groups):
         if index < shape.number_groups:
             first = number_column(index)
-            found = _search_numbers(tree, leaf, index, rules.cuts, judge, scratch)
+            found = _search_numbers(tree, leaf, index, rules.cuts, criterion, scratch)
         else:
             group = index - shape.number_groups
             first = category_column(group)
             if rules.branch_per_value and shape.slots > 2 and rules.criterion == ENTROPY:
-                found = _search_every_value(tree, leaf, group, shape.slots, judge, scratch)
+                found = _search_every_value(tree, leaf, group, shape.slots, criterion, scratch)
             else:
-                found = _search_categories(tree, leaf, group, shape.slots, judge, scratch)
+                found = _search_categories(tree, leaf, group, shape.slots, criterion, scratch)
         for offset in range(LANES):
             gain = lane(found.gain, offset)
             fullest = max(fullest, lane(found.weight, offset))
@@ -105,28 +107,28 @@ def _second_class(tree: Tree, leaf: Node) -> int:
     """The leaf's commonest class but one, which is the signal among its background."""
     first = second = 0
     most = next_most = -1.0
-    link = leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        if tally.weight > most:
-            first, second, most, next_most = int(tally.label), first, tally.weight, most
-        elif tally.weight > next_most:
-            second, next_most = int(tally.label), tally.weight
-        link = tally.next
+    link = leaf.first_stats
+    while link != NO_LINK:
+        stats = stats_at(tree, link)
+        if stats.weight > most:
+            first, second, most, next_most = int(stats.label), first, stats.weight, most
+        elif stats.weight > next_most:
+            second, next_most = int(stats.label), stats.weight
+        link = stats.next
     return second
 
 
 @kernel
-def divide(tally: Tally, column: int, cut: float) -> tuple[float, float]:
+def divide(stats: ClassStats, column: int, cut: float) -> tuple[float, float]:
     """The weight of a class that a cut would have sent outside, and inside."""
     group, offset = column // (2 * LANES), column % LANES
     whole = inside = 0.0
     if is_category(column):
-        if group < tally.category_groups:
-            whole = lane(_category_weight(tally, group), offset)
-            inside = lane(_count(tally, group, int(cut)), offset)
-    elif group < tally.number_groups:
-        gaussians = gaussians_of(tally, group)
+        if group < stats.category_groups:
+            whole = lane(_category_weight(stats, group), offset)
+            inside = lane(_count(stats, group, int(cut)), offset)
+    elif group < stats.number_groups:
+        gaussians = gaussians_of(stats, group)
         share = _share_below(gaussians, _precision(gaussians), broadcast(cut))
         whole = lane(load(gaussians.weight, 0), offset)
         inside = whole * lane(share, offset)
@@ -135,75 +137,80 @@ def divide(tally: Tally, column: int, cut: float) -> tuple[float, float]:
 
 @inline
 def _search_numbers(
-    tree: Tree, leaf: Node, group: int, cuts: int, judge: Judge, sums: Floats
+    tree: Tree, leaf: Node, group: int, cuts: int, criterion: SplitCriterion, sums: Floats
 ) -> _Candidates:
     low, high = _range(tree, leaf, group)
     step = (high - low) / (cuts + 1)
     clear_bytes(sums, 4 * cuts * PER_CUT)
     total = terms = broadcast(0.0)
-    link = leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        if group < tally.number_groups:
-            gaussians = gaussians_of(tally, group)
-            weight, precision = judge.unit * load(gaussians.weight, 0), _precision(gaussians)
+    link = leaf.first_stats
+    while link != NO_LINK:
+        stats = stats_at(tree, link)
+        if group < stats.number_groups:
+            gaussians = gaussians_of(stats, group)
+            weight, precision = criterion.unit * load(gaussians.weight, 0), _precision(gaussians)
             total += weight
-            terms += term(judge, tally.label, weight)
+            terms += term(criterion, stats.label, weight)
             for cut in range(cuts):
                 keep_rolled()
                 share = _share_below(gaussians, precision, low + step * (cut + 1))
-                add_class(judge, sums, cut, tally.label, weight * share, weight)
-        link = tally.next
-    gain, index = best_cut(judge, sums, cuts, total, terms)
+                add_class(criterion, sums, cut, stats.label, weight * share, weight)
+        link = stats.next
+    gain, index = best_cut(criterion, sums, cuts, total, terms)
     return _Candidates(gain, low + step * (index + 1.0), total)
 
 
 @inline
 def _search_categories(
-    tree: Tree, leaf: Node, group: int, slots: int, judge: Judge, sums: Floats
+    tree: Tree, leaf: Node, group: int, slots: int, criterion: SplitCriterion, sums: Floats
 ) -> _Candidates:
     cuts = slots if slots > 2 else 1  # With two values, either one gives the same split.
     clear_bytes(sums, 4 * cuts * PER_CUT)
     total = terms = broadcast(0.0)
-    link = leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        if group < tally.category_groups:
-            weight = judge.unit * _category_weight(tally, group)
+    link = leaf.first_stats
+    while link != NO_LINK:
+        stats = stats_at(tree, link)
+        if group < stats.category_groups:
+            weight = criterion.unit * _category_weight(stats, group)
             total += weight
-            terms += term(judge, tally.label, weight)
+            terms += term(criterion, stats.label, weight)
             for slot in range(cuts):
                 add_class(
-                    judge, sums, slot, tally.label, judge.unit * _count(tally, group, slot), weight
+                    criterion,
+                    sums,
+                    slot,
+                    stats.label,
+                    criterion.unit * _count(stats, group, slot),
+                    weight,
                 )
-        link = tally.next
-    gain, slot_value = best_cut(judge, sums, cuts, total, terms)
+        link = stats.next
+    gain, slot_value = best_cut(criterion, sums, cuts, total, terms)
     return _Candidates(gain, slot_value, total)
 
 
 @inline
 def _search_every_value(
-    tree: Tree, leaf: Node, group: int, slots: int, judge: Judge, sums: Floats
+    tree: Tree, leaf: Node, group: int, slots: int, criterion: SplitCriterion, sums: Floats
 ) -> _Candidates:
     clear_bytes(sums, 4 * slots * LANES)
     total = gain = broadcast(0.0)
-    link = leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        if group < tally.category_groups:
-            weight = judge.unit * _category_weight(tally, group)
+    link = leaf.first_stats
+    while link != NO_LINK:
+        stats = stats_at(tree, link)
+        if group < stats.category_groups:
+            weight = criterion.unit * _category_weight(stats, group)
             total += weight
             gain -= x_log_x(weight)
-            for slot in range(tally.slots):
-                count = judge.unit * _count(tally, group, slot)
+            for slot in range(stats.slots):
+                count = criterion.unit * _count(stats, group, slot)
                 store(sums, slot * LANES, load(sums, slot * LANES) + count)
                 gain += x_log_x(count)
-        link = tally.next
+        link = stats.next
     branches = broadcast(0.0)
     for slot in range(slots):
         branch = load(sums, slot * LANES)
         gain -= x_log_x(branch)
-        branches += where(branch > smallest_branch(judge, total), 1.0, 0.0)
+        branches += where(branch > smallest_branch(criterion, total), 1.0, 0.0)
     gain = where(branches > 1.0, gain + x_log_x(total), 0.0)
     return _Candidates(gain, broadcast(EVERY_VALUE), total)
 
@@ -211,15 +218,15 @@ def _search_every_value(
 @inline
 def _range(tree: Tree, leaf: Node, group: int) -> tuple[Lanes, Lanes]:
     low, high = broadcast(math.inf), broadcast(-math.inf)
-    link = leaf.first_tally
-    while link != NOWHERE:
-        tally = tally_at(tree, link)
-        if group < tally.number_groups:
-            gaussians = gaussians_of(tally, group)
+    link = leaf.first_stats
+    while link != NO_LINK:
+        stats = stats_at(tree, link)
+        if group < stats.number_groups:
+            gaussians = gaussians_of(stats, group)
             is_known = load(gaussians.weight, 0) > 0.0
             low = where(is_known, minimum(load(gaussians.low, 0), low), low)
             high = where(is_known, maximum(load(gaussians.high, 0), high), high)
-        link = tally.next
+        link = stats.next
     return where(low < high, low, 0.0), where(low < high, high, 0.0)
 
 
@@ -236,14 +243,14 @@ def _share_below(gaussians: Gaussians, precision: Lanes, cut: Lanes) -> Lanes:
 
 
 @inline
-def _count(tally: Tally, group: int, slot: int) -> Lanes:
-    return load(counts_of(tally, group), slot * LANES) if slot < tally.slots else broadcast(0.0)
+def _count(stats: ClassStats, group: int, slot: int) -> Lanes:
+    return load(counts_of(stats, group), slot * LANES) if slot < stats.slots else broadcast(0.0)
 
 
 @inline
-def _category_weight(tally: Tally, group: int) -> Lanes:
+def _category_weight(stats: ClassStats, group: int) -> Lanes:
     weight = broadcast(0.0)
-    for slot in range(tally.slots):
+    for slot in range(stats.slots):
         keep_rolled()
-        weight += load(counts_of(tally, group), slot * LANES)
+        weight += load(counts_of(stats, group), slot * LANES)
     return weight

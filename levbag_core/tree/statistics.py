@@ -6,7 +6,9 @@ import numpy as np
 
 from levbag_core.compiled.functions import LN2, TINY, rough_log
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.lanes import (
+from levbag_core.compiled.primitives import keep_rolled
+from levbag_core.compiled.records import Floats, move_bytes
+from levbag_core.compiled.simd import (
     LANES,
     Lanes,
     broadcast,
@@ -22,10 +24,8 @@ from levbag_core.compiled.lanes import (
     sum_lanes,
     where,
 )
-from levbag_core.compiled.primitives import keep_rolled
-from levbag_core.compiled.records import Floats, move_bytes
 from levbag_core.inputs.example import MAX_SLOTS, Example, category_column, number_column, values_of
-from levbag_core.tree.layout import SLOT_BYTES, TALLY_BYTES, Tally, counts_of, gaussians_of
+from levbag_core.tree.layout import SLOT_BYTES, STATS_BYTES, ClassStats, counts_of, gaussians_of
 
 VARIANCE_FLOOR = 1e-8  # in squared widths of the feature's range
 # A number that takes few values is often constant within a class by chance. Were the floor its
@@ -38,13 +38,13 @@ _SLOT_VALUES = np.arange(MAX_SLOTS, dtype=np.float32).repeat(LANES)
 
 
 @inline
-def add_weight(tally: Tally, weight: float) -> None:
-    tally.weight += weight
-    tally.log_weight = lane(rough_log(maximum(tally.weight, TINY)), 0)
+def add_weight(stats: ClassStats, weight: float) -> None:
+    stats.weight += weight
+    stats.log_weight = lane(rough_log(maximum(stats.weight, TINY)), 0)
 
 
 @inline
-def log_joint(tally: Tally, example: Example, scales: Floats, repeat_variance: float) -> float:
+def log_joint(stats: ClassStats, example: Example, scales: Floats, repeat_variance: float) -> float:
     """log(class weight * likelihood of the example).
 
     Each feature's likelihood is taken relative to a flat distribution over its range or its values.
@@ -53,9 +53,9 @@ def log_joint(tally: Tally, example: Example, scales: Floats, repeat_variance: f
     values = values_of(example)
     # -2 log likelihood is cost + log(product), so that one logarithm serves all the groups.
     cost, product = broadcast(0.0), broadcast(1.0)
-    for group in range(tally.number_groups):
+    for group in range(stats.number_groups):
         keep_rolled()
-        gaussians, column = gaussians_of(tally, group), number_column(group)
+        gaussians, column = gaussians_of(stats, group), number_column(group)
         value, scale = load(values, column), load(scales, column)
         variance = maximum(load(gaussians.variance, 0) * scale, VARIANCE_FLOOR)
         gap = value - load(gaussians.mean, 0)
@@ -65,18 +65,18 @@ def log_joint(tally: Tally, example: Example, scales: Floats, repeat_variance: f
         is_repeat = equal(load(gaussians.variance, 0) + gap * gap, 0.0)
         variance = where(is_repeat, repeat_variance, variance)
         cost, product = _multiply(cost, product, where(is_known, variance, 1.0))
-    for group in range(tally.category_groups):
-        counts, column = counts_of(tally, group), category_column(group)
+    for group in range(stats.category_groups):
+        counts, column = counts_of(stats, group), category_column(group)
         value, choices = load(values, column), load(scales, column)
         matching, seen = broadcast(0.0), choices
-        for slot in range(tally.slots):
+        for slot in range(stats.slots):
             keep_rolled()
             count = load(counts, slot * LANES)
             matching += where(equal(value, load(_SLOT_VALUES, slot * LANES)), count, 0.0)
             seen += count
         rarity = seen / (choices * matching + choices)  # with Laplace's smoothing
         cost, product = _multiply(cost, product, where(is_present(value), rarity * rarity, 1.0))
-    return tally.log_weight + sum_lanes(-0.5 * (cost + rough_log(product)))
+    return stats.log_weight + sum_lanes(-0.5 * (cost + rough_log(product)))
 
 
 @inline
@@ -86,12 +86,12 @@ def _multiply(logarithm: Lanes, product: Lanes, factor: Lanes) -> tuple[Lanes, L
 
 
 @inline
-def observe(tally: Tally, example: Example, weight: float) -> None:
+def observe(stats: ClassStats, example: Example, weight: float) -> None:
     """Add an example to the statistics, by West's weighted update of mean and variance."""
     values = values_of(example)
-    for group in range(tally.number_groups):
+    for group in range(stats.number_groups):
         keep_rolled()
-        gaussians, value = gaussians_of(tally, group), load(values, number_column(group))
+        gaussians, value = gaussians_of(stats, group), load(values, number_column(group))
         before, mean = load(gaussians.weight, 0), load(gaussians.mean, 0)
         added = where(is_present(value), weight, 0.0)
         gap = where(is_present(value), value - mean, 0.0)
@@ -104,21 +104,21 @@ def observe(tally: Tally, example: Example, weight: float) -> None:
         store(gaussians.variance, 0, variance)
         store(gaussians.low, 0, low)
         store(gaussians.high, 0, high)
-    for group in range(tally.category_groups):
-        counts, value = counts_of(tally, group), load(values, category_column(group))
-        for slot in range(tally.slots):
+    for group in range(stats.category_groups):
+        counts, value = counts_of(stats, group), load(values, category_column(group))
+        for slot in range(stats.slots):
             keep_rolled()
             added = where(equal(value, load(_SLOT_VALUES, slot * LANES)), weight, 0.0)
             store(counts, slot * LANES, load(counts, slot * LANES) + added)
 
 
 @kernel
-def cancel(tally: Tally, example: Example, weight: float) -> None:
+def cancel(stats: ClassStats, example: Example, weight: float) -> None:
     """Take so much weight of an example out again, but never over half of what there is."""
     values = values_of(example)
-    add_weight(tally, -min(weight, 0.5 * tally.weight))
-    for group in range(tally.number_groups):
-        gaussians, value = gaussians_of(tally, group), load(values, number_column(group))
+    add_weight(stats, -min(weight, 0.5 * stats.weight))
+    for group in range(stats.number_groups):
+        gaussians, value = gaussians_of(stats, group), load(values, number_column(group))
         before, mean = load(gaussians.weight, 0), load(gaussians.mean, 0)
         taken = where(is_present(value), minimum(0.5 * before, weight), 0.0)
         gap, variance = where(is_present(value), value - mean, 0.0), load(gaussians.variance, 0)
@@ -127,30 +127,30 @@ def cancel(tally: Tally, example: Example, weight: float) -> None:
         store(gaussians.weight, 0, before / (1.0 + rate))
         store(gaussians.mean, 0, mean - rate * gap)
         store(gaussians.variance, 0, (1.0 + rate) * (variance - rate * gap * gap))
-    for group in range(tally.category_groups):
-        counts, value = counts_of(tally, group), load(values, category_column(group))
-        for slot in range(tally.slots):
+    for group in range(stats.category_groups):
+        counts, value = counts_of(stats, group), load(values, category_column(group))
+        for slot in range(stats.slots):
             count = load(counts, slot * LANES)
             taken = where(equal(value, slot), minimum(0.5 * count, weight), 0.0)
             store(counts, slot * LANES, count - taken)
 
 
 @kernel
-def halve(tally: Tally) -> None:
+def halve(stats: ClassStats) -> None:
     """Halve the weight of the statistics, which keeps every mean, variance and proportion."""
-    for group in range(tally.number_groups):
-        gaussians = gaussians_of(tally, group)
+    for group in range(stats.number_groups):
+        gaussians = gaussians_of(stats, group)
         store(gaussians.weight, 0, 0.5 * load(gaussians.weight, 0))
-    counts = counts_of(tally, 0)
-    for row in range(tally.category_groups * tally.slots):
+    counts = counts_of(stats, 0)
+    for row in range(stats.category_groups * stats.slots):
         store(counts, row * LANES, 0.5 * load(counts, row * LANES))
 
 
 @inline
-def copy_statistics(wider: Tally, tally: Tally) -> None:
-    wider.weight, wider.log_weight = tally.weight, tally.log_weight
-    category_bytes = tally.slots * SLOT_BYTES
-    number_bytes = tally.size - TALLY_BYTES - tally.category_groups * category_bytes
-    move_bytes(gaussians_of(wider, 0), gaussians_of(tally, 0), number_bytes)
-    for group in range(tally.category_groups):
-        move_bytes(counts_of(wider, group), counts_of(tally, group), category_bytes)
+def copy_stats(wider: ClassStats, stats: ClassStats) -> None:
+    wider.weight, wider.log_weight = stats.weight, stats.log_weight
+    category_bytes = stats.slots * SLOT_BYTES
+    number_bytes = stats.size - STATS_BYTES - stats.category_groups * category_bytes
+    move_bytes(gaussians_of(wider, 0), gaussians_of(stats, 0), number_bytes)
+    for group in range(stats.category_groups):
+        move_bytes(counts_of(wider, group), counts_of(stats, group), category_bytes)

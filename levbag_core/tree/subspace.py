@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.compiled.chance import below, bits_at
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.lanes import LANES, store
-from levbag_core.compiled.records import Bytes, Floats, Int32, Record, locator
+from levbag_core.compiled.random import below, bits_at
+from levbag_core.compiled.records import Bytes, CStruct, Floats, Int32, locator
+from levbag_core.compiled.simd import LANES, store
 from levbag_core.inputs.example import (
     EXAMPLE_BYTES,
     Example,
@@ -24,11 +24,11 @@ from levbag_core.inputs.example import (
     values_of,
 )
 from levbag_core.tree.layout import Tree, node_at
-from levbag_core.tree.memory import drop_statistics
+from levbag_core.tree.memory import drop_feature_stats
 
 
-class Draw(Record):
-    """Lies over the fields of a leaf's `Node` that only a branch uses."""
+class ColumnDraw(CStruct):
+    """Which columns a leaf has drawn. It replaces fields of its `Node` that only a branch uses."""
 
     children: Int32
     numbers: Int32  # how many columns of each kind there were to draw from
@@ -36,21 +36,23 @@ class Draw(Record):
     key: Int32
 
 
-class View(NamedTuple):
+class SubspaceView(NamedTuple):
+    """An example reduced to the columns that one leaf has drawn."""
+
     example: Bytes  # [1, bytes]
     scales: NDArray[np.float32]
     columns: NDArray[np.int32]  # for each of the view's columns, the real one
     picks: NDArray[np.int32]
 
 
-_draw_at = locator(Draw)
+_draw_at = locator(ColumnDraw)
 
 
-def new_view(features: int) -> View:
+def new_view(features: int) -> SubspaceView:
     size = math.isqrt(2 * features) + 1  # A feature has at most two columns.
     columns = column_count(size)
     example = np.empty((1, EXAMPLE_BYTES + 4 * columns), np.uint8)
-    return View(
+    return SubspaceView(
         example, np.ones(columns, np.float32), np.empty(columns, np.int32), np.empty(size, np.int32)
     )
 
@@ -67,11 +69,11 @@ def redraw(tree: Tree, leaf: int, example: Example, bits: np.uint64) -> None:
     draw = _draw_at(tree, leaf)
     draw.numbers, draw.categories = example.numbers, example.categories
     draw.key = below(bits, 2**31)
-    drop_statistics(tree, node_at(tree, leaf))
+    drop_feature_stats(tree, node_at(tree, leaf))
 
 
 @kernel
-def project(tree: Tree, leaf: int, example: Example, scales: Floats, view: View) -> None:
+def project(tree: Tree, leaf: int, example: Example, scales: Floats, view: SubspaceView) -> None:
     """Fill the view. To a leaf whose draw isn't current, every value is missing."""
     pool = example.numbers + example.categories
     size, seen = int(math.sqrt(pool) + 0.5), example_of(view.example, 0)

@@ -7,7 +7,7 @@ from levbag_core.compiled.jit import inline
 from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.records import Bytes, prefetch
 from levbag_core.inputs.example import Example, example_of, is_category, values_of
-from levbag_core.tree.layout import NODE_BYTES, NOWHERE, Node, Tree, node_at, root_of, tally_at
+from levbag_core.tree.layout import NO_LINK, NODE_BYTES, Node, Tree, node_at, root_of, stats_at
 from levbag_core.tree.memory import add_node
 
 # A value compares with a node's cut in one of four ways. Each has a byte in the node's `routes`:
@@ -35,7 +35,7 @@ def find_leaves(
     """
     for index in range(len(examples)):
         links[index], walking[index] = root_of(tree), index
-    count = len(examples) if node_at(tree, root_of(tree)).children != NOWHERE else 0
+    count = len(examples) if node_at(tree, root_of(tree)).children != NO_LINK else 0
     while count > 0:
         remaining = 0
         for position in range(count):
@@ -43,17 +43,17 @@ def find_leaves(
             walker = np.uint32(walking[position])  # Unsigned, an index needs no check for wrapping.
             link = _step(node_at(tree, links[walker]), example_of(examples, int(walker)))
             links[walker], walking[np.uint32(remaining)] = link, walker
-            remaining += node_at(tree, link).children != NOWHERE
+            remaining += node_at(tree, link).children != NO_LINK
         count = remaining
     for index in range(len(examples)):
         keep_rolled()
-        prefetch(tally_at(tree, node_at(tree, links[index]).first_tally))
+        prefetch(stats_at(tree, node_at(tree, links[index]).first_stats))
 
 
 @inline
 def leaf_below(tree: Tree, link: int, example: Example) -> int:
     """Go on from a node, such as a leaf that has split since it was found."""
-    while node_at(tree, link).children != NOWHERE:
+    while node_at(tree, link).children != NO_LINK:
         link = _step(node_at(tree, link), example)
     return link
 

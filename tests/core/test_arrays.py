@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from levbag_core.arrays import record_from
-from levbag_core.compiled.records import Float64, Int32, Record
+from levbag_core.compiled.records import CStruct, Float64, Int32
 
 
-class Limits(Record):
+class Limits(CStruct):
     depth: Int32
     gain: Float64
 

@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from levbag_core.drift.adwin import Detector
+from levbag_core.engines.shared import ClassTotals, ModelCounters
 from levbag_core.model import Model
-from levbag_core.stages.shared import Class, Progress
-from levbag_core.tree.layout import TALLY_BYTES, Gaussians, Node
+from levbag_core.tree.layout import STATS_BYTES, Gaussians, Node
 from tests.core.streams import checkerboard, hits, in_order_of_appearance, new_model, tree_records
 
 # The other presets differ from these in how members are fed, not in how values are taken.
@@ -115,8 +115,8 @@ def test_counters_past_two_to_the_31_stay_right(learner):
     model = new_model("nn", 2, learner=learner)
     hits(model, rows, labels)
     state, head_start = model.export(), 2**32 - 8192
-    for counter in ("learned", "taught"):
-        state.arrays["progress"].view(Progress.dtype)[counter] += head_start
+    for counter in ("learned", "trained"):
+        state.arrays["progress"].view(ModelCounters.dtype)[counter] += head_start
     for counter in ("count", "start_count"):
         state.arrays["detectors"].view(Detector.dtype)[counter] += head_start
     old = Model.restore(state)
@@ -135,8 +135,8 @@ def test_sums_past_two_to_the_24_stay_right():
     for _ in range(16):
         model.learn(ones[:, None], np.zeros(2**17, np.int32), ones)
     state = model.export().arrays
-    assert state["classes"].view(Class.dtype)["weight"][0] == 2**25 + 5 + 2**21
-    gaussians = state["tree0.tallies"][TALLY_BYTES:].view(Gaussians.dtype)[0]
+    assert state["classes"].view(ClassTotals.dtype)["weight"][0] == 2**25 + 5 + 2**21
+    gaussians = state["tree0.tallies"][STATS_BYTES:].view(Gaussians.dtype)[0]
     assert gaussians["mean"][0] == pytest.approx(1.0, abs=0.01)
 
 

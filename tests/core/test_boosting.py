@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 from levbag_core import Classifier
-from levbag_core.boosting.layout import Stage
-from levbag_core.ensemble.members import Member
+from levbag_core.engines.gradient.layout import Stage
+from levbag_core.engines.hoeffding.members import Member
 from levbag_core.model import ModelFull
 from levbag_core.tree.layout import Branch
 from tests.core.streams import BOOSTERS, checkerboard, delayed_hits, hits, new_model, tree_records
@@ -22,7 +22,7 @@ DRAWS = 128  # With 64 cuts, so many examples go to drawing them.
 def stump(kinds, rows, labels, classes=2, **settings):
     """One gradient tree that tries one split, on all the rows after those that draw its cuts.
 
-    The labels are said to be so late that only the pace which doesn't forget is served.
+    The labels are said to be so late that only the decay rate which doesn't forget is served.
     """
     defaults = {"learner": "regularized-boosting", "members": 1, "learning_rate": 1, "cuts": 64}
     defaults |= {"max_depth": 1, "calibrate": False, "grace_period": len(rows) - DRAWS}

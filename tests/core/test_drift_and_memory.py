@@ -55,6 +55,6 @@ def test_the_bound_holds_and_costs_little_accuracy(learner):
 def test_drift_is_followed_at_the_bound(learner):
     model = new_model("n" * 12, 2, learner=learner, max_memory=100_000)
     hits(model, *noisy(100_000, seed=1))
-    assert tree_records(model, Node)["is_dormant"].any()
+    assert tree_records(model, Node)["is_inactive"].any()
     assert hits(model, *noisy(15_000, seed=2, flipped=True))[-5000:].mean() > 0.9
     assert model.nbytes <= 100_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from levbag_core.compiled.records import floats_at
 from levbag_core.inputs.example import example_of
-from levbag_core.tree.layout import tally_at
+from levbag_core.tree.layout import stats_at
 from levbag_core.tree.statistics import log_joint, observe
 
 # A division of several floats at once, and one of a single float.
@@ -22,9 +22,9 @@ DIVISIONS = {
 def test_scoring_and_learning_at_a_leaf_are_vector_code():
     @numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
     def at_leaf(memory):
-        tally, example = tally_at(memory, 0), example_of(memory, 1)
-        observe(tally, example, 1.0)
-        return log_joint(tally, example, floats_at(memory, 0), 1e-3)
+        stats, example = stats_at(memory, 0), example_of(memory, 1)
+        observe(stats, example, 1.0)
+        return log_joint(stats, example, floats_at(memory, 0), 1e-3)
 
     signature = (numba.typeof(np.zeros((2, 64), np.uint8)),)
     at_leaf.compile(signature)

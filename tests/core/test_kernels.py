@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from levbag_core.compiled import functions
-from levbag_core.compiled.lanes import LANES, load, store
+from levbag_core.compiled.simd import LANES, load, store
 from levbag_core.drift import adwin
-from levbag_core.ensemble.resampling import weight_table
+from levbag_core.engines.resampling import weight_table
 from levbag_core.inputs.feature import Feature
 from levbag_core.settings import Settings
 from levbag_core.tree.layout import Node

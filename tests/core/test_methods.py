@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from levbag_core.ensemble.resampling import weight_table
+from levbag_core.engines.resampling import weight_table
 from levbag_core.settings import Settings
 from levbag_core.tree.layout import Node
 from tests.core.streams import hits, new_model, tree_records

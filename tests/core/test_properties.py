@@ -81,7 +81,7 @@ def scenario(request):
     if scenario.model.settings.recipe.replaces_members:
         assert scenario.model.drifts > 0
         nodes = [tree_records(scenario.model, Node, member=member) for member in range(5)]
-    assert np.concatenate(nodes)["is_dormant"].any() == request.param[1]
+    assert np.concatenate(nodes)["is_inactive"].any() == request.param[1]
     return scenario
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from levbag_core import Classifier, generators
-from levbag_core.generators.join import Supply
-from levbag_core.inputs.decorrelation import Correlations
-from levbag_core.tree.layout import Branch, Tally
+from levbag_core.generators.join import CyclingReader
+from levbag_core.inputs.decorrelation import RunningCovariance
+from levbag_core.tree.layout import Branch, ClassStats
 from tests.core.streams import BOOSTERS, checkerboard, hits, new_model, tree_records
 
 
@@ -120,7 +120,7 @@ def test_inverse_makes_a_mistake_of_negative_weight_lighter():
 
     def class_weights(model):
         tallies = model.export().arrays["tree1.tallies"]
-        return tallies.reshape(2, -1)[:, :32].copy().view(Tally.dtype)["weight"]
+        return tallies.reshape(2, -1)[:, :32].copy().view(ClassStats.dtype)["weight"]
 
     # alpha is 4, so the weight is multiplied by its root, or divided by it.
     assert cancelled("pair") / cancelled("inverse") == pytest.approx(4, rel=0.1)
@@ -152,7 +152,7 @@ def test_the_factor_is_choleskys_and_copies_and_gaps_do_no_harm():
     rows = np.c_[rows, 2 * rows[:, 0], np.where(labels, np.nan, 1) * rows[:, 1]]
     model = new_model("n" * 10, 2, decorrelate=True)
     assert hits(model, rows, labels)[-2000:].mean() > 0.9
-    known = model.export().arrays["correlations"].view(Correlations.dtype)[0]
+    known = model.export().arrays["correlations"].view(RunningCovariance.dtype)[0]
     lower = np.tril(known["covariance"][:8, :8])
     expected = np.linalg.cholesky(lower + np.tril(lower, -1).T)
     factor = known["factor"][:8, :8]
@@ -162,7 +162,7 @@ def test_the_factor_is_choleskys_and_copies_and_gaps_do_no_harm():
 
 @pytest.mark.parametrize("learner", ["levbag", "rf-leveraging-bagging", *BOOSTERS])
 def test_the_seven_segments_of_led_rank_first(learner):
-    rows, labels = Supply(generators.open_stream("LED(50)")).take(20_000)
+    rows, labels = CyclingReader(generators.open_stream("LED(50)")).take(20_000)
     ranking = Classifier(learner, categorical=range(24)).fit(rows, labels).feature_importances_
     assert ranking.sum() == pytest.approx(1)
     assert set(np.argsort(-ranking)[:7]) == set(range(7))

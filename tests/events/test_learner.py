@@ -12,7 +12,7 @@ from levbag.batch.refusals import BadEvent
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.events.learner import Learner
-from levbag_core.ensemble.weighing import Schemes
+from levbag_core.engines.hoeffding.vote_weights import Schemes
 from tests.events.conftest import Line
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag.config.schema import MOST_REASONS
+from levbag_core.engines.shared import NO_CLASS
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Answers, Model, unlabeled
-from levbag_core.stages.shared import NO_CLASS
 
 TRIALS = 64  # A row with up to this many values is tried without each. A wider one is searched.
 _MOST_VALUES = 1 << 20  # in one call to the model

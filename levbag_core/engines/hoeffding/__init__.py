@@ -1,0 +1,1 @@
+"""Ensembles of Hoeffding trees: a single tree, the kinds of bagging, and AdaBoost."""

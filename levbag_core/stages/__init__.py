@@ -1,1 +1,0 @@
-"""What every learner does before its trees see a run of rows, and after they have answered."""
