@@ -58,6 +58,17 @@ def test_a_change_in_another_file_is_never_served_stale(package):
     assert ask(package) == (2, False)
 
 
+def test_a_compile_is_announced_once_and_a_load_from_the_cache_never(package):
+    code = """
+from levbag_core.caller import ask
+from levbag_core.compiled.notice import on_compile
+with on_compile(lambda: print("compiling")):
+    print(ask())
+"""
+    assert python(package.parent, code).split() == ["compiling", "1"]
+    assert python(package.parent, code).split() == ["1"]
+
+
 def test_an_unwritable_package_caches_in_the_users_folder(package):
     (package / "__pycache__").touch()
     assert [ask(package), ask(package)] == [(1, False), (1, True)]

@@ -56,7 +56,7 @@ def test_sigterm_does_not_wait_for_the_first_compile(tmp_path):
     # No cache has code for these features, so it must compile.
     cold = {"NUMBA_CACHE_DIR": str(tmp_path / "compiled"), "NUMBA_CPU_FEATURES": ""}
     with Service(config, tmp_path, cold) as service:
-        service.wait_until(lambda: "Loading the learners" in service.log())
+        service.wait_until(lambda: "Compiling the learners" in service.log())
         service.wait_until(lambda: service.status()["state"] == "starting")
         assert service.stop() == 0
     assert "Traceback" not in service.log()

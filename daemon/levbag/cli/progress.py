@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Generator, Iterable, Iterator
-from threading import Timer
 from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 _Item = TypeVar("_Item")
 _REDRAW_SECONDS = 0.1
-_SLOW_START_SECONDS = 2.0
 
 
 def printable(text: str) -> str:
@@ -57,18 +55,12 @@ def say_rejections(source: "Source") -> None:
 
 def compile_learners(*learners: str) -> None:
     """Load the compiled code, and explain the wait if it has to be made first."""
+    from levbag_core.compiled.notice import on_compile
     from levbag_core.model import warm_up
 
-    notice = Timer(
-        _SLOW_START_SECONDS,
-        say,
-        ["Compiling the learners for this machine. Later runs will start at once."],
-    )
-    notice.start()
-    try:
+    notice = "Compiling the learners for this machine. Later runs will start at once."
+    with on_compile(lambda: say(notice)):
         warm_up(*learners)
-    finally:
-        notice.cancel()
 
 
 def with_progress(

@@ -22,6 +22,7 @@ from levbag.runtime.desk import Desk
 from levbag.runtime.stop_flag import Stopping
 from levbag.runtime.topic_watch import TopicWatch
 from levbag.runtime.topics import ensure_topics
+from levbag_core.compiled.notice import on_compile
 from levbag_core.model import warm_up
 
 _log = logging.getLogger(__name__)
@@ -65,14 +66,15 @@ class Process(ABC):
 
     def _load_learners(self) -> None:
         """On a thread, as a compile on a slow machine must not look like a stall."""
-        _log.info("Loading the learners. A first start compiles them, which takes a while")
+        _log.info("Loading the learners")
         config = self._context.config
         learners = [model.learner for model in (config.model, *config.challengers.values())]
         self._loading = threading.Thread(target=warm_up, args=learners, name="compile", daemon=True)
-        self._loading.start()
-        while self.is_compiling:
-            self._context.heartbeat()
-            self._loading.join(0.1)
+        with on_compile(lambda: _log.info("Compiling the learners, which takes a while")):
+            self._loading.start()
+            while self.is_compiling:
+                self._context.heartbeat()
+                self._loading.join(0.1)
 
     def _connect(self) -> dict[str, Topic]:
         context, config = self._context, self._context.config
