@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.evaluation import ranking
+from levbag_core.evaluation.loss import log_losses
 from levbag_core.evaluation.ranking import Counts
-
-_SMALLEST_PROBABILITY = 1e-15  # So one confident mistake costs 34.5 in log loss, not infinity.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +52,7 @@ class Totals(NamedTuple):
         repeats = np.count_nonzero(np.diff(truth, prepend=previous) == 0)
         # An example from before the first label got no probabilities, so none can be judged.
         truth, probability = truth[predicted >= 0], probability[predicted >= 0]
-        loss = 0.0 - np.log(np.maximum(probability, _SMALLEST_PROBABILITY)).sum()
+        loss = log_losses(probability).sum()
         count_ranks = ranking.exact_counts if exact else ranking.binned_counts
         return cls(by_class, np.array([repeats]), np.array([loss]), count_ranks(truth, probability))
 

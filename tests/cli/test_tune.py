@@ -48,7 +48,7 @@ def test_the_printed_config_pastes_and_gives_the_reported_figures(levbag, tmp_pa
         assert found[name]["first"].items() <= json.loads(levbag(*run, "--limit", 300)[1]).items()
         served = map(json.loads, (tmp_path / "served.jsonl").read_text().splitlines())
         pairs = list(zip(served, LABELS, strict=True))[300:]
-        losses = [-math.log(max(row["probabilities"][label], 1e-15)) for row, label in pairs]
+        losses = [-math.log(max(row["probabilities"][label], 1e-4)) for row, label in pairs]
         assert found[name]["rest"]["log_loss"] == pytest.approx(sum(losses) / 900)
         assert f"{sum(losses) / 900:.4f}" in printed
 

@@ -79,7 +79,17 @@ def test_no_prediction_counts_as_wrong_and_a_sure_mistake_has_a_finite_loss():
     quality.update([0, 0, 0, 0], [-1, 0, 0, 1], [0.0, 1.0, 1.0, 0.0])
     summary = quality.summary()
     assert (summary.accuracy, summary.precision, summary.recall) == (0.5, [1.0, 0], [0.5, None])
-    assert summary.log_loss == pytest.approx(-np.log(1e-15) / 3)
+    assert summary.log_loss == pytest.approx(-np.log(1e-4) / 3)
+
+
+@pytest.mark.parametrize("window", [None, 1000])
+@pytest.mark.parametrize("probability", [0.0, 1e-10])
+def test_the_first_example_of_a_class_cannot_swamp_the_log_loss(window, probability):
+    truth, probabilities = served(300, (0.7, 0.3))
+    quality = feed(Quality(window), truth, probabilities)
+    before = quality.summary().log_loss
+    quality.update([2], [0], [probability])
+    assert 0 < quality.summary().log_loss - before < 0.03
 
 
 @pytest.mark.parametrize("batch", [([0], [0, 1], [1]), ([-1], [0], [1]), ([0], [0], [np.nan])])
