@@ -19,6 +19,8 @@ SAVED_AS = {
     "UTF-8 with a mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "joined files with marks": CLEAN.replace("7,", f"\ufeff{HEADER}\n7,").encode("utf-8-sig"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -139,6 +141,20 @@ def test_a_doubt_names_the_flag_that_settles_it(read, content, flag, hint, featu
     settled = read(content, hints=Hints(**hint))
     assert settled.features[0] == features
     assert flag not in settled.notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(
+    "rows_before", [0, 16_380, 40_000]
+)  # the second ends a block in mid-letter
+def test_the_first_accent_may_come_anywhere(read, encoding, rows_before):
+    file = read(("xyz,label\n" + "1,a\n" * rows_before + "1,abcé\n1,€ß\n").encode(encoding))
+    assert file.labels[-2:] == ["abcé", "€ß"]
+    assert ("Windows-1252" in file.notes) == (encoding == "cp1252")
+
+
+def test_a_control_character_may_be_the_separator(read):
+    assert read("x\x01y\n1\x01a\n", hints=Hints(separator="\x01")).features == [{"x": 1}]
 
 
 def test_an_unusual_separator_is_asked_for(read):

@@ -3,10 +3,12 @@
 import pytest
 
 from levbag.errors import BadUsage
+from levbag.offline.readers.files import open_file
+from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.layout import Dialect
+from levbag.offline.readers.lines import Lines
 from levbag.offline.readers.splitting import split_rows
 from levbag.offline.readers.table import MOST_COLUMNS, BadRow
-from levbag.offline.readers.text import open_file
 from levbag.offline.source import open_source
 from levbag_core.encoding import limits
 
@@ -24,16 +26,17 @@ MIB = 2**20
 def test_a_giant_line_is_refused_before_its_end(tmp_path, start, cause):
     # A reader that went on would meet the bad byte, and say so instead.
     (tmp_path / "rows").write_bytes((start + "a" * 18 * MIB).encode("utf-16") + b"\x00\xdc")
-    with pytest.raises(BadUsage, match=cause), open_source(str(tmp_path / "rows")):
+    hints = Hints(encoding="utf-16")
+    with pytest.raises(BadUsage, match=cause), open_source(str(tmp_path / "rows"), hints=hints):
         pass
 
 
 def test_a_long_line_comes_in_pieces(tmp_path):
     (tmp_path / "rows").write_text("a" * MIB + "\nb")
     with open_file(str(tmp_path / "rows")) as file:
-        pieces = list(file.pieces(None))
-    assert max(len(text) for _, text in pieces) < MIB / 10
-    assert [number for number, _ in pieces[-2:]] == [1, 2]
+        pieces = list(file.text(None))
+    assert max(map(len, pieces)) < MIB / 10
+    assert list(Lines(iter(pieces))) == [(1, "a" * MIB), (2, "b")]
 
 
 @pytest.mark.parametrize(
@@ -52,11 +55,14 @@ def test_quotes_that_never_close_cost_two_passes_and_bounded_memory():
 
     def lines():
         nonlocal read
-        for read in range(1, 15_001):
-            yield read, line
+        while read < 15_000:
+            read += 1
+            yield line
 
     class Counting(Dialect):
         def split(self, lines, strict=False):
+            lines = iter(lines)
+
             class Counted:
                 def __iter__(self):
                     return self
@@ -68,7 +74,7 @@ def test_quotes_that_never_close_cost_two_passes_and_bounded_memory():
 
             return super().split(Counted(), strict)
 
-    rows = split_rows(lines(), Counting(",", '"'))
+    rows = split_rows(Lines(lines()), Counting(",", '"'))
     assert next(rows) == BadRow(1, 'a quote (") is opened and not closed')
     assert read * len(line) < 2 * limits.RECORD_BYTES
     assert sum(1 for _ in rows) == 14_999

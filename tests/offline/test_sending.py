@@ -2,8 +2,8 @@ import json
 from types import SimpleNamespace
 
 from levbag.config.schema import InputConfig, LateLabelsConfig
+from levbag.offline.decoding import SourceRecord
 from levbag.offline.delay import LabelSplitter
-from levbag.offline.records import Record
 from levbag.offline.rejections import Rejections
 from levbag.offline.sending import LateLabels, Sender
 
@@ -15,7 +15,8 @@ def test_each_label_follows_so_many_events_later_and_the_rest_at_the_end():
     )
     labels = {1: "a", 2: None, 3: "c", 4: ["refused"], 5: "e"}
     rows = [
-        Record(n, None, json.dumps({"id": n, "y": {"z": z}}).encode()) for n, z in labels.items()
+        SourceRecord(n, None, json.dumps({"id": n, "y": {"z": z}}).encode())
+        for n, z in labels.items()
     ]
     splitter = LabelSplitter(InputConfig(label="y.z"), LateLabelsConfig(label="late"))
     Sender(feed, LateLabels(feed, splitter, delay=2), Rejections()).send(rows, rate=None)

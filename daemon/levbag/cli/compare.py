@@ -161,7 +161,7 @@ def _known(names: Sequence[str]) -> list[str]:
 
 def _check_pipes_are_read_once(sources: Sequence[str], seeds: int) -> None:
     from levbag.offline.opening import files_in, is_file
-    from levbag.offline.readers.text import STANDARD_INPUT
+    from levbag.offline.readers.files import STANDARD_INPUT
 
     readings = sum(
         files_in(name).count(STANDARD_INPUT) * (1 if is_file(name) else seeds) for name in sources

@@ -1,25 +1,45 @@
 """JSON records as batches of events, through the service's decoder."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.batch.refusals import BadEvent, Refusal
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
-from levbag.offline.readers.table import look_ahead
-from levbag.offline.records import Record
+from levbag.offline.readers.table import BadRow
 from levbag_core.encoding.table import runs_that_fit
 
-_BATCH_ROWS = 4096
+
+class SourceRecord(NamedTuple):
+    """One row of a source as a Kafka record."""
+
+    line: int
+    key: bytes | None
+    value: bytes
 
 
-def decoded(records: Iterator[Record], config: InputConfig) -> Iterator[EventBatch]:
-    decoder = Decoder(config)
-    while block := look_ahead(records, _BATCH_ROWS, lambda record: len(record.value))[0]:
-        yield from decode_records(decoder, block)
+@dataclass(frozen=True)
+class RecordChunk:
+    """Consecutive rows of a source that has records already, to be used like an `EventChunk`."""
+
+    lines: NDArray[np.int64]
+    problems: dict[int, str]  # of the rows that could not be read, by position
+    rows: list[SourceRecord | BadRow]
+
+    def batches(self, decoder: Decoder) -> Iterator[EventBatch]:
+        records = [
+            SourceRecord(line, row.key, row.value)
+            for line, row in zip(self.lines.tolist(), self.rows, strict=True)
+            if isinstance(row, SourceRecord)
+        ]
+        return decode_records(decoder, records)
 
 
-def decode_records(decoder: Decoder, records: list[Record]) -> Iterator[EventBatch]:
+def decode_records(decoder: Decoder, records: list[SourceRecord]) -> Iterator[EventBatch]:
     """One batch, or several if the records have too many different names for one."""
     events, lines, refusals = [], [], []
     for record in records:

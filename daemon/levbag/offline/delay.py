@@ -13,7 +13,7 @@ from levbag.codecs.json_format import parse_json
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig, LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.offline.records import Record
+from levbag.offline.decoding import SourceRecord
 from levbag.offline.wrapping import key_for, row_in, wrapped
 
 _Label = TypeVar("_Label")
@@ -47,7 +47,7 @@ class LabelSplitter:
         self._late_id_path = late_labels.id or input.id
         self._late_label_path = late_labels.label or input.label
 
-    def split(self, record: Record) -> tuple[Record, Record | None]:
+    def split(self, record: SourceRecord) -> tuple[SourceRecord, SourceRecord | None]:
         """A record that the service will refuse stays whole, to be found in the dead letters."""
         try:
             event = self._decode(record.value, record.key)
@@ -65,7 +65,7 @@ class LabelSplitter:
             key = key_for(event.id, id_path)
         return (
             record._replace(value=msgspec.json.encode(fields)),
-            Record(record.line, key, wrapped(label, self._input)),
+            SourceRecord(record.line, key, wrapped(label, self._input)),
         )
 
 

@@ -10,9 +10,9 @@ from levbag.codecs.decoder import Decoder
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
 from levbag.events.learner import Learner
+from levbag.offline.decoding import SourceRecord
 from levbag.offline.delay import DelayLine, check_can_join
 from levbag.offline.readers.table import BadRow, look_ahead
-from levbag.offline.records import Record
 from levbag.offline.routes import Route, open_route
 from levbag.offline.source import Source
 from levbag_core.settings import Settings
@@ -95,7 +95,9 @@ class Evaluation:
                 route.end_waits()
             self._unused_labels = route.unused_labels()
 
-    def _take(self, batch: list[Record], route: Route, watcher: Watcher | None) -> list[Event]:
+    def _take(
+        self, batch: list[SourceRecord], route: Route, watcher: Watcher | None
+    ) -> list[Event]:
         decoded = [(record.line, self._decode(record)) for record in batch]
         route.expect(event for _, event in decoded if isinstance(event, Event))
         served = []
@@ -119,7 +121,7 @@ class Evaluation:
         route.settle()
         return served
 
-    def _decode(self, record: Record) -> Event | BadEvent:
+    def _decode(self, record: SourceRecord) -> Event | BadEvent:
         try:
             return self._decoder.decode(record.value, record.key)
         except BadEvent as error:

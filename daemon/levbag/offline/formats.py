@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable
+from itertools import tee
 from typing import IO, TYPE_CHECKING
 
 from levbag.codecs.keys import names_the_key
@@ -12,12 +12,13 @@ from levbag.errors import BadUsage
 from levbag.offline.json_records import json_records
 from levbag.offline.readers.arff import read_arff
 from levbag.offline.readers.delimited import read_delimited
+from levbag.offline.readers.files import InputFile
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.json_documents import read_json_documents
 from levbag.offline.readers.json_lines import read_json_lines
+from levbag.offline.readers.lines import Lines, line_length
 from levbag.offline.readers.table import look_ahead
-from levbag.offline.readers.text import Line, check_line_length, line_length, whole_lines
-from levbag.offline.records import Records
+from levbag.offline.records import SourceRows
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
 from levbag_core.encoding.values import Markers, as_number
@@ -32,13 +33,14 @@ _JSON_OBJECT = re.compile(r'\{\s*["\'}]')
 _KEY_AND_OBJECT = re.compile(r'[^\t]*\t\{\s*"')
 
 
-def read_text(
-    pieces: Iterator[Line], flags: ColumnFlags, config: InputConfig, hints: Hints
-) -> Records:
-    starts, pieces = _first_lines(pieces)
-    if _JSON_DOCUMENT.match(starts[0]):
-        return json_records(read_json_documents(pieces), flags, config)
-    lines = whole_lines(pieces)
+def read_text(file: InputFile, flags: ColumnFlags, config: InputConfig, hints: Hints) -> SourceRows:
+    # Not by lines yet: a JSON array may be one line of any length.
+    blocks, ahead = tee(file.text(hints.encoding))
+    start = next(filter(None, map(str.lstrip, ahead)), "")
+    if _JSON_DOCUMENT.match(start.partition("\n")[0].strip()):
+        return json_records(read_json_documents(blocks), flags, config)
+    lines = Lines(blocks, file.is_pipe)
+    starts = _first_lines(lines)
     if _ARFF_HEADER.match(starts[0]):
         return table_records(read_arff(lines), flags, config)
     has_keys = names_the_key(config.id) and _KEY_AND_OBJECT.match(starts[0]) is not None
@@ -57,20 +59,19 @@ def open_parquet(stream: IO[bytes]) -> "ParquetFile":
     return ParquetFile(stream)
 
 
-def _first_lines(pieces: Iterator[Line]) -> tuple[list[str], Iterator[Line]]:
-    """How the first lines after ARFF's comments begin, and the pieces from about there on."""
-    comment: list[Line] = []  # It may be a CSV header, whose first name begins with "%".
-    for piece in pieces:
-        number, text = piece
-        if comment and comment[0][0] == number:
-            comment.append(piece)
-            check_line_length(number, len(comment))
-        elif text.lstrip().startswith("%"):
-            comment = [piece]
+def _first_lines(lines: Lines) -> list[str]:
+    """The first lines after ARFF's comments. `lines` is moved on to about there."""
+    comment: list[str] = []  # The last may be a CSV header, whose first name begins with "%".
+    for _, text in lines:
+        if text.lstrip().startswith("%"):
+            comment = [text]
         elif text.strip():
-            head, pieces = look_ahead(chain([piece], pieces), _FORMAT_LINES, line_length)
-            starts = dict(reversed(head))
-            return [starts[n].strip() for n in sorted(starts)], chain(comment, pieces)
+            lines.put_back([text])
+            head, _ = look_ahead(lines.fork(), _FORMAT_LINES, line_length)
+            lines.put_back(comment)
+            return [text.strip() for _, text in head]
+        elif comment:
+            comment.append("")
     raise BadUsage("no valid row: the file is empty")
 
 

@@ -9,9 +9,10 @@ from levbag.codecs.fields import take
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
+from levbag.offline.decoding import SourceRecord
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead
-from levbag.offline.records import Record, Records, amended
+from levbag.offline.records import SourceRows, amended
 from levbag.offline.roles import (
     ColumnFlags,
     could_be_classes,
@@ -28,7 +29,7 @@ _SAMPLE_ROWS = 1000
 
 def json_records(
     rows: Iterator[JsonRow | BadRow], flags: ColumnFlags, config: InputConfig
-) -> Records:
+) -> SourceRows:
     """The config is made to name the file's own fields. Types are left to the service's rules."""
     head, rows = look_ahead(rows, _SAMPLE_ROWS, _length)
     inner = (row_in(row.fields, config) for row in head if isinstance(row, JsonRow))
@@ -52,7 +53,7 @@ def json_records(
             notes.append(f"the label is taken to be {quoted(config.label)}; if not, give --label")
     if len(head) == 1 and objects and config.label not in paths:
         _check_is_no_container(objects[0])
-    return Records(_records(rows, config), config, config.label, notes)
+    return SourceRows(_records(rows, config), config, config.label, notes)
 
 
 def _length(row: JsonRow | BadRow) -> int:
@@ -100,23 +101,25 @@ def _are_classes(values: Iterable[Any]) -> bool:
     return all(isinstance(value, Value) for value in values) and could_be_classes(values)
 
 
-def _records(rows: Iterator[JsonRow | BadRow], config: InputConfig) -> Iterator[Record | BadRow]:
+def _records(
+    rows: Iterator[JsonRow | BadRow], config: InputConfig
+) -> Iterator[SourceRecord | BadRow]:
     for number, row in enumerate(rows, 1):
         yield row if isinstance(row, BadRow) else _record(row, number, config)
 
 
-def _record(row: JsonRow, number: int, config: InputConfig) -> Record:
+def _record(row: JsonRow, number: int, config: InputConfig) -> SourceRecord:
     """Without the record's own key, `$key.ref` is the row's `ref`, as a primary key would be."""
     if row.key is not None:
-        return Record(row.line, row.key, row.text)
+        return SourceRecord(row.line, row.key, row.text)
     fields = row_in(row.fields, config)
     path = key_field(config.id) if names_the_key(config.id) else config.id
     if fields is None or path is None:
-        return Record(row.line, key_for(number, config.id), row.text)
+        return SourceRecord(row.line, key_for(number, config.id), row.text)
     if not is_missing(found := take(fields, path)):
         event_id = found if type(found) is int else as_text(found)[: limits.ID_LENGTH]
-        return Record(row.line, key_for(event_id, config.id), row.text)
+        return SourceRecord(row.line, key_for(event_id, config.id), row.text)
     if names_the_key(config.id):
-        return Record(row.line, key_for(number, config.id), row.text)
+        return SourceRecord(row.line, key_for(number, config.id), row.text)
     fields[path] = number
-    return Record(row.line, key_for(number, config.id), msgspec.json.encode(row.fields))
+    return SourceRecord(row.line, key_for(number, config.id), msgspec.json.encode(row.fields))

@@ -9,11 +9,10 @@ from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.concept_drift import joined
 from levbag.offline.formats import open_parquet, read_text
-from levbag.offline.readers.generated import read_stream
+from levbag.offline.readers.files import STANDARD_INPUT, open_file
+from levbag.offline.readers.generated import GeneratedTable
 from levbag.offline.readers.hints import Hints
-from levbag.offline.readers.table import Row, Table
-from levbag.offline.readers.text import STANDARD_INPUT, open_file
-from levbag.offline.records import Opened, naming
+from levbag.offline.records import OpenedSource, naming
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
 from levbag_core.generators import Stream, is_generator, open_stream
@@ -37,14 +36,14 @@ def files_in(name: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Opener:
-    """Files stay open until `stack` closes."""
+    """Opens a source and the parts of a join. Files stay open until `stack` closes."""
 
     config: InputConfig
     flags: ColumnFlags
     hints: Hints
     stack: ExitStack
 
-    def open(self, name: str, seed: int) -> Opened:
+    def open(self, name: str, seed: int) -> OpenedSource:
         files = files_in(name)
         if files.count(STANDARD_INPUT) > 1:
             raise BadUsage(f"{name}: standard input can be read only once; save it to a file")
@@ -57,38 +56,31 @@ class Opener:
         before, after = map(self._part, (call.before, call.after), part_seeds(seed))
         return joined(name, before, after, call, self.config, seed)
 
-    def _part(self, name: str, seed: int) -> Opened:
+    def _part(self, name: str, seed: int) -> OpenedSource:
         """What the user says of columns concerns the files, which a generator has no part in."""
         if files_in(name):
             return self.open(name, seed)
         return open_generated(name, _stream(name, seed), InputConfig(), ColumnFlags())
 
-    def _file(self, name: str) -> Opened:
+    def _file(self, name: str) -> OpenedSource:
         shown = "standard input" if name == STANDARD_INPUT else name
         with naming(shown):
             file = self.stack.enter_context(open_file(name))
             if file.is_parquet:
                 parquet = open_parquet(self.stack.enter_context(file.seekable()))
                 records = table_records(parquet.table(), self.flags, self.config)
-                return Opened(shown, records, parquet.fraction_read, [])
-            pieces = file.pieces(self.hints.encoding)
-            records = read_text(pieces, self.flags, self.config, self.hints)
-            return Opened(shown, records, file.fraction_read, file.notes)
+                return OpenedSource(shown, records, parquet.fraction_read, [])
+            records = read_text(file, self.flags, self.config, self.hints)
+            return OpenedSource(shown, records, file.fraction_read, file.notes)
 
 
-def open_generated(name: str, stream: Stream, config: InputConfig, flags: ColumnFlags) -> Opened:
-    table, made = read_stream(stream), 0
-
-    def counted() -> Iterator[Row]:
-        nonlocal made
-        for row in table.rows:
-            assert isinstance(row, Row)
-            made = row.line
-            yield row
-
+def open_generated(
+    name: str, stream: Stream, config: InputConfig, flags: ColumnFlags
+) -> OpenedSource:
+    generated = GeneratedTable(stream)
     with naming(name):
-        records = table_records(Table(table.columns, counted()), flags, config)
-    return Opened(name, records, lambda: made / stream.length, [])
+        rows = table_records(generated.table(), flags, config)
+    return OpenedSource(name, rows, generated.fraction_read, [])
 
 
 def _stream(name: str, seed: int) -> Stream:

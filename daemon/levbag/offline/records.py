@@ -1,40 +1,59 @@
-"""Rows as Kafka records, with the `input:` config under which they mean what the file means."""
+"""What every kind of source hands over: its rows, and the `input:` config that matches them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, cast
 
+import numpy as np
 from pydantic import ValidationError
 
 from levbag.config.problems import describe
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.offline.readers.table import BadRow
+from levbag.offline.decoding import RecordChunk, SourceRecord
+from levbag.offline.event_chunks import EventChunk
+from levbag.offline.readers.table import CHUNK_ROWS, BadRow, look_ahead
 
-
-class Record(NamedTuple):
-    line: int
-    key: bytes | None
-    value: bytes
+Item = SourceRecord | BadRow | EventChunk
 
 
 @dataclass(frozen=True)
-class Records:
-    rows: Iterator[Record | BadRow]
+class SourceRows:
+    """A source's rows, with the `input:` config under which they mean what the source means."""
+
+    rows: Iterator[Item]
+    """JSON comes record by record, and a table in chunks."""
     input: InputConfig
     label: str | None
     """What the file calls its label."""
     notes: Sequence[str]
 
 
-class Opened(NamedTuple):
-    """A source's records, and what can be said of it while they are read."""
+class OpenedSource(NamedTuple):
+    """A source's rows, and what can be said of it while they are read."""
 
     name: str
-    records: Records
+    rows: SourceRows
     fraction_read: Callable[[], float | None]
     notes: list[str]  # Reading on may add to them.
+
+
+def in_chunks(items: Iterator[Item]) -> Iterator[EventChunk | RecordChunk]:
+    for item in items:
+        if isinstance(item, EventChunk):
+            yield item
+            continue
+        # A source that has one record has nothing else.
+        rest = cast(Iterator[SourceRecord | BadRow], items)
+        rows, _ = look_ahead(chain([item], rest), CHUNK_ROWS, _length)
+        problems = {at: row.problem for at, row in enumerate(rows) if isinstance(row, BadRow)}
+        yield RecordChunk(np.array([row.line for row in rows]), problems, rows)
+
+
+def _length(row: SourceRecord | BadRow) -> int:
+    return len(row.value) if isinstance(row, SourceRecord) else 0
 
 
 @contextmanager

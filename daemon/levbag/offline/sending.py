@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from levbag.kafka.producer import Producer, TooLarge
+from levbag.offline.decoding import SourceRecord
 from levbag.offline.delay import DelayLine, LabelSplitter
 from levbag.offline.readers.table import BadRow
-from levbag.offline.records import Record
 from levbag.offline.rejections import Rejections
 
 _RECORDS_BETWEEN_CHECKS = 256
@@ -27,7 +27,7 @@ class Sender:
         self._rejections = rejections
         self._feeds = [events] if late is None else [events, late.feed]
 
-    def send(self, records: Iterable[Record], rate: float | None) -> None:
+    def send(self, records: Iterable[SourceRecord], rate: float | None) -> None:
         """Returns once the broker has acknowledged them all. `rate` is in events a second."""
         records = self._paced(records, rate)
         if self._late is None:
@@ -41,8 +41,8 @@ class Sender:
         for feed in self._feeds:
             feed.flush()
 
-    def _send_apart(self, records: Iterable[Record], late: LateLabels) -> None:
-        withheld = DelayLine[Record](late.delay)
+    def _send_apart(self, records: Iterable[SourceRecord], late: LateLabels) -> None:
+        withheld = DelayLine[SourceRecord](late.delay)
         for event, label in map(late.splitter.split, records):
             was_sent = self._offer(self._events, event)
             if due := withheld.push(label if was_sent else None):
@@ -50,7 +50,7 @@ class Sender:
         for label in withheld.drain():
             self._offer(late.feed, label)
 
-    def _offer(self, feed: Producer, record: Record) -> bool:
+    def _offer(self, feed: Producer, record: SourceRecord) -> bool:
         try:
             feed.send(record.key, record.value)
         except TooLarge:
@@ -59,7 +59,7 @@ class Sender:
             return False
         return True
 
-    def _paced(self, records: Iterable[Record], rate: float | None) -> Iterator[Record]:
+    def _paced(self, records: Iterable[SourceRecord], rate: float | None) -> Iterator[SourceRecord]:
         due = time.monotonic()
         for count, record in enumerate(records):
             if rate is not None:

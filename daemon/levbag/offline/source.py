@@ -2,74 +2,100 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain
 
 from levbag.batch.events import EventBatch
+from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.offline.decoding import decoded
+from levbag.offline.decoding import RecordChunk, SourceRecord
+from levbag.offline.event_chunks import EventChunk
 from levbag.offline.opening import Opener, open_generated
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.table import BadRow
-from levbag.offline.records import Opened, Record, Records, for_json, naming
+from levbag.offline.records import Item, OpenedSource, SourceRows, for_json, in_chunks, naming
 from levbag.offline.rejections import Rejections
 from levbag.offline.roles import ColumnFlags
 from levbag_core.generators import Stream
 
 
 class Source:
-    """Records that can be read once, and the `input:` config that matches them.
+    """Rows that can be read once, as records or as batches, and the `input:` config for them.
 
-    Raises `BadUsage` at once if there is no record at all.
+    Raises `BadUsage` at once if there is no row that can be read.
     """
 
     def __init__(
         self,
         name: str,
-        records: Records,
+        rows: SourceRows,
         limit: int | None = None,
         fraction_read: Callable[[], float | None] = lambda: None,
         notes: list[str] | None = None,
     ) -> None:
         self.name = name
-        self.input = records.input
-        self.label = records.label
+        self.input = rows.input
+        self.label = rows.label
         self.notes = [] if notes is None else notes
         """The guesses that were made. Reading on may add to them."""
-        self.notes += records.notes
+        self.notes += rows.notes
         self.rejections = Rejections()
         self.rows_read = 0
         self._limit = limit
         self._fraction_read = fraction_read
-        rest = self._good_rows(islice(records.rows, limit))
-        if (first := next(rest, None)) is None:
-            raise BadUsage(self.rejections.explain_no_valid_row())
-        self._records = chain([first], rest)
+        items = rows.rows if limit is None else _limited(rows.rows, limit)
+        for item in items:
+            is_bad = isinstance(item, EventChunk) and len(item.problems) == len(item.lines)
+            if not (is_bad or isinstance(item, BadRow)):
+                self._items = chain([item], items)
+                return
+            self._count(item)
+        raise BadUsage(self.rejections.explain_no_valid_row())
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[SourceRecord]:
         """The rows that could be read. The others are added to `rejections`."""
         with naming(self.name):
-            yield from self._records
+            for item in self._items:
+                for row in item.rows() if isinstance(item, EventChunk) else [item]:
+                    self._count(row)
+                    if isinstance(row, SourceRecord):
+                        yield row
 
     def batches(self) -> Iterator[EventBatch]:
         """The same rows as events, whose `sources` are line numbers. A batch may have no row.
 
         What the service's decoder would refuse is in `refusals`, and not yet in `rejections`.
         """
-        return decoded(self.records(), self.input)
+        decoder = Decoder(self.input)
+        with naming(self.name):
+            for chunk in in_chunks(self._items):
+                self._count(chunk)
+                yield from chunk.batches(decoder)
 
     def progress(self) -> float | None:
         """From 0 to 1, or None where the end is unknown."""
         of_limit = self.rows_read / self._limit if self._limit else None
         return max((f for f in (of_limit, self._fraction_read()) if f is not None), default=None)
 
-    def _good_rows(self, rows: Iterator[Record | BadRow]) -> Iterator[Record]:
-        for row in rows:
+    def _count(self, item: Item | RecordChunk) -> None:
+        if isinstance(item, BadRow):
+            self.rejections.add(item)
+        if isinstance(item, BadRow | SourceRecord):
             self.rows_read += 1
-            if isinstance(row, BadRow):
-                self.rejections.add(row)
-            else:
-                yield row
+            return
+        self.rows_read += len(item.lines)
+        for at, problem in item.problems.items():
+            self.rejections.add(BadRow(int(item.lines[at]), problem))
+
+
+def _limited(items: Iterator[Item], limit: int) -> Iterator[Item]:
+    while limit > 0 and (item := next(items, None)):
+        if isinstance(item, EventChunk):
+            problems = {at: problem for at, problem in item.problems.items() if at < limit}
+            item = replace(item, lines=item.lines[:limit], problems=problems)
+        limit -= len(item.lines) if isinstance(item, EventChunk) else 1
+        yield item
 
 
 @contextmanager
@@ -95,6 +121,6 @@ def stream_source(
     return _source(open_generated(name, stream, config, flags), limit)
 
 
-def _source(opened: Opened, limit: int | None) -> Source:
+def _source(opened: OpenedSource, limit: int | None) -> Source:
     with naming(opened.name):
-        return Source(opened.name, opened.records, limit, opened.fraction_read, opened.notes)
+        return Source(opened.name, opened.rows, limit, opened.fraction_read, opened.notes)

@@ -1,31 +1,47 @@
-"""A table's rows as events: `{"id": ..., "features": {...}, "label": ...}`.
-
-Features have an object of their own, so that no column's name can be mistaken for the envelope's.
-"""
+"""A table's rows as events: `{"id": ..., "features": {...}, "label": ...}`."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from itertools import chain
 
 import msgspec
+import numpy as np
 
-from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.offline.readers.table import BadRow, Column, Row, Table, sample
-from levbag.offline.records import Record, Records, amended
+from levbag.offline.event_chunks import EventChunk, FieldValues
+from levbag.offline.readers.cells import (
+    Cells,
+    CodedCells,
+    as_coded,
+    as_texts,
+    plain_numbers,
+    text_length,
+)
+from levbag.offline.readers.numbers import with_decimal_point
+from levbag.offline.readers.table import (
+    SAMPLE_CHARACTERS,
+    Chunk,
+    SourceColumn,
+    SourceTable,
+    sample_rows,
+)
+from levbag.offline.records import SourceRows, amended
 from levbag.offline.roles import ColumnFlags, Roles, assign_roles, could_be_classes
-from levbag.offline.wrapping import key_for, wrapped
 from levbag_core.encoding.values import FeatureType, is_missing, quoted
 
+_NO_TEXT = ("", "?")
 
-def table_records(table: Table, flags: ColumnFlags, config: InputConfig) -> Records:
+
+def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -> SourceRows:
     """The envelope's fields are named as `config` names them, so a service under it reads them."""
     columns = {column.name: column for column in table.columns}
     roles = assign_roles(list(columns), flags, config)
-    sampled, rows = sample(table.rows, len(columns))
+    chunks = table.chunks
     if roles.label is not None and roles.label_is_guessed:
-        _check_guess(table, list(columns).index(roles.label), sampled)
+        index = list(columns).index(roles.label)
+        sampled, chunks = _sample(chunks, index, sample_rows(len(columns)))
+        _check_guess(table, index, sampled)
 
     kinds = {name: config.declared.get(name, columns[name].kind) for name in roles.features}
     nested = tuple(f"{name}." for name in roles.features if columns[name].is_json)
@@ -41,17 +57,29 @@ def table_records(table: Table, flags: ColumnFlags, config: InputConfig) -> Reco
     names = (name.removeprefix("features.") for name in config.declared if name not in columns)
     if absent := [name for name in names if name not in columns and name not in inner]:
         notes.append(f"the config has features that the file lacks, such as {quoted(absent[0])}")
-    envelope = _Envelope(table.columns, roles, matching)
-    return Records(envelope.wrap(rows), matching, roles.label, [*table.notes, *notes])
+    events = _events(chunks, table.columns, roles, matching)
+    return SourceRows(events, matching, roles.label, [*table.notes, *notes])
 
 
-def _check_guess(table: Table, index: int, sampled: Sequence[Row]) -> None:
+def _sample(chunks: Iterator[Chunk], index: int, count: int) -> tuple[list[str], Iterator[Chunk]]:
+    """One column's cells in the good rows among the first ones, and an iterator over all chunks."""
+    head, cells, room = [], [], SAMPLE_CHARACTERS
+    while count > 0 and room > 0 and (chunk := next(chunks, None)):
+        head.append(chunk)
+        texts = as_texts(chunk.columns[index])[:count]
+        cells += [text for at, text in enumerate(texts) if at not in chunk.problems]
+        count -= len(texts)
+        room -= sum(map(text_length, chunk.columns))
+    return cells, chain(head, chunks)
+
+
+def _check_guess(table: SourceTable, index: int, sampled: list[str]) -> None:
     column = table.columns[index]
     if column.is_json:
         doubt = "holds lists or maps"
     elif table.declares_classes and column.kind == "number":
         doubt = "is declared as a number or a date"
-    elif not could_be_classes(row.cells[index] for row in sampled):
+    elif not could_be_classes(sampled):
         doubt = "has too many different values"
     else:
         return
@@ -80,55 +108,47 @@ def _matching_config(
     return matching
 
 
-class _Envelope:
-    def __init__(self, columns: Sequence[Column], roles: Roles, config: InputConfig) -> None:
-        index_of = {column.name: index for index, column in enumerate(columns)}
-
-        def field(name: str, column: str, is_number: bool) -> tuple[str, int, Callable[[str], Any]]:
-            index = index_of[column]
-            if columns[index].is_json:
-                return name, index, msgspec.Raw
-            return name, index, _number_reader(columns[index].to_number) if is_number else _text
-
-        self._config = config
-        self._id_field = None if names_the_key(config.id) else config.id
-        self._id_index = None if roles.id is None else index_of[roles.id]
-        self._features = [
-            field(name, name, config.declared.get(name) == "number") for name in roles.features
-        ]
-        self._others = []
+def _events(
+    chunks: Iterator[Chunk], columns: Sequence[SourceColumn], roles: Roles, config: InputConfig
+) -> Iterator[EventChunk]:
+    column_of, declared = {column.name: column for column in columns}, config.declared
+    first = 1
+    for chunk in chunks:
+        cells = dict(zip(column_of, chunk.columns, strict=True))
+        ids: Sequence[str | int] = range(first, first + len(chunk.lines))
+        first += len(ids)
+        if roles.id is not None:
+            own = zip(as_texts(cells[roles.id]), ids, strict=True)
+            ids = [number if text in _NO_TEXT else text for text, number in own]
+        features = {
+            name: _values(column_of[name], cells[name], declared.get(name) == "number")
+            for name in roles.features
+        }
+        label = weight = None
         if roles.label is not None:
-            self._others.append(field(config.label, roles.label, is_number=False))
-        if roles.weight is not None and config.weight is not None:
-            self._others.append(field(config.weight, roles.weight, is_number=True))
-
-    def wrap(self, rows: Iterator[Row | BadRow]) -> Iterator[Record | BadRow]:
-        for number, row in enumerate(rows, 1):
-            yield row if isinstance(row, BadRow) else self._record(row, number)
-
-    def _record(self, row: Row, number: int) -> Record:
-        cells = row.cells
-        event_id = number if self._id_index is None else _text(cells[self._id_index]) or number
-        event: dict[str, Any] = {}
-        if self._id_field is not None:
-            event[self._id_field] = event_id
-        event["features"] = {name: read(cells[index]) for name, index, read in self._features}
-        for name, index, read in self._others:
-            event[name] = read(cells[index])
-        return Record(row.line, key_for(event_id, self._config.id), wrapped(event, self._config))
+            label = _values(column_of[roles.label], cells[roles.label], is_number=False).texts
+        if roles.weight is not None:
+            weight = _values(column_of[roles.weight], cells[roles.weight], is_number=True)
+        yield EventChunk(config, chunk.lines, chunk.problems, ids, features, label, weight)
 
 
-def _text(cell: str) -> str | None:
-    return None if cell in ("", "?") else cell
+def _values(column: SourceColumn, cells: Cells, is_number: bool) -> FieldValues:
+    if column.is_json or not is_number:
+        distinct, codes = as_coded(cells)
+        read = msgspec.Raw if column.is_json else lambda cell: None if cell in _NO_TEXT else cell
+        return FieldValues(texts=CodedCells(list(map(read, distinct)), codes))
+    is_as_programs_write = column.to_number in (float, with_decimal_point)
+    found = plain_numbers(cells) if is_as_programs_write else as_coded(cells)
+    if not isinstance(found, CodedCells):
+        return FieldValues(found)
+    numbers, texts = zip(*(_number(column.to_number, cell) for cell in found.distinct), strict=True)
+    others = CodedCells(list(texts), found.codes) if any(texts) else None
+    return FieldValues(np.take(numbers, found.codes), others)
 
 
-def _number_reader(to_number: Callable[[str], float]) -> Callable[[str], float | str | None]:
-    def read(cell: str) -> float | str | None:
-        try:
-            number = to_number(cell)
-        except ValueError:
-            # Whether other text is missing or a fault is the decoder's to say, as in the service.
-            return None if is_missing(cell) else cell
-        return number if math.isfinite(number) else None
-
-    return read
+def _number(to_number: Callable[[str], float], cell: str) -> tuple[float, str | None]:
+    try:
+        return to_number(cell), None
+    except ValueError:
+        # Whether other text is missing or a fault is the model's to say, as in the service.
+        return math.nan, None if is_missing(cell) else cell

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from levbag.errors import BadUsage, Failure
-from levbag.offline.readers.generated import read_stream
-from levbag.offline.readers.table import Row
+from levbag.offline.readers.cells import as_texts
+from levbag.offline.readers.generated import GeneratedTable
 from levbag_core.generators import Stream
 
-_Cells = Iterable[list[str]]
+_Cells = Iterable[tuple[str, ...]]
 
 
 def write_stream(stream: Stream, limit: int | None, path: Path) -> None:
@@ -19,7 +19,8 @@ def write_stream(stream: Stream, limit: int | None, path: Path) -> None:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _FORMATS:
         raise BadUsage(f"--out must end in {', '.join(_FORMATS)}, with or without .gz after it.")
-    rows = (list(row.cells) for row in read_stream(stream).rows if isinstance(row, Row))
+    chunks = GeneratedTable(stream).table().chunks
+    rows = (row for chunk in chunks for row in zip(*map(as_texts, chunk.columns), strict=True))
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "wt", encoding="utf-8") as file:

@@ -10,8 +10,9 @@ import msgspec
 import zstandard
 
 from levbag.errors import Failure
+from levbag.offline.decoding import SourceRecord
 from levbag.offline.readers.table import look_ahead
-from levbag.offline.records import Record, Records
+from levbag.offline.records import SourceRows
 from levbag.offline.source import Source
 
 _BLOCK_ROWS = 4096
@@ -26,7 +27,7 @@ class Recording:
         self._file = file
         self._blocks: list[tuple[int, int]] = []  # offset and length
 
-    def add(self, records: Iterator[Record]) -> None:
+    def add(self, records: Iterator[SourceRecord]) -> None:
         while block := look_ahead(records, _BLOCK_ROWS, lambda record: len(record.value))[0]:
             packed = zstandard.compress(msgspec.msgpack.encode(block), level=1)
             self._blocks.append((self._file.tell(), len(packed)))
@@ -38,21 +39,21 @@ class Recording:
     def replay(self, limit: int | None = None) -> Source:
         """The source from its start. The rows that could not be read are already rejected."""
         original = self._source
-        records = Records(self._records(), original.input, original.label, ())
+        records = SourceRows(self._records(), original.input, original.label, ())
         source = Source(self.name, records, limit=limit or self.rows)
         source.rejections = copy.deepcopy(original.rejections)
         source.rows_read += original.rejections.count
         return source
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self) -> Iterator[SourceRecord]:
         for offset, length in self._blocks:
             self._file.seek(offset)
             packed = zstandard.decompress(self._file.read(length))
-            yield from msgspec.msgpack.decode(packed, type=list[Record])
+            yield from msgspec.msgpack.decode(packed, type=list[SourceRecord])
 
 
 @contextmanager
-def recorded(source: Source, records: Iterable[Record]) -> Iterator[Recording]:
+def recorded(source: Source, records: Iterable[SourceRecord]) -> Iterator[Recording]:
     """`records` are those of `source`, which the caller may have put under a progress bar."""
     with ExitStack() as stack:
         try:

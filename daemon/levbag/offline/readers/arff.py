@@ -4,10 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from levbag.errors import BadUsage
-from levbag.offline.readers.table import BadRow, Column, Row, Table
-from levbag.offline.readers.text import Line
+from levbag.offline.readers.cells import Cells, as_coded, different_texts
+from levbag.offline.readers.chunking import read_chunks, unquoted_columns
+from levbag.offline.readers.lines import Lines
+from levbag.offline.readers.table import BadRow, Row, SourceColumn, SourceTable
 from levbag_core.encoding.values import quoted
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
@@ -27,14 +30,16 @@ _MISSING = "?"
 
 @dataclass(frozen=True)
 class _Attribute:
-    column: Column
+    """One `@attribute` line of the header."""
+
+    column: SourceColumn
     values: frozenset[str] | None = None
     """What a nominal attribute may hold."""
     omitted: str = "0"
     """What it holds in a sparse row that leaves it out."""
 
 
-def read_arff(lines: Iterator[Line]) -> Table:
+def read_arff(lines: Lines) -> SourceTable:
     """Read a table whose types are those of its header. Dates become seconds since 1970."""
     attributes: dict[str, _Attribute] = {}
     for number, line in lines:
@@ -42,7 +47,9 @@ def read_arff(lines: Iterator[Line]) -> Table:
         if text.lower() == "@data" and attributes:
             declared = list(attributes.values())
             columns = [attribute.column for attribute in declared]
-            return Table(columns, _rows(lines, declared), declares_classes=True)
+            split = partial(_regular_columns, declared)
+            chunks = read_chunks(lines, len(columns), split, _rows(lines, declared))
+            return SourceTable(columns, chunks, declares_classes=True)
         if not text or text.lower().startswith("@relation"):
             continue
         try:
@@ -60,16 +67,18 @@ def _attribute(text: str) -> _Attribute:
     name, declared = _unquoted(match[1]), match[2]
     if declared.startswith("{") and declared.endswith("}"):
         values = [_unquoted(value) for value in _split(declared[1:-1])] or [_MISSING]
-        return _Attribute(Column(name, "category"), frozenset([*values, _MISSING, ""]), values[0])
+        return _Attribute(
+            SourceColumn(name, "category"), frozenset([*values, _MISSING, ""]), values[0]
+        )
     kind, *details = declared.split(maxsplit=1)
     match kind.lower():
         case "numeric" | "real" | "integer":
-            return _Attribute(Column(name, "number"))
+            return _Attribute(SourceColumn(name, "number"))
         case "string":
-            return _Attribute(Column(name, "category"), omitted=_MISSING)
+            return _Attribute(SourceColumn(name, "category"), omitted=_MISSING)
         case "date":
             reader = _date_reader(_unquoted(details[0]) if details else None)
-            return _Attribute(Column(name, "number", reader))
+            return _Attribute(SourceColumn(name, "number", reader))
     raise ValueError(
         f"{quoted(name)} has the type {quoted(kind)}, which levbag cannot learn from; "
         "use numeric, string, date or a list of values in braces"
@@ -93,7 +102,21 @@ def _date_reader(java_pattern: str | None) -> Callable[[str], float]:
     return seconds
 
 
-def _rows(lines: Iterator[Line], attributes: Sequence[_Attribute]) -> Iterator[Row | BadRow]:
+def _regular_columns(attributes: Sequence[_Attribute], lines: list[str]) -> list[Cells] | None:
+    """The columns, if every line is a good, dense row with no quote or comment."""
+    columns = unquoted_columns([line.strip(", \t") for line in lines], ",", "'\"%{")
+    # Words in a lone cell are values of their own, and an empty last cell may be no value.
+    if not columns or not 1 < len(columns) == len(attributes) or "" in different_texts(columns[-1]):
+        return None
+    for index, attribute in enumerate(attributes):
+        if attribute.values:
+            columns[index] = cells = as_coded(columns[index])
+            if not attribute.values.issuperset(cells.distinct):
+                return None
+    return columns
+
+
+def _rows(lines: Lines, attributes: Sequence[_Attribute]) -> Iterator[Row | BadRow]:
     nominal = [(index, each.values) for index, each in enumerate(attributes) if each.values]
     for number, line in lines:
         try:
@@ -113,7 +136,7 @@ def _rows(lines: Iterator[Line], attributes: Sequence[_Attribute]) -> Iterator[R
 
 
 def _cells(line: str, attributes: Sequence[_Attribute]) -> list[str]:
-    text = line.strip(", \t\n")  # MOA ends each row with a comma
+    text = line.strip(", \t")  # MOA ends each row with a comma
     if text and not _NEEDS_CARE.search(text):
         return text.split(",")
     text = _without_comment(text)

@@ -2,42 +2,46 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile
+from functools import partial
 
 from levbag.errors import BadUsage
+from levbag.offline.readers.cells import Cells, as_texts, different_texts
+from levbag.offline.readers.chunking import read_chunks, unquoted_columns
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.inference import IsMissing, infer_columns
-from levbag.offline.readers.layout import find_dialect, find_headers, find_start
-from levbag.offline.readers.splitting import fitted, split_rows, without_totals
+from levbag.offline.readers.layout import Dialect, find_dialect, find_headers, find_start
+from levbag.offline.readers.lines import Lines, line_length
+from levbag.offline.readers.splitting import TOTAL, fitted, has_totals, split_rows
 from levbag.offline.readers.table import (
     MOST_COLUMNS,
     UNNAMED_INDEX,
     BadRow,
     Row,
-    Table,
+    SourceTable,
     look_ahead,
-    sample,
+    sample_rows,
 )
-from levbag.offline.readers.text import Line, line_length
+from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
 
 _LAYOUT_LINES = 100
 _HEADER_ROWS = 1000
 
 
-def read_delimited(lines: Iterator[Line], is_missing: IsMissing, hints: Hints) -> Table:
+def read_delimited(lines: Lines, is_missing: IsMissing, hints: Hints) -> SourceTable:
     """Read a table whose separator, header and types are found from its first rows."""
-    head, lines = look_ahead(lines, _LAYOUT_LINES, line_length)
+    head, _ = look_ahead(lines.fork(), _LAYOUT_LINES, line_length)
     notes: list[str] = []
     dialect = find_dialect(head, hints.separator, notes)
     start = find_start(head, dialect)
+    lines.skip(start - lines.number)
     if any(text.strip() for number, text in head if number < start):
         notes.append(f"the table begins on line {start}; the text above it is skipped")
 
-    rows = without_totals(split_rows(dropwhile(lambda line: line[0] < start, lines), dialect))
-    first, rows = _first_row(rows)
-    top, rows = sample(rows, len(first.cells))
-    headers = [] if hints.header is False else find_headers(top[:_HEADER_ROWS], is_missing)
+    first = _first_row(split_rows(lines.fork(), dialect))
+    width = len(first.cells)
+    top = _sample(split_rows(lines.fork(), dialect), min(_HEADER_ROWS, sample_rows(width)))
+    headers = [] if hints.header is False else find_headers(top, is_missing)
     if hints.header and not headers:
         headers = [first]
     if headers:
@@ -45,18 +49,19 @@ def read_delimited(lines: Iterator[Line], is_missing: IsMissing, hints: Hints) -
         first = max(headers, key=lambda row: len(set(row.cells) - {""}))
         if len(headers) > 1:
             notes.append(f"the header has two rows; the names on line {first.line} are used")
-        # Files that were joined repeat their header.
-        skipped = [header.cells for header in headers]
-        rows = (row for row in rows if isinstance(row, BadRow) or row.cells not in skipped)
-    names = _names(first.cells if headers else [""] * len(first.cells))
+    names = _names(first.cells if headers else [""] * width)
+    skipped = [header.cells for header in headers]  # Files that were joined repeat their header.
 
-    sampled, rows = sample(rows, len(names))
+    def data_rows(lines: Lines, kept: int) -> Iterator[Row | BadRow]:
+        for row in split_rows(lines, dialect, width):
+            if isinstance(row, BadRow) or row.cells not in skipped:
+                yield row if isinstance(row, BadRow) else fitted(row, kept)
+
+    sampled = _sample(data_rows(lines.fork(), width), sample_rows(width))
     columns = infer_columns(names, sampled, is_missing, dialect.separator, hints.decimal)
     # Spreadsheets leave separators at the ends of lines.
     while len(columns) > 1 and not any(row.cells[len(columns) - 1] for row in [first, *sampled]):
         columns.pop()
-    if len(columns) < len(names):
-        rows = (fitted(row, len(columns)) if isinstance(row, Row) else row for row in rows)
 
     if hints.header is None and not headers:
         notes.append(
@@ -65,18 +70,52 @@ def read_delimited(lines: Iterator[Line], is_missing: IsMissing, hints: Hints) -
         )
     elif hints.header is None and all(column.kind != "number" for column in columns):
         notes.append(f"line {first.line} is taken for the header; if it is data, give --no-header")
-    return Table(columns, rows, notes)
+    kept = len(columns)
+    split = partial(_regular_columns, dialect, skipped, width, kept)
+    return SourceTable(columns, read_chunks(lines, kept, split, data_rows(lines, kept)), notes)
 
 
-def _first_row(rows: Iterator[Row | BadRow]) -> tuple[Row, Iterator[Row | BadRow]]:
-    top, rows = look_ahead(rows, 1, lambda _: 0)
-    if not top:
+def _regular_columns(
+    dialect: Dialect, headers: list[Sequence[str]], width: int, kept: int, texts: list[str]
+) -> list[Cells] | None:
+    """The first `kept` columns, if no line is blank, a header, totals or a bad row."""
+    if max(map(len, texts)) > limits.RECORD_BYTES:
+        return None
+    # Spaces in a row are one separator, which only `csv` knows.
+    quotes = dialect.quote + " " * (dialect.separator == " ")
+    if (columns := unquoted_columns(texts, dialect.separator, quotes)) is None:
+        rows = dialect.rows(texts)
+        if len(rows) != len(texts) or set(map(len, rows)) != {width}:
+            return None
+        columns = [list(map(str.strip, column)) for column in zip(*rows, strict=True)]
+    if len(columns) != width or any(different_texts(cells) != {""} for cells in columns[kept:]):
+        return None
+    # Such rows show in their first cell, which spares most chunks a look at each row.
+    starts = different_texts(columns[0])
+    may_have_header = any(header[0] in starts for header in headers)
+    if may_have_header or "" in starts or any(map(TOTAL.fullmatch, starts)):
+        for row in map(list, zip(*map(as_texts, columns), strict=True)):
+            if row in headers or not any(row) or has_totals(row):
+                return None
+    return columns[:kept]
+
+
+def _sample(rows: Iterator[Row | BadRow], count: int) -> list[Row]:
+    """The good rows among the first ones."""
+    head, _ = look_ahead(
+        rows, count, lambda row: sum(map(len, row.cells)) if isinstance(row, Row) else 0
+    )
+    return [row for row in head if isinstance(row, Row)]
+
+
+def _first_row(rows: Iterator[Row | BadRow]) -> Row:
+    if (first := next(rows, None)) is None:
         raise BadUsage("no valid row: there are only separators")
-    if isinstance(first := top[0], BadRow):
+    if isinstance(first, BadRow):
         raise BadUsage(f"line {first.line}: {first.problem}")
     if len(first.cells) > MOST_COLUMNS:
         raise BadUsage(f"line {first.line} is over the limit of {MOST_COLUMNS:,} columns")
-    return first, rows
+    return first
 
 
 def _names(header: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from levbag.offline.readers.numbers import (
     with_decimal_comma,
     with_decimal_point,
 )
-from levbag.offline.readers.table import Column, Row
+from levbag.offline.readers.table import Row, SourceColumn
 from levbag_core.encoding.values import quoted
 
 IsMissing = Callable[[str], bool]
@@ -33,7 +33,7 @@ def infer_columns(
     is_missing: IsMissing,
     separator: str,
     decimal: str | None,
-) -> list[Column]:
+) -> list[SourceColumn]:
     """A column is a number if all of its sampled values are, and a category otherwise."""
     first_lines = [_first_lines(rows, index, is_missing) for index in range(len(names))]
     if decimal is None:
@@ -63,21 +63,23 @@ def _find_mark(cells: set[str], separator: str) -> _Mark:
     return _Mark(separator == ";" and any("," in cell for cell in marked), is_sure=False)
 
 
-def _column(name: str, cells: dict[str, int], mark: _Mark, separator: str) -> Column:
+def _column(name: str, cells: dict[str, int], mark: _Mark, separator: str) -> SourceColumn:
     to_number = with_decimal_comma if mark.is_comma else with_decimal_point
     if not cells:
-        return Column(name, None, to_number)
+        return SourceColumn(name, None, to_number)
     texts = [cell for cell in cells if not _reads(to_number, cell)]
     if texts and all(map(is_plain, cells)):
-        return Column(name, "number")  # A program wrote this column, whatever the others have.
+        return SourceColumn(
+            name, "number"
+        )  # A program wrote this column, whatever the others have.
     if not _are_slips(texts, cells):
-        return Column(name, "category", to_number, _category_remark(texts, cells))
+        return SourceColumn(name, "category", to_number, _category_remark(texts, cells))
     if mark.is_sure:
-        return Column(name, "number", to_number, _currency_remark(cells))
+        return SourceColumn(name, "number", to_number, _currency_remark(cells))
     # With no sign of the mark, a comma that comes after the sample is refused and not guessed at.
     reader = float if all(map(is_plain, cells)) and not mark.is_comma else to_number
     remark = _mark_remark(cells, mark, separator) or _currency_remark(cells)
-    return Column(name, "number", reader, remark)
+    return SourceColumn(name, "number", reader, remark)
 
 
 def _are_slips(texts: Sequence[str], cells: dict[str, int]) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from levbag.errors import BadUsage
 from levbag.offline.readers.json_lines import JsonRow, json_row
 from levbag.offline.readers.table import BadRow
-from levbag.offline.readers.text import Line
 from levbag_core.encoding import limits
 
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
@@ -15,9 +14,9 @@ _LEAST_READ = 2**16  # characters
 _find_end = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).raw_decode
 
 
-def read_json_documents(pieces: Iterator[Line]) -> Iterator[JsonRow | BadRow]:
+def read_json_documents(blocks: Iterator[str]) -> Iterator[JsonRow | BadRow]:
     """Raises `BadUsage` at broken JSON, after which no object's start can be trusted."""
-    window = _Window(pieces)
+    window = _Window(blocks)
     open_arrays = 0
     while True:
         between = _BETWEEN_OBJECTS.match(window.text, window.start)
@@ -55,11 +54,11 @@ def _take_value(window: "_Window") -> str:
 class _Window:
     """The text that is read and not yet used: `text` from `start`, which is on `line`."""
 
-    def __init__(self, pieces: Iterator[Line]) -> None:
-        self._pieces = pieces
+    def __init__(self, blocks: Iterator[str]) -> None:
+        self._blocks = blocks
         self.text = ""
         self.start = 0
-        self.line = 0
+        self.line = 1
 
     def take(self, end: int) -> str:
         taken, self.start = self.text[self.start : end], end
@@ -70,10 +69,9 @@ class _Window:
         """Double it, so that a long object is parsed only a few times. False at the file's end."""
         parts = [self.text[self.start :]]
         wanted = max(len(parts[0]), _LEAST_READ)
-        for number, piece in self._pieces:
-            self.line = self.line or number
-            parts.append(piece)
-            if (wanted := wanted - len(piece)) <= 0:
+        for block in filter(None, self._blocks):
+            parts.append(block)
+            if (wanted := wanted - len(block)) <= 0:
                 break
         self.text, self.start = "".join(parts), 0
         return len(parts) > 1

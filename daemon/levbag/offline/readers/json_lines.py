@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.json_format import parse_json
+from levbag.offline.readers.lines import Line
 from levbag.offline.readers.table import BadRow
-from levbag.offline.readers.text import Line
 from levbag_core.encoding import limits
 
 # How Kafka's console consumer and kcat print a key or a value that isn't there.
@@ -14,6 +14,8 @@ _ABSENT = (b"", b"null", b"NULL")
 
 
 class JsonRow(NamedTuple):
+    """One object of a JSON file, as it was written and as it was parsed."""
+
     line: int
     text: bytes
     fields: dict[str, Any]

@@ -3,14 +3,14 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from levbag.errors import BadUsage
 from levbag.offline.readers.inference import IsMissing
+from levbag.offline.readers.lines import Line
 from levbag.offline.readers.numbers import looks_numeric
 from levbag.offline.readers.table import Row
-from levbag.offline.readers.text import Line
 from levbag_core.encoding import limits
 
 # Of two that fit equally well the earlier wins: commas also occur in numbers and prose.
@@ -22,10 +22,12 @@ csv.field_size_limit(limits.RECORD_BYTES)
 
 @dataclass(frozen=True)
 class Dialect:
+    """The characters that separate and quote a CSV file's cells."""
+
     separator: str
     quote: str
 
-    def split(self, lines: Iterable[str], strict: bool = False) -> Iterable[list[str]]:
+    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         return csv.reader(
             lines,
             delimiter=self.separator,
@@ -34,16 +36,17 @@ class Dialect:
             strict=strict,
         )
 
-    def is_well_quoted(self, lines: Iterable[str]) -> bool:
+    def rows(self, lines: Iterable[str]) -> list[list[str]]:
+        """The rows in some lines; none if a quote is out of place."""
         try:
-            return bool(list(self.split(lines, strict=True)))
+            return list(self.split(lines, strict=True))
         except csv.Error:
-            return False
+            return []
 
     def cells(self, line: str) -> list[str]:
         """The cells of one line taken by itself; none if it cannot be split."""
         try:
-            return [cell.strip() for cell in next(iter(self.split([line.strip(" \n")])), [])]
+            return [cell.strip() for cell in next(self.split([line.strip(" ")]), [])]
         except csv.Error:
             return []
 

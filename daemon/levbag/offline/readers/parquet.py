@@ -6,22 +6,22 @@ from decimal import Decimal
 from typing import IO, Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from levbag.errors import BadUsage
-from levbag.offline.readers.table import UNNAMED_INDEX, Column, Row, Table
+from levbag.offline.readers.cells import Cells, CodedCells, NumberCells
+from levbag.offline.readers.table import UNNAMED_INDEX, Chunk, SourceColumn, SourceTable, chunk_rows
 from levbag_core.encoding.values import quoted
 
-_BATCH_CELLS = 200_000
-_MOST_BATCH_ROWS = 4096
 _BUFFER_BYTES = 2**16  # for each column; without it, a row group is read whole
 _PANDAS_INDEX = "__index_level_0__"
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class ParquetFile:
-    """Types are the file's own. Structs become dotted columns, and times become seconds."""
+    """A Parquet file as a table. Structs become dotted columns, and times become seconds."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         try:
@@ -33,10 +33,10 @@ class ParquetFile:
     def fraction_read(self) -> float:
         return self._rows_read / max(int(self._file.metadata.num_rows), 1)
 
-    def table(self) -> Table:
+    def table(self) -> SourceTable:
         fields = _flattened(self._file.schema_arrow.empty_table()).schema
         has_id = UNNAMED_INDEX in map(str.casefold, fields.names)
-        columns: dict[str, Column] = {}
+        columns: dict[str, SourceColumn] = {}
         kept = []
         for index, field in enumerate(fields):
             if field.name == _PANDAS_INDEX and has_id:
@@ -48,16 +48,15 @@ class ParquetFile:
             kept.append(index)
         if not columns:
             raise BadUsage("no valid row: this Parquet file has no columns")
-        return Table(list(columns.values()), self._rows(kept))
+        return SourceTable(list(columns.values()), self._chunks(kept))
 
-    def _rows(self, kept: list[int]) -> Iterator[Row]:
-        size = min(_BATCH_CELLS // len(kept) + 1, _MOST_BATCH_ROWS)
+    def _chunks(self, kept: list[int]) -> Iterator[Chunk]:
         try:
-            for batch in self._file.iter_batches(size, use_threads=False):
+            for batch in self._file.iter_batches(chunk_rows(len(kept)), use_threads=False):
                 table = _flattened(pa.Table.from_batches([batch])).select(kept)
-                for cells in zip(*map(_cells, table.columns), strict=True):
-                    self._rows_read += 1
-                    yield Row(self._rows_read, cells)
+                columns = [_cells(column.chunk(0)) for column in table.columns]
+                first, self._rows_read = self._rows_read, self._rows_read + len(table)
+                yield Chunk(np.arange(first, self._rows_read) + 1, columns)
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             raise BadUsage(f"cannot be read after row {self._rows_read}: {error}") from error
 
@@ -68,12 +67,14 @@ def _flattened(table: Any) -> Any:
     return table
 
 
-def _column(name: str, kind: Any) -> Column:
+def _column(name: str, kind: Any) -> SourceColumn:
     if pa.types.is_dictionary(kind):
-        return Column(name, "category")
+        return SourceColumn(name, "category")
     if pa.types.is_null(kind) or _is_nested(kind):
-        return Column(name, None, is_json=_is_nested(kind))
-    return Column(name, "number" if _is_number(kind) or pa.types.is_temporal(kind) else "category")
+        return SourceColumn(name, None, is_json=_is_nested(kind))
+    return SourceColumn(
+        name, "number" if _is_number(kind) or pa.types.is_temporal(kind) else "category"
+    )
 
 
 def _is_number(kind: Any) -> bool:
@@ -86,17 +87,28 @@ def _is_nested(kind: Any) -> bool:
     return bool(pa.types.is_nested(getattr(kind, "storage_type", kind)))
 
 
-def _cells(values: Any) -> list[str]:
-    kind = values.type
-    if _is_nested(kind):
+def _cells(values: Any) -> Cells:
+    if _is_nested(values.type):
         items = values.to_pylist(maps_as_pydicts="lossy")
         return [msgspec.json.encode(_plain(item)).decode() for item in items]
-    if pa.types.is_temporal(kind):
+    if pa.types.is_temporal(values.type):
         values = _seconds(values)
-    if _is_number(values.type) or pa.types.is_boolean(kind):
+    if pa.types.is_integer(values.type) or pa.types.is_float64(values.type):
+        numbers = values.to_numpy(zero_copy_only=False).astype(np.float64)
+        return NumberCells(numbers, lambda: _spelled(values))
+    return _spelled(values)
+
+
+def _spelled(values: Any) -> Cells:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()  # Its dictionary is that of a whole row group.
+    elif _is_number(values.type) or pa.types.is_boolean(values.type):
         # Arrow spells a 32-bit 0.1 as a CSV file would, where Python would give 0.10000000149.
         values = values.cast(pa.string())
-    return [_text(value) for value in values.to_pylist()]
+    if values.type not in (pa.string(), pa.large_string()):
+        return [_text(value) for value in values.to_pylist()]
+    encoded = values.fill_null("").dictionary_encode()
+    return CodedCells(encoded.dictionary.to_pylist(), encoded.indices.to_numpy())
 
 
 def _seconds(times: Any) -> Any:

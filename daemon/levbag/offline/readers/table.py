@@ -1,12 +1,18 @@
-"""What a reader hands over: named columns, and rows of cells that are still text."""
+"""What a reader hands over: named columns, and their cells in chunks of rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag.offline.readers.cells import Cells
+from levbag_core.encoding.table import MOST_CELLS
 from levbag_core.encoding.values import FeatureType
 
+CHUNK_ROWS = 4096
 # The sample is all of a file that is ever in memory at once.
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 500_000
@@ -19,6 +25,8 @@ _Item = TypeVar("_Item")
 
 
 class Row(NamedTuple):
+    """One row of a text file, split into cells."""
+
     line: int
     cells: Sequence[str]
 
@@ -32,7 +40,18 @@ class BadRow:
 
 
 @dataclass(frozen=True)
-class Column:
+class Chunk:
+    """Consecutive rows of a table, column by column. A bad row keeps its place, with any cells."""
+
+    lines: NDArray[np.int64]
+    columns: Sequence[Cells]
+    problems: dict[int, str] = field(default_factory=dict)  # of the bad rows, by position
+
+
+@dataclass(frozen=True)
+class SourceColumn:
+    """What a file's header or its first rows say about one column."""
+
     name: str
     kind: FeatureType | None
     """None if the sample has no value to tell from."""
@@ -45,14 +64,24 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: Sequence[Column]
-    rows: Iterator[Row | BadRow]
-    """Every `Row` has one cell for each column."""
+class SourceTable:
+    """An open CSV, ARFF or Parquet file, or a generator, before its columns have roles."""
+
+    columns: Sequence[SourceColumn]
+    chunks: Iterator[Chunk]
     notes: Sequence[str] = ()
     """Guesses that the reader made about the file."""
     declares_classes: bool = False
     """Whether the format declares a label as a category, so that a number is unlikely to be one."""
+
+
+def chunk_rows(width: int) -> int:
+    """As many as fit in a batch, even if every column has both numbers and text."""
+    return max(1, min(CHUNK_ROWS, MOST_CELLS // (2 * max(width, 1))))
+
+
+def sample_rows(width: int) -> int:
+    return min(SAMPLE_ROWS, SAMPLE_CELLS // width + 1)
 
 
 def look_ahead(
@@ -66,13 +95,3 @@ def look_ahead(
         if (room := room - length(item)) <= 0:
             break
     return head, chain(head, items)
-
-
-def sample(rows: Iterator[Row | BadRow], width: int) -> tuple[list[Row], Iterator[Row | BadRow]]:
-    """Return the good rows among the first ones, and an iterator over all rows."""
-    head, rows = look_ahead(rows, min(SAMPLE_ROWS, SAMPLE_CELLS // width + 1), _row_length)
-    return [row for row in head if isinstance(row, Row)], rows
-
-
-def _row_length(row: Row | BadRow) -> int:
-    return sum(map(len, row.cells)) if isinstance(row, Row) else 0
