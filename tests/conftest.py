@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.broker import LocalBroker
 from tests.support.container import container_broker, docker_answers
 from tests.support.data import data_folder
+from tests.support.deployment import Deployment
 from tests.support.jars import JavaUnavailable
 
 # No deadlines: an example's first call may compile a kernel.
@@ -52,6 +53,12 @@ def data_dir():
         return data_folder()
     except FileNotFoundError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def deployment(bootstrap, tmp_path):
+    with ExitStack() as cleanup:
+        yield Deployment(bootstrap, tmp_path, cleanup)
 
 
 def skips_are_failures():

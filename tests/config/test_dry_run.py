@@ -12,7 +12,6 @@ from levbag.config.loading import validate_config
 from levbag.errors import BadUsage
 from levbag.kafka import connection as connection_module
 from levbag.kafka.connection import Connection
-from tests.service.conftest import deployment  # noqa: F401
 
 BUCKET = {"endpoint": "http://127.0.0.1:1", "access_key_id": "dummy", "secret_access_key": "dummy"}
 
@@ -84,7 +83,7 @@ def test_the_dry_run_connects_to_nothing(name):
         ({"transaction.timeout.ms": 1_000_000}, "lower transaction.timeout.ms"),
     ],
 )
-def test_a_timeout_that_the_broker_would_refuse_is_refused(deployment, kafka, message):  # noqa: F811
+def test_a_timeout_that_the_broker_would_refuse_is_refused(deployment, kafka, message):
     service = deployment.replica(kafka=kafka)
     checked = deployment.command(service, "check")
     assert (checked.returncode, message in checked.stderr) == (2, True)
@@ -92,7 +91,7 @@ def test_a_timeout_that_the_broker_would_refuse_is_refused(deployment, kafka, me
     assert message in service.log()
 
 
-def test_check_tries_the_http_address_and_allows_for_a_running_replica(deployment):  # noqa: F811
+def test_check_tries_the_http_address_and_allows_for_a_running_replica(deployment):
     service = deployment.replica()
     with socket.create_server(("127.0.0.1", 0)) as replica:
         service.config["http"]["listen"] = f"127.0.0.1:{replica.getsockname()[1]}"

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.formats.writers import Writers
-from tests.service.conftest import deployment  # noqa: F401
 from tests.support.registry import StandInRegistry
 
 

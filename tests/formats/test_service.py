@@ -12,7 +12,7 @@ from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
 from levbag_core.settings import Settings
 from tests.formats.writers import FORMATS, Writers
-from tests.service.conftest import Deployment
+from tests.support.deployment import Deployment
 from tests.support.registry import StandInRegistry
 from tests.support.topics import create_topic, send
 

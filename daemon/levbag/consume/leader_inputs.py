@@ -133,7 +133,7 @@ class LeaderInputs:
         )
 
     def read(self, most: int, timeout: float) -> list[Record]:
-        """Up to `most` records. The one that takes their values past `READ_BYTES` is the last."""
+        """About `most` records. The one that takes their values past `READ_BYTES` is the last."""
         if not self._has_joined:  # A backlog of labels must not run ahead of its events.
             self._clock.sleep(min(timeout, _JOINING_PAUSE))
             return []

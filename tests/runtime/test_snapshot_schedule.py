@@ -12,7 +12,7 @@ from levbag.snapshots.store import SnapshotStore, Unusable
 CONFIG = SnapshotsConfig(keep=2, keep_hourly=0, keep_daily=0)
 
 
-class CarelessShelf(FolderBlobStore):
+class TruncatingStore(FolderBlobStore):
     def write(self, name, chunks):
         super().write(name, list(chunks)[:-1])
 
@@ -37,7 +37,7 @@ def lead(blobs, state, positions):
 
 def test_nothing_is_given_up_for_snapshots_that_do_not_read_back(state, tmp_path):
     assert lead(FolderBlobStore(tmp_path), state, [1, 2, 3]) == ([2, 3], 2, 0)
-    assert lead(CarelessShelf(tmp_path), state, [4, 5, 6]) == ([2, 3], 0, 3)
+    assert lead(TruncatingStore(tmp_path), state, [4, 5, 6]) == ([2, 3], 0, 3)
 
 
 def test_a_new_leader_does_not_count_on_a_snapshot_that_has_been_damaged(state, tmp_path):

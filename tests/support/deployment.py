@@ -1,8 +1,8 @@
+"""One model on the shared broker, for the `deployment` fixture."""
+
 import json
 import random
-from contextlib import ExitStack
 
-import pytest
 import yaml
 
 from tests.support.forked import ForkedService, run_forked
@@ -57,9 +57,3 @@ class Deployment:
     def command(self, service, *arguments):
         service.config_file.write_text(yaml.safe_dump(service.config))
         return run_forked(*arguments, "--config", service.config_file)
-
-
-@pytest.fixture
-def deployment(bootstrap, tmp_path):
-    with ExitStack() as cleanup:
-        yield Deployment(bootstrap, tmp_path, cleanup)
