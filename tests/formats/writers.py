@@ -17,6 +17,7 @@ from levbag.batch.event import Event
 from levbag.cli.wiring import build_registry
 from levbag.codecs.decoder import Decoder
 from levbag.config.loading import validate_config
+from levbag.config.schema import InputConfig
 from levbag.kafka.reader import Record
 from levbag.runtime.registry_input import RegistryInput
 
@@ -101,8 +102,8 @@ class Writers:
         return lambda value: serialize(value, context)
 
 
-def reader(url: Any, format: str, **input: Any) -> Callable[..., Event]:
-    """A function from a record of `events` or `more` to its event. It asks the registry once."""
+def registry_input(url: Any, format: str, **input: Any) -> RegistryInput:
+    """For the topics `events` and `more`. It asks the registry once."""
     config = validate_config(
         {
             "name": "formats",
@@ -113,8 +114,13 @@ def reader(url: Any, format: str, **input: Any) -> Callable[..., Event]:
     )
     registry = build_registry(config)
     assert registry is not None
-    as_json = RegistryInput(config, registry, lambda request: request()).as_json
-    decode = Decoder(config.input).decode
+    return RegistryInput(config, registry, lambda request: request())
+
+
+def reader(url: Any, format: str, **input: Any) -> Callable[..., Event]:
+    """A function from a record of `events` or `more` to its event."""
+    as_json = registry_input(url, format, **input).as_json
+    decode = Decoder(InputConfig(**input)).decode
 
     def read(
         value: bytes, key: bytes | None = None, headers: Any = None, topic: str = "events"

@@ -1,10 +1,12 @@
-"""A replica's use of the schema registry: records as JSON, however long that takes."""
+"""A replica's use of the schema registry: decoded records, however long that takes."""
 
 import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import msgspec
 
 from levbag.batch.refusals import BadEvent, Reason
 from levbag.codecs.decoder import check_size
@@ -14,8 +16,8 @@ from levbag.errors import TryLater
 from levbag.kafka.election import Election
 from levbag.kafka.reader import Record
 from levbag.kafka.registry.client import Registry
-from levbag.kafka.registry.errors import Unreadable
-from levbag.kafka.registry.transcoder import Patience, Transcoder
+from levbag.kafka.registry.errors import UnreadableRecord
+from levbag.kafka.registry.framing import Retrier, SchemaReaders
 from levbag.kafka.timeouts import in_background
 from levbag.observability.logs import Throttle
 from levbag.observability.monitor import Monitor
@@ -24,33 +26,77 @@ from levbag.runtime.stop_flag import StopFlag
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
+_SMALL_BYTES = 4096  # A larger record is also held to the limit on its size as JSON.
 _TICK = 0.1  # seconds
 _SLOW = 1.0  # seconds, after which /status tells of an unanswered request
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0  # seconds between tries
 
 
 class RegistryInput:
-    """Rewrites the records of the input topics as JSON."""
+    """Decodes the input topics' records with their schemas. A refusal takes its record's place."""
 
-    def __init__(self, config: Config, registry: Registry, patiently: Patience) -> None:
-        self._transcoder = Transcoder(registry, patiently)
+    def __init__(self, config: Config, registry: Registry, retry: Retrier) -> None:
+        self._readers = SchemaReaders(registry, retry)
         self._id_paths = dict.fromkeys(config.topics.events, config.input.id)
         self._id_paths |= dict.fromkeys(config.topics.labels, config.label_input.id)
 
+    def documents(self, records: list[Record]) -> list[dict[str, Any] | bytes | BadEvent]:
+        """Each value as parsing the same record in JSON would give it.
+
+        It is left as JSON's bytes if it came so, or is not an object.
+        """
+        documents: list[dict[str, Any] | bytes | BadEvent] = []
+        reader, topic = None, ""
+        for record in records:
+            value = record.value or b""
+            try:
+                if is_large := len(value) > _SMALL_BYTES or len(record.key or b"") > _SMALL_BYTES:
+                    check_size(value, record.key)
+                # A run of records with one schema id needs one look-up.
+                is_same = reader and record.topic == topic and value.startswith(reader.prefix)
+                if reader is None or not is_same or record.headers:
+                    (reader, value), topic = self._readers.for_value(record), record.topic
+                document = reader.read(value)
+                if type(document) is not dict and type(document) is not bytes:
+                    document = msgspec.json.encode(document)
+                elif is_large and type(document) is dict:
+                    check_size(msgspec.json.encode(document), None)
+                documents.append(document)
+            except (UnreadableRecord, BadEvent) as refusal:
+                documents.append(_bad_event(refusal))
+        return documents
+
+    def keys(self, records: list[Record]) -> list[bytes | BadEvent | None]:
+        """Each key, for `id_in_key`. One that holds no id is left unread."""
+        return list(map(self._key, records))
+
     def as_json(self, record: Record) -> tuple[bytes, bytes | None]:
-        """The value and the key, for a `Decoder`. A key that holds no id is left unread."""
-        check_size(record.value or b"", record.key)
-        path = self._id_paths[record.topic]
+        """The value and the key, for a `Decoder`."""
+        if isinstance(value := self.documents([record])[0], BadEvent):
+            raise value
+        if isinstance(key := self._key(record), BadEvent):
+            raise key
+        return value if isinstance(value, bytes) else msgspec.json.encode(value), key
+
+    def _key(self, record: Record) -> bytes | BadEvent | None:
+        if not names_the_key(path := self._id_paths[record.topic]):
+            return record.key
         try:
-            value = self._transcoder.value(record)
-            key = self._transcoder.key(record, path == RECORD_KEY) if names_the_key(path) else None
-        except Unreadable as refusal:
-            raise BadEvent(Reason(refusal.code), refusal.detail) from None
-        return value, record.key if key is None else JsonKey(key)
+            key = self._readers.key(record, path == RECORD_KEY)
+            check_size(b"", key)
+        except (UnreadableRecord, BadEvent) as refusal:
+            return _bad_event(refusal)
+        return record.key if key is None else JsonKey(key)
+
+
+def _bad_event(refusal: UnreadableRecord | BadEvent) -> BadEvent:
+    """A new one, which holds on to no traceback."""
+    reason = refusal.reason if isinstance(refusal, BadEvent) else Reason(refusal.code)
+    return BadEvent(reason, refusal.detail)
 
 
 class RegistryWait:
-    """A `Patience` that keeps the leader in office. No transaction is open while it waits.
+    """A `Retrier` that keeps the leader in office. No transaction is open while it waits.
 
     If we are stopped or deposed meanwhile, the turn is dropped, and the next leader reads it again.
     """

@@ -1,1 +1,1 @@
-"""Records in Schema Registry's formats, rewritten as JSON. Slow to import, so only on demand."""
+"""Reading records in Schema Registry's formats. Slow to import, so only on demand."""

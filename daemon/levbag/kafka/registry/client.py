@@ -13,7 +13,7 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from levbag.errors import BadUsage, Failure, TryLater
-from levbag.kafka.registry.errors import Unreadable
+from levbag.kafka.registry.errors import UnreadableRecord
 
 SchemaId = int | uuid.UUID
 
@@ -77,7 +77,7 @@ class Registry:
         try:
             schema = self._schema(schema_id, subject)
         except _NotFound:
-            raise Unreadable(
+            raise UnreadableRecord(
                 "unknown_schema",
                 f"the registry has no schema {schema_id}: use the registry that the producer uses",
             ) from None
@@ -85,7 +85,7 @@ class Registry:
             # Redpanda answers so for an id that doesn't exist, so as not to tell which ones do.
             if not self._may_read(subject):
                 raise Failure(_refusal(403, f"the subject {subject}")) from None
-            raise Unreadable(
+            raise UnreadableRecord(
                 "unknown_schema",
                 f"the registry has no schema {schema_id} that we may read: use the registry that "
                 "the producer uses, or grant the right to read the schema's subject",
@@ -93,7 +93,7 @@ class Registry:
         self._last_read[subject] = schema_id
         texts = SchemaTexts(self._text_of(schema), {})
         if (schema.schema_type or "AVRO") != _SCHEMA_TYPES[self.format]:
-            raise Unreadable(
+            raise UnreadableRecord(
                 "wrong_format", f"schema {schema_id} is not {self.format}: check input.format"
             )
         try:
@@ -101,7 +101,7 @@ class Registry:
                 parent = self._full_name(subject, schema_id, schema)
                 self._add_references(schema, parent, texts.references)
         except _NotFound:
-            raise Unreadable(
+            raise UnreadableRecord(
                 "bad_schema", f"schema {schema_id} refers to one that the registry doesn't have"
             ) from None
         return texts

@@ -5,8 +5,8 @@ from typing import Literal
 Code = Literal["wrong_format", "unknown_schema", "bad_schema", "undecodable", "too_large"]
 
 
-class Unreadable(Exception):
-    """Waiting won't mend it. `code` is a dead letter's reason; `detail` has none of its values."""
+class UnreadableRecord(Exception):
+    """A record to refuse. `code` is its dead letter's reason; `detail` has none of its values."""
 
     def __init__(self, code: Code, detail: str) -> None:
         super().__init__(detail)

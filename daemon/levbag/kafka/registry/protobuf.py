@@ -1,4 +1,4 @@
-"""Protobuf to JSON, with message classes made from the registry's descriptors."""
+"""Protobuf records, read with message classes made from the registry's descriptors."""
 
 import base64
 import io
@@ -8,16 +8,14 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-import msgspec
 from confluent_kafka.schema_registry.common.serde import SchemaId
-from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message_factory import GetMessageClass
 
 from levbag.errors import Failure
 from levbag.kafka.registry.client import SchemaTexts
-from levbag.kafka.registry.protobuf_values import Values
+from levbag.kafka.registry.protobuf_values import Convert, MessageConverter
 
 _ROOT = "<root>"  # a name that no import has
 _ID = bytes(5)  # The library wants one in front, though with no registry it looks nothing up.
@@ -27,24 +25,24 @@ _INDEX_BYTES = 128  # at most
 
 
 class ProtobufReader:
-    """For one .proto file, of which each record names a message by its indexes."""
+    """Reads the records of one .proto file, each of which names its message by indexes."""
 
     def __init__(self, texts: SchemaTexts) -> None:
         self._pool = descriptor_pool.DescriptorPool()
         self._added: set[str] = set()
         self._add(_ROOT, texts.references | {_ROOT: texts.root})
         self._file = _described(texts.root)
-        self._deserializers: dict[tuple[int, ...], ProtobufDeserializer] = {}
-        self._values = Values()
+        self._parsers: dict[tuple[int, ...], tuple[Convert, Convert]] = {}
+        self._converter = MessageConverter()
 
-    def to_json(self, body: bytes) -> bytes:
-        indexes, start = _indexes(body)
-        if (deserialize := self._deserializers.get(indexes)) is None:
+    def read(self, body: bytes) -> Any:
+        indexes, start = ((0,), 1) if body.startswith(_FIRST_MESSAGE) else _indexes(body)
+        if indexes not in self._parsers:
             descriptor = self._pool.FindMessageTypeByName(self._name_at(indexes))
-            message_class: Any = GetMessageClass(descriptor)
-            deserialize = self._deserializers[indexes] = ProtobufDeserializer(message_class)
-        message = deserialize(_ID + _FIRST_MESSAGE + body[start:])
-        return msgspec.json.encode(self._values.of(message))
+            convert = self._converter.for_record(descriptor)
+            self._parsers[indexes] = GetMessageClass(descriptor).FromString, convert
+        parse, convert = self._parsers[indexes]
+        return convert(parse(body[start:]))
 
     def _add(self, name: str, texts: Mapping[str, str]) -> None:
         """Adds a file after its imports. Registries leave out Google's and Confluent's own."""
@@ -69,8 +67,6 @@ class ProtobufReader:
 
 def _indexes(body: bytes) -> tuple[tuple[int, ...], int]:
     """The path to the record's message, and where the message starts."""
-    if body[:1] == _FIRST_MESSAGE:
-        return (0,), 1
     schema_id = SchemaId("PROTOBUF")
     stream = schema_id.from_bytes(io.BytesIO(_ID + body[:_INDEX_BYTES]))
     return tuple(schema_id.message_indexes or ()), stream.tell() - len(_ID)
