@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from levbag.batch.event import Served
 from levbag_core.encoding.values import class_key
+from levbag_core.evaluation.loss import SMALLEST_PROBABILITY
 
-_SMALLEST_PROBABILITY = 1e-15  # as in the log loss itself
 _BLOCKS = 10
 _STUDENT = 2.262  # the t that leaves 2.5% above it, with _BLOCKS - 1 degrees of freedom
 _NORMAL = 1.96
@@ -83,4 +83,4 @@ def _outcome(served: Served, label: str) -> tuple[float, float]:
     if served.prediction is None:  # It had learned no label, and gave no probability to judge.
         return 0.0, math.nan
     shares, label = served.probabilities, spelling(served, label)
-    return served.prediction == label, -math.log(max(shares.get(label, 0), _SMALLEST_PROBABILITY))
+    return served.prediction == label, -math.log(max(shares.get(label, 0), SMALLEST_PROBABILITY))
