@@ -19,6 +19,7 @@ from levbag.journal import framing, records
 from levbag.journal.state import ModelSet, ReplicaState
 from levbag.models.artifact import save_learner
 from levbag.snapshots.blob_store import FolderBlobStore
+from levbag.snapshots.checkpoint import TopicOffsets
 from levbag.snapshots.description import contents
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests, journal_tag
 from levbag.snapshots.store import SnapshotStore
@@ -104,7 +105,7 @@ class History:
     def commit(self, *happened):
         checkpoint = self.state.checkpoint
         checkpoint.sequence += 1
-        checkpoint.inputs["events"] = records.TopicOffsets(
+        checkpoint.inputs["events"] = TopicOffsets(
             "topic-id", {0: checkpoint.sequence, 1: 7}, {0: 3}
         )
         self.write(records.Batch(checkpoint, 1, list(happened)))
