@@ -8,6 +8,9 @@ another after it, so that a change in the machine's speed meets both, and the me
 counts. MOA's memory is the growth of the JVM's heap in use after a full collection. Ours is the
 model's bytes in use.
 
+The column for the whole command is `levbag evaluate` with `leveraging-bagging` on the same rows as
+an ARFF file, less start-up. It alone includes reading and scoring.
+
 The part `threads` sets two threads against one, unpinned and in wall time. The two take turns, and
 the median pass counts.
 """
@@ -15,12 +18,14 @@ the median pass counts.
 import argparse
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, geometric_mean, median
 from typing import Any
 
+from benchmarks.evaluate import children_cpu_time, time_command
 from benchmarks.levbag_passes import levbag_pass
 from benchmarks.moa_passes import open_moa
 from benchmarks.paper_streams import PAPER_STREAMS, first_rows, in_batches
@@ -44,6 +49,7 @@ PARTS = ("peers", "threads")
 _PEER = "leveraging-bagging"
 _OURS = (_PEER, "levbag")
 _OURS_ON_RIVER_ROWS = "ours on River's rows"
+_COMMAND = "Whole command"
 _WARM_UP_ROWS, _WARM_UP_SECONDS = 10_000, 10.0
 _THREAD_PASSES = 3
 _FEWEST_ROWS = 300  # The JVM counts its CPU time in hundredths of a second.
@@ -57,6 +63,15 @@ def ours(
     return total(list(levbag_pass(in_batches(stream), Settings(**settings), clock=clock)))
 
 
+def whole_command(stream: Stream) -> Segment:
+    """Only its speed is set."""
+    with tempfile.TemporaryDirectory(prefix="levbag-benchmark-") as folder:
+        stream.write_arff(path := Path(folder) / "rows.arff")
+        timing = time_command(path, children_cpu_time)
+    # On a few rows, start-up varies by more than the rest takes.
+    return Segment(timing.rows, 0, max(timing.seconds, timing.learner_seconds), 0)
+
+
 def beside_peers(stream: Stream, start: Stream) -> dict[str, Segment]:
     """`start` is as much of the stream as River gets."""
     with open_moa(stream) as moa:
@@ -68,6 +83,7 @@ def beside_peers(stream: Stream, start: Stream) -> dict[str, Segment]:
     for learner, first in before.items():
         seconds = fmean([first.seconds, ours(stream, learner=learner).seconds])
         results[learner] = first._replace(seconds=seconds)
+    results[_COMMAND] = whole_command(stream)
     return results | {"River": river_pass(start), _OURS_ON_RIVER_ROWS: ours(start, learner=_PEER)}
 
 
@@ -106,6 +122,7 @@ def print_speeds(title: str, results: _Results, pairs: Sequence[tuple[str, str, 
 def print_peers(results: _Results, rows: int, river_rows: int) -> None:
     extent = f"the first {rows:,} rows at most, and River's on the first {river_rows:,}"
     rivals = [*((f"`{name}`", name, "MOA") for name in _OURS), ("River", "River", "MOA")]
+    rivals.insert(1, (_COMMAND, _COMMAND, "MOA"))
     title = f"Events a second on one core, and times MOA's, on {extent}"
     print_speeds(title, results, [("MOA", "MOA", ""), *rivals])
 

@@ -33,6 +33,8 @@ _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 class _Target(NamedTuple):
+    """The cluster and the topics to send to."""
+
     kafka: "Connection"
     events: str
     labels: str | None

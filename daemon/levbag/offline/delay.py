@@ -20,7 +20,7 @@ _Label = TypeVar("_Label")
 
 
 class DelayLine(Generic[_Label]):
-    """Takes one entry for each event: its label, or None."""
+    """Holds each label back for `delay` events. It takes one entry an event: a label, or None."""
 
     def __init__(self, delay: int) -> None:
         self._delay = delay

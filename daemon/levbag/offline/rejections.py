@@ -9,7 +9,7 @@ _LINES_KEPT = 5
 
 
 class Rejections:
-    """Counts all, and remembers the first lines of the first few problems."""
+    """Counts the rows that were left out, and keeps a few line numbers for the report."""
 
     def __init__(self) -> None:
         self.count = 0

@@ -31,6 +31,8 @@ class ColumnFlags:
 
 @dataclass(frozen=True)
 class Roles:
+    """The names of a table's label, id, weight, ignored and feature columns."""
+
     label: str | None
     id: str | None
     weight: str | None

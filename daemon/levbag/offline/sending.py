@@ -15,12 +15,16 @@ _MOST_CATCH_UP_SECONDS = 1.0
 
 
 class LateLabels(NamedTuple):
+    """Where labels go when they are sent apart from their events, and how many events later."""
+
     feed: Producer
     splitter: LabelSplitter
     delay: int
 
 
 class Sender:
+    """Writes records to the events topic, and their labels to a labels topic if there is one."""
+
     def __init__(self, events: Producer, late: LateLabels | None, rejections: Rejections) -> None:
         self._events = events
         self._late = late

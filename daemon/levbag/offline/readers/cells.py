@@ -11,7 +11,7 @@ from levbag.batch.events import objects
 
 
 class CodedCells(NamedTuple):
-    """Each different value once, so that a rule is applied to it once, and a code for each row."""
+    """A dictionary-encoded column: each different value once, and a code for each row."""
 
     distinct: list[Any]
     codes: NDArray[np.integer]  # positions in `distinct`
@@ -21,7 +21,7 @@ class CodedCells(NamedTuple):
 
 
 class NumberCells(NamedTuple):
-    """Numbers that never were text. NaN is missing."""
+    """A column that its source holds as numbers, as Parquet and generators do. NaN is missing."""
 
     numbers: NDArray[np.float64]
     spell: Callable[[], "Cells"]  # for a column that is used as a label, an id or a category

@@ -9,7 +9,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 @dataclass(frozen=True)
 class Hints:
-    """None leaves a matter to be found from the content."""
+    """The flags that say how a text file is written. What is None is found from the content."""
 
     header: bool | None = None
     separator: str | None = None

@@ -21,7 +21,7 @@ _WITH_UNIT = re.compile(r"(?:[A-Z]{3} )?[-+]?\d[\d.,]*+ ?[^\d\s]{0,4}")
 
 
 class _Mark(NamedTuple):
-    """A file's decimal mark."""
+    """A file's decimal mark, and whether its numbers or a flag settle it."""
 
     is_comma: bool
     is_sure: bool

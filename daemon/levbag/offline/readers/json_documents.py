@@ -52,7 +52,7 @@ def _take_value(window: "_Window") -> str:
 
 
 class _Window:
-    """The text that is read and not yet used: `text` from `start`, which is on `line`."""
+    """A buffer of JSON text. What is not yet parsed is `text` from `start`, which is on `line`."""
 
     def __init__(self, blocks: Iterator[str]) -> None:
         self._blocks = blocks
