@@ -153,6 +153,14 @@ def test_the_first_accent_may_come_anywhere(read, encoding, rows_before):
     assert ("Windows-1252" in file.notes) == (encoding == "cp1252")
 
 
+def test_a_late_byte_of_another_encoding_is_kept_and_noted(read):
+    content = ("x,label\n" + "1,é\\\n" * 20_000).encode()
+    assert read(content).notes == ""
+    file = read(content + b"1,\xe9\n")
+    assert file.labels[-2:] == ["é\\", "\\xe9"]
+    assert "some bytes are not utf-8" in file.notes
+
+
 def test_a_control_character_may_be_the_separator(read):
     assert read("x\x01y\n1\x01a\n", hints=Hints(separator="\x01")).features == [{"x": 1}]
 

@@ -17,7 +17,7 @@ from levbag.offline.decoding import RecordChunk
 from levbag.offline.event_chunks import EventChunk, FieldValues
 from levbag.offline.readers.cells import CodedCells, coded
 from levbag.offline.readers.table import BadRow, chunk_rows
-from levbag.offline.records import OpenedSource, SourceRows, amended, in_chunks, naming
+from levbag.offline.records import SourceRows, amended, in_chunks, naming
 from levbag.offline.rejections import Rejections
 from levbag_core.encoding.table import Rows, Table
 from levbag_core.encoding.values import FeatureType
@@ -31,16 +31,15 @@ _Turns = NDArray[np.bool_]  # for each row, whether it is taken from the second 
 
 
 def joined(
-    name: str,
-    before: OpenedSource,
-    after: OpenedSource,
+    before: SourceRows,
+    after: SourceRows,
+    names: list[str],
     call: JoinCall,
     config: InputConfig,
     seed: int,
-) -> OpenedSource:
+) -> SourceRows:
     """Features of one name and kind are shared. Classes are matched by name."""
-    parts = before, after
-    inputs = [part.rows.input for part in parts]
+    inputs = before.input, after.input
     kinds, renamed = _merged_kinds(*inputs)
     is_closed = all(each.features for each in inputs)
     matching = amended(
@@ -50,15 +49,15 @@ def joined(
         types={} if is_closed else kinds,
     )
     notes: list[str] = []
-    sides = _Side(before, "a", {}, notes), _Side(after, "b", renamed, notes)
+    sides = _Side(before, names[0], "a", {}, notes), _Side(after, names[1], "b", renamed, notes)
     rows = _take_turns(*sides, _draws(call, seed), matching)
 
     def fraction_read() -> float | None:
         first, second = before.fraction_read(), after.fraction_read()
         return None if first is None or second is None else (first + second) / 2
 
-    label = " or ".join(dict.fromkeys(filter(None, (part.rows.label for part in parts))))
-    return OpenedSource(name, SourceRows(rows, matching, label or None, ()), fraction_read, notes)
+    label = " or ".join(dict.fromkeys(filter(None, (before.label, after.label))))
+    return SourceRows(rows, matching, label or None, notes, fraction_read)
 
 
 def _merged_kinds(
@@ -85,12 +84,12 @@ class _Side:
     """One part's rows, decoded under its own `input:` config, and named as the join names them."""
 
     def __init__(
-        self, part: OpenedSource, mark: str, renamed: dict[str, str], notes: list[str]
+        self, part: SourceRows, name: str, mark: str, renamed: dict[str, str], notes: list[str]
     ) -> None:
         self._part, self._mark, self._renamed, self._notes = part, mark, renamed, notes
-        with naming(part.name):
-            self._chunks = _with_a_valid_row(in_chunks(part.rows.rows))
-        part.notes.extend(part.rows.notes)
+        self._name = name
+        with naming(name):
+            self._chunks = _with_a_valid_row(in_chunks(part.rows))
         self._pass_notes_on()
         self._runs = self._read()
         self._run = EventBatch.from_events([], [])
@@ -107,7 +106,7 @@ class _Side:
         return taken
 
     def _read(self) -> Iterator[tuple[EventBatch, str | None]]:
-        name, decoder = self._part.name, Decoder(self._part.rows.input)
+        name, decoder = self._name, Decoder(self._part.input)
         with naming(name):
             for chunk in self._chunks:
                 self._pass_notes_on()
@@ -138,7 +137,7 @@ class _Side:
 
     def _pass_notes_on(self) -> None:
         while self._part.notes:
-            self._notes.append(f"{self._part.name}: {self._part.notes.pop(0)}")
+            self._notes.append(f"{self._name}: {self._part.notes.pop(0)}")
 
 
 def _take_turns(

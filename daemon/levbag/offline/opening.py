@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
@@ -12,7 +12,7 @@ from levbag.offline.formats import open_parquet, read_text
 from levbag.offline.readers.files import STANDARD_INPUT, open_file
 from levbag.offline.readers.generated import GeneratedTable
 from levbag.offline.readers.hints import Hints
-from levbag.offline.records import OpenedSource, naming
+from levbag.offline.records import SourceRows, naming
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
 from levbag_core.generators import Stream, is_generator, open_stream
@@ -23,6 +23,10 @@ def is_file(name: str) -> bool:
     """If not, a seed chooses the source's rows."""
     # `Path.exists` raises for a long name, and a nested join has one.
     return not is_generator(name) or os.path.exists(name)  # noqa: PTH110
+
+
+def shown(name: str) -> str:
+    return "standard input" if name == STANDARD_INPUT else name
 
 
 def files_in(name: str) -> list[str]:
@@ -43,7 +47,7 @@ class Opener:
     hints: Hints
     stack: ExitStack
 
-    def open(self, name: str, seed: int) -> OpenedSource:
+    def open(self, name: str, seed: int) -> SourceRows:
         files = files_in(name)
         if files.count(STANDARD_INPUT) > 1:
             raise BadUsage(f"{name}: standard input can be read only once; save it to a file")
@@ -53,34 +57,35 @@ class Opener:
             return self._file(name)
         call = parse_join(name)
         assert call is not None
-        before, after = map(self._part, (call.before, call.after), part_seeds(seed))
-        return joined(name, before, after, call, self.config, seed)
+        names = call.before, call.after
+        before, after = map(self._part, names, part_seeds(seed))
+        return joined(before, after, list(map(shown, names)), call, self.config, seed)
 
-    def _part(self, name: str, seed: int) -> OpenedSource:
+    def _part(self, name: str, seed: int) -> SourceRows:
         """What the user says of columns concerns the files, which a generator has no part in."""
         if files_in(name):
             return self.open(name, seed)
         return open_generated(name, _stream(name, seed), InputConfig(), ColumnFlags())
 
-    def _file(self, name: str) -> OpenedSource:
-        shown = "standard input" if name == STANDARD_INPUT else name
-        with naming(shown):
+    def _file(self, name: str) -> SourceRows:
+        with naming(shown(name)):
             file = self.stack.enter_context(open_file(name))
             if file.is_parquet:
                 parquet = open_parquet(self.stack.enter_context(file.seekable()))
-                records = table_records(parquet.table(), self.flags, self.config)
-                return OpenedSource(shown, records, parquet.fraction_read, [])
-            records = read_text(file, self.flags, self.config, self.hints)
-            return OpenedSource(shown, records, file.fraction_read, file.notes)
+                rows = table_records(parquet.table(), self.flags, self.config)
+                return replace(rows, fraction_read=parquet.fraction_read)
+            rows = read_text(file, self.flags, self.config, self.hints)
+            file.notes += rows.notes
+            return replace(rows, notes=file.notes, fraction_read=file.fraction_read)
 
 
 def open_generated(
     name: str, stream: Stream, config: InputConfig, flags: ColumnFlags
-) -> OpenedSource:
+) -> SourceRows:
     generated = GeneratedTable(stream)
     with naming(name):
         rows = table_records(generated.table(), flags, config)
-    return OpenedSource(name, rows, generated.fraction_read, [])
+    return replace(rows, fraction_read=generated.fraction_read)
 
 
 def _stream(name: str, seed: int) -> Stream:

@@ -1,10 +1,10 @@
 """What every kind of source hands over: its rows, and the `input:` config that matches them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 from pydantic import ValidationError
@@ -28,16 +28,9 @@ class SourceRows:
     input: InputConfig
     label: str | None
     """What the file calls its label."""
-    notes: Sequence[str]
-
-
-class OpenedSource(NamedTuple):
-    """A source's rows, and what can be said of it while they are read."""
-
-    name: str
-    rows: SourceRows
-    fraction_read: Callable[[], float | None]
-    notes: list[str]  # Reading on may add to them.
+    notes: list[str] = field(default_factory=list)
+    """The guesses that were made. Reading on may add to them."""
+    fraction_read: Callable[[], float | None] = lambda: None
 
 
 def in_chunks(items: Iterator[Item]) -> Iterator[EventChunk | RecordChunk]:

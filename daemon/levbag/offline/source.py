@@ -1,6 +1,6 @@
 """A file or a generator, opened as the records that `produce` sends and `evaluate` learns from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -11,10 +11,10 @@ from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.decoding import RecordChunk, SourceRecord
 from levbag.offline.event_chunks import EventChunk
-from levbag.offline.opening import Opener, open_generated
+from levbag.offline.opening import Opener, open_generated, shown
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.table import BadRow
-from levbag.offline.records import Item, OpenedSource, SourceRows, for_json, in_chunks, naming
+from levbag.offline.records import Item, SourceRows, for_json, in_chunks, naming
 from levbag.offline.rejections import Rejections
 from levbag.offline.roles import ColumnFlags
 from levbag_core.generators import Stream
@@ -26,32 +26,24 @@ class Source:
     Raises `BadUsage` at once if there is no row that can be read.
     """
 
-    def __init__(
-        self,
-        name: str,
-        rows: SourceRows,
-        limit: int | None = None,
-        fraction_read: Callable[[], float | None] = lambda: None,
-        notes: list[str] | None = None,
-    ) -> None:
+    def __init__(self, name: str, rows: SourceRows, limit: int | None = None) -> None:
         self.name = name
         self.input = rows.input
         self.label = rows.label
-        self.notes = [] if notes is None else notes
-        """The guesses that were made. Reading on may add to them."""
-        self.notes += rows.notes
+        self.notes = rows.notes
         self.rejections = Rejections()
         self.rows_read = 0
         self._limit = limit
-        self._fraction_read = fraction_read
+        self._fraction_read = rows.fraction_read
         items = rows.rows if limit is None else _limited(rows.rows, limit)
-        for item in items:
-            is_bad = isinstance(item, EventChunk) and len(item.problems) == len(item.lines)
-            if not (is_bad or isinstance(item, BadRow)):
-                self._items = chain([item], items)
-                return
-            self._count(item)
-        raise BadUsage(self.rejections.explain_no_valid_row())
+        with naming(name):
+            for item in items:
+                is_bad = isinstance(item, EventChunk) and len(item.problems) == len(item.lines)
+                if not (is_bad or isinstance(item, BadRow)):
+                    self._items = chain([item], items)
+                    return
+                self._count(item)
+            raise BadUsage(self.rejections.explain_no_valid_row())
 
     def records(self) -> Iterator[SourceRecord]:
         """The rows that could be read. The others are added to `rejections`."""
@@ -111,16 +103,11 @@ def open_source(
     """Open a file, "-", a generator such as `SEA(50)` or a join, for at most `limit` rows."""
     with ExitStack() as stack:
         config = for_json(config or InputConfig())
-        opened = Opener(config, flags or ColumnFlags(), hints or Hints(), stack).open(name, seed)
-        yield _source(opened, limit)
+        rows = Opener(config, flags or ColumnFlags(), hints or Hints(), stack).open(name, seed)
+        yield Source(shown(name), rows, limit)
 
 
 def stream_source(
     name: str, stream: Stream, config: InputConfig, flags: ColumnFlags, limit: int | None = None
 ) -> Source:
-    return _source(open_generated(name, stream, config, flags), limit)
-
-
-def _source(opened: OpenedSource, limit: int | None) -> Source:
-    with naming(opened.name):
-        return Source(opened.name, opened.rows, limit, opened.fraction_read, opened.notes)
+    return Source(name, open_generated(name, stream, config, flags), limit)

@@ -39,7 +39,7 @@ class Recording:
     def replay(self, limit: int | None = None) -> Source:
         """The source from its start. The rows that could not be read are already rejected."""
         original = self._source
-        records = SourceRows(self._records(), original.input, original.label, ())
+        records = SourceRows(self._records(), original.input, original.label)
         source = Source(self.name, records, limit=limit or self.rows)
         source.rejections = copy.deepcopy(original.rejections)
         source.rows_read += original.rejections.count

@@ -105,7 +105,20 @@ class InputFile:
             if (number and block.isascii()) or (found := self._encoding(block)) == "ascii":
                 yield block.decode()
             else:
-                yield from codecs.iterdecode(chain([block], blocks), found, "backslashreplace")
+                yield from self._with_escapes(chain([block], blocks, [b""]), found)
+
+    def _with_escapes(self, blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
+        decode = codecs.getincrementaldecoder(encoding)("backslashreplace").decode
+        is_noted = False
+        for block in blocks:
+            text = decode(block, final=not block)
+            if not is_noted and "\\" in text and text.count("\\") > block.count(b"\\"):
+                is_noted = True
+                self.notes.append(
+                    f"some bytes are not {encoding}, and are read as escapes such as \\xfc; "
+                    "save the whole file in one encoding"
+                )
+            yield text
 
     def _encoding(self, block: bytes) -> str:
         if not block[-1:].isascii():  # It may end inside a character.
