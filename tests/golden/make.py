@@ -19,7 +19,7 @@ from levbag.journal import framing, records
 from levbag.journal.state import ModelSet, ReplicaState
 from levbag.models.artifact import save_learner
 from levbag.snapshots.blob_store import FolderBlobStore
-from levbag.snapshots.checkpoint import TopicOffsets
+from levbag.snapshots.checkpoint import TopicOffsets, Unread
 from levbag.snapshots.description import contents
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests, journal_tag
 from levbag.snapshots.store import SnapshotStore
@@ -159,7 +159,7 @@ class History:
         checkpoint.sweep = late.Sweep(
             "e", 1, [late.LabelDrop(1600, checkpoint.sequence)], untimed_until=900
         )
-        checkpoint.unread = records.Unread(1700, {"events": {1: 9}})
+        checkpoint.unread = Unread(1700, {"events": {1: 9}})
         checkpoint.waiting_from = self.state.position
         held = {key: msgspec.Raw(late.encode_entry(entry)) for key, entry in waiting.items()}
         self.commit(late.Held(2000, held))
