@@ -96,9 +96,9 @@ def _bad_event(refusal: UnreadableRecord | BadEvent) -> BadEvent:
 
 
 class RegistryWait:
-    """A `Retrier` that keeps the leader in office. No transaction is open while it waits.
+    """A `Retrier` that keeps the replica healthy and leader. No transaction is open meanwhile.
 
-    If we are stopped or deposed meanwhile, the turn is dropped, and the next leader reads it again.
+    If we stop or lose the leadership, the batch is dropped, and the next leader reads it again.
     """
 
     def __init__(self, monitor: Monitor, stopping: StopFlag, election: Election | None) -> None:
@@ -125,7 +125,7 @@ class RegistryWait:
         answer = in_background(request)
         started = time.monotonic()
         while wait([answer], _TICK).not_done:
-            self._stay_in_office()
+            self._keep_alive()
             if time.monotonic() - started > _SLOW and not self._has_reported:
                 self._report("The schema registry is slow to answer")
         self._monitor.beat()
@@ -135,9 +135,9 @@ class RegistryWait:
         until = time.monotonic() + seconds
         while time.monotonic() < until:
             self._stopping.wait(_TICK)
-            self._stay_in_office()
+            self._keep_alive()
 
-    def _stay_in_office(self) -> None:
+    def _keep_alive(self) -> None:
         self._monitor.beat()
         self._stopping.raise_if_set()
         if self._election is not None:
