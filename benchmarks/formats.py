@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.report import print_machine, print_table, progress
-from levbag.batch.event import Event
 from levbag.cli.wiring import build_registry
-from levbag.codecs.decoder import Decoder
+from levbag.codecs.record_decoder import RecordDecoder
 from levbag.config.loading import validate_config
-from levbag.events.learner import Learner
 from levbag.kafka.reader import Record
+from levbag.models.model_set import ModelSet
+from levbag.models.spec import new_learner
+from levbag.pipeline.pipeline import Pipeline
+from levbag.runtime.pacing import RECORDS_AT_ONCE
 from levbag.runtime.registry_input import RegistryInput
 from levbag_core.model import warm_up
 from tests.formats.writers import Writers, avro_record
@@ -25,7 +27,7 @@ from tests.support.registry import StandInRegistry
 
 Row = dict[str, Any]
 FEATURES = 10
-BATCH = 512  # as the service reads them
+MODEL = {"learner": "leveraging-bagging", "members": 25}
 SHAPES = {"numbers": 0, "categories of 10 values": 10, "categories of 2,000 values": 2000}
 
 
@@ -82,31 +84,27 @@ def make_cases(rows: list[Row], registry: StandInRegistry) -> Iterator[Case]:
     )
 
 
-def run(case: Case) -> list[Event]:
-    """Returns the last batch as it was served."""
+def run(case: Case) -> list[dict[str, float]]:
+    """Returns the probabilities that the last events were served."""
     place = {"name": "b", "kafka": {"bootstrap.servers": "127.0.0.1:1"}, "topics": {"events": "e"}}
-    config = validate_config(place | {"input": case.input})
-    decode, learner = Decoder(config.input).decode, Learner(config.model, config.input)
+    config = validate_config(place | {"input": case.input, "model": MODEL})
     records = [Record("e", 0, offset, -1, None, value) for offset, value in enumerate(case.values)]
-    as_json = None
+    decoder = RecordDecoder(config)
     if registry := build_registry(config):
-        as_json = RegistryInput(config, registry, lambda request: request()).as_json
-        as_json(records[0])  # fetches the schema
+        deserialize = RegistryInput(config, registry, lambda request: request()).deserialize
+        deserialize(records[:1])  # fetches the schema
+        decoder = RecordDecoder(config, deserialize)
+    pipeline = Pipeline(ModelSet(new_learner(config.model, config.input), config.input))
 
     decoding, started = 0.0, time.process_time()
-    for start in range(0, len(records), BATCH):
-        batch, before = records[start : start + BATCH], time.process_time()
-        if as_json is None:
-            events = [decode(record.value or b"", record.key) for record in batch]
-        else:
-            events = [decode(*as_json(record)) for record in batch]
+    for start in range(0, len(records), RECORDS_AT_ONCE):
+        before = time.process_time()
+        batches = list(decoder.decode(records[start : start + RECORDS_AT_ONCE])[0])
         decoding += time.process_time() - before
-        for event in events:
-            learner.serve(event)
-        learner.flush()
+        results = [result for batch in batches for result in pipeline.process(batch)]
     case.in_all = min(case.in_all, time.process_time() - started)
     case.decoding = min(case.decoding, decoding)
-    return events
+    return results[-1].served.predictions.champion.by_class()[-1:]
 
 
 def main() -> None:

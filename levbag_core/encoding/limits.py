@@ -9,3 +9,4 @@ CATEGORIES = 65_536  # per feature
 NAME_LENGTH = 512  # of a feature, in characters; of a class, in bytes of JSON
 ID_LENGTH = 1024
 WEIGHT = 1e12
+REASONS = 8  # in one prediction

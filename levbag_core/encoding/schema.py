@@ -17,6 +17,8 @@ _FEW_VALUES = 32
 
 
 class Column(msgspec.Struct):
+    """One of the model's inputs: the feature that fills it, and what its values have been like."""
+
     name: str | None  # None once the config has given the name another type
     categories: Categories | None  # None for a number
     sample: float | None = None  # a number's highest sample since the last lull
@@ -76,6 +78,8 @@ class Column(msgspec.Struct):
 
 
 class Schema(msgspec.Struct):
+    """The model's columns and classes, in the order in which it met them."""
+
     vocabulary: Vocabulary
     columns: list[Column] = []
     classes: list[str] = []
@@ -84,6 +88,11 @@ class Schema(msgspec.Struct):
     @property
     def feature_types(self) -> dict[str, FeatureType]:
         return {c.name: c.type for c in self.columns if c.name is not None}
+
+    def categories_of(self, column: int) -> Categories:
+        categories = self.columns[column].categories
+        assert categories is not None
+        return categories
 
     def ranked(self, gains: list[float]) -> dict[str, float]:
         """Each named column's share of their sum, highest first; all 0 if there is none."""

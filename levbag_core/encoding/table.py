@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from levbag_core.encoding.values import Value, as_text
 
 Rows = NDArray[np.intp]  # positions in a table or a batch
+Mask = NDArray[np.bool_]  # a yes or no for each row
 MOST_CELLS = 1 << 19  # in one table, which bounds the memory of everything made from it
 EXACT_INTEGERS = 2**53  # A float64 holds every integer below this.
+_TEXT_BYTES = 60  # for a string's header, and the places that refer to it
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,22 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def width(self) -> int:
+        return len(self.number_names) + len(self.text_names)
+
+    @property
+    def density(self) -> float:
+        """The share of the cells that have a value."""
+        values = np.count_nonzero(np.isfinite(self.numbers)) + np.count_nonzero(self.codes)
+        return int(values) / max(len(self) * self.width, 1)
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly."""
+        characters = sum(map(len, filter(None, self.texts.tolist())))
+        return self.numbers.nbytes + self.codes.size * _TEXT_BYTES + characters
 
     @classmethod
     def blank(cls, rows: int) -> "Table":
@@ -103,12 +121,23 @@ class Table:
             texts = texts[used]
         return Table(self.number_names, numbers, self.text_names, codes, texts)
 
-    def row(self, at: int) -> dict[str, Value]:
-        """The values that one row has. This is slow: use it for a few rows only."""
-        numbers = zip(self.number_names, self.numbers[at].tolist(), strict=True)
-        texts = zip(self.text_names, self.texts[self.codes[at]].tolist(), strict=True)
-        found: dict[str, Value] = {name: x for name, x in numbers if x - x == 0}
-        return found | {name: text for name, text in texts if text is not None}
+    def trimmed(self) -> "Table":
+        """Without the columns that have no value."""
+        numbers, texts = np.isfinite(self.numbers).any(axis=0), self.codes.any(axis=0)
+        return Table(
+            tuple(compress(self.number_names, np.ravel(numbers))),
+            self.numbers[:, numbers],
+            tuple(compress(self.text_names, np.ravel(texts))),
+            self.codes[:, texts],
+            self.texts,
+        )
+
+    def rows(self) -> list[dict[str, Value]]:
+        """Each row as the values that it has. This is slow beside all else that a table does."""
+        names = self.number_names + self.text_names
+        cells = np.hstack([self.numbers.astype(np.object_), self.texts[self.codes]]).tolist()
+        has_value = np.hstack([np.isfinite(self.numbers), self.codes > 0]).tolist()
+        return list(map(dict, map(compress, map(zip, repeat(names), cells), has_value)))
 
 
 def runs_that_fit(names_by_row: Sequence[Mapping[str, object]]) -> Iterator[slice]:

@@ -57,7 +57,7 @@ def as_text(value: Value) -> str:
 def category_key(value: Value) -> str:
     """The same for `1`, `1.0` and `"1"`, and for `true` and `"True"`. Other text keeps its case."""
     text = as_text(value)
-    if whole := _WHOLE_NUMBER.fullmatch(text):
+    if text.endswith("0") and (whole := _WHOLE_NUMBER.fullmatch(text)):
         return whole[1]
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
@@ -77,7 +77,7 @@ class Markers:
 
     def __init__(self, markers: Iterable[str]) -> None:
         self._texts = {class_key(marker) for marker in markers}
-        self._numbers = {as_number(text) for text in self._texts} - {None}
+        self.numbers = [number for number in map(as_number, self._texts) if number is not None]
 
     def __bool__(self) -> bool:
         return bool(self._texts)
@@ -86,4 +86,4 @@ class Markers:
         if isinstance(value, str | bool) and as_text(value).casefold() in self._texts:
             return True
         number = as_number(value)
-        return number is not None and not math.isnan(number) and number in self._numbers
+        return number is not None and not math.isnan(number) and number in self.numbers

@@ -12,7 +12,7 @@ from levbag.cli.chart import ratio_chart
 from levbag.cli.live_view import Dashboard, Reading
 from levbag.cli.main import main
 from levbag.errors import Failure
-from levbag.events.learner import Learner
+from levbag_core.learning.learner import Learner
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
-from levbag.events.learner import Learner
 from levbag.snapshots.snapshot import digest
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 

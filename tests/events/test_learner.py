@@ -11,8 +11,8 @@ from levbag.batch.event import Event
 from levbag.batch.refusals import BadEvent
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events.learner import Learner
 from levbag_core.engines.hoeffding.vote_weights import Schemes
+from levbag_core.learning.learner import Learner
 from tests.events.conftest import Line
 
 

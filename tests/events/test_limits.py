@@ -2,9 +2,9 @@
 
 from levbag.batch.event import Event
 from levbag.config.schema import InputConfig
-from levbag.events.learner import Learner
-from levbag.events.stored import with_settings
 from levbag_core.encoding import limits
+from levbag_core.learning.learner import Learner
+from levbag_core.learning.stored import with_settings
 from levbag_core.settings import Settings
 
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from levbag.batch.event import Served
 from levbag.batch.refusals import BadEvent
 from levbag.codecs import outputs
-from levbag.events.learner import Learner
 from levbag.observability.warnings import InputWarnings
 from levbag_core import archive
 from levbag_core.encoding import limits
+from levbag_core.learning.learner import Learner
 from tests.events.conftest import Line
 
 MISSING = [None, math.nan, "", "?", "N/A", " n/a ", "NaN", math.inf, "-Infinity"]

@@ -8,7 +8,7 @@ import pytest
 
 from levbag.batch.event import Event
 from levbag.codecs import outputs
-from levbag.events import reasons
+from levbag_core.learning import explain
 from levbag_core.presets import PRESETS
 
 NARROW, WIDE = 6, 200
@@ -68,7 +68,7 @@ def test_a_planted_cause_comes_first_with_its_true_effect(line, width):
             assert one.effect == shares[0][served.prediction] - shares[1][served.prediction]
 
 
-@pytest.mark.parametrize("width", [NARROW, reasons.TRIALS + 6])
+@pytest.mark.parametrize("width", [NARROW, explain.TRIALS + 6])
 def test_they_change_nothing_and_do_not_depend_on_batch_cuts(line, width, monkeypatch):
     stream = list(records(300, width))
     stream[150] |= {"late": 1.0, "label": "novel"}

@@ -3,15 +3,15 @@
 from collections import defaultdict
 
 import msgspec
+from levbag.models.contest import Contest
 
 from levbag.batch.event import Event
-from levbag.events.learner import Learner
 from levbag.models.challenger import Challenger
 from levbag.models.challengers import newcomers
-from levbag.models.contest import Contest
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
+from levbag_core.learning.learner import Learner
 from tests.faults.evidence import digest_of_waiting, lineup
 
 

@@ -14,7 +14,7 @@ from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
 from levbag.errors import Failure, TryLater
-from levbag.events.learner import Learner
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 from tests.formats.protos import SHOP
 from tests.formats.writers import FORMATS, Writers, avro_record, reader

@@ -90,11 +90,11 @@ class History:
 
     @property
     def learner(self):
-        return self.state.champion.learner
+        return self.state.models.champion
 
     @property
     def pupil(self):
-        return self.state.champion.pupil
+        return self.state.models.pupil
 
     def write(self, entry):
         for part in framing.pack(entry, PART_BYTES):
@@ -116,17 +116,17 @@ class History:
     def swap(self, cause, learned=None):
         barrier, others = records.Barrier(cause, self.spec), {}
         if learned is not None:
-            others = self.state.champion.export_challengers()
+            others = self.state.models.export_challengers()
             barrier.snapshot, barrier.checksum = self.save(learned, True), digest(learned)
             barrier.challengers = digests(others)
-        self.state.champion = ModelSet.after(barrier, learned, others)
+        self.state.models = ModelSet.after(barrier, learned, others)
         self.state.checkpoint.generation += 1
         self.commit(barrier)
 
     def save(self, learned, is_barrier=False):
         taken = datetime(2026, 1, 1, tzinfo=UTC)
         name = SnapshotId(taken, journal_tag(JOURNAL_ID), self.state.position, is_barrier)
-        others = self.state.champion.export_challengers()
+        others = self.state.models.export_challengers()
         snapshot = Snapshot(self.state.header(self.spec), learned, others)
         self._store.save(name, snapshot)
         self.recorded["snapshots"][str(name)] = {
@@ -185,7 +185,7 @@ def make_service_files(folder):
     history.hold_and_release()
     history.learn(range(1540, 1560))
     save_learner(history.learner, folder / "trained.levbag")
-    return history.recorded | {"end": outcome(history.state.champion)}
+    return history.recorded | {"end": outcome(history.state.models)}
 
 
 def make_classifier_files(folder):

@@ -101,7 +101,7 @@ def test_the_journal_replays_from_its_start_and_from_a_snapshot(golden):
     for state in (ReplicaState(JOURNAL_ID), ReplicaState.restore(golden.store.load(periodic))):
         for stored in golden.journal():
             state.apply(stored, golden.store)
-        assert_holds(outcome(state.champion), golden.recorded["end"])
+        assert_holds(outcome(state.models), golden.recorded["end"])
 
 
 def test_a_trained_model_predicts_as_recorded(golden):

@@ -1,10 +1,11 @@
+from levbag.join.operator import Join
+
 from levbag.batch.event import Event
 from levbag.config.schema import InputConfig, LateLabelsConfig
-from levbag.events.learner import Learner
 from levbag.join.entries import Sweep, WaitingCounts
-from levbag.join.operator import Join
 from levbag.join.store import WaitingStore
 from levbag.join.watermark import Watermark
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 WAIT = 1000  # milliseconds

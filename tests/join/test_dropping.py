@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import msgspec
 import pytest
+from levbag.join.dropping import LabelFilter
 
 from levbag.batch.event import Event, Served
 from levbag.batch.refusals import BadEvent
 from levbag.join import operator
-from levbag.join.dropping import LabelFilter
 from levbag.join.entries import Held, LabelDrop, Sweep, WaitingCounts, WaitingEvent
 from levbag.join.store import WaitingStore
 from tests.join.room import WAIT, event, label

@@ -73,7 +73,7 @@ def model_of(recovery):
 
 def test_a_first_start_has_no_model_and_has_lost_nothing(history):
     recovery = history.recover()
-    assert (recovery.state.champion, recovery.loss, recovery.restored) == (None, None, None)
+    assert (recovery.state.models, recovery.loss, recovery.restored) == (None, None, None)
 
 
 def test_a_snapshot_and_the_rest_of_a_trimmed_journal_give_the_model_of_the_whole(history):
@@ -125,7 +125,7 @@ def test_a_journal_that_was_trimmed_past_every_snapshot_is_a_loss(history, into_
     history.commit(changes(learned=range(100, 150)))
     history.kafka.trim(JOURNAL[0], end + 1 + into_the_batch)
     recovery = history.recover()
-    assert recovery.state.champion is None
+    assert recovery.state.models is None
     assert "is good and recent enough" in recovery.loss
     assert "--skip-lost-input" in recovery.loss
 
@@ -136,7 +136,7 @@ def test_a_gap_in_the_sequence_drops_the_model_until_the_next_barrier(history):
     history.checkpoint.sequence += 1
     history.commit(changes(learned=range(50)))
     standby.follow()
-    assert standby.state.champion is None
+    assert standby.state.models is None
     assert "--fresh-model" in standby.loss
     history.start()
     standby.follow()

@@ -1,14 +1,14 @@
 import random
 
 import pytest
+from levbag.runtime.class_counts import count_labels, count_predictions
 
 from levbag.batch.event import Event
 from levbag.config.schema import InputConfig
-from levbag.events.learner import Learner
 from levbag.observability.classes import MOST_SERIES, MOST_UNLEARNED, OTHER
 from levbag.observability.metrics import Metrics
-from levbag.runtime.class_counts import count_labels, count_predictions
 from levbag.snapshots.snapshot import digest
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from levbag.batch.event import Event
 from levbag.config.schema import InputConfig
-from levbag.events.learner import Learner
 from levbag.runtime.window_warning import WindowWarning
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from levbag.codecs.decoder import Decoder
 from levbag.errors import BadUsage
-from levbag.events.learner import Learner
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 SETTINGS = Settings(members=3)

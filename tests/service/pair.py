@@ -8,7 +8,6 @@ from levbag.batch.event import Event
 from levbag.config.loading import validate_config
 from levbag.config.schema import InputConfig
 from levbag.control.lifecycle import ModelLifecycle, check_can_take
-from levbag.events.learner import Learner
 from levbag.journal.framing import Stored
 from levbag.journal.records import Batch, Learned
 from levbag.journal.state import ReplicaState
@@ -17,6 +16,7 @@ from levbag.models.spec import ModelSpec
 from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.snapshot import SnapshotId, digest, digests
 from levbag.snapshots.store import SnapshotStore
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 BASE = {"name": "m", "kafka": {"bootstrap.servers": "k:1"}, "topics": {"events": "e"}}
@@ -45,7 +45,7 @@ class Pair:
 
     def start(self, **sections):
         config = validate_config(BASE | {"model": MODEL} | sections)
-        check_can_take(self.state.champion, ModelSpec.of(config))
+        check_can_take(self.state.models, ModelSpec.of(config))
         self.swaps = ModelLifecycle(config, self.store, self.state)
         first = self.commit(self.swaps.apply_config())
         self.align()
@@ -76,7 +76,7 @@ class Pair:
         return str(name)
 
     def feed(self, batch):
-        batch, pupil = list(batch), self.state.champion.pupil
+        batch, pupil = list(batch), self.state.models.pupil
         for event in batch:
             pupil.serve(event)
         pupil.flush()
@@ -92,7 +92,7 @@ class Pair:
         ]
 
     def reveal(self, held):
-        pupil = self.state.champion.pupil
+        pupil = self.state.models.pupil
         for event in held:
             pupil.learn(event)
         pupil.flush()
@@ -105,10 +105,10 @@ class Pair:
 
     @property
     def champion(self):
-        return self.state.champion.learner
+        return self.state.models.champion
 
     def learned(self):
-        return {name: one.learner.learned for name, one in self.state.champion.challengers.items()}
+        return {name: one.learner.learned for name, one in self.state.models.challengers.items()}
 
 
 def trained(batch, settings=None, **input):

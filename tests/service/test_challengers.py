@@ -10,7 +10,7 @@ import yaml
 from levbag.batch.event import Event
 from levbag.cli.main import main
 from levbag.config.schema import InputConfig
-from levbag.events.learner import Learner
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 from tests.support.topics import create_topic, send
 from tests.test_docs import ROOT

@@ -3,10 +3,10 @@
 import pytest
 
 from levbag.batch.event import Event
-from levbag.events.stored import with_decisions
 from levbag.models.challenger import with_learner
 from levbag.models.decisions import decisions_of
 from levbag.snapshots.snapshot import digest
+from levbag_core.learning.stored import with_decisions
 from tests.service.pair import MODEL, TREE, Pair, trained
 
 FLAGGING = {"threshold": 0.05, "class_weights": None, "positive_class": "fraud"}
@@ -32,7 +32,7 @@ def answers(pair):
 
 
 def decisions(pair):
-    learners = {name: one.learner for name, one in pair.state.champion.challengers.items()}
+    learners = {name: one.learner for name, one in pair.state.models.challengers.items()}
     learners["champion"] = pair.champion
     return {name: decisions_of(one.settings) for name, one in learners.items()}
 
@@ -129,7 +129,7 @@ def test_an_upgrade_changes_only_the_decisions_of_a_stored_challenger(
         held = pair.hold([1])
         before = pair.state.snapshot()
         pair.start(**sections)
-        after, rival = pair.state.snapshot(), pair.state.champion.challengers["rival"]
+        after, rival = pair.state.snapshot(), pair.state.models.challengers["rival"]
         assert (after.header.checkpoint.generation, digest(after.learner)) == (
             1,
             digest(before.learner),

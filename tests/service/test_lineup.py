@@ -37,7 +37,7 @@ def test_a_challenger_is_what_it_would_be_as_champion_and_changes_no_answer(tmp_
     both, right = run("both", challengers={"tree": rival})
     alone, right_alone = run("alone")
     tree, right_tree = run("tree", model=rival)
-    challenger = both.state.champion.challengers["tree"]
+    challenger = both.state.models.challengers["tree"]
     assert (digest(both.champion.export()), right) == (digest(alone.champion.export()), right_alone)
     assert digest(challenger.learner.export()) == digest(tree.champion.export())
     assert right != right_tree
@@ -51,7 +51,7 @@ def test_a_challenger_is_what_it_would_be_as_champion_and_changes_no_answer(tmp_
 
 def test_a_label_may_come_before_its_event_is_flushed(pair):
     pair.start(challengers={"tree": TREE})
-    batch, pupil = list(events(range(200))), pair.state.champion.pupil
+    batch, pupil = list(events(range(200))), pair.state.models.pupil
     labels = [event.label for event in batch]
     for event in batch:
         event.label = None
@@ -61,7 +61,7 @@ def test_a_label_may_come_before_its_event_is_flushed(pair):
             pupil.learn(batch[event.id - 3])
     pupil.flush()
     pair.commit(Learned(batch[:-3]))
-    assert len(pair.state.champion.challengers["tree"].pairs) == 197
+    assert len(pair.state.models.challengers["tree"].pairs) == 197
 
 
 def test_challengers_come_change_and_go_without_touching_the_champion(pair):
@@ -78,7 +78,7 @@ def test_challengers_come_change_and_go_without_touching_the_champion(pair):
     pair.reveal(held)  # They learn from these, but aren't scored on their namesakes' answers.
     pair.feed(events(range(250, 260)))
     assert pair.learned() == {"tree": 260, "bag": 60, "new": 60}
-    for one in pair.state.champion.challengers.values():
+    for one in pair.state.models.challengers.values():
         assert len(one.pairs) == one.learner.quality.summary().count == 10
     assert pair.start(challengers=changed) is None
     pair.start()
@@ -89,10 +89,10 @@ def test_a_challenger_without_room_holds_nothing_up(pair):
     pair.start(challengers={"tiny": TREE | {"max_memory": "64KiB"}})
     wide = [Event(n, {f"f{i}": 1.0 for i in range(20)}, f"c{n}") for n in range(300)]
     pair.feed(wide)
-    tiny = pair.state.champion.challengers["tiny"]
+    tiny = pair.state.models.challengers["tiny"]
     assert pair.champion.learned == 300 == tiny.learner.learned + tiny.standing.unlearned
     assert tiny.standing.unlearned > 0
-    assert "tiny has had no room" in pair.state.champion.warnings()[0]
+    assert "tiny has had no room" in pair.state.models.warnings()[0]
     with pytest.raises(BadUsage, match=r"challengers\.big\.max_memory.*too little"):
         pair.start(challengers={"big": {"members": 1000, "max_memory": "64KiB"}})
 
@@ -151,10 +151,10 @@ def test_a_champion_whose_budget_has_left_the_config_is_kept_and_warned_of(pair)
     pair.start(challengers={"big": TREE | {"max_memory": "1GiB"}})
     pair.feed(events(range(50)))
     pair.commit(pair.swaps.promote("big"))
-    assert pair.state.champion.warnings() == []
+    assert pair.state.models.warnings() == []
     pair.start()
     assert (pair.champion.settings.learner, pair.champion.learned) == ("hoeffding-tree", 50)
-    assert "a max_memory of 1GiB" in pair.state.champion.warnings()[0]
+    assert "a max_memory of 1GiB" in pair.state.models.warnings()[0]
 
 
 def test_an_import_takes_the_configs_bound_and_costs_and_leaves_the_challengers(pair):

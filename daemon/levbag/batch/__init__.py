@@ -1,1 +1,1 @@
-"""What flows through the pipeline: batches of events, and refusals."""
+"""What flows through the pipeline: batches of events, their answers, and refusals."""

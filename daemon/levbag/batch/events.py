@@ -1,60 +1,151 @@
 """Decoded events, as columns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from operator import attrgetter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from levbag.batch.event import Event
+from levbag.batch.predictions import PredictionBatch
 from levbag.batch.refusals import Refusal
-from levbag_core.encoding.table import Rows, Table
+from levbag_core.encoding.table import Mask, Rows, Table
 
-EventId = str | int | None
+NONE = np.array(None)  # for comparing and filling columns of Python values
+_ROW_BYTES = 200  # for the Python objects of an id and a label
+_COLUMNS = ("ids", "labels", "weights", "sources", "times", "kinds")
+
+
+class RowKind(IntEnum):
+    """What a row asks of the pipeline. All but an event have only an id, a time and a label."""
+
+    EVENT = 0  # Predict it, unless it has its answers, and learn or hold it.
+    LABEL = 1  # Join this label to the id's event.
+    DEADLINE = 2  # End the id's wait, if that is due by this time.
+    EVICTION = 3  # The same, ahead of time, and only if too many wait.
 
 
 @dataclass(frozen=True, slots=True)
 class EventBatch:
     """Events in their order, a row each. It belongs to no model, and never changes.
 
-    Its table has at most `MOST_CELLS`, unless it has only one row.
+    Whoever makes one keeps its table to about `MOST_CELLS`, unless it has only one row.
     """
 
     ids: NDArray[np.object_]  # each an `EventId`
     labels: NDArray[np.object_]  # each a str, or None
     weights: NDArray[np.float64]
-    features: Table
     sources: NDArray[np.int64]  # each row's place among the records decoded, or its line in a file
-    refusals: Sequence[Refusal] = field(default=())  # of those records that became no row
+    times: NDArray[np.int64]  # milliseconds since 1970, or in a file a count of events
+    kinds: NDArray[np.int8]  # each a `RowKind`
+    features: Table
+    answers: PredictionBatch | None = None  # what was served, once it has been
+    refusals: Sequence[Refusal] = ()  # of the records that became no row
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @classmethod
-    def from_events(
-        cls, events: Sequence[Event], sources: Sequence[int], refusals: Sequence[Refusal] = ()
+    def of(
+        cls,
+        ids: Collection[object],
+        *,
+        labels: Collection[str | None] | None = None,
+        weights: ArrayLike = 1.0,
+        sources: ArrayLike = 0,
+        times: ArrayLike = 0,
+        kinds: ArrayLike = RowKind.EVENT,
+        features: Table | None = None,
+        answers: PredictionBatch | None = None,
+        refusals: Sequence[Refusal] = (),
     ) -> "EventBatch":
+        """A single number stands for a whole column of it."""
+        rows = len(ids)
         return cls(
-            objects(list(map(attrgetter("id"), events))),
-            objects(list(map(attrgetter("label"), events))),
-            np.array(list(map(attrgetter("weight"), events)), np.float64),
-            Table.from_rows(list(map(attrgetter("features"), events))),
-            np.array(sources, np.int64),
+            objects(ids),
+            np.full(rows, None) if labels is None else objects(labels),
+            np.full(rows, weights, np.float64),
+            np.full(rows, sources, np.int64),
+            np.full(rows, times, np.int64),
+            np.full(rows, kinds, np.int8),
+            Table.blank(rows) if features is None else features,
+            answers,
             refusals,
         )
 
-    def take(self, rows: Rows | slice) -> "EventBatch":
-        """These rows, in this order, without the refusals."""
-        return EventBatch(
-            self.ids[rows],
-            self.labels[rows],
-            self.weights[rows],
-            self.features.take(rows),
-            self.sources[rows],
+    @classmethod
+    def from_events(
+        cls, events: Sequence[Event], sources: ArrayLike = 0, refusals: Sequence[Refusal] = ()
+    ) -> "EventBatch":
+        return cls.of(
+            [event.id for event in events],
+            labels=[event.label for event in events],
+            weights=[event.weight for event in events],
+            sources=sources,
+            features=Table.from_rows([event.features for event in events]),
+            refusals=refusals,
         )
 
+    @classmethod
+    def concatenate(cls, batches: Sequence["EventBatch"]) -> "EventBatch":
+        """The rows of each in turn, without the refusals."""
+        answers = None
+        if any(batch.answers for batch in batches):
+            parts = [batch.answers or PredictionBatch.blank(len(batch)) for batch in batches]
+            answers = PredictionBatch.concatenate(parts)
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(batch, name) for batch in batches]) for name in _COLUMNS
+        }
+        features = Table.concatenate([batch.features for batch in batches])
+        return cls(**columns, features=features, answers=answers)
 
-def objects(values: Sequence[object]) -> NDArray[np.object_]:
+    @classmethod
+    def interleave(cls, batches: Sequence["EventBatch"]) -> "EventBatch":
+        """The rows of all, in the order of their sources."""
+        if len(batches := [batch for batch in batches if len(batch)] or batches[:1]) == 1:
+            return batches[0]
+        whole = cls.concatenate(batches)
+        return whole.take(np.argsort(whole.sources, kind="stable"))
+
+    def take(self, rows: Rows | slice) -> "EventBatch":
+        """These rows, in this order, without the refusals."""
+        columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
+        answers = self.answers and self.answers.take(rows)
+        return EventBatch(**columns, features=self.features.take(rows), answers=answers)
+
+    def where(self, is_kept: Mask) -> "EventBatch":
+        return self if is_kept.all() else self.take(is_kept.nonzero()[0])
+
+    def with_inline_labels(self) -> "EventBatch":
+        """As `late_labels.inline` reads it: a row with a label is only that."""
+        return replace(self, kinds=np.where(self.has_label, np.int8(RowKind.LABEL), self.kinds))
+
+    @property
+    def has_id(self) -> Mask:
+        return np.asarray(self.ids != NONE)
+
+    @property
+    def has_label(self) -> Mask:
+        return np.asarray(self.labels != NONE)
+
+    @property
+    def predictions(self) -> PredictionBatch:
+        """The answers of a batch that is known to have them."""
+        assert self.answers is not None
+        return self.answers
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly."""
+        answers = (
+            [self.answers.champion, *self.answers.challengers.values()] if self.answers else []
+        )
+        shares = sum(each.probabilities.nbytes for each in answers)
+        return len(self) * _ROW_BYTES + self.features.nbytes + shares
+
+
+def objects(values: Collection[object]) -> NDArray[np.object_]:
     """A column of Python values, which NumPy can pick from and reorder."""
     return np.fromiter(values, np.object_, len(values))

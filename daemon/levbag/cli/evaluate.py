@@ -35,7 +35,7 @@ from levbag.cli.source_options import (
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
-    from levbag.batch.event import Event
+    from levbag.pipeline.pipeline import Result
 
 _CLASSES_SHOWN = 4
 
@@ -99,16 +99,16 @@ def evaluate(
         progress.say_notes(rows)
         progress.compile_learners(sections.model.learner)
         evaluation = Evaluation(rows, sections.model, sections.late_labels, delay)
-        if predictions is not None:
-            evaluation.learner.reasons = sections.output.reasons
-        with closing(progress.with_progress(evaluation.served(), rows, "Evaluating")) as served:
+        results = evaluation.results(reasons=sections.output.reasons if predictions else 0)
+        with closing(progress.with_progress(results, rows, "Evaluating")) as served:
             if predictions is None:
                 deque(served, maxlen=0)
             else:
                 _write_predictions(served, predictions)
         summary = evaluation.summary()
     if save is not None:
-        save_learner(evaluation.learner, save)
+        save_learner(evaluation.learner, rows.input, save)
+    rows.notes += evaluation.notes()
     for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")
     progress.say_notes(rows)
@@ -144,21 +144,23 @@ def _check_outputs(predictions: Path | None, save: Path | None, inputs: list[Pat
         raise BadUsage(f"--save needs a folder that it can write to, and {save.parent} is not one.")
 
 
-def _write_predictions(events: Iterable["Event"], path: Path) -> None:
+def _write_predictions(results: Iterable["Result"], path: Path) -> None:
     import msgspec
 
     try:
         with path.open("wb") as file:
-            for event in events:
-                assert event.served is not None
-                answer: dict[str, object] = {
-                    "id": event.id,
-                    "prediction": event.served.prediction,
-                    "probabilities": event.served.probabilities,
-                }
-                if event.served.reasons is not None:
-                    answer["reasons"] = event.served.reasons
-                file.write(msgspec.json.encode(answer) + b"\n")
+            for result in results:
+                answers = result.served.predictions.champion
+                columns = {
+                    "id": result.served.ids,
+                    "prediction": answers.predicted(),
+                    "probabilities": answers.by_class(),
+                } | ({} if answers.reasons is None else {"reasons": answers.reasons})
+                rows = [
+                    dict(zip(columns, row, strict=True))
+                    for row in zip(*columns.values(), strict=True)
+                ]
+                file.write(msgspec.json.Encoder().encode_lines(rows))
     except OSError as error:
         raise Failure(f"Cannot write the predictions to {path}: {error.strerror}.") from error
 

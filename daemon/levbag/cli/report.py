@@ -100,19 +100,21 @@ def report(
     stored = None if snapshot is None else report_snapshots.open_snapshot(snapshot, config)
     if source is None:
         assert stored is not None
-        _write(findings.of_snapshot(*stored), out)
+        _write(findings.of_snapshot(stored.name, stored.learner), out)
         return
-    input = sections.input if stored is None else report_snapshots.input_for_files(stored[1])
+    input = sections.input if stored is None else stored.input
     with (
         open_source(source, input, flags, hints, limit=limit, seed=sections.model.seed) as rows,
         recorded(rows, progress.with_notes(rows.records(), rows, "Reading")) as recording,
     ):
-        progress.compile_learners((stored[1].settings if stored else sections.model).learner)
+        progress.compile_learners((stored.learner.settings if stored else sections.model).learner)
         if stored is None:
             late_labels, follow = sections.late_labels, progress.with_progress
             found = findings.of_source(recording, sections.model, late_labels, delay, follow)
         else:
-            found = findings.of_snapshot_on(recording, *stored, progress.with_progress)
+            found = findings.of_snapshot_on(
+                recording, stored.name, stored.learner, progress.with_progress
+            )
     _write(found, out)
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from levbag.config.kafka import reveal
 from levbag.config.schema import Config
-from levbag.events.learner import Learner
 from levbag.kafka.connection import Connection, connection_for
 from levbag.kafka.dry_run import DryRun, Timeout
 from levbag.kafka.election import Election, GroupElection
@@ -14,7 +13,7 @@ from levbag.kafka.groups import BrokerGroup, Group
 from levbag.kafka.membership import LEADERS, GroupMembership, Membership, StaticMember
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
 from levbag.models.challengers import newcomers
-from levbag.models.spec import ModelSpec
+from levbag.models.spec import ModelSpec, new_learner
 from levbag.observability.monitor import Monitor
 from levbag.runtime.context import Context
 from levbag.runtime.process import Process
@@ -47,7 +46,7 @@ def try_offline(config: Config) -> set[Timeout]:
     context.membership().close()
     if config.role != "scorer":
         context.election("dry-run").close()
-    Learner(config.model, config.input, config.metrics.window)
+    new_learner(config.model, config.input, config.metrics.window)
     newcomers(ModelSpec.of(config), since=0)
     return connection.timeouts
 

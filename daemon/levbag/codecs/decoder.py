@@ -1,4 +1,4 @@
-"""A record's bytes to an `Event`. What needs the model's types is left to the encoder."""
+"""What one record means: the rules for all input. What needs the model's types is the encoder's."""
 
 import math
 from typing import Any
@@ -19,42 +19,47 @@ _HAS_A_SCHEMA_ID = (
 )
 
 
-class Decoder:
-    """Stateless. Its methods raise `BadEvent` for a record that must be refused."""
+# JSON, a document that a registry's format gave, or why that format could not be read.
+Payload = bytes | dict[str, Any] | BadEvent
 
-    def __init__(self, config: InputConfig) -> None:
+
+class Decoder:
+    """Makes an `Event` of a record. Its methods raise `BadEvent` for one that must be refused."""
+
+    def __init__(self, config: InputConfig, labels_only: bool = False) -> None:
+        """With `labels_only` it reads the id and the label, and nothing else can be at fault."""
+        self._labels_only = labels_only
+        self._ignored = config.ignored
+        self.has_envelope = config.envelope is not None
         self._id_path = config.id
-        self._id_is_in_key = names_the_key(config.id)
+        self.has_id_in_key = names_the_key(config.id)
         self._envelope = config.envelope
         self._label_path = config.label
         self._weight_path = config.weight
         self._declared = {name.partition(".")[0] for name in config.declared} - {"features"}
         self._roles = {*filter(None, (config.id, config.label, config.weight))} - self._declared
-        self._markers = Markers(config.missing) or None
+        self.markers = Markers(config.missing) or None
         self._flatten = Flattener(config.features and config.declared, config.ignored).flatten
 
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
-        return self.from_fields(self._parse(value, key), key)
-
-    def decode_label(self, value: bytes, key: bytes | None = None) -> Event:
-        """Only the id and the label: nothing else in the record can get it refused."""
-        fields = self._parse(value, key)
-        return Event(self._id(fields, key), {}, self._label(fields))
+        return self.from_fields(self.parse(value, key), key)
 
     def from_fields(self, fields: dict[str, Any], key: bytes | None = None) -> Event:
         """The event in a parsed record. It takes `fields` apart."""
+        if self._labels_only:
+            return Event(self.id_of(fields, key), {}, self.as_label(take(fields, self._label_path)))
         nested = fields.get("features")
         if type(nested) is dict and not self._roles.isdisjoint(nested):
             self._lift_roles(nested, fields)
-        event_id = self._id(fields, key)
-        label = self._label(fields)
+        event_id = self.id_of(fields, key)
+        label = self.as_label(take(fields, self._label_path))
         weight = 1.0 if self._weight_path is None else _weight(fields, self._weight_path)
         if type(nested) is not dict:
             nested = fields
         elif len(fields) > 1:
             nested = {name: fields[name] for name in self._declared & fields.keys()} | nested
         features = self._flatten(nested)
-        if (markers := self._markers) is not None:
+        if (markers := self.markers) is not None:
             features = {name: value for name, value in features.items() if value not in markers}
         return Event(event_id, features, label, weight)
 
@@ -64,15 +69,26 @@ class Decoder:
             if (value := nested.pop(name)) is not None and fields.get(name) is None:
                 fields[name] = value
 
-    def _parse(self, value: bytes, key: bytes | None) -> dict[str, Any]:
-        if len(value) > limits.RECORD_BYTES or (key and len(key) > limits.KEY_BYTES):
-            check_size(value, key)  # Asked here first, to spare most records a call.
-        try:
-            fields = parse_json(value)
-        except BadEvent as refusal:
-            if value.startswith(b"\0\0") and len(value) > 5:  # a magic byte, and a usual id
-                raise BadEvent(refusal.reason, _HAS_A_SCHEMA_ID) from None
-            raise
+    def is_ignored(self, path: tuple[str | int, ...]) -> bool:
+        """Whether nothing in the field at this path can matter."""
+        name = ".".join(map(str, path)).removeprefix("features.")
+        roles = (self._id_path, self._label_path, self._weight_path)
+        has_role = any(
+            f"{role}.".removeprefix("features.").startswith(f"{name}.") for role in roles
+        )
+        return (self._labels_only or name in self._ignored) and name != "features" and not has_role
+
+    def parse(self, value: bytes | dict[str, Any], key: bytes | None) -> dict[str, Any]:
+        """The record's fields, out of their envelope."""
+        fields = value
+        if isinstance(value, bytes):
+            check_size(value, key)
+            try:
+                fields = parse_json(value)
+            except BadEvent as refusal:
+                if value.startswith(b"\0\0") and len(value) > 5:  # a magic byte, and a usual id
+                    raise BadEvent(refusal.reason, _HAS_A_SCHEMA_ID) from None
+                raise
         if self._envelope is not None and (fields := connect_payload(fields)) is None:
             raise Tombstone
         if type(fields) is not dict:
@@ -81,10 +97,10 @@ class Decoder:
             )
         return debezium_row(fields) if self._envelope == "debezium" else fields
 
-    def _id(self, fields: dict[str, Any], key: bytes | None) -> str | int | None:
+    def id_of(self, fields: dict[str, Any], key: bytes | None) -> str | int | None:
         if self._id_path is None:
             return None
-        if self._id_is_in_key:
+        if self.has_id_in_key:
             value = id_in_key(key, self._id_path, is_enveloped=self._envelope is not None)
         else:
             value = take(fields, self._id_path)
@@ -102,19 +118,14 @@ class Decoder:
             f"{limits.ID_LENGTH} characters: mend it, or point input.id at another field",
         )
 
-    def _label(self, fields: dict[str, Any]) -> str | None:
-        value = take(fields, self._label_path)
-        if value is None:
-            return None
-        if type(value) is str and self._markers is None:  # the usual case, at half the cost
-            return None if is_missing(value) else value.strip()
+    def as_label(self, value: Any) -> str | None:
         if isinstance(value, dict | list):
             raise BadEvent(
                 Reason.BAD_LABEL,
                 f"the label in {quoted(self._label_path)} is an object or a list: "
                 "point input.label at a single value",
             )
-        if is_missing(value) or (self._markers is not None and value in self._markers):
+        if is_missing(value) or (self.markers is not None and value in self.markers):
             return None
         return as_text(value)
 

@@ -67,13 +67,12 @@ class Flattener:
                 _check_count(features)
 
 
-def check_name(name: str) -> None:
-    if len(name) > limits.NAME_LENGTH:
-        raise BadEvent(
-            Reason.BAD_FIELD_NAME,
-            f"the name of field {quoted(name)} is over the limit of {limits.NAME_LENGTH} "
-            "characters: shorten it, or list the fields to use in input.features",
-        )
+def name_too_long(name: str) -> BadEvent:
+    return BadEvent(
+        Reason.BAD_FIELD_NAME,
+        f"the name of field {quoted(name)} is over the limit of {limits.NAME_LENGTH} "
+        "characters: shorten it, or list the fields to use in input.features",
+    )
 
 
 def _with_parents(names: Iterable[str]) -> set[str]:
@@ -82,7 +81,8 @@ def _with_parents(names: Iterable[str]) -> set[str]:
 
 
 def _check_nesting(name: str, depth: int) -> None:
-    check_name(name)
+    if len(name) > limits.NAME_LENGTH:
+        raise name_too_long(name)
     if depth >= limits.NESTING:
         raise BadEvent(
             Reason.TOO_DEEP,

@@ -1,21 +1,25 @@
 """The records that we publish: predictions and dead letters."""
 
-from collections.abc import Sequence
+from itertools import repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
-from levbag.batch.event import Effect, Event
+from levbag.batch.event import EventId
 from levbag.batch.refusals import BadEvent
+from levbag.kafka.reader import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER, Record
 from levbag_core.encoding import limits
+from levbag_core.learning.predictions import Effect, Predictions
 
 Header = tuple[str, str | bytes]
 Headers = list[Header]
 FRAMING_BYTES = 128  # Kafka's own, around a record that has a batch to itself
 _HEADER_FRAMING_BYTES = 6
+_SCHEMA_HEADER_BYTES = 256  # at most
 
 
-class Source(msgspec.Struct, gc=False):
+class _Source(msgspec.Struct, gc=False):
     topic: str
     partition: int
     offset: int
@@ -28,15 +32,17 @@ class _Model(msgspec.Struct, gc=False):
 
 
 class _Prediction(msgspec.Struct, gc=False, omit_defaults=True):
-    id: str | int | None
+    id: EventId
     prediction: str | None
     probabilities: dict[str, float]
     model: _Model
-    source: Source
+    source: _Source
     reasons: list[Effect] | None = None
 
 
 class DeadLetter(NamedTuple):
+    """A record for the dead-letter topic."""
+
     key: bytes | None
     value: bytes
     headers: Headers
@@ -45,43 +51,42 @@ class DeadLetter(NamedTuple):
 _encode = msgspec.json.Encoder().encode
 
 
-def prediction(
-    event: Event, key: bytes | None, source: Source, name: str, generation: int
-) -> tuple[bytes | None, bytes]:
-    """Key and value of a served event's prediction. It takes the reasons off the event."""
-    served = event.served
-    assert served is not None
-    model = _Model(name, generation, served.learned)
-    reasons, served.reasons = served.reasons, None
-    return key_of(event, key), _encode(
-        _Prediction(event.id, served.prediction, served.probabilities, model, source, reasons)
+def prediction_values(
+    ids: list[EventId], answers: Predictions, records: list[Record], name: str, generation: int
+) -> list[bytes]:
+    """For each event, given its record. `name` and `generation` are the model's."""
+    models = map(_Model, repeat(name), repeat(generation), answers.learned.tolist())
+    sources = map(
+        _Source, *(map(attrgetter(field), records) for field in _Source.__struct_fields__)
     )
+    reasons = repeat(None) if answers.reasons is None else answers.reasons
+    columns = ids, answers.predicted(), answers.by_class(), models, sources, reasons
+    return list(map(_encode, map(_Prediction, *columns)))
 
 
-def key_of(event: Event, key: bytes | None) -> bytes | None:
-    """The key of an event's prediction: the record's own, or else the event's id."""
-    return str(event.id).encode() if key is None and event.id is not None else key
+def prediction_keys(ids: list[EventId], records: list[Record]) -> list[bytes | None]:
+    """Each record's own key, or else its event's id."""
+    return [
+        record.key if record.key is not None or event_id is None else str(event_id).encode()
+        for event_id, record in zip(ids, records, strict=True)
+    ]
 
 
-def dead_letter(
-    key: bytes | None,
-    value: bytes,
-    source: Source,
-    refusal: BadEvent,
-    max_bytes: int,
-    copied: Sequence[Header] = (),
-) -> DeadLetter:
+def dead_letter(record: Record, refusal: BadEvent, max_bytes: int) -> DeadLetter:
     """The original record with the reason in its headers, cut if it would exceed `max_bytes`.
 
-    `copied` are the original's headers to keep. Headers get the room before the record does.
+    Headers get the room before the record does.
     """
+    key, value, own = record.key, record.value or b"", dict(record.headers or ())
+    # Without these, nobody could read a dead letter whose schema id is not in its bytes.
+    copied = [name for name in (KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER) if own.get(name)]
     headers: Headers = [
         ("levbag.reason", refusal.reason.value),
         ("levbag.detail", refusal.detail),
-        ("levbag.topic", source.topic),
-        ("levbag.partition", str(source.partition)),
-        ("levbag.offset", str(source.offset)),
-        *copied,
+        ("levbag.topic", record.topic),
+        ("levbag.partition", str(record.partition)),
+        ("levbag.offset", str(record.offset)),
+        *((name, own[name][:_SCHEMA_HEADER_BYTES]) for name in copied),
     ]
     room = max_bytes - FRAMING_BYTES
     if sum(map(_size, headers)) + len(key or b"") + len(value) <= room:

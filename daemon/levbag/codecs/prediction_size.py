@@ -1,15 +1,19 @@
 """Whether an event's prediction will fit its topic, known before the model sees the event."""
 
 import heapq
+from collections.abc import Iterator
 
+import numpy as np
 from msgspec.json import encode
 
-from levbag.batch.event import Effect, Event, Served
+from levbag.batch.events import EventBatch, RowKind, objects
 from levbag.batch.refusals import BadEvent, Reason
 from levbag.codecs import outputs
+from levbag.kafka.reader import Record
 from levbag_core.encoding import limits
 from levbag_core.encoding.schema import Schema
 from levbag_core.encoding.values import class_key
+from levbag_core.learning.predictions import Effect, Predictions
 
 _LONGEST_FLOAT = 2.2250738585072014e-308  # as JSON
 _PROBABILITY_BYTES = len(encode(_LONGEST_FLOAT)) + len(":,")
@@ -29,42 +33,47 @@ class PredictionSize:
         """`name` is the model's, and `topic` the events topic with the longest name."""
         self._schema = schema
         self._name = name
-        self._source = outputs.Source(topic, 2**31 - 1, _LONGEST_COUNT)
+        self._source = Record(topic, 2**31 - 1, _LONGEST_COUNT, 0, None, None)
         self._reasons = reasons
         self._max_bytes = max_bytes
         self._kept_for_keys = max_bytes // 8  # from new classes
         self._classes: set[str] = set()
         self._measured = self._room = -1
 
-    def check_event(self, event: Event, key: bytes | None) -> None:
-        """Raises `BadEvent` unless the event's prediction is sure to fit."""
+    def refused(self, records: list[Record], batch: EventBatch) -> Iterator[tuple[int, BadEvent]]:
+        """The rows to refuse. The batch's sources are places in `records`."""
         self._measure()
-        if len(key or b"") + _MOST_ID_BYTES <= self._room:
-            return
-        needed = len(outputs.key_of(event, key) or b"") + len(encode(event.id))
-        if needed > self._room:
-            raise BadEvent(
-                Reason.TOO_LARGE,
-                f"the prediction may take {self._max_bytes - self._room + needed} bytes, {needed} "
-                f"of them for the key and the id, and the limit is {self._max_bytes}: shorten "
-                f"those, or {_CURE}",
-            )
+        if batch.answers is None and self._room < limits.KEY_BYTES + _MOST_ID_BYTES:
+            yield from self._too_large([records[at] for at in batch.sources.tolist()], batch)
+        for label in set(batch.labels.tolist()) - self._classes - {None}:
+            if refusal := self._refuse_class(label):
+                yield from ((row, refusal) for row in (batch.labels == label).nonzero()[0].tolist())
 
-    def check_label(self, label: str) -> None:
-        """Raises `BadEvent` for a new class that would leave no room to answer other events."""
-        if label in self._classes:
-            return
-        self._measure()
+    def _too_large(
+        self, records: list[Record], batch: EventBatch
+    ) -> Iterator[tuple[int, BadEvent]]:
+        keys = outputs.prediction_keys(ids := batch.ids.tolist(), records)
+        for row in (batch.kinds == RowKind.EVENT).nonzero()[0].tolist():
+            if (needed := len(keys[row] or b"") + len(encode(ids[row]))) > self._room:
+                detail = (
+                    f"the prediction may take {self._max_bytes - self._room + needed} bytes, "
+                    f"{needed} of them for the key and the id, and the limit is "
+                    f"{self._max_bytes}: shorten those, or {_CURE}"
+                )
+                yield row, BadEvent(Reason.TOO_LARGE, detail)
+
+    def _refuse_class(self, label: str) -> BadEvent | None:
+        """A new class must leave room to answer other events."""
         # A class is named twice at most. The learner refuses one whose name is over the limit.
         length = _json_length(label)
-        if self._room - 2 * length - _PROBABILITY_BYTES >= self._kept_for_keys:
-            return
-        if length <= limits.NAME_LENGTH and class_key(label) not in map(class_key, self._classes):
-            raise BadEvent(
-                Reason.TOO_MANY_CLASSES,
-                f"with one more class, predictions would near the limit of {self._max_bytes} "
-                f"bytes: check that input.label names a class, or {_CURE}",
-            )
+        fits = self._room - 2 * length - _PROBABILITY_BYTES >= self._kept_for_keys
+        if fits or length > limits.NAME_LENGTH or class_key(label) in map(class_key, self._classes):
+            return None
+        return BadEvent(
+            Reason.TOO_MANY_CLASSES,
+            f"with one more class, predictions would near the limit of {self._max_bytes} "
+            f"bytes: check that input.label names a class, or {_CURE}",
+        )
 
     def _measure(self) -> None:
         """Finds the bytes that the longest prediction leaves for a key and an id."""
@@ -75,14 +84,17 @@ class PredictionSize:
         self._classes = set(classes)
         names = (column.name for column in columns if column.name)
         longest = heapq.nlargest(self._reasons, names, key=_json_length)
-        served = Served(
-            max(classes, key=_json_length, default=None),
-            dict.fromkeys(classes, _LONGEST_FLOAT),
-            _LONGEST_COUNT,
-            reasons=[Effect(name, _LONGEST_FLOAT) for name in longest],
+        answer = Predictions(
+            tuple(sorted(classes, key=_json_length)),
+            np.full((1, len(classes)), _LONGEST_FLOAT),
+            np.array([len(classes) - 1], np.int32),
+            learned=np.array([_LONGEST_COUNT]),
+            earlier=np.array([0]),
+            reasons=objects([[Effect(name, _LONGEST_FLOAT) for name in longest]]),
         )
-        event = Event(None, {}, served=served)
-        _, value = outputs.prediction(event, None, self._source, self._name, _LONGEST_COUNT)
+        (value,) = outputs.prediction_values(
+            [None], answer, [self._source], self._name, _LONGEST_COUNT
+        )
         self._room = self._max_bytes - outputs.FRAMING_BYTES - len(value)
 
 

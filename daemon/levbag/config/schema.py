@@ -9,6 +9,7 @@ from levbag.config.kafka import KafkaProperties
 from levbag.config.registry import RegistryProperties
 from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
+from levbag_core.encoding import limits
 from levbag_core.encoding.values import FeatureType
 from levbag_core.settings import Settings
 
@@ -18,7 +19,6 @@ FieldPath = Annotated[str, Field(min_length=1)]
 _ENVELOPE = "features."
 CHAMPION = "champion"
 FORMER = "former"  # the challenger that a champion becomes when another is promoted
-MOST_REASONS = 8
 ChallengerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$")]
 
 
@@ -103,7 +103,7 @@ class InputConfig(Section):
 
 
 class OutputConfig(Section):
-    reasons: int = Field(default=0, ge=0, le=MOST_REASONS)
+    reasons: int = Field(default=0, ge=0, le=limits.REASONS)
     """How many of the features that most speak for its class each prediction names."""
 
 

@@ -1,19 +1,18 @@
 """What the leader reads: labels, the hand-over topic, and the events partitions that it owns."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import accumulate
 
 from levbag.clock import Clock
 from levbag.config.schema import Config
 from levbag.consume.assignment import Assignment, group_offsets, lag_of, partitions_of
 from levbag.consume.lost_input import check_is_same
+from levbag.consume.put_back import PutBack
 from levbag.consume.start_offsets import StartOffsets
 from levbag.consume.time_merge import TimeMerge
 from levbag.join.watermark import Watermark
-from levbag.kafka.reader import READ_BYTES, Partition, Position, Reader, Record, value_bytes
+from levbag.kafka.reader import Partition, Position, Reader, Record
 from levbag.kafka.topics import Topic, Topics
 from levbag.kafka.writer import GroupOffsets
 from levbag.scoring.handover import SourceOffset
@@ -48,7 +47,7 @@ class LeaderInputs:
         self._leader_only = [*config.topics.labels, config.handover_topic]
         self._names = [*config.topics.events, *self._leader_only]
         self._topics: dict[str, Topic] = {}
-        self._put_back: list[Record] = []
+        self._put_back = PutBack()
         self._has_joined = False
 
     def open(self, topics: dict[str, Topic]) -> None:
@@ -58,7 +57,7 @@ class LeaderInputs:
             self._open_leader_topics(topics)
             self._topics = topics
         for partition in self._start_offsets.update(topics):
-            self._put_back = [r for r in self._put_back if (r.topic, r.partition) != partition]
+            self._put_back.drop(partition)
             if self._merge is not None:
                 self._merge.drop(partition)
         self._has_joined |= self._assignment.is_known
@@ -133,29 +132,17 @@ class LeaderInputs:
         )
 
     def read(self, most: int, timeout: float) -> list[Record]:
-        """About `most` records. The one that takes their values past `READ_BYTES` is the last."""
         if not self._has_joined:  # A backlog of labels must not run ahead of its events.
             self._clock.sleep(min(timeout, _JOINING_PAUSE))
             return []
-        if self._put_back:
-            records, self._put_back = self._put_back[:most], self._put_back[most:]
-        else:
-            with self._assignment.losses.reading():
-                records = (self._merge or self._reader).read(most, timeout)
-        if value_bytes(records) > READ_BYTES:
-            sizes = accumulate(len(record.value or b"") for record in records)
-            count = bisect_right(list(sizes), READ_BYTES) + 1
-            self.put_back(records[count:])
-            del records[count:]
-        return records
+        with self._assignment.losses.reading():
+            return self._put_back.read(
+                most, lambda: (self._merge or self._reader).read(most, timeout)
+            )
 
     def put_back(self, records: list[Record]) -> None:
-        """Takes back the unprocessed tail of the latest read. Call it before `advance`.
-
-        Their offsets are not committed, and the next reads give them before anything else. The
-        watermark stands still until then, so they are joined as they would have been.
-        """
-        self._put_back = records + self._put_back
+        """Takes back the unprocessed tail of the latest read. Call it before `advance`."""
+        self._put_back.add(records)
 
     def note_handed_over(self, reached: Iterable[SourceOffset]) -> None:
         """Call it once all that scorers handed over before these offsets is taken."""
@@ -190,5 +177,4 @@ class LeaderInputs:
 
     @property
     def _positions(self) -> dict[Partition, int]:
-        unread = {(each.topic, each.partition): each.offset for each in reversed(self._put_back)}
-        return (self._merge or self._reader).positions | unread
+        return (self._merge or self._reader).positions | self._put_back.positions

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.events import stored
 from levbag.models.artifact import Trained
 from levbag.models.decisions import DECISIONS
 from levbag.models.spec import ModelSpec
 from levbag_core.archive import State
 from levbag_core.encoding.values import FeatureType, Markers, quoted
+from levbag_core.learning import stored
 from levbag_core.model import ModelFull
 
 _RESOURCE_SETTINGS = ("max_memory", "threads")  # always the config's, by which a pod is sized

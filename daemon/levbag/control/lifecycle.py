@@ -5,24 +5,31 @@ import logging
 from levbag.config.schema import FORMER, Config
 from levbag.control.importing import fitted
 from levbag.errors import BadUsage, Failure
-from levbag.events.learner import MEMORY_LIMIT
-from levbag.events.stored import settings_of, with_settings
 from levbag.journal.records import Barrier
-from levbag.journal.state import ModelSet, ReplicaState
+from levbag.journal.state import ReplicaState, models_after
 from levbag.models.artifact import open_trained
 from levbag.models.challenger import entrant, learner_of
 from levbag.models.challengers import lined_up, newcomers
 from levbag.models.decisions import after_edit, aligned, decisions_of
+from levbag.models.model_set import DeployedModels
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import State
+from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
+from levbag_core.learning.growth import Limit
+from levbag_core.learning.stored import settings_of, with_settings
 from levbag_core.model import Model, ModelFull
 from levbag_core.retuning import fixed_changes
 from levbag_core.settings import Settings
 
 _log = logging.getLogger(__name__)
+_LIMITS = {
+    Limit.FEATURES: f"the limit of {limits.FEATURES} features",
+    Limit.CLASSES: f"the limit of {limits.CLASSES} classes",
+    Limit.MEMORY: "its max_memory",
+}
 
 
 class ModelLifecycle:
@@ -40,7 +47,7 @@ class ModelLifecycle:
 
     def fresh_model(self, cause: str) -> Barrier:
         barrier = Barrier(cause, self._wanted, since=self._since)
-        ModelSet.after(barrier, None)  # A trial: empty models take next to no memory.
+        models_after(barrier, None)  # A trial: empty models take next to no memory.
         return self._swap(barrier, None, {})
 
     def roll_back(self, snapshot_id: str) -> Barrier:
@@ -61,34 +68,34 @@ class ModelLifecycle:
 
     def promote(self, name: str) -> Barrier:
         """The champion steps into the shadow. The config that was last applied stays so."""
-        champion = self._state.champion
-        if champion is None or name not in champion.challengers:
-            running = ", ".join(champion.challengers if champion else ()) or "none"
+        models = self._state.models
+        if models is None or name not in models.challengers:
+            running = ", ".join(models.challengers if models else ()) or "none"
             raise Failure(
                 f"No challenger {quoted(name)} is running; those that are: {running}. One that "
                 "was promoted has left the shadow. A new or changed entry starts with a restart."
             )
-        if not champion.challengers[name].learner.learned:
+        if not models.challengers[name].learner.learned:
             raise Failure(f"The challenger {name} has learned nothing yet. Wait for labels.")
-        if limit := champion.challengers[name].learner.limit_against(champion.learner):
-            cure = "Raise its max_memory first" if limit == MEMORY_LIMIT else "Try a new challenger"
+        if limit := models.challengers[name].learner.limit_against(models.champion):
+            cure = "Raise its max_memory first" if limit == Limit.MEMORY else "Try a new challenger"
             raise Failure(
                 f"The challenger {name} has no room for all of the champion's features and "
-                f"classes within {limit}, so as champion it would refuse events. {cure}."
+                f"classes within {_LIMITS[limit]}, so as champion it would refuse events. {cure}."
             )
-        others = aligned(champion.export_challengers(), champion.spec, champion.learner.settings)
+        others = aligned(models.export_challengers(), models.spec, models.champion.settings)
         promoted = learner_of(others.pop(name))
-        others[FORMER] = entrant(champion.learner.export(), self._since)
-        return self._swap_to(Barrier(f"promotion of {name}", champion.spec), promoted, others)
+        others[FORMER] = entrant(models.champion.export(), self._since)
+        return self._swap_to(Barrier(f"promotion of {name}", models.spec), promoted, others)
 
     def import_model(self, upload: str) -> Barrier:
-        champion, data = self._state.champion, self._snapshots.read_upload(upload)
-        in_use = champion.learner.feature_types if champion else {}
+        models, data = self._state.models, self._snapshots.read_upload(upload)
+        in_use = models.champion.feature_types if models else {}
         try:
             learned = fitted(open_trained(data), self._wanted, in_use)
         except BadUsage as error:
             raise BadUsage(f"The leader refuses the file: {error}.") from error
-        others = self._lined_up(champion) if champion else newcomers(self._wanted, self._since)
+        others = self._lined_up(models) if models else newcomers(self._wanted, self._since)
         return self._swap_to(Barrier("import", self._wanted), learned, others)
 
     def apply_config(self) -> Barrier | None:
@@ -97,28 +104,28 @@ class ModelLifecycle:
         Call it until it returns None. Empty challengers get the champion's decisions only by a
         second barrier, as a replica of release 0.1 would build them without.
         """
-        champion, wanted = self._state.champion, self._wanted
-        if champion is None:
+        models, wanted = self._state.models, self._wanted
+        if models is None:
             return self.fresh_model("first start")
-        applied = champion.spec
+        applied = models.spec
         if differs(applied, wanted):
-            if champion.learner.learned == 0:
+            if models.champion.learned == 0:
                 return self.fresh_model("changed config")
             barrier = Barrier("changed config", wanted)
-        elif applied.challenger_settings != wanted.challenger_settings or not champion.is_aligned:
+        elif applied.challenger_settings != wanted.challenger_settings or not models.is_aligned:
             barrier = Barrier("changed challengers", wanted, keeps_champion=True)
         else:
             return None
-        return self._swap_to(barrier, _carried_over(champion, wanted), self._lined_up(champion))
+        return self._swap_to(barrier, _carried_over(models, wanted), self._lined_up(models))
 
     @property
     def _since(self) -> int:
         """No two barriers of a journal have the same."""
         return self._state.checkpoint.sequence + 1
 
-    def _lined_up(self, champion: ModelSet) -> dict[str, State]:
-        present = champion.export_challengers()
-        return lined_up(present, champion.spec, self._wanted, self._since)
+    def _lined_up(self, models: DeployedModels) -> dict[str, State]:
+        present = models.export_challengers()
+        return lined_up(present, models.spec, self._wanted, self._since)
 
     def _return_to(self, snapshot: Snapshot, cause: str) -> Barrier:
         """Its challengers come back too, as the same labels have reached them since."""
@@ -143,18 +150,18 @@ class ModelLifecycle:
 
     def _swap(self, barrier: Barrier, learned: State | None, others: dict[str, State]) -> Barrier:
         checkpoint, labels = self._state.checkpoint, None
-        if (old := self._state.champion) is not None:
-            labels = old.learner.learned + checkpoint.earlier
+        if (old := self._state.models) is not None:
+            labels = old.champion.learned + checkpoint.earlier
             # Frees the old models before the new are built, though our caller holds their owner.
-            del old.learner, old.challengers
-        self._state.champion = None
+            del old.champion, old.challengers
+        self._state.models = None
         try:
-            new = self._state.champion = ModelSet.after(barrier, learned, others)
+            new = self._state.models = models_after(barrier, learned, others)
         except (KeyError, TypeError, ValueError) as error:
             raise Unusable(f"The model is damaged: {error}. The earlier one goes on.") from error
         if labels is not None:  # The ages of the labels that events still wait for go by this.
-            checkpoint.earlier = labels - new.learner.learned
-        new.learner.earlier = checkpoint.earlier
+            checkpoint.earlier = labels - new.champion.learned
+        new.champion.earlier = checkpoint.earlier
         if barrier.keeps_champion:
             _log.info("Changed the challengers", extra={"challengers": list(others)})
         else:
@@ -176,16 +183,16 @@ def differs(applied: ModelSpec, wanted: ModelSpec) -> bool:
     return ours != theirs
 
 
-def check_can_take(champion: ModelSet | None, wanted: ModelSpec) -> None:
+def check_can_take(models: DeployedModels | None, wanted: ModelSpec) -> None:
     """Raises `BadUsage` if the config has changed in a way that what is learned can't follow."""
     newcomers(wanted, since=0)
-    if champion and champion.spec.settings != wanted.settings and champion.learner.learned:
-        _carried_over(champion, wanted)
+    if models and models.spec.settings != wanted.settings and models.champion.learned:
+        _carried_over(models, wanted)
 
 
-def _carried_over(champion: ModelSet, wanted: ModelSpec) -> State:
-    learner, settings = champion.learner, wanted.settings
-    if champion.spec.settings == settings:
+def _carried_over(models: DeployedModels, wanted: ModelSpec) -> State:
+    learner, settings = models.champion, wanted.settings
+    if models.spec.settings == settings:
         return learner.export()
     if fixed := fixed_changes(learner.settings, settings):
         problem = ", ".join(
@@ -194,7 +201,7 @@ def _carried_over(champion: ModelSet, wanted: ModelSpec) -> State:
         )
     else:
         try:
-            kept = after_edit(learner.settings, champion.spec.settings, settings)
+            kept = after_edit(learner.settings, models.spec.settings, settings)
             if kept != settings:
                 _log.warning(
                     "The champion keeps settings that `model` doesn't name: add them there",

@@ -1,11 +1,14 @@
-"""What is known of an id, and the journal's facts that change it. All are stored formats.
+"""What is known of an id, and the journal's records that change it. All are stored formats.
 
 Times are milliseconds since 1970, on the watermark's clock.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 
-from levbag.batch.event import Event
+from levbag.batch.json_rows import ServedEvent, to_batches
+from levbag.batch.packing import PackedRows, pack_each
 
 
 class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -16,13 +19,18 @@ class Arrival(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class WaitingEvent(msgspec.Struct, tag="e", array_like=True, gc=False):
+    """An event that was served, and is not yet learned."""
+
     deadline: int
     time: int
-    event: Event  # It has its label already if, under a default label, it awaits its deadline.
+    row: PackedRows | int  # In a `JoinPlan`, a new event has only its place in the batch.
+    label: str | None = None  # Under a default label, it waits for its deadline all the same.
     arrival: Arrival | None = None  # of its label; release 0.1 kept none
 
 
 class WaitingLabel(msgspec.Struct, tag="l", array_like=True, gc=False):
+    """A label that came before its event."""
+
     deadline: int
     label: str
     arrival: Arrival | None = None  # Release 0.1 kept none.
@@ -35,10 +43,36 @@ class Settled(msgspec.Struct, tag="s", array_like=True, gc=False):
     was_labeled: bool
 
 
+class _JsonEvent(msgspec.Struct, tag="e", array_like=True, gc=False):
+    """A `WaitingEvent` in format 1, where entries were JSON."""
+
+    deadline: int
+    time: int
+    event: ServedEvent
+    arrival: Arrival | None = None
+
+
 Entry = WaitingEvent | WaitingLabel | Settled
 
-encode_entry = msgspec.json.Encoder().encode
-decode_entry = msgspec.json.Decoder(Entry).decode
+encode_entry = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Entry).decode
+_decode_json = msgspec.json.Decoder(_JsonEvent | WaitingLabel | Settled).decode
+_JSON_START = ord("[")
+
+
+def decode_entries(values: Sequence[bytes | None]) -> list[Entry | None]:
+    """Each may be in either format."""
+    entries = [
+        None if value is None else (_decode_json if value[0] == _JSON_START else _decode)(value)
+        for value in values
+    ]
+    if _JsonEvent in set(map(type, entries)):
+        old = {at: entry for at, entry in enumerate(entries) if type(entry) is _JsonEvent}
+        batches = to_batches([entry.event for entry in old.values()])
+        rows = (row for batch in batches for row in pack_each(batch))
+        for (at, one), row in zip(old.items(), rows, strict=True):
+            entries[at] = WaitingEvent(one.deadline, one.time, row, one.event.label, one.arrival)
+    return entries
 
 
 class Slot(msgspec.Struct, frozen=True, order=True, array_like=True):
@@ -50,10 +84,10 @@ class Slot(msgspec.Struct, frozen=True, order=True, array_like=True):
 
 
 class Held(msgspec.Struct, tag="held"):
-    """These ids now have these entries, all with the same deadline."""
+    """These ids now have these entries, and are due in one slot."""
 
-    deadline: int
-    entries: dict[str, msgspec.Raw]
+    deadline: int  # the slot's: no entry's is later
+    entries: dict[str, bytes]
 
 
 class Released(msgspec.Struct, tag="released"):

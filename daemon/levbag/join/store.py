@@ -1,4 +1,4 @@
-"""The waiting room on disk: a view of the journal, in RocksDB, with a position of its own.
+"""What waits for the join, on disk: a view of the journal, in RocksDB, with a position of its own.
 
 | Key | Value |
 |---|---|
@@ -7,7 +7,7 @@
 | `o` sequence, deadline, index | the journal's offset at or before the slot's batch |
 | `m` | `Mark` |
 
-An id stays in every slot that it was ever put in. Only the one with its entry's deadline counts.
+An id stays in every slot that it was ever put in. Its entry's own deadline says if it is due.
 """
 
 import logging
@@ -29,10 +29,10 @@ from levbag.join.entries import (
     WaitingCounts,
     WaitingEvent,
     WaitingLabel,
-    decode_entry,
+    decode_entries,
 )
 
-FORMAT = 1
+FORMAT = 2  # Format 1 differs only in its entries, which `decode_entries` reads.
 _log = logging.getLogger(__name__)
 _ID, _QUEUE, _AGE, _MARK = b"i", b"q", b"o", b"m"
 _NUMBERS = struct.Struct(">QQI")  # big-endian, so that keys sort as their numbers do
@@ -63,7 +63,7 @@ class WaitingStore:
         with self._access():
             self._db = rocksdict.Rdict(str(self._folder), _options())
             mark = self._db.get(_MARK)
-        if mark is not None and msgspec.json.decode(mark).get("format") != FORMAT:
+        if mark is not None and msgspec.json.decode(mark).get("format") not in (1, FORMAT):
             self._destroy()
             raise TryLater("The waiting store is in another format, and must be rebuilt")
         self.mark = Mark() if mark is None else msgspec.json.decode(mark, type=Mark)
@@ -78,10 +78,10 @@ class WaitingStore:
             self._open()
         self.mark = Mark(journal_id, offset, offset)
 
-    def get(self, ids: Sequence[str]) -> list[Entry | None]:
+    def get(self, ids: Sequence[str]) -> list[bytes | None]:
+        """Their entries, encoded."""
         with self._access():
-            values = self._open_db.get([_ID + each.encode() for each in ids]) or []
-        return [None if value is None else decode_entry(value) for value in values]
+            return self._open_db.get([_ID + each.encode() for each in ids]) or []
 
     def slots(self, through: float) -> Iterator[tuple[Slot, list[str]]]:
         """The slots whose deadline is at most `through`, earliest first."""
@@ -99,15 +99,17 @@ class WaitingStore:
 
     def entries_from(
         self, first: str, most: int, most_bytes: int
-    ) -> tuple[dict[str, Entry], str | None]:
+    ) -> tuple[dict[str, Entry | None], str | None]:
         """Some entries in the order of their ids, and the id after them if there is one."""
-        entries: dict[str, Entry] = {}
+        values: dict[str, bytes] = {}
+        following = None
         for key, value in self._scan(_ID, _ID + first.encode()):
-            if len(entries) >= most or most_bytes <= 0:
-                return entries, key[1:].decode()
-            entries[key[1:].decode()] = decode_entry(value)
+            if len(values) >= most or most_bytes <= 0:
+                following = key[1:].decode()
+                break
+            values[key[1:].decode()] = value
             most_bytes -= len(key) + len(value)
-        return entries, None
+        return dict(zip(values, decode_entries([*values.values()]), strict=True)), following
 
     def needed_from(self) -> int | None:
         """The offset from which the journal could rebuild the store; None if it is empty."""
@@ -117,7 +119,7 @@ class WaitingStore:
         """Counts by reading everything."""
         counts = WaitingCounts()
         for _, value in self._scan(_ID):
-            kind = type(decode_entry(value))
+            kind = type(decode_entries([value])[0])
             counts.events += kind is WaitingEvent
             counts.labels += kind is WaitingLabel
         return counts
@@ -125,7 +127,7 @@ class WaitingStore:
     def apply(self, facts: Iterable[object], sequence: int, start: int, end: int) -> None:
         """Takes the batch that lies between two offsets, in one write with the new position."""
         batch = rocksdict.WriteBatch(raw_mode=True)
-        entries: dict[str, msgspec.Raw] = {}
+        entries: dict[str, bytes] = {}
         for index, fact in enumerate(facts):
             if isinstance(fact, Held):
                 entries |= fact.entries
@@ -136,8 +138,8 @@ class WaitingStore:
                 for each in fact.ids:
                     batch.delete(_ID + each.encode())
         for each in sorted(entries):  # RocksDB takes keys in order at half the cost.
-            batch.put(_ID + each.encode(), bytes(entries[each]))
-        mark = msgspec.structs.replace(self.mark, position=end)
+            batch.put(_ID + each.encode(), entries[each])
+        mark = msgspec.structs.replace(self.mark, position=end, format=FORMAT)
         batch.put(_MARK, msgspec.json.encode(mark))
         with self._access():
             self._open_db.write(batch)

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 
 class Watermark:
-    """Times are milliseconds since 1970. The watermark is 0 until it is known, and never falls."""
+    """The join's clock, in milliseconds since 1970. It is 0 until it is known, and never falls."""
 
     def __init__(self, watermark: int) -> None:
         self.watermark = watermark
@@ -16,8 +19,8 @@ class Watermark:
         self.now = now
         self.watermark = max(self.watermark, min([now, *reached.values()]))
 
-    def held_at(self, time: int) -> int:
-        """When a record's wait starts: its own time, if that is between the watermark and now."""
-        if time > self.now or time <= 0 or not self.watermark:
-            return max(self.now, self.watermark)
-        return time if time > self.watermark else self.watermark
+    def held_at(self, times: ArrayLike) -> NDArray[np.int64]:
+        """When records' waits start: at their own times, if between the watermark and now."""
+        times = np.asarray(times, np.int64)
+        is_plausible = (times > 0) & (times <= self.now) & bool(self.watermark)
+        return np.maximum(np.where(is_plausible, times, self.now), self.watermark)

@@ -1,4 +1,4 @@
-"""The journal's records: an entry is JSON, compressed with Zstandard and cut into parts."""
+"""The journal's records: an entry is MessagePack, compressed with Zstandard and cut into parts."""
 
 import struct
 from collections.abc import Iterator
@@ -7,21 +7,24 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
+from levbag.batch.json_rows import ServedEvent, to_batches
 from levbag.errors import Failure
-from levbag.journal.records import Entry
+from levbag.journal.records import Entry, Learned
 from levbag.kafka.reader import Reader, Record
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"LVBJ"
 _HEADER = struct.Struct(">4sHII")  # magic, format, this part's index, number of parts
 _RECORD_BYTES = 512 * 1024
 _RECORDS_AT_ONCE = 16
 
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Entry).decode
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Entry).decode
 
 
 class Stored(NamedTuple):
+    """An entry, and where it lies in the journal."""
+
     entry: Entry
     start: int  # the offset of its first part
     end: int  # the offset after its last
@@ -63,7 +66,8 @@ class Assembler:
             return None
         body, self._parts = b"".join(self._parts), []
         try:
-            return Stored(_decode(zstandard.decompress(body)), self._start, record.offset + 1)
+            decode = _decode_format_1 if version == 1 else _decode
+            return Stored(decode(zstandard.decompress(body)), self._start, record.offset + 1)
         except (zstandard.ZstdError, msgspec.DecodeError) as error:
             raise _unreadable(record, f"is damaged ({error})") from error
 
@@ -86,6 +90,19 @@ class JournalTail:
         """Whether all is read that was committed before `offset`."""
         reader = self._reader
         return reader.positions[self._partition] >= offset or self._partition in reader.exhausted
+
+
+def _decode_format_1(body: bytes) -> Entry:
+    """That was JSON, with each learned event and each held entry as a row of it."""
+    entry = msgspec.json.decode(body)
+    for change in entry.get("facts", ()):
+        if change["type"] == "learned":
+            events = msgspec.convert(change.pop("events"), list[ServedEvent])
+            change["examples"] = Learned.of(to_batches(events)).examples
+        elif change["type"] == "held":
+            change["entries"] = {k: msgspec.json.encode(v) for k, v in change["entries"].items()}
+    converted: Entry = msgspec.convert(entry, Entry, str_keys=True)
+    return converted
 
 
 def _unreadable(record: Record, why: str) -> Failure:

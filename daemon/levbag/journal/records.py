@@ -1,17 +1,42 @@
 """What the journal holds. These shapes are a stored format: add fields with defaults, only."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
 import msgspec
 
-from levbag.batch.event import Event
+from levbag.batch.event import EventId
+from levbag.batch.events import EventBatch, objects
+from levbag.batch.packing import PackedRows, pack, unpack
 from levbag.join.entries import Held, Released
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.checkpoint import Checkpoint
 
 
-class Learned(msgspec.Struct, tag="learned"):
-    """Labeled events in the order of learning, each with what was served for it."""
+class Examples(msgspec.Struct, gc=False):
+    """Labeled events, each with what was served for it."""
 
-    events: list[Event]
+    ids: list[EventId]
+    labels: list[str | None]
+    rows: PackedRows
+
+    @classmethod
+    def of(cls, batch: EventBatch) -> "Examples":
+        return cls(batch.ids.tolist(), batch.labels.tolist(), pack(batch))
+
+
+class Learned(msgspec.Struct, tag="learned"):
+    """What the models learned, in order."""
+
+    examples: list[Examples]
+
+    @classmethod
+    def of(cls, batches: Iterable[EventBatch]) -> "Learned":
+        return cls([Examples.of(batch) for batch in batches if len(batch)])
+
+    def batches(self) -> Iterator[EventBatch]:
+        for one in self.examples:
+            yield replace(unpack([one.rows]), ids=objects(one.ids), labels=objects(one.labels))
 
 
 class Barrier(msgspec.Struct, tag="barrier"):

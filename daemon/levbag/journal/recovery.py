@@ -82,7 +82,7 @@ class Recovery:
     @property
     def loss(self) -> str | None:
         """What is missing from the state that we should have, and the ways on."""
-        if self.state.champion is None:
+        if self.state.models is None:
             return self._loss_of_model()
         if has_lost_waiting(self.state.checkpoint, self._waiting):
             return (

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage, Failure
-from levbag.events import stored
-from levbag.events.learner import Learner
 from levbag_core import archive
 from levbag_core.archive import State
+from levbag_core.learning import stored
+from levbag_core.learning.learner import Learner
 
 FORMAT = 1
 SNAPSHOT_FORMAT = 1
@@ -27,29 +27,24 @@ class Trained(NamedTuple):
 
     def restore(self) -> Learner:
         try:
-            return Learner.restore(self.learner, self.input)
+            return Learner.restore(self.learner, self.input.declared)
         except (KeyError, TypeError, ValueError) as error:
             raise BadUsage(f"the model in it is damaged: {error}") from error
 
 
-def save_learner(learner: Learner, path: Path) -> None:
+def save_learner(learner: Learner, input: InputConfig, path: Path) -> None:
     """The file is replaced whole or not at all."""
     try:
-        archive.write_file(path, Trained(learner.export(), learner.input).as_state())
+        archive.write_file(path, Trained(learner.export(), input).as_state())
     except OSError as error:
         raise Failure(f"Cannot save the model to {path}: {error.strerror}.") from error
 
 
-def open_learner(data: bytes) -> Learner:
-    """The file's learner, or a snapshot's champion. Its `input` is what it was trained with.
+def open_trained(data: bytes | memoryview) -> Trained:
+    """The file's learner, or a snapshot's champion.
 
     Raises `BadUsage` with a cause that reads on from the file's name and a colon.
     """
-    return open_trained(data).restore()
-
-
-def open_trained(data: bytes | memoryview) -> Trained:
-    """As `open_learner`, without a second copy of the model."""
     try:
         state = archive.unpack(data)
         input = _input_of(state.meta)

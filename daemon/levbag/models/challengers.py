@@ -4,12 +4,10 @@ import logging
 from collections.abc import Mapping
 
 from levbag.config.schema import FORMER
-from levbag.errors import BadUsage
-from levbag.events import stored
-from levbag.events.learner import Learner
 from levbag.models.challenger import entrant, learner_of
-from levbag.models.spec import ModelSpec
+from levbag.models.spec import ModelSpec, new_learner
 from levbag_core.archive import State
+from levbag_core.learning import stored
 from levbag_core.model import ModelFull
 from levbag_core.retuning import fixed_changes
 from levbag_core.settings import Settings
@@ -55,7 +53,4 @@ def _carried_over(name: str, challenger: State, settings: Settings) -> State | N
 
 def _empty(name: str, spec: ModelSpec) -> State:
     settings, section = spec.challenger_settings[name], f"challengers.{name}"
-    try:
-        return Learner(settings, spec.input_config, spec.window).export()
-    except BadUsage as error:
-        raise BadUsage(section + str(error).removeprefix("model")) from error
+    return new_learner(settings, spec.input_config, spec.window, section).export()

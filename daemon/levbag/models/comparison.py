@@ -1,14 +1,14 @@
 """How a challenger and the champion did on the same events, and how sure the difference is."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.batch.event import Served
-from levbag_core.encoding.values import class_key
-from levbag_core.evaluation.loss import SMALLEST_PROBABILITY
+from levbag_core.evaluation.loss import log_losses
+from levbag_core.learning.predictions import Predictions
 
 _BLOCKS = 10
 _STUDENT = 2.262  # the t that leaves 2.5% above it, with _BLOCKS - 1 degrees of freedom
@@ -23,8 +23,8 @@ class Difference(NamedTuple):
     margin: float | None  # half the width of a 95% interval
 
 
-class Pairs:
-    """The latest `window` pairs, each as its differences in being right and in log loss."""
+class Comparison:
+    """For the latest `window` events that both answered, the differences in accuracy and loss."""
 
     def __init__(self, window: int, held: NDArray[np.float64] | None = None) -> None:
         self._ring = np.zeros((window, 2))
@@ -35,12 +35,14 @@ class Pairs:
     def __len__(self) -> int:
         return min(self._count, len(self._ring))
 
-    def add(self, pairs: list[tuple[Served, Served, str]]) -> None:
-        """Each is the challenger's answer, the champion's and the label."""
-        if not pairs:
-            return
-        both = np.array([_outcome(own, label) + _outcome(its, label) for own, its, label in pairs])
-        self._append(both[:, :2] - both[:, 2:])
+    def add(
+        self,
+        challenger: Predictions,
+        champion: Predictions,
+        classes: Sequence[str],
+        truths: NDArray[np.int32],
+    ) -> None:
+        self._append(_figures(challenger, classes, truths) - _figures(champion, classes, truths))
 
     def held(self) -> NDArray[np.float64]:
         """A copy, oldest first."""
@@ -71,16 +73,10 @@ def difference(values: NDArray[np.float64]) -> Difference:
     return Difference(float(values.mean()), float(max(by_blocks, independent)))
 
 
-def spelling(served: Served, label: str) -> str:
-    """The answer's name for a class. Two models may have met it in different spellings."""
-    if label in served.probabilities:
-        return label
-    key = class_key(label)
-    return next((name for name in served.probabilities if class_key(name) == key), label)
-
-
-def _outcome(served: Served, label: str) -> tuple[float, float]:
-    if served.prediction is None:  # It had learned no label, and gave no probability to judge.
-        return 0.0, math.nan
-    shares, label = served.probabilities, spelling(served, label)
-    return served.prediction == label, -math.log(max(shares.get(label, 0), SMALLEST_PROBABILITY))
+def _figures(
+    answers: Predictions, classes: Sequence[str], truths: NDArray[np.int32]
+) -> NDArray[np.float64]:
+    """[rows, 2]: whether it was right, and its log loss. A model with no class has no loss."""
+    choices, probabilities = answers.against(classes, truths)
+    losses = log_losses(probabilities)
+    return np.column_stack([choices == truths, np.where(answers.choices < 0, np.nan, losses)])

@@ -6,10 +6,10 @@ Losing one changes how many events are flagged, with no sign in the model's qual
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from levbag.events import stored
 from levbag.models.challenger import learner_of, with_learner
 from levbag.models.spec import ModelSpec
 from levbag_core.archive import State
+from levbag_core.learning import stored
 from levbag_core.settings import Settings
 
 DECISIONS = ("threshold", "class_weights", "positive_class")

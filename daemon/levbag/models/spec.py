@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 
 from levbag.config.schema import Config, InputConfig
+from levbag.errors import BadUsage
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 
@@ -32,3 +34,13 @@ class ModelSpec(msgspec.Struct):
     @property
     def input_config(self) -> InputConfig:
         return InputConfig.model_validate(self.input)
+
+
+def new_learner(
+    settings: Settings, input: InputConfig, window: int | None = None, section: str = "model"
+) -> Learner:
+    """Raises `BadUsage` if these settings, from that section of the config, can't be built."""
+    try:
+        return Learner(settings, input.declared, window)
+    except ValueError as error:
+        raise BadUsage(f"{section}.{error}") from error

@@ -7,12 +7,12 @@ import math
 import random
 import time
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.batch.event import Event
+from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import Value, as_number, category_key, is_missing
 
 _SAMPLE = 1000  # events in the recent sample, and in the usual one
@@ -29,7 +29,7 @@ _Values = NDArray[np.float32]
 
 
 class InputDrift:
-    """One thread observes, and any may ask for the scores."""
+    """Samples of each feature's recent and usual values. One thread observes; any may ask."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -46,7 +46,7 @@ class InputDrift:
             unsampled = np.full((2, _SAMPLE), _UNSAMPLED, np.float32)
             self._samples = {key: self._samples.get(key, unsampled.copy()) for key in types.items()}
 
-    def observe(self, events: Sequence[Event]) -> None:
+    def observe(self, events: Table) -> None:
         if not self._samples:
             return
         now = self._clock()
@@ -56,8 +56,9 @@ class InputDrift:
         self._unspent += elapsed
         taken = min(int(self._credit), len(events))
         if taken:
-            for index in sorted(self._random.sample(range(len(events)), taken)):
-                self._add(events[index].features, self._unspent / taken)
+            rows = np.sort(self._random.sample(range(len(events)), taken))
+            for features in events.take(rows).rows():
+                self._add(features, self._unspent / taken)
             self._credit, self._unspent = self._credit - taken, 0.0
 
     def _add(self, features: Mapping[str, Value], seconds: float) -> None:

@@ -95,6 +95,9 @@ class Metrics:
         self.learned = self._learner_counter("learned", "Labels learned.")
         self.evaluated = self._learner_counter("evaluated", "Predictions that met their label.")
         self.correct = self._learner_counter("correct", "Evaluated predictions that were right.")
+        self.lacked_room = self._learner_counter(
+            "learned_incomplete", "Labels learned without new features that had no room."
+        )
         self.drifts = self._learner_counter("drifts", "Members replaced after a drift.")
         self.drift_incidents = self._learner_counter(
             "drift_incidents", "Runs of replacements, with calm before them."

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
-from levbag.batch.refusals import BadEvent, Refusal
+from levbag.codecs.batch_decoder import BatchDecoder
 from levbag.codecs.decoder import Decoder
 from levbag.offline.readers.table import BadRow
-from levbag_core.encoding.table import runs_that_fit
 
 
 class SourceRecord(NamedTuple):
@@ -41,13 +40,5 @@ class RecordChunk:
 
 def decode_records(decoder: Decoder, records: list[SourceRecord]) -> Iterator[EventBatch]:
     """One batch, or several if the records have too many different names for one."""
-    events, lines, refusals = [], [], []
-    for record in records:
-        try:
-            events.append(decoder.decode(record.value, record.key))
-            lines.append(record.line)
-        except BadEvent as error:
-            refusals.append(Refusal(record.line, error))
-    for run in list(runs_that_fit([event.features for event in events])) or [slice(0)]:
-        yield EventBatch.from_events(events[run], lines[run], refusals)
-        refusals = []
+    lines, keys, values = list(zip(*records, strict=True)) or [()] * 3
+    return BatchDecoder(decoder).decode(values, keys, np.array(lines, np.int64))

@@ -42,7 +42,7 @@ class LabelSplitter:
 
     def __init__(self, input: InputConfig, late_labels: LateLabelsConfig) -> None:
         check_can_join(input, late_labels, is_delayed=True)
-        self._decode = Decoder(input).decode_label
+        self._decode = Decoder(input, labels_only=True).decode
         self._input = input
         self._late_id_path = late_labels.id or input.id
         self._late_label_path = late_labels.label or input.label

@@ -1,23 +1,26 @@
-"""Test-then-train over a source, through the service's own decoder and learner."""
+"""Test-then-train over a source, through the service's own pipeline."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import pairwise
+from typing import Protocol
 
-from levbag.batch.event import Event
-from levbag.batch.refusals import BadEvent, Tombstone
-from levbag.codecs.decoder import Decoder
+import numpy as np
+
+from levbag.batch.events import EventBatch
+from levbag.batch.refusals import Refusal, Tombstone
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.events.learner import Learner
-from levbag.offline.decoding import SourceRecord
-from levbag.offline.delay import DelayLine, check_can_join
-from levbag.offline.readers.table import BadRow, look_ahead
-from levbag.offline.routes import Route, open_route
+from levbag.models.model_set import ModelSet
+from levbag.models.spec import new_learner
+from levbag.offline.delay import check_can_join
+from levbag.offline.file_join import FileJoin
+from levbag.offline.readers.table import BadRow
 from levbag.offline.source import Source
+from levbag.pipeline.pipeline import Pipeline, Result
 from levbag_core.settings import Settings
 
-_BATCH_ROWS = 1024
 _BYTE_SECONDS_PER_RAM_HOUR = 2**30 * 3600
 FIGURES = (
     "accuracy",
@@ -31,19 +34,36 @@ FIGURES = (
 
 
 class Watcher(Protocol):
-    """Looks at the learner on the way. It may flush the learner, which changes no result."""
+    """Looks at the learner on the way through a source."""
 
-    def is_due(self) -> bool:
-        """Asked before each row."""
+    @property
+    def stops(self) -> Sequence[int]:
+        """After how many rows to look, in order."""
 
-    def look(self, learner: Learner, upcoming: Iterator[Event]) -> None:
-        """`upcoming` has some of the next events, which the learner has not met."""
+    def look(self, rows: int, upcoming: EventBatch) -> None:
+        """`upcoming` has some of the next rows, which the learner has not met."""
 
 
-class _Withheld(NamedTuple):
-    line: int
-    event: Event
-    label: str
+def numbered(source: Source, watcher: Watcher | None) -> Iterator[EventBatch]:
+    """The source's batches, cut at the watcher's stops. A row's time is its number, from 1."""
+    stops, before = np.array(watcher.stops if watcher else [], np.int64), 0
+    for batch in source.batches():
+        own = (stops[(before <= stops) & (stops < before + len(batch))] - before).tolist()
+        whole = replace(batch, times=np.arange(len(batch)) + before + 1)
+        for start, end in pairwise([0, *own, len(batch)]):
+            part = whole.take(slice(start, end))
+            if watcher and end > start and start in own:
+                watcher.look(before + start, part)
+            yield replace(part, refusals=batch.refusals if end == len(batch) else ())
+        before += len(batch)
+
+
+def reject(source: Source, refusals: Sequence[Refusal]) -> int:
+    """Adds what the service would send to its dead letters. Returns how many were deletions."""
+    faults = [refusal for refusal in refusals if not isinstance(refusal.cause, Tombstone)]
+    for line, cause in sorted(faults, key=lambda refusal: refusal.source):
+        source.rejections.add(BadRow(line, cause.detail))
+    return len(refusals) - len(faults)
 
 
 class Evaluation:
@@ -62,93 +82,56 @@ class Evaluation:
                 "With late_labels.default_label each event is learned when its wait ends, and a "
                 "file has no clock: give the wait in events, with --delay N."
             )
-        self._wait, delay = (delay or 0, 0) if has_default else (0, delay or 0)
         if late_labels is not None:
-            check_can_join(source.input, late_labels, is_delayed=delay > 0)
-        self.learner = Learner(settings, source.input)
+            check_can_join(source.input, late_labels, is_delayed=bool(delay) and not has_default)
+        self.learner = new_learner(settings, source.input)
         self._source = source
-        self._settings = settings
-        self._late_labels = late_labels
-        self._decoder = Decoder(source.input)
-        self._withheld = DelayLine[_Withheld](delay) if delay else None
-        self._unused_labels: dict[str, int] = {}
-        self._events = 0
-        self._deletions = 0
+        self._join = FileJoin(late_labels, delay or 0) if late_labels or delay else None
+        self._events = self._deletions = 0
+        self._unanswered = 0  # scored events that were served before the model knew a class
         self._byte_seconds = 0.0
 
-    def served(self, watcher: Watcher | None = None) -> Iterator[Event]:
-        """Each event in order, with `served` set as the service would have answered it.
+    def results(self, watcher: Watcher | None = None, reasons: int = 0) -> Iterator[Result]:
+        """What the service would serve and learn, in order."""
+        models = ModelSet(self.learner, self._source.input)
+        with ExitStack() as stack:
+            pipeline = self._join or Pipeline(models, reasons=reasons)
+            if self._join is not None:
+                stack.enter_context(self._join.running(models, reasons))
+            for batch in numbered(self._source, watcher):
+                yield from self._counted(pipeline.process(batch), batch.refusals)
+            if self._join is not None:
+                yield from self._counted(self._join.drain(), ())
 
-        What the service would send to its dead letters is added to the source's rejections.
-        """
-        records = self._source.records()
-        with open_route(self.learner, self._late_labels, self._wait) as route:
-            while batch := look_ahead(records, _BATCH_ROWS, lambda record: len(record.value))[0]:
-                with self._metered():
-                    events = self._take(batch, route, watcher)
-                self._events += len(events)
-                yield from events
-            with self._metered():
-                for withheld in self._withheld.drain() if self._withheld else ():
-                    self._reveal(withheld, route)
-                route.settle()
-                route.end_waits()
-            self._unused_labels = route.unused_labels()
-
-    def _take(
-        self, batch: list[SourceRecord], route: Route, watcher: Watcher | None
-    ) -> list[Event]:
-        decoded = [(record.line, self._decode(record)) for record in batch]
-        route.expect(event for _, event in decoded if isinstance(event, Event))
-        served = []
-        for at, (line, event) in enumerate(decoded):
-            if watcher is not None and watcher.is_due():
-                watcher.look(self.learner, (e for _, e in decoded[at:] if isinstance(e, Event)))
-            withheld = None
-            try:
-                if isinstance(event, BadEvent):
-                    raise event
-                label = self._withhold(event)
-                if route.take(event):
-                    served.append(event)
-                withheld = None if label is None else _Withheld(line, event, label)
-            except Tombstone:
-                self._deletions += 1
-            except BadEvent as error:
-                self._source.rejections.add(BadRow(line, error.detail))
-            if self._withheld and (due := self._withheld.push(withheld)):
-                self._reveal(due, route)
-        route.settle()
-        return served
-
-    def _decode(self, record: SourceRecord) -> Event | BadEvent:
-        try:
-            return self._decoder.decode(record.value, record.key)
-        except BadEvent as error:
-            return error
-
-    def _withhold(self, event: Event) -> str | None:
-        if self._withheld is None:
-            return None
-        label, event.label = event.label, None
-        return label
-
-    def _reveal(self, withheld: _Withheld, route: Route) -> None:
-        try:
-            route.reveal(withheld.event, withheld.label)
-        except BadEvent as error:
-            self._source.rejections.add(BadRow(withheld.line, error.detail))
-
-    @contextmanager
-    def _metered(self) -> Iterator[None]:
-        seconds_before = self.learner.model_seconds
-        yield
+    def _counted(self, results: Iterator[Result], refusals: Sequence[Refusal]) -> Iterator[Result]:
+        seconds_before, refusals = self.learner.model_seconds, list(refusals)
+        for result in results:
+            self._events += len(result.served)
+            self._unanswered += int(
+                np.count_nonzero(result.learned.predictions.champion.choices < 0)
+            )
+            refusals += result.refusals
+            yield result
+        self._deletions += reject(self._source, refusals)
         self._byte_seconds += self.learner.nbytes * (self.learner.model_seconds - seconds_before)
+
+    def notes(self) -> list[str]:
+        """What a reader of the figures should know."""
+        tally, unanswered = self.learner.tally, self._unanswered
+        if self._join is None or unanswered < max(2, tally.evaluated / 100):
+            return []
+        note = (
+            f"{unanswered:,} events were predicted before the first label came, and got no class. "
+            "They count as wrong in the accuracy and the log loss"
+        )
+        if answered := tally.evaluated - unanswered:
+            note += f"; on the other {answered:,}, accuracy is {tally.correct / answered:.2%}"
+        return [note]
 
     def warnings(self) -> list[str]:
         warnings = self.learner.warnings()
-        if self._unused_labels:
-            counts = ", ".join(f"{count:,} {name}" for name, count in self._unused_labels.items())
+        if unused := self._join and self._join.unused_labels():
+            counts = ", ".join(f"{count:,} {name}" for name, count in unused.items())
             warnings.append(f"the join left labels unlearned: {counts}")
         if self._deletions:
             warnings.append(f"changes that leave no row were skipped: {self._deletions:,}")
@@ -157,7 +140,7 @@ class Evaluation:
     def summary(self) -> dict[str, object]:
         """The object that `evaluate --json` prints. Raises `BadUsage` if nothing was learned."""
         source, learner = self._source, self.learner
-        if self._unused_labels and not learner.learned:
+        if self._join and self._join.unused_labels() and not learner.learned:
             raise BadUsage(f"{source.name}: no label met its event; name the id's column with --id")
         if self._deletions and not self._events and not source.rejections.count:
             raise BadUsage(f"{source.name}: no valid row: every change is a deletion")
@@ -167,7 +150,7 @@ class Evaluation:
             raise BadUsage(f"{source.name}: no row has a label; name its column with --label")
         quality = learner.quality.summary()
         return {
-            "learner": self._settings.learner,
+            "learner": learner.settings.learner,
             "events": self._events,
             "rejected": source.rejections.count,
             "learned": learner.learned,

@@ -133,7 +133,8 @@ class EventChunk:
             weights = np.nan_to_num(self.weight.numbers, nan=1, posinf=1, neginf=1)
             decoded(0, {config.weight: float(np.abs(weights).max())})  # It refuses a huge one.
         features = _table(self.features, count, config.missing)
-        return EventBatch(objects(ids), labels, weights, features, np.resize(self.lines, count))
+        lines = np.resize(self.lines, count)
+        return EventBatch.of(ids, labels=labels, weights=weights, sources=lines, features=features)
 
 
 def _table(features: dict[str, FieldValues], count: int, missing: list[str]) -> Table:

@@ -11,21 +11,24 @@ from levbag.control.commands import Answer, Command
 from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import Failure
 from levbag.journal.records import JournalRecord
-from levbag.journal.state import ModelSet, has_lost_waiting
+from levbag.journal.state import has_lost_waiting
 from levbag.kafka.topics import Topic
 from levbag.kafka.writer import Outgoing
+from levbag.models.model_set import DeployedModels
 from levbag.runtime.committer import Committer
-from levbag.runtime.waiting_room import WaitingRoom
+from levbag.runtime.join_operator import JoinOperator
 from levbag.snapshots.checkpoint import TopicOffsets, Unread
 
 _log = logging.getLogger(__name__)
 
 
 class CommandHandler:
-    """Turns an operator's command into facts for the journal, and an answer."""
+    """Turns an operator's command into journal records, and an answer."""
 
-    def __init__(self, committer: Committer, lifecycle: ModelLifecycle, room: WaitingRoom) -> None:
-        self._room = room
+    def __init__(
+        self, committer: Committer, lifecycle: ModelLifecycle, operator: JoinOperator
+    ) -> None:
+        self._operator = operator
         self._state = committer.state
         self._inputs = committer.inputs
         self._waiting = committer.waiting
@@ -34,7 +37,7 @@ class CommandHandler:
     def obey(
         self, command: Command, topics: dict[str, Topic]
     ) -> tuple[list[JournalRecord], Outgoing]:
-        """The facts and the answer, to be committed together."""
+        """The records and the answer, to be committed together."""
         changes: list[JournalRecord] = []
         try:
             answer = Answer(command.id, True, self._carry_out(command, topics, changes))
@@ -57,7 +60,7 @@ class CommandHandler:
             changes.append(self._lifecycle.promote(command.subject or ""))
         elif command.action == "fresh-model":
             changes.append(self._lifecycle.fresh_model("reset"))
-        elif state.champion is None:
+        elif state.models is None:
             changes.append(self._lifecycle.salvage())
         if state.checkpoint.sequence == 0:
             self._inputs.resume_from_group(topics)
@@ -68,8 +71,8 @@ class CommandHandler:
         )
         if command.action == "skip-lost-input":
             done += self._skip_lost(topics)
-        elif command.action != "fresh-model" and state.champion is not None:
-            done += _about_settings(state.champion)
+        elif command.action != "fresh-model" and state.models is not None:
+            done += _about_settings(state.models)
         return " ".join([*done, about_labels]).strip()
 
     def _roll_back(
@@ -78,14 +81,12 @@ class CommandHandler:
         """Returns what there is to say of the labels that wait."""
         ends = None
         if command.action == "rollback-and-drop-labels":  # First, as it may be refused.
-            ends = self._room.input_ends(topics)
+            ends = self._operator.input_ends(topics)
         changes.append(self._lifecycle.roll_back(command.subject or ""))
-        assert self._state.champion is not None
-        pupil = self._state.champion.pupil
         if ends is None:
-            swept, said = self._room.about_labels(pupil)
+            swept, said = self._operator.about_labels()
         else:
-            swept, said = self._room.drop_labels(command.labels_since, ends, pupil)
+            swept, said = self._operator.drop_labels(command.labels_since, ends)
         changes += swept
         return said
 
@@ -114,10 +115,10 @@ def _forget_rewritten(
                 unread.ends[name].pop(number, None)
 
 
-def _about_settings(champion: ModelSet) -> list[str]:
-    own, configured = asdict(champion.learner.settings), asdict(champion.spec.settings)
+def _about_settings(models: DeployedModels) -> list[str]:
+    own, configured = asdict(models.champion.settings), asdict(models.spec.settings)
     differing = [f"{key}: {json.dumps(own[key])}" for key in own if own[key] != configured[key]]
-    about = [f"It has learned {champion.learner.learned:,} labels."]
+    about = [f"It has learned {models.champion.learned:,} labels."]
     if differing:
         about.append(f"It keeps settings that differ from `model`: {{{', '.join(differing)}}}.")
     return about

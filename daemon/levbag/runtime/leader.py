@@ -1,4 +1,4 @@
-"""A term of office: the loop that reads, predicts, learns and commits."""
+"""The leader's loop, which reads, predicts, learns and commits."""
 
 import time
 
@@ -6,21 +6,19 @@ from levbag.config.schema import Config
 from levbag.control.commands import ControlTail
 from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import Failure, TryLater
-from levbag.join.intake import Direct, Learning
-from levbag.journal.records import Barrier, JournalRecord, Learned
+from levbag.journal.records import Barrier, JournalRecord
 from levbag.journal.recovery import Recovery
-from levbag.journal.state import ModelSet
 from levbag.kafka.election import Election
 from levbag.kafka.writer import Outgoing
 from levbag.runtime.command_handler import CommandHandler
 from levbag.runtime.committer import Committer
-from levbag.runtime.desk import Desk
-from levbag.runtime.leader_processor import LeaderTurn
+from levbag.runtime.join_operator import JoinOperator
+from levbag.runtime.leader_processor import LeaderProcessor
 from levbag.runtime.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
+from levbag.runtime.processor import ProcessorSetup
 from levbag.runtime.reporter import Reporter
 from levbag.runtime.stop_flag import StopFlag
-from levbag.runtime.unread_labels import DroppingTurn, still_unread
-from levbag.runtime.waiting_room import WaitingRoom
+from levbag.runtime.unread_labels import still_unread
 
 
 class Leader:
@@ -32,7 +30,7 @@ class Leader:
         committer: Committer,
         control: ControlTail,
         lifecycle: ModelLifecycle,
-        room: WaitingRoom,
+        operator: JoinOperator,
         reporter: Reporter,
         stopping: StopFlag,
     ) -> None:
@@ -40,11 +38,11 @@ class Leader:
         self._committer = committer
         self._control = control
         self._lifecycle = lifecycle
-        self._room = room
+        self._operator = operator
         self._reporter = reporter
         self._monitor = reporter.monitor
         self._stopping = stopping
-        self._handler = CommandHandler(committer, lifecycle, room)
+        self._handler = CommandHandler(committer, lifecycle, operator)
 
     def take_up(self, recovery: Recovery) -> None:
         """Settles the model and the inputs, after any `levbag reset` that may mend them."""
@@ -57,73 +55,67 @@ class Leader:
             raise Failure(loss)
         topics = self._committer.watch.current()
         self._committer.inputs.open(topics)
-        self._room.start_clock(topics)
+        self._operator.start_clock(topics)
         barrier = self._lifecycle.apply_config()
         self._commit_swap([barrier] if barrier else [], {})
         self._align_challengers()
         self._reporter.show(self._committer.state)
 
-    def lead(self, election: Election, desk: Desk) -> None:
+    def lead(self, election: Election, setup: ProcessorSetup) -> None:
         """Returns when we are asked to stop, with all that was read committed."""
         committer, monitor = self._committer, self._monitor
         while election.elected() and not self._stopping.is_set():
             monitor.beat()
             committer.inputs.open(committer.watch.current())
-            self._take_turn(desk)
+            self._run_transaction(setup)
             if self._obey():
                 self._align_challengers()
             committer.schedule.take_if_due(committer.state)
             self._reporter.show(committer.state)
             monitor.show_lag(committer.inputs.lag())
-            monitor.show_drift(desk.drift.scores if committer.inputs.reads_events else None)
+            monitor.show_drift(setup.drift.scores if committer.inputs.reads_events else None)
 
-    def _take_turn(self, desk: Desk) -> None:
-        committer = self._committer
-        assert committer.state.champion is not None
-        champion, checkpoint = committer.state.champion, committer.state.checkpoint
-        started = time.monotonic()
-        is_dropping = bool(
-            checkpoint.sweep.drops
-        )  # Opening the join takes the sweep a step further.
-        join = self._room.open_join(champion.pupil)
-        has_work = join is not None and (is_dropping or self._room.is_behind or join.has_work)
-        wait = 0 if has_work else IDLE_WAIT
-        records = [] if self._room.is_behind else committer.inputs.read(RECORDS_AT_ONCE, wait)
-        if not (records or has_work or committer.inputs.has_moved):
-            return
-        intake = join if join and self._config.join else Direct(champion.pupil)
-        turn = self._new_turn(desk, champion, intake)
-        fill(turn, records, committer.inputs.read, started, lambda: self._room.needs_settling)
-        changes: list[JournalRecord] = [] if intake is join else [Learned(intake.learned)]
-        committer.commit(changes + self._room.settle(join), turn.records)
-        self._monitor.count_published(*turn.published)
-        self._reporter.handed_over += turn.handed_over
-        self._reporter.show(committer.state)
-        self._room.count(join, turn.dropped_labels)
-        turn.count(committer.metrics)
-
-    def _new_turn(self, desk: Desk, champion: ModelSet, intake: Learning) -> LeaderTurn:
-        config, checkpoint, inputs = (
-            self._config,
-            self._committer.state.checkpoint,
-            self._committer.inputs,
+    def _run_transaction(self, setup: ProcessorSetup) -> None:
+        """Reads, processes and commits, if there is anything to do."""
+        committer, operator, started = self._committer, self._operator, time.monotonic()
+        models, checkpoint, inputs = (
+            committer.state.models,
+            committer.state.checkpoint,
+            committer.inputs,
         )
-        checkpoint.unread = still_unread(checkpoint, [*config.input_topics, config.handover_topic])
-        if checkpoint.unread is None:
-            return LeaderTurn(desk, champion, intake, checkpoint.generation, inputs)
-        return DroppingTurn(desk, champion, intake, checkpoint, inputs)
+        assert models is not None
+        is_dropping = bool(checkpoint.sweep.drops)  # before the join takes the sweep further
+        join = operator.open_join()
+        has_work = join is not None and (is_dropping or operator.is_behind or join.has_work)
+        wait = 0 if has_work else IDLE_WAIT
+        records = [] if operator.is_behind else inputs.read(RECORDS_AT_ONCE, wait)
+        if not (records or has_work or inputs.has_moved):
+            return
+        topics = [*self._config.input_topics, self._config.handover_topic]
+        checkpoint.unread = still_unread(checkpoint, topics)
+
+        processor = LeaderProcessor(setup, models, join, checkpoint, inputs.note_handed_over)
+        fill(processor, records, inputs, started, lambda: operator.has_waits_to_end)
+        changes = operator.close_join(join, is_behind=not processor.end_waits())
+        committer.commit([*changes, processor.learned], processor.output.by_topic(self._config))
+
+        self._monitor.count_published(*processor.output.published)
+        self._reporter.handed_over += processor.handed_over
+        self._reporter.show(committer.state)
+        operator.count(join, processor.dropped_labels)
+        processor.output.count(committer.metrics)
 
     def _obey(self, timeout: float = 0) -> bool:
         """Returns whether there was any command."""
         state = self._committer.state
         commands = self._control.commands(state.journal_id, timeout)
         for command, end in commands:
-            had_model = state.champion is not None
+            had_model = state.models is not None
             changes, answer = self._handler.obey(command, self._committer.watch.current())
             state.checkpoint.control = end
             self._commit_swap(changes, {self._config.control_topic: [answer]})
-            self._room.count()
-            if had_model and state.champion is None:
+            self._operator.count()
+            if had_model and state.models is None:
                 raise TryLater("A model did not open; recovering the one that was serving")
         return bool(commands)
 
@@ -135,7 +127,7 @@ class Leader:
         self, changes: list[JournalRecord], records: dict[str, list[Outgoing]]
     ) -> None:
         self._committer.commit(changes, records)
-        is_swap = any(isinstance(fact, Barrier) for fact in changes)
+        is_swap = any(isinstance(change, Barrier) for change in changes)
         if is_swap and self._committer.state.checkpoint.generation > 1:
             # Scorers cross a barrier only by a snapshot after it, and recovery is surer with one.
             self._committer.schedule.hurry()

@@ -1,67 +1,107 @@
-"""A leader's turn, which also takes over what scorers have answered."""
+"""A leader's processor: it also takes over from scorers, ends waits, and keeps what was learned."""
 
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from levbag.batch.events import EventBatch
+from levbag.batch.json_rows import to_batches
 from levbag.batch.refusals import BadEvent
-from levbag.consume.leader_inputs import LeaderInputs
-from levbag.join.intake import Learning
-from levbag.journal.state import ModelSet
-from levbag.kafka.reader import Record
-from levbag.observability.metrics import Metrics
-from levbag.runtime.desk import Desk
-from levbag.runtime.processor import Turn, count_learning, totals
+from levbag.join.join import Join
+from levbag.journal.records import Examples, Learned
+from levbag.kafka.reader import Record, value_bytes
+from levbag.models.model_set import ModelSet
+from levbag.pipeline.pipeline import Pipeline, Result
+from levbag.runtime.processor import Processor, ProcessorSetup
+from levbag.runtime.unread_labels import without_unread_labels
 from levbag.scoring import handover
+from levbag.snapshots.checkpoint import Checkpoint
+
+_HANDED_OVER_AT_ONCE = 16  # records
 
 
-class LeaderTurn(Turn):
+class LeaderProcessor(Processor):
+    """`join` may be there with late labels turned off, to let what still waits expire."""
+
     def __init__(
         self,
-        desk: Desk,
-        champion: ModelSet,
-        intake: Learning,
-        generation: int,
-        inputs: LeaderInputs,
+        setup: ProcessorSetup,
+        models: ModelSet,
+        join: Join | None,
+        checkpoint: Checkpoint,
+        on_handed_over: Callable[[Iterable[handover.SourceOffset]], None],
     ) -> None:
-        super().__init__(desk, champion.learner, intake, generation)
-        self._flush = champion.pupil.flush
-        self._challengers = {
-            name: (one.learner, totals(one.learner)) for name, one in champion.challengers.items()
-        }
-        self._learning = intake
-        self._inputs = inputs
-        self.handed_over = 0
+        pipeline = Pipeline(
+            models, join if setup.config.join else None, setup.config.output.reasons
+        )
+        super().__init__(setup, pipeline, checkpoint.generation)
+        self._join = join
+        self._unread = checkpoint.unread
+        self._on_handed_over = on_handed_over
+        self.learned = Learned([])
+        self.handed_over = 0  # events
+        self.dropped_labels = 0  # for a rollback
 
-    def take(self, records: list[Record]) -> None:
-        topic = self._desk.config.handover_topic
-        if parcels := [record for record in records if record.topic == topic]:
+    @property
+    def nbytes(self) -> int:
+        return self.output.nbytes + (self._join.nbytes if self._join else 0)
+
+    def process(self, records: list[Record]) -> list[Record]:
+        topic = self._setup.config.handover_topic
+        if scored := [record for record in records if record.topic == topic]:
             records = [record for record in records if record.topic != topic]
-        for record in parcels:
+        for start in range(0, len(scored), _HANDED_OVER_AT_ONCE):
+            if self._is_full:
+                return scored[start:] + records
+            self._take_over(scored[start : start + _HANDED_OVER_AT_ONCE])
+        return super().process(records) if records else []
+
+    def end_waits(self) -> bool:
+        """Ends those that are due. False if the transaction filled up first."""
+        pipeline = Pipeline(self._pipeline.models, self._join)
+        for batch in self._join.due() if self._join else ():
+            for result in pipeline.process(batch):
+                self._keep(result.learned)
+                if self._is_full:
+                    return False
+        return True
+
+    def _take_over(self, records: list[Record]) -> None:
+        """Scorers have published these events' predictions. We learn them, or hold them."""
+        whole, sources = handover.ScoredBatch(), []
+        for source, record in enumerate(records):
             try:
-                parcel = handover.unpack(record)
+                scored = handover.unpack(record)
             except BadEvent as refusal:
                 self._refuse(record, refusal)
                 continue
-            self.nbytes += len(record.value or b"")
-            self._take_over(parcel)
-        super().take(records)
+            whole.events += scored.events
+            whole.times += scored.times
+            whole.reached += scored.reached
+            sources += [source] * len(scored.events)
+        for batch in to_batches(whole.events):
+            times = np.array(whole.times, np.int64)[batch.sources]
+            batch = replace(batch, times=times, sources=np.array(sources)[batch.sources])
+            for result in self._results(batch, records):
+                for _, cause in result.refusals:
+                    self.give_up(cause)
+        self.output.nbytes += value_bytes(records)
+        self.handed_over += len(whole.events)
+        self._on_handed_over(whole.reached)
 
-    @property
-    def dropped_labels(self) -> int:
-        """How many it has dropped for a rollback."""
-        return 0
+    def _results(self, batch: EventBatch, records: list[Record]) -> Iterator[Result]:
+        dropped = np.empty(0, np.int64)  # the sources of labels that are yet to be counted
+        if self._unread is not None:
+            batch, dropped = without_unread_labels(batch, records, self._unread)
+        for result in super()._results(batch, records):
+            self._keep(result.learned)
+            self.dropped_labels += int(np.sum(dropped <= result.last_source))
+            dropped = dropped[dropped > result.last_source]
+            yield result
+        self.dropped_labels += len(dropped)
 
-    def count(self, metrics: Metrics) -> None:
-        super().count(metrics)
-        for name, (learner, before) in self._challengers.items():
-            count_learning(metrics, name, learner, before)
-
-    def _take_over(self, parcel: handover.ScoredBatch) -> None:
-        self._learning.expect(parcel.events)
-        take_over = self._learning.take_over
-        for event, time in zip(parcel.events, parcel.times, strict=True):
-            try:
-                if event.label is not None:
-                    self._size.check_label(event.label)
-                take_over(event, time)
-            except BadEvent as refusal:
-                self.give_up(refusal)
-        self.handed_over += len(parcel.events)
-        self._inputs.note_handed_over(parcel.reached)
+    def _keep(self, learned: EventBatch) -> None:
+        if len(learned):
+            self.learned.examples.append(Examples.of(learned))
+            self.output.nbytes += learned.nbytes

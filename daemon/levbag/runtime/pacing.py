@@ -1,34 +1,36 @@
-"""How much goes into one transaction."""
+"""How long one transaction goes on reading."""
 
 import time
 from collections.abc import Callable
 
+from levbag.consume.leader_inputs import LeaderInputs
+from levbag.consume.scorer_inputs import ScorerInputs
 from levbag.kafka.reader import Record
-from levbag.runtime.processor import Turn
+from levbag.runtime.processor import Processor
 
-RECORDS_AT_ONCE = 512
+RECORDS_AT_ONCE = 2048
 IDLE_WAIT = 0.05  # seconds
 _FEW_RECORDS = 16  # A read of fewer means that there is no backlog.
-_SHORTEST_TURN = 0.01  # seconds: spares the broker, for that much latency
-_LONGEST_TURN = 0.2  # seconds: under a backlog, keeps the cost of commits small
-_TURN_BYTES = 8 * 1024 * 1024
+_SHORTEST_TRANSACTION = 0.01  # seconds: spares the broker, for that much latency
+_LONGEST_TRANSACTION = 0.2  # seconds: under a backlog, keeps the cost of commits small
 
 
 def fill(
-    turn: Turn,
+    processor: Processor,
     records: list[Record],
-    read: Callable[[int, float], list[Record]],
+    inputs: LeaderInputs | ScorerInputs,
     started: float,
     must_end: Callable[[], bool] = lambda: False,
 ) -> None:
-    """Gives the turn its first records, and then more until it has had its time."""
-    turn.take(records)
-    while not must_end() and turn.nbytes < _TURN_BYTES:
+    """Gives the processor its first records, and then more until it is full or has had its time."""
+    inputs.put_back(processor.process(records))
+    while processor.wants_more and not must_end():
         spent = time.monotonic() - started
-        if spent > _LONGEST_TURN:
+        if spent > _LONGEST_TRANSACTION:
             break
-        if len(records) < _FEW_RECORDS:
-            time.sleep(max(_SHORTEST_TURN - spent, 0))
-            turn.take(read(RECORDS_AT_ONCE, 0))
+        if is_last := len(records) < _FEW_RECORDS:
+            time.sleep(max(_SHORTEST_TRANSACTION - spent, 0))
+        if records := inputs.read(RECORDS_AT_ONCE, 0):
+            inputs.put_back(processor.process(records))
+        if is_last:
             break
-        turn.take(records := read(RECORDS_AT_ONCE, 0))

@@ -8,6 +8,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 
 from levbag.batch.refusals import Reason
+from levbag.codecs.record_decoder import RecordDecoder
 from levbag.errors import TryLater
 from levbag.kafka.dry_run import check_broker_allows
 from levbag.kafka.election import Election
@@ -18,7 +19,7 @@ from levbag.observability.logs import Throttle
 from levbag.observability.monitor import Phase
 from levbag.runtime.acls import ensure_topics_and_acls
 from levbag.runtime.context import Context
-from levbag.runtime.desk import Desk
+from levbag.runtime.processor import ProcessorSetup
 from levbag.runtime.stop_flag import Stopping
 from levbag.runtime.topic_watch import TopicWatch
 from levbag.runtime.topics import ensure_topics
@@ -91,14 +92,15 @@ class Process(ABC):
     def _watch_topics(self, found: dict[str, Topic]) -> TopicWatch:
         return TopicWatch(self._context.config, self._context.topics, self.monitor, found)
 
-    def _desk(self, election: Election | None = None) -> Desk:
-        context, as_json = self._context, None
+    def _processor_setup(self, election: Election | None = None) -> ProcessorSetup:
+        context, decoder = self._context, RecordDecoder(self._context.config)
         if context.registry is not None:
             from levbag.runtime.registry_input import RegistryInput, RegistryWait
 
             wait = RegistryWait(self.monitor, context.stopping, election)
-            as_json = RegistryInput(context.config, context.registry, wait).as_json
-        return Desk(context.config, context.largest_record, as_json)
+            deserialize = RegistryInput(context.config, context.registry, wait).deserialize
+            decoder = RecordDecoder(context.config, deserialize)
+        return ProcessorSetup(context.config, decoder, context.largest_record)
 
     def _enter(self, phase: Phase) -> None:
         if phase != self.monitor.phase:

@@ -4,12 +4,12 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from levbag.batch.refusals import BadEvent, Reason
-from levbag.codecs.decoder import check_size
+from levbag.codecs.decoder import Payload, check_size
 from levbag.codecs.keys import RECORD_KEY, JsonKey, names_the_key
 from levbag.config.schema import Config
 from levbag.errors import TryLater
@@ -40,12 +40,26 @@ class RegistryInput:
         self._id_paths = dict.fromkeys(config.topics.events, config.input.id)
         self._id_paths |= dict.fromkeys(config.topics.labels, config.label_input.id)
 
-    def documents(self, records: list[Record]) -> list[dict[str, Any] | bytes | BadEvent]:
+    def deserialize(self, records: list[Record]) -> tuple[list[Payload], list[bytes | None]]:
+        """A `Deserializer`, for records of one kind. A key that holds no id is left unread."""
+        documents, keys = self._documents(records), [record.key for record in records]
+        path = self._id_paths[records[0].topic]
+        for at, record in enumerate(records) if names_the_key(path) else ():
+            try:
+                key = self._readers.key(record, path == RECORD_KEY)
+                check_size(b"", key)
+                keys[at] = record.key if key is None else JsonKey(key)
+            except (UnreadableRecord, BadEvent) as refusal:
+                if not isinstance(documents[at], BadEvent):
+                    documents[at] = _bad_event(refusal)
+        return documents, keys
+
+    def _documents(self, records: list[Record]) -> list[Payload]:
         """Each value as parsing the same record in JSON would give it.
 
         It is left as JSON's bytes if it came so, or is not an object.
         """
-        documents: list[dict[str, Any] | bytes | BadEvent] = []
+        documents: list[Payload] = []
         reader, topic = None, ""
         for record in records:
             value = record.value or b""
@@ -65,28 +79,6 @@ class RegistryInput:
             except (UnreadableRecord, BadEvent) as refusal:
                 documents.append(_bad_event(refusal))
         return documents
-
-    def keys(self, records: list[Record]) -> list[bytes | BadEvent | None]:
-        """Each key, for `id_in_key`. One that holds no id is left unread."""
-        return list(map(self._key, records))
-
-    def as_json(self, record: Record) -> tuple[bytes, bytes | None]:
-        """The value and the key, for a `Decoder`."""
-        if isinstance(value := self.documents([record])[0], BadEvent):
-            raise value
-        if isinstance(key := self._key(record), BadEvent):
-            raise key
-        return value if isinstance(value, bytes) else msgspec.json.encode(value), key
-
-    def _key(self, record: Record) -> bytes | BadEvent | None:
-        if not names_the_key(path := self._id_paths[record.topic]):
-            return record.key
-        try:
-            key = self._readers.key(record, path == RECORD_KEY)
-            check_size(b"", key)
-        except (UnreadableRecord, BadEvent) as refusal:
-            return _bad_event(refusal)
-        return record.key if key is None else JsonKey(key)
 
 
 def _bad_event(refusal: UnreadableRecord | BadEvent) -> BadEvent:

@@ -22,13 +22,13 @@ from levbag.kafka.writer import Transaction, Writer
 from levbag.models.spec import ModelSpec
 from levbag.runtime.committer import Committer
 from levbag.runtime.context import Context
+from levbag.runtime.join_operator import JoinOperator
 from levbag.runtime.leader import Leader
 from levbag.runtime.process import Process
 from levbag.runtime.reporter import Reporter
 from levbag.runtime.snapshot_schedule import SnapshotSchedule
 from levbag.runtime.state_dir import claim
 from levbag.runtime.topic_watch import TopicWatch
-from levbag.runtime.waiting_room import WaitingRoom
 
 
 class Replica(Process):
@@ -79,7 +79,7 @@ class Replica(Process):
             leader = self._leader(committer, control)
             leader.take_up(recovery)
             self._enter("leading")
-            leader.lead(election, self._desk(election))
+            leader.lead(election, self._processor_setup(election))
 
             self._enter("stopping")
             assignment.membership.close()  # First, or it could evict our successor.
@@ -107,15 +107,17 @@ class Replica(Process):
     def _leader(self, committer: Committer, control: ControlTail) -> Leader:
         context, config = self._context, self._context.config
         lifecycle = ModelLifecycle(config, context.snapshots, committer.state)
-        room = WaitingRoom(config, committer, context.topics, context.clock)
-        return Leader(config, committer, control, lifecycle, room, self._reporter, context.stopping)
+        operator = JoinOperator(config, committer, context.topics, context.clock)
+        return Leader(
+            config, committer, control, lifecycle, operator, self._reporter, context.stopping
+        )
 
     def _check_can_lead(self, recovery: Recovery) -> None:
         """Stops before the election rather than after, so that a healthy leader isn't disturbed."""
         try:
             if loss := recovery.loss:
                 raise Failure(loss)
-            check_can_take(recovery.state.champion, ModelSpec.of(self._context.config))
+            check_can_take(recovery.state.models, ModelSpec.of(self._context.config))
         except Failure:
             with closing(self._control(recovery.state)) as control:
                 if not control.has_pending(recovery.state.journal_id):
@@ -128,10 +130,10 @@ class Replica(Process):
         while not election.elected():
             election.rejoin_if_silent(self._context.clock.monotonic() - last_heard)
             watch.current()
-            had_model = recovery.state.champion is not None
+            had_model = recovery.state.models is not None
             if recovery.follow():
                 last_heard = self._context.clock.monotonic()
-            if had_model and recovery.state.champion is None:
+            if had_model and recovery.state.models is None:
                 raise TryLater("Could not follow the journal; a newer snapshot may help")
             self._reporter.show(recovery.state)
 

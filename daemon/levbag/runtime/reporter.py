@@ -4,12 +4,12 @@ import logging
 import time
 from dataclasses import replace
 
-from levbag.events.learner import Learner
 from levbag.journal.state import ReplicaState
 from levbag.models.challenger import Challenger
 from levbag.observability.monitor import ChallengerView, ModelView, Monitor
 from levbag.observability.warnings import InputWarnings
 from levbag.runtime.window_warning import WindowWarning
+from levbag_core.learning.learner import Learner
 
 _log = logging.getLogger(__name__)
 _CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counters at every commit.
@@ -61,9 +61,9 @@ class Reporter:
         self._show_figures(state)
 
     def _show_ranking(self, state: ReplicaState) -> None:
-        if state.champion is None:
+        if state.models is None:
             return
-        started, learner = time.monotonic(), state.champion.learner
+        started, learner = time.monotonic(), state.models.champion
         generation, ranked = state.checkpoint.generation, self._ranked
         is_due = learner.learned != ranked[1] and started >= self._rank_after
         if generation != ranked[0] or is_due:
@@ -75,19 +75,19 @@ class Reporter:
 
     def _show_figures(self, state: ReplicaState) -> None:
         started, position = time.monotonic(), (state.journal_id, state.position)
-        if state.champion is None or position == self._position or started < self._busy_until:
+        if state.models is None or position == self._position or started < self._busy_until:
             return
         cpu_before = time.thread_time()
-        learner, label_path = state.champion.learner, state.champion.spec.input["label"]
+        learner, label_path = state.models.champion, state.models.spec.input["label"]
         answered = self.monitor.predictions + self.handed_over
         self._input_warnings.observe(answered, self.monitor.dead_letters, learner.learned)
         warnings = learner.warnings() + self._input_warnings.warnings(label_path)
-        warnings += state.champion.warnings()
+        warnings += state.models.warnings()
         view = view_of(learner, state.checkpoint.generation, warnings)
         self._window.observe(learner, view.generation, view.quality.count)
         view = replace(view, warnings=warnings + self._window.warnings)
-        if state.champion.challengers:
-            view = _with_challengers(view, state.champion.challengers)
+        if state.models.challengers:
+            view = _with_challengers(view, state.models.challengers)
         self.monitor.show_waiting(state.checkpoint.waiting.events, state.checkpoint.waiting.labels)
         self.monitor.show_model(view)
         self._log_news(view)

@@ -1,45 +1,69 @@
-"""A scorer's life: get a model, join the group and predict; after any upset, join again."""
+"""A scorer's life: get a model, join the group and predict; after any error, join again."""
 
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 
+from levbag.batch.events import EventBatch, RowKind
 from levbag.batch.refusals import BadEvent, Reason
 from levbag.consume.assignment import partitions_of
 from levbag.consume.scorer_inputs import ScorerInputs
-from levbag.kafka.reader import Reader
+from levbag.kafka.reader import Reader, Record
 from levbag.kafka.writer import Transaction, Writer
+from levbag.models.model_set import ModelSet
 from levbag.observability.warnings import InputWarnings
+from levbag.pipeline.pipeline import Pipeline, Result
 from levbag.runtime.acls import new_scorer_id
 from levbag.runtime.context import Context
-from levbag.runtime.desk import Desk
+from levbag.runtime.output import Output
 from levbag.runtime.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
 from levbag.runtime.process import Process
-from levbag.runtime.processor import Turn
+from levbag.runtime.processor import Processor, ProcessorSetup
 from levbag.runtime.reporter import view_of
 from levbag.runtime.topic_watch import TopicWatch
 from levbag.scoring import handover
-from levbag.scoring.forwarding import Forwarding
 from levbag.scoring.snapshot_loader import Serving, SnapshotLoader
 
-_FRAMING_BYTES = 1024  # Kafka's own, around a parcel
+_FRAMING_BYTES = 1024  # Kafka's own, around a record
+_VALUE_BYTES = 100  # for a number in a row of the hand-over, as Python objects and as JSON
 _TOO_LARGE = BadEvent(
     Reason.TOO_LARGE, "the event's features don't fit in a record of the hand-over topic"
 )
 
 
+class ScorerProcessor(Processor):
+    """Only predicts, and keeps for the learner the events that have a label or may get one."""
+
+    def __init__(self, setup: ProcessorSetup, models: ModelSet, generation: int) -> None:
+        reasons = setup.config.output.reasons
+        super().__init__(setup, Pipeline(models, reasons=reasons, learns=False), generation)
+        self.scored = handover.ScoredBatch()
+
+    def _results(self, batch: EventBatch, records: list[Record]) -> Iterator[Result]:
+        for result in super()._results(batch, records):
+            labels = result.accepted.where(result.accepted.kinds == RowKind.LABEL)
+            rows = EventBatch.interleave([result.served, labels])
+            if len(rows := rows if self._setup.config.join else rows.where(rows.has_label)):
+                self.scored.add(rows)
+                self.output.nbytes += rows.nbytes + _VALUE_BYTES * rows.features.numbers.size
+            yield result
+
+
 @dataclass(frozen=True)
-class Shift:
+class Member:
     """What a scorer holds while it is in the group."""
 
     inputs: ScorerInputs
     writer: Writer
-    desk: Desk
-    parcel_bytes: int
+    setup: ProcessorSetup
+    handover_bytes: int  # the most in one record
 
 
 class Scorer(Process):
+    """A process that predicts with the learner's newest snapshot, and hands events over to it."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._id = new_scorer_id(context.config)
@@ -70,12 +94,14 @@ class Scorer(Process):
 
             assignment.membership.join(partitions_of(config.topics.events, topics))
             inputs = ScorerInputs(config.topics.events, reader, assignment, topics)
-            parcel_bytes = context.largest_record(config.handover_topic) - _FRAMING_BYTES
-            self._score(Shift(inputs, writer, self._desk(), parcel_bytes), models, watch)
+            handover_bytes = context.largest_record(config.handover_topic) - _FRAMING_BYTES
+            self._score(
+                Member(inputs, writer, self._processor_setup(), handover_bytes), models, watch
+            )
             self._enter("stopping")
 
     def _writer(self, reader: Reader) -> Writer:
-        """Making it also aborts a transaction that an upset has left open."""
+        """Making it also aborts a transaction that an error has left open."""
         context, config = self._context, self._context.config
         topic, aborts = config.handover_topic, self.monitor.metrics.aborts
         limit = context.largest_record(config.predictions_topic, config.dead_letter_topic, topic)
@@ -90,39 +116,42 @@ class Scorer(Process):
             watch.current()
             models.refresh()
 
-    def _score(self, shift: Shift, models: SnapshotLoader, watch: TopicWatch) -> None:
+    def _score(self, member: Member, models: SnapshotLoader, watch: TopicWatch) -> None:
         """Returns when we are asked to stop, with all that was read committed."""
-        monitor, inputs = self.monitor, shift.inputs
+        monitor, inputs = self.monitor, member.inputs
         while not self._context.stopping.is_set():
             monitor.beat()
             models.refresh()
             inputs.open(watch.current())
             assert models.serving is not None
-            self._take_turn(shift, models.serving)
+            self._run_transaction(member, models.serving)
             monitor.show_problem("learner", inputs.problem)
             monitor.show_lag(inputs.lag())
-            monitor.show_drift(shift.desk.drift.scores if inputs.reads_events else None)
+            monitor.show_drift(member.setup.drift.scores if inputs.reads_events else None)
 
-    def _take_turn(self, shift: Shift, serving: Serving) -> None:
-        config, inputs, started = self._context.config, shift.inputs, time.monotonic()
+    def _run_transaction(self, member: Member, serving: Serving) -> None:
+        """Reads, predicts, hands over and commits, if there is anything to do."""
+        inputs, started = member.inputs, time.monotonic()
         records = inputs.read(RECORDS_AT_ONCE, IDLE_WAIT)
         if not (records or inputs.has_moved):
             return
-        intake = Forwarding(serving.learner, config.join)
-        turn = Turn(shift.desk, serving.learner, intake, serving.generation)
-        fill(turn, records, inputs.read, started)
-        progress, reached = inputs.advance()
-        parcels, too_large = handover.pack(intake.close(reached), shift.parcel_bytes)
+        processor = ScorerProcessor(
+            member.setup, ModelSet(serving.learner, member.setup.config.input), serving.generation
+        )
+        fill(processor, records, inputs, started)
+        progress, processor.scored.reached = inputs.advance()
+        parts, too_large = handover.pack(processor.scored, member.handover_bytes)
         for _ in range(too_large):
-            turn.give_up(_TOO_LARGE)
-        shift.writer.commit(Transaction(parcels, turn.records, progress))
-        self._count(turn, serving)
+            processor.give_up(_TOO_LARGE)
+        output = processor.output
+        member.writer.commit(Transaction(parts, output.by_topic(self._context.config), progress))
+        self._count(output, serving)
 
-    def _count(self, turn: Turn, serving: Serving) -> None:
+    def _count(self, output: Output, serving: Serving) -> None:
         monitor = self.monitor
         monitor.metrics.commits.inc()
-        monitor.count_published(*turn.published)
-        turn.count(monitor.metrics)
+        monitor.count_published(*output.published)
+        output.count(monitor.metrics)
         self._input_warnings.observe(
             monitor.predictions, monitor.dead_letters, serving.learner.learned
         )

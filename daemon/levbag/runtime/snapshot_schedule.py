@@ -57,13 +57,13 @@ class SnapshotSchedule:
             upload.result()
 
     def _has_doubled(self, state: ReplicaState) -> bool:
-        return state.champion is not None and state.champion.learner.learned > 2 * self._learned
+        return state.models is not None and state.models.champion.learned > 2 * self._learned
 
     def _take(self, state: ReplicaState, prune: bool) -> None:
         self.wait()
         started = time.monotonic()
         self._due = started + self._config.every
-        self._learned = state.champion.learner.learned if state.champion else 0
+        self._learned = state.models.champion.learned if state.models else 0
         if self._stored == (state.journal_id, state.position):
             self._metrics.snapshot_success.set_to_current_time()  # The latest is still up to date.
             return

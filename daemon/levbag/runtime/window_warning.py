@@ -2,8 +2,8 @@
 
 from collections import Counter, deque
 
-from levbag.events.learner import Learner
 from levbag_core.encoding.values import quoted
+from levbag_core.learning.learner import Learner
 
 _TOO_FEW = 30  # examples in a window. With 30, a recall of a half is known to about 0.18.
 _ENOUGH = 50  # The gap to `_TOO_FEW` keeps the warning from coming and going.

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from levbag.batch.event import Event
+from levbag.batch.events import EventBatch
+from levbag.batch.json_rows import ServedEvent, to_rows
 from levbag.batch.refusals import BadEvent, Reason
 from levbag.errors import Failure
 from levbag.kafka.reader import NO_EPOCH, Record
@@ -19,7 +20,7 @@ FORMAT = 1
 _MAGIC = b"LVBH"
 _HEADER = struct.Struct(">4sHq")  # magic, format, the events' typical time or 0
 # A record is the least that the learner can commit, and it reads hundreds at once.
-_EVENTS_A_PARCEL = 32
+_EVENTS_A_RECORD = 32
 
 
 class SourceOffset(msgspec.Struct, array_like=True):
@@ -34,11 +35,15 @@ class SourceOffset(msgspec.Struct, array_like=True):
 
 
 class ScoredBatch(msgspec.Struct):
-    """An event that has no `served` is only a late label."""
+    """One record: events that a scorer has answered, late labels, and how far it has read."""
 
-    events: list[Event] = []
+    events: list[ServedEvent] = []
     times: list[int] = []  # of each event
     reached: list[SourceOffset] = []
+
+    def add(self, batch: EventBatch) -> None:
+        self.events += to_rows(batch)
+        self.times += batch.times.tolist()
 
 
 _encode = msgspec.json.Encoder().encode
@@ -50,18 +55,18 @@ def pack(whole: ScoredBatch, most_bytes: int) -> tuple[list[bytes], int]:
 
     The offsets go last, so that the learner's clock never passes an event that is still to come.
     """
-    starts = range(0, len(whole.events) or 1, _EVENTS_A_PARCEL)
+    starts = range(0, len(whole.events) or 1, _EVENTS_A_RECORD)
     records: list[bytes | None] = []
     for start in starts:
-        part = slice(start, start + _EVENTS_A_PARCEL)
+        part = slice(start, start + _EVENTS_A_RECORD)
         reached = whole.reached if start == starts[-1] else []
         records += _fitted(ScoredBatch(whole.events[part], whole.times[part], reached), most_bytes)
     return [record for record in records if record is not None], records.count(None)
 
 
-def _fitted(parcel: ScoredBatch, most_bytes: int) -> Iterator[bytes | None]:
-    record = _HEADER.pack(_MAGIC, FORMAT, _typical(parcel.times)) + _encode(parcel)
-    events, times, reached = parcel.events, parcel.times, parcel.reached
+def _fitted(scored: ScoredBatch, most_bytes: int) -> Iterator[bytes | None]:
+    record = _HEADER.pack(_MAGIC, FORMAT, _typical(scored.times)) + _encode(scored)
+    events, times, reached = scored.events, scored.times, scored.reached
     if len(record) <= most_bytes:
         yield record
     elif (half := (len(events) + len(reached)) // 2) == 0:
@@ -77,7 +82,7 @@ def _typical(times: Sequence[int]) -> int:
 
 
 def time_of(record: Record) -> int:
-    """Where a parcel belongs among the labels."""
+    """Where a record belongs among the labels."""
     value = record.value or b""
     is_ours = value.startswith(_MAGIC) and len(value) >= _HEADER.size
     return _HEADER.unpack_from(value)[2] if is_ours else 0
@@ -93,9 +98,9 @@ def unpack(record: Record) -> ScoredBatch:
                 f"up to {FORMAT}. Run the newer levbag that the scorers run."
             )
         try:
-            parcel = _decode(memoryview(value)[_HEADER.size :])
-            if len(parcel.events) == len(parcel.times):
-                return parcel
+            scored = _decode(memoryview(value)[_HEADER.size :])
+            if len(scored.events) == len(scored.times):
+                return scored
         except (msgspec.DecodeError, UnicodeDecodeError):
             pass
     raise BadEvent(

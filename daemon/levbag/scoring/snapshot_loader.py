@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
-from levbag.events.learner import Learner
 from levbag.kafka.topics import Topics
 from levbag.observability.logs import Throttle
 from levbag.observability.monitor import ModelView, Monitor
@@ -17,6 +16,7 @@ from levbag.snapshots.retention import recovery_order
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, journal_tag
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import Damaged
+from levbag_core.learning.learner import Learner
 
 _log = logging.getLogger(__name__)
 _POLL_INTERVAL = 5.0  # seconds, at most: a bucket charges for each listing
@@ -91,7 +91,7 @@ class SnapshotLoader:
         is_new = self.serving is None or self.serving.generation != generation
         self.serving = None
         try:
-            learner = Learner.restore(snapshot.learner, self._config.input)
+            learner = Learner.restore(snapshot.learner, self._config.input.declared)
         except Damaged as error:
             self._unusable.add(snapshot_id)
             self._newest = None

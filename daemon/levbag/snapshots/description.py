@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
-from levbag.events.learner import Learner
-from levbag.events.stored import Parts, settings_of
 from levbag.models.challenger import learner_of
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest
 from levbag_core.archive import State
+from levbag_core.learning.learner import Learner
+from levbag_core.learning.stored import Parts, settings_of
 
 
 def listing(snapshot_id: SnapshotId, size: int, is_pinned: bool) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def listing(snapshot_id: SnapshotId, size: int, is_pinned: bool) -> dict[str, An
 def contents(snapshot_id: SnapshotId, snapshot: Snapshot) -> dict[str, Any]:
     """Names and figures, but no feature's values."""
     checkpoint, spec = snapshot.header.checkpoint, snapshot.header.spec
-    learner = Learner.restore(snapshot.learner, spec.input_config)
+    learner = Learner.restore(snapshot.learner, spec.input_config.declared)
     starts_generation = snapshot_id.is_barrier and not snapshot.header.keeps_champion
     return {
         # A barrier's snapshot is stored just before the generation that it starts.

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from levbag.events.stored import nested, part
 from levbag.models.artifact import CHALLENGERS, SNAPSHOT_FORMAT, champion_of
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.checkpoint import Checkpoint
 from levbag_core.archive import State
+from levbag_core.learning.stored import nested, part
 
 FORMAT = SNAPSHOT_FORMAT
 _TIME = "%Y%m%dT%H%M%SZ"

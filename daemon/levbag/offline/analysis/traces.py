@@ -1,15 +1,12 @@
 """How a learner fared along its source: the numbers behind the plots."""
 
-from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.batch.event import Event
-from levbag.events.learner import Learner
-from levbag_core.encoding.values import class_key
+from levbag.batch.events import EventBatch
+from levbag_core.learning.learner import Learner
 
 _POINTS = 200
 _EVENTS_PER_PROBE = 64
@@ -42,37 +39,31 @@ class Trace(NamedTuple):
 class Tracer:
     """An evaluation's `Watcher`. In the second half, it has each member predict the next events."""
 
-    def __init__(self, rows: int) -> None:
-        self._rows = rows
-        self._step = max(rows // _POINTS, 1)
-        self._at = -1
+    def __init__(self, learner: Learner, rows: int) -> None:
+        self._learner, self._rows = learner, rows
+        step = max(rows // _POINTS, 1)
+        self.stops = range(step, rows, step)
         self._points: list[Point] = []
         self._truths: list[int] = []
         self._answers: list[NDArray[np.int32]] = []
 
-    def is_due(self) -> bool:
-        self._at += 1
-        return self._at > 0 and self._at % self._step == 0
+    def look(self, rows: int, upcoming: EventBatch) -> None:
+        self._mark(rows)
+        probe = upcoming.take(np.flatnonzero(upcoming.has_label[:_EVENTS_PER_PROBE]))
+        if len(probe) and self._learner.learned and 2 * rows >= self._rows:
+            self._answers.append(
+                self._learner.member_predictions(probe.features)[:, :_MOST_MEMBERS]
+            )
+            classes = map(self._learner.encoder.class_of, probe.labels)
+            self._truths += [_UNKNOWN_CLASS if number is None else number for number in classes]
 
-    def look(self, learner: Learner, upcoming: Iterator[Event]) -> None:
-        self._mark(learner, self._at)
-        events = islice(upcoming, min(self._step, _EVENTS_PER_PROBE))
-        labeled = [event for event in events if event.label is not None]
-        if labeled and learner.learned and 2 * self._at >= self._rows:
-            classes = {class_key(name): index for index, name in enumerate(learner.classes)}
-            self._answers.append(learner.member_predictions(labeled)[:, :_MOST_MEMBERS])
-            self._truths += [
-                classes.get(class_key(event.label or ""), _UNKNOWN_CLASS) for event in labeled
-            ]
-
-    def finish(self, learner: Learner) -> Trace:
-        self._mark(learner, self._rows)
+    def finish(self) -> Trace:
+        self._mark(self._rows)
         answers = np.concatenate(self._answers or [np.empty((0, 0), np.int32)])
         return Trace(self._points, member_pairs(answers, np.array(self._truths, np.int32)))
 
-    def _mark(self, learner: Learner, events: int) -> None:
-        learner.flush()
-        tally = learner.tally
+    def _mark(self, events: int) -> None:
+        learner, tally = self._learner, self._learner.tally
         self._points.append(
             Point(events, tally.evaluated, tally.correct, learner.model_seconds, learner.nbytes)
         )

@@ -61,10 +61,10 @@ class Trials:
     def run(self, recording: Recording, settings: Settings) -> Trial:
         source = recording.replay()
         evaluation = Evaluation(source, settings, self.late_labels, self.delay)
-        tracer = Tracer(recording.rows) if self.is_traced else None
-        deque(self.follow(evaluation.served(tracer), source, settings.learner), maxlen=0)
+        tracer = Tracer(evaluation.learner, recording.rows) if self.is_traced else None
+        deque(self.follow(evaluation.results(tracer), source, settings.learner), maxlen=0)
         summary = evaluation.summary()
-        trace = None if tracer is None else tracer.finish(evaluation.learner)
+        trace = None if tracer is None else tracer.finish()
         return Trial(source, settings, summary, evaluation.warnings(), trace)
 
     def _run_on(

@@ -1,38 +1,34 @@
 """The three ways to a report: learning a source, applying a stored model to one, or neither."""
 
-from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from levbag.batch.event import Event
-from levbag.batch.refusals import BadEvent, Tombstone
-from levbag.codecs.decoder import Decoder
-from levbag.config.schema import LateLabelsConfig
+from levbag.batch.events import EventBatch
+from levbag.config.schema import InputConfig, LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.events.learner import Learner
+from levbag.models.model_set import ModelSet
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes
 from levbag.offline.analysis.trials import Follow
-from levbag.offline.evaluation import Evaluation
-from levbag.offline.readers.table import BadRow, look_ahead
-from levbag.offline.report.overtraining import Overtraining, Stretch, predict, stretch_rows
+from levbag.offline.evaluation import Evaluation, numbered, reject
+from levbag.offline.report.overtraining import Overtraining, Stretch, stretch_rows
 from levbag.offline.report.sampling import RowSample
-from levbag.offline.report.scores import Floats, Scores
+from levbag.offline.report.scores import Scores
 from levbag.offline.source import Source
+from levbag.pipeline.pipeline import Pipeline
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
 from levbag_core.evaluation.totals import Scored
+from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 _POINTS = 200
-_BATCH_ROWS = 1024
 
 
 class Point(NamedTuple):
-    """Totals since the start."""
+    """Totals over the events up to a row, whenever their labels came."""
 
     rows: int
     scored: int
@@ -43,6 +39,8 @@ class Point(NamedTuple):
 
 @dataclass
 class Findings:
+    """All that a report shows."""
+
     learner: Learner
     classes: Classes
     scores: Scores
@@ -65,23 +63,38 @@ def of_source(
     """Test-then-train, exactly as `evaluate` does it."""
     source = recording.replay()
     evaluation = Evaluation(source, settings, late_labels, delay)
-    observer = _Observer(evaluation.learner, recording)
-    evaluation.learner.on_scored = observer.add
-    deque(follow(evaluation.served(observer), source, "Evaluating"), maxlen=0)
+    observer = _Observer(evaluation.learner, source.input, recording)
+    for result in follow(evaluation.results(observer), source, "Evaluating"):
+        observer.add(result.learned)
     evaluation.summary()  # It says why, if nothing was learned.
     findings = observer.finish()
-    findings.source, findings.delay, findings.warnings = source, delay, evaluation.warnings()
+    findings.source, findings.delay = source, delay
+    findings.warnings = evaluation.notes() + evaluation.warnings()
     return findings
 
 
 def of_snapshot_on(recording: Recording, name: str, learner: Learner, follow: Follow) -> Findings:
     """The stored model predicts every labeled row, and learns none."""
     source = recording.replay()
-    observer = _Observer(learner, recording)
+    observer = _Observer(learner, source.input, recording)
     known = Classes(learner.classes)
     absent = set(learner.feature_types)
-    for events in follow(_predicted(source, learner, observer), source, "Predicting"):
-        absent.difference_update(*(event.features for event in events if absent))
+    pipeline = Pipeline(ModelSet(learner, source.input), learns=False)
+    for batch in follow(numbered(source, observer), source, "Predicting"):
+        results = list(pipeline.process(batch.where(batch.has_label)))
+        reject(source, [*batch.refusals, *(one for result in results for one in result.refusals)])
+        for served in (result.served for result in results):
+            if (
+                max(map(observer.findings.classes.number, served.labels), default=0)
+                >= limits.CLASSES
+            ):
+                raise BadUsage(
+                    f"{source.name}: the labels are over the limit of {limits.CLASSES:,} classes; "
+                    "name the label's column with --label"
+                )
+            observer.add(served)
+            present = served.features.trimmed()
+            absent.difference_update(present.number_names, present.text_names)
     if not observer.findings.scores.rows:
         why = "no row has a label; name its column with --label"
         if source.rejections.count:
@@ -118,96 +131,56 @@ def of_snapshot(name: str, learner: Learner) -> Findings:
 class _Observer:
     """An evaluation's `Watcher`, which is also given every event that is scored."""
 
-    def __init__(self, learner: Learner, recording: Recording) -> None:
-        self._seed = learner.settings.seed
-        self._sample = RowSample(self._seed)
+    def __init__(self, learner: Learner, input: InputConfig, recording: Recording) -> None:
+        self._input, self._rows = input, recording.rows
+        self._sample = RowSample(learner.settings.seed)
         scores = Scores(learner.quality.positive)
         self.findings = Findings(learner, Classes(learner.classes), scores, sample=self._sample)
-        self._rows, self._at = recording.rows, -1
-        self._step = -(-recording.rows // _POINTS)
+        self._marks = [*range(0, self._rows, -(-self._rows // _POINTS)), self._rows]
+        self._counts = np.zeros((len(self._marks), 3), np.int64)  # scored, correct and repeats
+        self._drifts = {0: learner.drifts}  # by row
+        self._previous = -1  # the class of the latest label
         self._stretch_start = recording.rows - stretch_rows(recording)
         self._stretch: Stretch | None = None
-        self._correct, self._drifts_before = 0, learner.drifts
+        self.stops = sorted({*self._marks, self._stretch_start})
 
-    def is_due(self) -> bool:
-        self._at += 1
-        return self._at % self._step == 0 or self._at == self._stretch_start
+    def look(self, rows: int, upcoming: EventBatch) -> None:
+        self._drifts[rows] = self.findings.learner.drifts
+        if rows == self._stretch_start:
+            self._stretch = Stretch(self.findings.learner, self._input, self._rows - rows)
 
-    def look(self, learner: Learner, upcoming: Iterator[Event]) -> None:
-        learner.flush()
-        if self._at % self._step == 0:
-            self._mark(self._at)
-        if self._at == self._stretch_start:
-            self._stretch = Stretch(learner, self._rows - self._at)
-
-    def add(self, events: list[Event]) -> None:
-        classes = self.findings.classes
+    def add(self, events: EventBatch) -> None:
+        if not len(events):
+            return
+        classes, answers = self.findings.classes, events.predictions.champion
         scored = classes.scored(events)
-        weights = np.array([event.weight for event in events])
-        self.findings.scores.add(scored, weights, _probabilities(events, len(classes.names)))
-        self._correct += int((scored.truth == scored.predicted).sum())
-        for label, event in zip(scored.truth.tolist(), events, strict=True):
-            self._sample.add(label, event.features)
+        given = np.zeros((len(events), len(classes.names)))  # Later classes were given nothing.
+        given[:, : len(answers.classes)] = np.nan_to_num(answers.probabilities)
+        self.findings.scores.add(scored, events.weights, given)
+        repeats = scored.truth == np.append(self._previous, scored.truth[:-1])
+        self._previous = scored.truth[-1]
+        counts = np.column_stack([np.ones_like(repeats), scored.truth == scored.predicted, repeats])
+        np.add.at(self._counts, np.searchsorted(self._marks, events.times), counts)
+        for label, features in zip(scored.truth.tolist(), events.features.rows(), strict=True):
+            self._sample.add(label, features)
         if self._stretch is not None:
             self._stretch.add(events, classes)
 
     def finish(self) -> Findings:
-        findings = self.findings
-        self._mark(self._rows)
-        findings.scores.quality.positive = findings.learner.quality.positive
+        findings, learner = self.findings, self.findings.learner
+        findings.curve = [
+            Point(
+                rows,
+                scored,
+                correct,
+                repeats,
+                self._drifts.get(rows, learner.drifts) - self._drifts[0],
+            )
+            for rows, (scored, correct, repeats) in zip(
+                self._marks, self._counts.cumsum(axis=0).tolist(), strict=True
+            )
+        ]
+        findings.scores.quality.positive = learner.quality.positive
         if self._stretch is not None and len(findings.scores.rows) > 1:
-            findings.overtraining = self._stretch.check(findings.classes, self._seed)
+            findings.overtraining = self._stretch.check(findings.classes, learner.settings.seed)
         return findings
-
-    def _mark(self, rows: int) -> None:
-        scores, drifts = self.findings.scores, self.findings.learner.drifts - self._drifts_before
-        point = Point(rows, scores.rows.total(), self._correct, scores.repeats, drifts)
-        self.findings.curve.append(point)
-
-
-def _probabilities(events: list[Event], classes: int) -> Floats:
-    """What was served lists the classes of its time, in order. Later ones were given nothing."""
-    given = np.zeros((len(events), classes))
-    for row, event in zip(given, events, strict=True):
-        assert event.served is not None
-        row[: len(event.served.probabilities)] = list(event.served.probabilities.values())
-    return given
-
-
-def _predicted(source: Source, learner: Learner, observer: _Observer) -> Iterator[list[Event]]:
-    decode, records = Decoder(source.input).decode, source.records()
-    classes, waiting = observer.findings.classes, list[Event]()
-
-    def settle() -> None:
-        learner.flush()
-        if waiting:
-            observer.add(waiting)
-            waiting.clear()
-
-    while batch := look_ahead(records, _BATCH_ROWS, lambda record: len(record.value))[0]:
-        taken = []
-        for record in batch:
-            if observer.is_due():
-                settle()
-                observer.look(learner, iter(()))
-            try:
-                event = decode(record.value, record.key)
-                if event.label is not None:
-                    predict(learner, event)
-                    _admit(event.label, classes, source)
-                    waiting.append(event)
-                    taken.append(event)
-            except Tombstone:
-                continue
-            except BadEvent as error:
-                source.rejections.add(BadRow(record.line, error.detail))
-        settle()
-        yield taken
-
-
-def _admit(label: str, classes: Classes, source: Source) -> None:
-    if classes.number(label) >= limits.CLASSES:
-        raise BadUsage(
-            f"{source.name}: the labels are over the limit of {limits.CLASSES:,} classes; "
-            "name the label's column with --label"
-        )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from levbag.offline.analysis.plots import recent
-from levbag.offline.analysis.scoring import NO_ANSWER
 from levbag.offline.report import charts
 from levbag.offline.report.charts import COLOURS, GREY, INK
 from levbag.offline.report.findings import Findings
@@ -22,6 +21,7 @@ from levbag.offline.report.parts import (
     decimal,
     percent,
 )
+from levbag_core.learning.predictions import NO_CHOICE
 
 NEEDS_A_SOURCE = "This needs rows, which a snapshot doesn't hold: give the report a source too."
 _MOST_IN_THE_MATRIX = 20
@@ -148,15 +148,15 @@ def confusion(findings: Findings) -> Section:
     if not scores.rows:
         return Section(title, NEEDS_A_SOURCE)
     present = dict.fromkeys([*scores.commonest(), *(answer for _, answer in scores.confusion)])
-    present.pop(NO_ANSWER, None)
+    present.pop(NO_CHOICE, None)
     shown = _in_order(list(present)[:_MOST_IN_THE_MATRIX], names)
     rows = shown + [_OTHERS] * (len(present) > len(shown))
-    columns = rows + [NO_ANSWER] * (scores.unanswered > 0)
+    columns = rows + [NO_CHOICE] * (scores.unanswered > 0)
     counts = np.zeros((len(rows), len(columns)), np.int64)
     place = {label: at for at, label in enumerate(columns)}
     for pair, count in scores.confusion.items():
         counts[tuple(place.get(label, len(shown)) for label in pair)] += count
-    name = {_OTHERS: "(other classes)", NO_ANSWER: "(no answer)", **dict(enumerate(names))}
+    name = {_OTHERS: "(other classes)", NO_CHOICE: "(no answer)", **dict(enumerate(names))}
 
     def cells(truth: int) -> list[Cell]:
         row = counts[place[truth]]
@@ -178,7 +178,7 @@ def confusion(findings: Findings) -> Section:
         rows=[(name[label], cells(label)) for label in rows],
     )
     lead = "A cell's shade is its share of its row."
-    if NO_ANSWER in columns:
+    if NO_CHOICE in columns:
         lead += " A model has no answer before its first label."
     return Section(title, lead, [grid, _class_table(findings, is_wide=grid.width == "whole")])
 

@@ -7,30 +7,28 @@ having been learned.
 """
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import islice
+from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from scipy.stats import ks_2samp
 
-from levbag.batch.event import Event
-from levbag.batch.refusals import BadEvent
-from levbag.events.learner import Learner
+from levbag.batch.events import EventBatch, objects
+from levbag.config.schema import InputConfig
+from levbag.models.model_set import ModelSet
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes
 from levbag.offline.report.sampling import MOST_BYTES
 from levbag.offline.report.scores import Floats
+from levbag.pipeline.pipeline import Pipeline
 from levbag_core.evaluation.quality import Quality, Summary
 from levbag_core.evaluation.totals import Scored
+from levbag_core.learning.learner import Learner
 
 LEVEL = 0.05
 _MOST_ROWS = 10_000
 _HELD_OUT = 1 / 3
 _FEWEST = 10  # in each sample of a test
-_BATCH_ROWS = 256
 
 
 class Samples(NamedTuple):
@@ -62,66 +60,47 @@ def stretch_rows(recording: Recording) -> int:
 class Stretch:
     """A model as it stood, and the labeled rows that came after."""
 
-    def __init__(self, learner: Learner, most_rows: int) -> None:
-        self._state, self._input = learner.export(), learner.input
-        self._most_rows, self._room = most_rows, 2 * MOST_BYTES
-        self._rows: list[bytes] = []
+    def __init__(self, learner: Learner, input: InputConfig, most_rows: int) -> None:
+        self._state, self._input = learner.export(), input
+        self._rows_left, self._room = most_rows, 4 * MOST_BYTES
+        self._batches: list[EventBatch] = []
 
-    def add(self, events: Iterable[Event], classes: Classes) -> None:
-        for event in events:
-            # A row without weight is not learned, so it belongs in neither sample.
-            if event.weight > 0 and len(self._rows) < self._most_rows and self._room > 0:
-                # The copy must spell a class as the model does, whichever row it meets first.
-                label = classes.names[classes.number(event.label or "")]
-                row = Event(None, event.features, label, event.weight)
-                self._rows.append(msgspec.json.encode(row))
-                self._room -= len(self._rows[-1])
+    def add(self, events: EventBatch, classes: Classes) -> None:
+        # A row without weight is not learned, so it belongs in neither sample.
+        events = events.take(np.flatnonzero(events.weights > 0)[: self._rows_left])
+        if len(events) and self._room > 0:
+            # The copy must spell a class as the model does, whichever row it meets first.
+            labels = objects([classes.names[classes.number(label)] for label in events.labels])
+            self._batches.append(replace(events, labels=labels, answers=None))
+            self._rows_left -= len(events)
+            self._room -= events.nbytes
 
     def check(self, classes: Classes, seed: int) -> Overtraining | None:
         """None with too few rows. Two classes are tested one by one, and more together."""
-        count = len(self._rows)
-        chosen = set(random.Random(seed).sample(range(count), round(count * _HELD_OUT)))
-        if len(chosen) < _FEWEST:
+        count = sum(map(len, self._batches))
+        is_held_out = np.zeros(count, np.bool_)
+        is_held_out[random.Random(seed).sample(range(count), round(count * _HELD_OUT))] = True
+        if is_held_out.sum() < _FEWEST:
             return None
-        copy = Learner.restore(self._state, self._input)
-        held_out = [row for at, row in enumerate(self._rows) if at in chosen]
-        learned = [row for at, row in enumerate(self._rows) if at not in chosen]
-        learned = [row for row in learned if _is_taken(copy.serve, _event(row))]
-        copy.flush()
-        samples = [_scored(copy, classes, rows) for rows in (learned, held_out)]
+        masks = np.split(is_held_out, np.cumsum(list(map(len, self._batches)))[:-1])
+        pairs = list(zip(self._batches, masks, strict=True))
+        copy = ModelSet(Learner.restore(self._state, self._input.declared), self._input)
+        pipeline = Pipeline(copy)
+        learned = [
+            one.accepted for rows, out in pairs for one in pipeline.process(rows.where(~out))
+        ]
+        held_out = [rows.where(out) for rows, out in pairs]
+        samples = [_scored(copy, classes, batches) for batches in (learned, held_out)]
         labels = [0, 1] if len(classes.names) == 2 else [None]
         tests = [test for label in labels if (test := _test(label, *samples))]
         return Overtraining(_summary(samples[0]), _summary(samples[1]), tests) if tests else None
 
 
-def predict(learner: Learner, event: Event) -> None:
-    """Queues a prediction, and keeps the label from the model. Raises `BadEvent` as `serve`."""
-    label, event.label = event.label, None
-    learner.serve(event)
-    event.label = label
-
-
-def _is_taken(take: Callable[[Event], None], event: Event) -> bool:
-    try:
-        take(event)
-    except BadEvent:
-        return False
-    return True
-
-
-def _event(row: bytes) -> Event:
-    return msgspec.json.decode(row, type=Event)
-
-
-def _scored(learner: Learner, classes: Classes, rows: Sequence[bytes]) -> Scored:
-    def batches() -> Iterator[Scored]:
-        rest = map(_event, rows)
-        while batch := list(islice(rest, _BATCH_ROWS)):
-            taken = [event for event in batch if _is_taken(partial(predict, learner), event)]
-            learner.flush()
-            yield classes.scored(taken)
-
-    return Scored(*map(np.concatenate, zip(classes.scored([]), *batches(), strict=True)))
+def _scored(models: ModelSet, classes: Classes, batches: list[EventBatch]) -> Scored:
+    pipeline = Pipeline(models, learns=False)
+    results = (result for batch in batches for result in pipeline.process(batch))
+    parts = [classes.scored(result.served) for result in results] or [Scored(*np.empty((3, 0)))]
+    return Scored(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _test(label: int | None, *samples: Scored) -> Samples | None:

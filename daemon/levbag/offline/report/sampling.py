@@ -32,7 +32,6 @@ class RowSample:
         self._seen[label] += 1
         if (lot := self._random.random()) <= self._lowest_lot.get(label, -1.0):
             return
-        # JSON, as MessagePack has no room for a very long integer.
         packed = msgspec.json.encode(features)
         heapq.heappush(self._kept[label], (lot, packed))
         self._room_bytes -= len(packed)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.offline.analysis.scoring import NO_ANSWER
 from levbag_core.evaluation import ranking
 from levbag_core.evaluation.quality import Quality
 from levbag_core.evaluation.totals import Scored
+from levbag_core.learning.predictions import NO_CHOICE
 
 Floats = NDArray[np.float64]
 
@@ -66,7 +66,7 @@ class Scores:
     @property
     def unanswered(self) -> int:
         """Rows from before the first label. They have no place on a curve."""
-        return sum(count for (_, answer), count in self.confusion.items() if answer == NO_ANSWER)
+        return sum(count for (_, answer), count in self.confusion.items() if answer == NO_CHOICE)
 
     def add(self, scored: Scored, weights: Floats, probabilities: Floats | None) -> None:
         """`probabilities` is [rows, classes], with every class so far."""
@@ -79,7 +79,7 @@ class Scores:
         self.repeats += int(np.count_nonzero(np.diff(truth, prepend=self._previous) == 0))
         self._previous = int(truth[-1])
         if probabilities is not None:
-            answered = scored.predicted != NO_ANSWER
+            answered = scored.predicted != NO_CHOICE
             self._answered += int(answered.sum())
             weights = np.maximum(weights[answered, None], 0.0)
             self._add_probabilities(truth[answered], weights, probabilities[answered])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from levbag.batch.event import Event
+from levbag.batch.events import EventBatch
 from levbag.config.schema import LateLabelsConfig
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes
@@ -58,15 +58,18 @@ class Runs:
         evaluation = Evaluation(source, settings, self.late_labels, self.delay)
         expected = (self.recording.rows - self.first_rows) * first_labels / self.first_rows
         rest = _Rest(first_labels, max(1, round(expected / STRETCHES)))
-        evaluation.learner.on_scored = rest.add
-        summary = self._run(evaluation, source, verb)
+        summary = self._run(evaluation, source, verb, rest)
         for quality in (rest.quality, *rest.stretches):
             quality.positive = evaluation.learner.quality.positive
         stretches = list(map(_figures, rest.stretches))
         return Whole(source, summary, evaluation.warnings(), _figures(rest.quality), stretches)
 
-    def _run(self, evaluation: Evaluation, source: Source, verb: str) -> dict[str, object]:
-        for _ in self.follow(evaluation.served(), source, verb):
+    def _run(
+        self, evaluation: Evaluation, source: Source, verb: str, rest: "_Rest | None" = None
+    ) -> dict[str, object]:
+        for result in self.follow(evaluation.results(), source, verb):
+            if rest is not None:
+                rest.add(result.learned)
             self.check_stop()
         return evaluation.summary()
 
@@ -80,7 +83,7 @@ class _Rest:
         self._classes = Classes()
         self._at, self._stretch_labels = -skipped, stretch_labels
 
-    def add(self, events: list[Event]) -> None:
+    def add(self, events: EventBatch) -> None:
         scored = self._classes.scored(events)
         self.quality.update(*_part(scored, -self._at, len(events)))
         for number, stretch in enumerate(self.stretches):

@@ -22,10 +22,11 @@ class Tally(msgspec.Struct):
     learned: int = 0
     evaluated: int = 0
     correct: int = 0
+    lacked_room: int = 0  # learned without their new features, since the settings last changed
 
 
 class Parts(NamedTuple):
-    """They share their arrays with the whole."""
+    """The parts of a learner's state. They share their arrays with the whole."""
 
     model: State
     quality: State
@@ -91,5 +92,6 @@ def with_settings(state: State, settings: Settings) -> State:
     if settings == settings_of(state):
         return state
     parts, reserved = Parts.of(state), vocabulary_bytes(settings)
+    parts.tally.lacked_room = 0
     parts.schema.vocabulary = parts.schema.vocabulary.within(reserved)
     return parts._replace(model=retuned(parts.model, settings, reserved)).whole()

@@ -4,14 +4,14 @@ A row is predicted again with features missing, by the model as it stands just b
 Predicting changes nothing, so neither does this, and it needs nothing else of a learner.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.config.schema import MOST_REASONS
-from levbag_core.engines.shared import NO_CLASS
+from levbag_core.encoding import limits
+from levbag_core.encoding.schema import Column
+from levbag_core.encoding.table import Mask
 from levbag_core.inputs.example import NO_LABEL
+from levbag_core.learning.predictions import NO_CHOICE, Effect
 from levbag_core.model import Answers, Model, unlabeled
 
 TRIALS = 64  # A row with up to this many values is tried without each. A wider one is searched.
@@ -28,15 +28,15 @@ class Explained:
         self,
         model: Model,
         batch: tuple[Floats, NDArray[np.int32], Floats, NDArray[np.int32]],
-        wanted: Sequence[int],
+        wanted: Mask,
         count: int,
     ) -> None:
         self._model, self._batch, self._count = model, batch, count
         rows = batch[0]
         self.answers = Answers(
-            np.empty((len(rows), model.n_classes)), np.full(len(rows), NO_CLASS, np.int32)
+            np.empty((len(rows), model.n_classes)), np.full(len(rows), NO_CHOICE, np.int32)
         )
-        self.effects: dict[int, Effects] = {row: [] for row in wanted}  # highest first
+        self._effects: list[Effects] = [[] for _ in rows]  # highest first
         self._to_try = np.zeros(rows.shape, np.bool_)
         if model.n_classes > 1:
             self._to_try[wanted] = np.isfinite(rows[wanted])
@@ -47,6 +47,12 @@ class Explained:
             if self._to_try[start].sum() > TRIALS:
                 self._narrow(start)
             self._run(slice(start, end))
+
+    def named(self, columns: list[Column]) -> NDArray[np.object_]:
+        """Each row's reasons. A column without a name has no values, and so is no reason."""
+        names = [column.name or "" for column in columns]
+        reasons = ([Effect(names[at], fall) for at, fall in row] for row in self._effects)
+        return np.fromiter(reasons, np.object_, len(self._effects))
 
     def _narrow(self, at: int) -> None:
         """Leaves out groups of values, and keeps those that matter most, until few remain."""
@@ -59,7 +65,7 @@ class Explained:
             probabilities, choices = self._model.answer(*unlabeled(trials))
             lowest = np.argsort(probabilities[:TRIALS, choices[TRIALS]], kind="stable")
             is_kept = np.zeros(TRIALS, np.bool_)
-            is_kept[lowest[:MOST_REASONS]] = True
+            is_kept[lowest[: limits.REASONS]] = True
             columns = columns[is_kept[groups]]
         self._to_try[at] = False
         self._to_try[at, columns] = True
@@ -83,4 +89,4 @@ class Explained:
         best = order[(place < self._count) & (falls[order] > 0)]
         found = (owners[best] + span.start).tolist(), columns[best].tolist(), falls[best].tolist()
         for row, column, fall in zip(*found, strict=True):
-            self.effects[row].append((column, fall))
+            self._effects[row].append((column, fall))

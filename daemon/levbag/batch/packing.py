@@ -1,0 +1,90 @@
+"""Served events as the journal and the waiting store hold them. These shapes are a stored format.
+
+A row is little-endian float64s: its weight, its numbers, and then for each model that answered it
+the choice, `learned`, `earlier` and the probabilities. Its texts lie beside those.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag.batch.events import EventBatch
+from levbag.batch.predictions import PredictionBatch
+from levbag_core.encoding.table import Table
+from levbag_core.learning.predictions import Predictions
+
+_CHAMPION = ""
+_FLOAT = np.dtype("<f8")
+_NARROW = 32  # columns. Below that, a row's missing values cost less than leaving them out.
+
+
+class Layout(msgspec.Struct):
+    """The names of packed rows' values."""
+
+    numbers: tuple[str, ...]
+    texts: tuple[str, ...]
+    classes: dict[str, tuple[str, ...]]  # by model
+
+
+class PackedRows(msgspec.Struct, array_like=True, gc=False):
+    """The features, weights and answers of one row or of many. It needs nothing else to be read."""
+
+    layout: bytes  # a `Layout`, as MessagePack
+    values: bytes
+    texts: list[str | None]
+
+
+def pack(batch: EventBatch) -> PackedRows:
+    layout, values = _layout_and_values(batch)
+    table = batch.features
+    return PackedRows(layout, values.tobytes(), table.texts[table.codes].ravel().tolist())
+
+
+def pack_each(batch: EventBatch) -> list[PackedRows]:
+    """Each row on its own, as labels fetch them one by one."""
+    table = batch.features
+    if table.width > _NARROW and len(batch) > 1 and table.density < 0.25:
+        rows = (batch.take(slice(at, at + 1)) for at in range(len(batch)))
+        return [pack(replace(row, features=row.features.trimmed())) for row in rows]
+    layout, values = _layout_and_values(batch)
+    as_bytes = values.view(f"V{values.shape[1] * _FLOAT.itemsize}").ravel().tolist()
+    return list(map(PackedRows, repeat(layout), as_bytes, table.texts[table.codes].tolist()))
+
+
+def unpack(parts: Sequence[PackedRows]) -> EventBatch:
+    """Parts with one layout, as a batch that has no ids, labels or times."""
+    layout = msgspec.msgpack.decode(parts[0].layout, type=Layout)
+    widths = [1, len(layout.numbers), *(3 + len(classes) for classes in layout.classes.values())]
+    values = np.frombuffer(b"".join([part.values for part in parts]), _FLOAT)
+    weights, numbers, *by_model = np.hsplit(values.reshape(-1, sum(widths)), np.cumsum(widths)[:-1])
+    texts = list(chain.from_iterable([part.texts for part in parts])) if layout.texts else []
+    answers = {
+        key: Predictions(
+            classes, own[:, 3:], own[:, 0].astype(np.int32), *own[:, 1:3].T.astype(int)
+        )
+        for (key, classes), own in zip(layout.classes.items(), by_model, strict=True)
+    }
+    return EventBatch.of(
+        [None] * len(weights),
+        weights=weights[:, 0],
+        features=Table.from_matrices(layout.numbers, numbers, layout.texts, texts),
+        answers=PredictionBatch(answers.pop(_CHAMPION), answers),
+    )
+
+
+def _layout_and_values(batch: EventBatch) -> tuple[bytes, NDArray[np.float64]]:
+    table, answers = (
+        batch.features,
+        {_CHAMPION: batch.predictions.champion, **batch.predictions.challengers},
+    )
+    classes = {key: own.classes for key, own in answers.items()}
+    columns: list[NDArray[Any]] = [batch.weights, table.numbers]
+    for own in answers.values():
+        columns += [own.choices, own.learned, own.earlier, own.probabilities]
+    layout = msgspec.msgpack.encode(Layout(table.number_names, table.text_names, classes))
+    return layout, np.ascontiguousarray(np.column_stack(columns), _FLOAT)

@@ -1,0 +1,53 @@
+"""Kafka records to event batches, by the rules of each one's topic."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
+from operator import attrgetter
+
+import numpy as np
+
+from levbag.batch.events import EventBatch, RowKind
+from levbag.batch.refusals import Refusal, Tombstone
+from levbag.codecs.batch_decoder import BatchDecoder, Keys, merged
+from levbag.codecs.decoder import Decoder, Payload
+from levbag.config.schema import Config
+from levbag.kafka.reader import Record
+
+# Gives the values and the keys of records of one kind, events or labels, as a `Decoder` takes them.
+Deserializer = Callable[[list[Record]], tuple[Sequence[Payload], Keys]]
+
+
+def as_they_are(records: list[Record]) -> tuple[Sequence[Payload], Keys]:
+    """The deserializer for plain JSON."""
+    return list(map(attrgetter("value"), records)), list(map(attrgetter("key"), records))
+
+
+class RecordDecoder:
+    """Decodes a read of the events and labels topics, and keeps its order."""
+
+    def __init__(self, config: Config, deserialize: Deserializer = as_they_are) -> None:
+        self._deserialize = deserialize
+        self._label_topics = frozenset(config.topics.labels)
+        self._is_inline = config.join is not None and config.join.inline
+        self._events = BatchDecoder(Decoder(config.input))
+        self._labels = BatchDecoder(Decoder(config.label_input, labels_only=True))
+
+    def decode(self, records: list[Record]) -> tuple[Iterator[EventBatch], list[Refusal]]:
+        """Sources are places in `records`. One without a value is refused as a `Tombstone`."""
+        has_value = np.array([record.value is not None for record in records], np.bool_)
+        is_label = np.array([record.topic in self._label_topics for record in records], np.bool_)
+        times = np.array([record.timestamp for record in records], np.int64)
+        refusals = [Refusal(at, Tombstone()) for at in (~has_value).nonzero()[0].tolist()]
+        events, labels = [], []
+        for decoder, is_its in ((self._events, ~is_label), (self._labels, is_label)):
+            if not (its := list(compress(records, (is_its & has_value).tolist()))):
+                continue
+            for batch in decoder.decode(*self._deserialize(its), (is_its & has_value).nonzero()[0]):
+                refusals += batch.refusals
+                batch = replace(batch, times=times[batch.sources])
+                if decoder is self._labels:
+                    labels.append(replace(batch, kinds=np.full_like(batch.kinds, RowKind.LABEL)))
+                else:
+                    events.append(batch.with_inline_labels() if self._is_inline else batch)
+        return merged(events, labels), refusals

@@ -1,0 +1,147 @@
+"""The label join, as one transaction runs it: look ids up, plan, accept, and end what is due."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from operator import itemgetter
+
+import msgspec
+import numpy as np
+
+from levbag.batch.events import EventBatch, RowKind
+from levbag.batch.packing import PackedRows
+from levbag.join.entries import Entry, Held, Released, Slot, WaitingEvent, WaitingLabel
+from levbag.join.outcomes import EventOutcome, JoinReport, LabelOutcome
+from levbag.join.rules import JoinPlan, JoinSettings, JoinState, is_over_cap
+from levbag.join.store import WaitingStore
+from levbag.join.transaction import StoreTransaction
+from levbag_core.encoding.table import Mask
+
+_DUE_IN_A_BATCH = 2048  # ids
+_MOST_SWEPT_AT_ONCE = 5_000
+_MOST_SWEPT_BYTES = 2 * 1024 * 1024
+
+
+class Join:
+    """Holds served events until their labels come, and labels until their events do.
+
+    It lasts for one transaction. Its changes reach the store only as the records from `close`.
+    """
+
+    def __init__(self, settings: JoinSettings, store: WaitingStore, state: JoinState) -> None:
+        self._settings, self._store, self._state = settings, store, state
+        self._transaction = StoreTransaction(store)
+        self.report = JoinReport()
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly what it has fetched and what it is to store."""
+        return self._transaction.nbytes
+
+    def fetch(self, batch: EventBatch) -> int:
+        """Looks up the first rows' ids, within a bound in bytes. Returns how many rows that was."""
+        count, fetched = self._transaction.look_up(_keys_of(batch))
+        for key in fetched if self._state.sweep.drops else ():
+            # A dropped label is gone at once for whatever meets it before the sweep does.
+            self._drop_if_condemned(key, self._transaction.entries[key])
+        return count
+
+    def plan(self, batch: EventBatch) -> JoinPlan:
+        """For rows that have been fetched."""
+        entries = self._transaction.entries
+        return JoinPlan(batch, _keys_of(batch), entries, self._settings, self._state)
+
+    def accept(
+        self,
+        plan: JoinPlan,
+        held: Sequence[WaitingEvent],
+        rows: Sequence[PackedRows],
+        was_learned: Mask,
+    ) -> None:
+        """Gives the plan's new events their served `rows`, and counts the examples' outcomes."""
+        for event, row in zip(held, rows, strict=True):
+            event.row = row
+        self._transaction.put_all(plan.changes, plan.requeued, rows)
+        counts, report = self._state.counts, self.report
+        counts.events, counts.labels = plan.counts.events, plan.counts.labels
+        self._state.sweep.attached += plan.attached
+        report.add(plan.report)
+        outcomes = list(map(itemgetter(-1), plan.examples))
+        learned = Counter(compress(outcomes, was_learned.tolist()))
+        # These found the classes full, though there was room when their labels were checked.
+        refused = Counter(compress(outcomes, (~was_learned).tolist()))
+        for outcome in (EventOutcome.JOINED, EventOutcome.DEFAULTED):
+            report.events[outcome] += learned[outcome]
+            report.events[EventOutcome.EXPIRED] += refused[outcome]
+        report.labels[LabelOutcome.JOINED] += learned[EventOutcome.JOINED]
+        report.labels[LabelOutcome.REFUSED] += refused[EventOutcome.JOINED]
+
+    @property
+    def has_work(self) -> bool:
+        return self._is_over_cap or any(self._store.slots(self._state.watermark.watermark))
+
+    def due(self) -> Iterator[EventBatch]:
+        """Rows that end the waits that are due, and more if too many wait.
+
+        Run each batch whole before you ask for the next, or stop: the rest then stays due.
+        """
+        slots: dict[Slot, list[str]] = {}
+        for slot, ids in self._store.slots(self._state.watermark.watermark):
+            slots[slot] = ids
+            if sum(map(len, slots.values())) >= _DUE_IN_A_BATCH or len(slots) >= 64:
+                yield _rows(slots, RowKind.DEADLINE)
+                self._transaction.release(slots)
+                slots = {}
+        if slots:
+            yield _rows(slots, RowKind.DEADLINE)
+            self._transaction.release(slots)
+        for slot, ids in self._store.evictable() if self._is_over_cap else ():
+            yield _rows({slot: ids}, RowKind.EVICTION)
+            if not self._is_over_cap:
+                break
+
+    def sweep(self) -> None:
+        """Takes the sweep a step further. Call it first, while the store has all that waits."""
+        sweep = self._state.sweep
+        if sweep.next_id is None:
+            return
+        entries, following = self._store.entries_from(
+            sweep.next_id, _MOST_SWEPT_AT_ONCE, _MOST_SWEPT_BYTES
+        )
+        for key, entry in entries.items():
+            is_dropped = self._drop_if_condemned(key, entry)
+            has_label = type(entry) is WaitingEvent and entry.label is not None
+            sweep.attached += has_label and not is_dropped
+        sweep.next_id = following
+        if following is None:
+            sweep.drops = []
+
+    def close(self) -> list[Held | Released]:
+        return self._transaction.close(self._settings.slot_span)
+
+    def _drop_if_condemned(self, key: str, entry: Entry | None) -> bool:
+        if not isinstance(entry, WaitingEvent | WaitingLabel) or entry.label is None:
+            return False
+        if not self._state.sweep.condemns(entry.arrival):
+            return False
+        if type(entry) is WaitingEvent:
+            self._transaction.put(key, msgspec.structs.replace(entry, label=None, arrival=None))
+        else:
+            self._state.counts.labels -= 1
+            self._transaction.put(key, None)
+        self.report.labels[LabelOutcome.DROPPED] += 1
+        return True
+
+    @property
+    def _is_over_cap(self) -> bool:
+        return is_over_cap(self._settings, self._state.counts)
+
+
+def _keys_of(batch: EventBatch) -> list[str | None]:
+    """`17` and `"17"` are one id."""
+    return [None if each is None else str(each) for each in batch.ids.tolist()]
+
+
+def _rows(slots: dict[Slot, list[str]], kind: RowKind) -> EventBatch:
+    times = np.repeat([slot.deadline for slot in slots], list(map(len, slots.values())))
+    return EventBatch.of([key for ids in slots.values() for key in ids], times=times, kinds=kind)

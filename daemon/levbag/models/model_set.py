@@ -1,0 +1,104 @@
+"""The champion and its challengers, run as one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from levbag.batch.events import NONE, EventBatch
+from levbag.batch.predictions import PredictionBatch
+from levbag.config.schema import InputConfig
+from levbag.models.challenger import Challenger
+from levbag.models.decisions import decisions_of, inherited
+from levbag.models.spec import ModelSpec
+from levbag_core.archive import State
+from levbag_core.encoding import limits
+from levbag_core.encoding.table import Mask, Rows
+from levbag_core.inputs.example import NO_LABEL
+from levbag_core.learning.learner import Learner, Steps
+
+
+@dataclass
+class ModelSet:
+    """The model that serves, and those that run in its shadow."""
+
+    champion: Learner
+    input: InputConfig
+    challengers: dict[str, Challenger] = field(default_factory=dict)
+
+    def run(
+        self, batch: EventBatch, answered_at: Rows, reasons: int = 0
+    ) -> tuple[PredictionBatch, Mask]:
+        """Runs each row as one of `Steps`. Returns the rows' answers, and which were learned.
+
+        The champion goes first, so a label that it has no room for reaches no challenger.
+        """
+        steps = Steps(batch.features, batch.labels.tolist(), batch.weights, answered_at)
+        stored = batch.answers
+        outcome = self.champion.run(steps, stored.champion if stored else None, reasons)
+        is_learned = outcome.classes != NO_LABEL
+        if self.challengers:
+            steps = steps._replace(labels=np.where(is_learned, batch.labels, NONE).tolist())
+        answers = {
+            one.key: one.run(
+                steps, stored.of(one.key) if stored else None, outcome, self.champion.classes
+            )
+            for one in self.challengers.values()
+        }
+        return PredictionBatch(outcome.answers, answers), is_learned
+
+
+@dataclass(kw_only=True)
+class DeployedModels(ModelSet):
+    """A service's models, with the config that was last applied to them."""
+
+    spec: ModelSpec
+
+    @classmethod
+    def restore(
+        cls, spec: ModelSpec, champion: Learner, challengers: Mapping[str, State]
+    ) -> "DeployedModels":
+        declared, window = spec.input_config.declared, spec.window
+        others = {
+            name: Challenger(name, one, declared, window) for name, one in challengers.items()
+        }
+        return cls(champion, spec.input_config, others, spec=spec)
+
+    def warnings(self) -> list[str]:
+        """Those about the set. Each learner has its own."""
+        found = [
+            f"The challenger {name} has had no room for some class: "
+            + (
+                f"it has reached the limit of {limits.CLASSES} classes"
+                if len(challenger.learner.classes) >= limits.CLASSES
+                else "raise its max_memory"
+            )
+            for name, challenger in self.challengers.items()
+            if challenger.standing.unlearned
+        ]
+        learners = [self.champion, *(one.learner for one in self.challengers.values())]
+        if sum(one.settings.memory_bytes for one in learners) > self._configured_bytes:
+            found.append(
+                "The models may take more memory than the config shows, as the champion has kept "
+                f"a max_memory of {self.champion.settings.max_memory}: give `model` its settings"
+            )
+        return found
+
+    @cached_property
+    def _configured_bytes(self) -> int:
+        configured = [self.spec.settings, *self.spec.challenger_settings.values()]
+        return sum(settings.memory_bytes for settings in configured)
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether each challenger has the champion's decisions, where its entry names none."""
+        return all(
+            decisions_of(self.challengers[name].learner.settings)
+            == decisions_of(inherited(entry, self.champion.settings))
+            for name, entry in self.spec.challenger_settings.items()
+            if name in self.challengers
+        )
+
+    def export_challengers(self) -> dict[str, State]:
+        return {name: challenger.export() for name, challenger in self.challengers.items()}

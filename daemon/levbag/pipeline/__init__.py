@@ -1,0 +1,1 @@
+"""From a batch of events to predictions and learning. It has no Kafka, clock or threads."""

@@ -1,0 +1,133 @@
+"""The one way from events to predictions and learning: for the service, scorers and files alike.
+
+    screen -> join -> predict and learn -> hold
+
+The same rows in the same order give the same results, however they are cut into batches.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from levbag.batch.events import EventBatch, RowKind
+from levbag.batch.packing import pack_each
+from levbag.batch.refusals import BadEvent, Refusal
+from levbag.join.entries import WaitingEvent
+from levbag.join.join import Join
+from levbag.join.rules import JoinPlan
+from levbag.models.model_set import ModelSet
+from levbag.pipeline import screening
+from levbag.pipeline.steps import Schedule, WaitingRows, without_join
+from levbag_core.encoding.table import MOST_CELLS, Mask
+
+
+class Result(NamedTuple):
+    """What came of some consecutive rows of a batch."""
+
+    accepted: EventBatch  # those that were not refused, as they came
+    refusals: list[Refusal]
+    served: EventBatch  # the events that were predicted, with their answers
+    learned: EventBatch  # with the answers that they had been given, and their own times
+    last_source: int  # of the last of these rows
+
+
+class Pipeline:
+    """Runs batches through the models and the label join, whose state it changes."""
+
+    def __init__(
+        self, models: ModelSet, join: Join | None = None, reasons: int = 0, learns: bool = True
+    ) -> None:
+        """A scorer's pipeline doesn't learn: it lets labels through, to be handed over."""
+        self.models = models
+        self._join = join
+        self._reasons = reasons
+        self._learns = learns
+
+    def process(self, batch: EventBatch, check: screening.Check | None = None) -> Iterator[Result]:
+        """Yields results of bounded size. Stop after any, and the later rows have had no effect.
+
+        `check` finds more rows to refuse. It is asked again whenever the schema has grown.
+        """
+        start, size = 0, len(batch)
+        while start < len(batch):
+            rows = batch.take(slice(start, start + min(size, self.models.champion.most_rows)))
+            result = self._process_first(rows, check)
+            done = len(result.accepted) + len(result.refusals)
+            start, size = (
+                start + done,
+                2 * done,
+            )  # Where one part was cut short, so may the next be.
+            yield result
+
+    def _process_first(self, batch: EventBatch, check: screening.Check | None) -> Result:
+        """Processes as many of the first rows as can go together, and at least one."""
+        if self._join is not None:
+            batch = batch.take(slice(self._join.fetch(batch)))
+        refused = self._screen(batch, check(batch) if check else ())
+        is_kept = np.ones(len(batch), np.bool_)
+        is_kept[list(refused)] = False
+        accepted, plan, schedule = self._plan(batch.where(is_kept))
+        if len(accepted) < len(kept := is_kept.nonzero()[0]):
+            refused = {row: why for row, why in refused.items() if row < kept[len(accepted) - 1]}
+
+        answers, is_learned = self.models.run(schedule.steps, schedule.answered_at, self._reasons)
+        steps = replace(schedule.steps, answers=answers)
+        predicts = schedule.answered_at == np.arange(len(steps))
+        served = steps.where(predicts)
+        if not self._learns:
+            served = replace(served, labels=accepted.labels[schedule.causes])
+        if plan is not None:
+            self._hold(plan, accepted, served, is_learned[~predicts])
+        refusals = [Refusal(int(batch.sources[row]), refused[row]) for row in sorted(refused)]
+        last_source = int(batch.sources[len(accepted) + len(refusals) - 1])
+        return Result(accepted, refusals, served, steps.where(is_learned), last_source)
+
+    def _screen(
+        self, batch: EventBatch, found: Iterable[tuple[int, BadEvent]]
+    ) -> dict[int, BadEvent]:
+        """By row, the first cause that is found."""
+        champion, has_join = self.models.champion, self._join is not None
+        predicts = (batch.kinds == RowKind.EVENT) & (batch.answers is None)
+        labeled = batch.has_label & self._learns
+        at_once = predicts & labeled & (~batch.has_id if has_join else True)
+        is_strict = self.models.input.wrong_type == "dead-letter"
+        refused: dict[int, BadEvent] = {}
+        for row, cause in chain(
+            found,
+            screening.bad_late_labels(batch, has_join or not self._learns),
+            screening.bad_classes(batch, labeled & ~at_once, champion),
+            screening.bad_values(batch, predicts, champion, is_strict),
+            screening.bad_examples(batch, at_once, champion),
+        ):
+            refused.setdefault(row, cause)
+        return refused
+
+    def _plan(self, batch: EventBatch) -> tuple[EventBatch, JoinPlan | None, Schedule]:
+        """Ends at the first row that makes the schema grow: those after it need screening anew."""
+        plan = None
+        if self._join is None:
+            schedule = without_join(batch, self._learns)
+        else:
+            rows = WaitingRows(batch, plan := self._join.plan(batch))
+            if rows.cells > 4 * MOST_CELLS and len(batch) > 1:
+                return self._plan(batch.take(slice(len(batch) // 2)))
+            schedule = rows.schedule()
+        growth = self.models.champion.growth()
+        growth.follow(schedule.steps.features, schedule.steps.labels.tolist())
+        if growth.additions and (end := schedule.causes[growth.additions[0].row] + 1) < len(batch):
+            return self._plan(batch.take(slice(end)))
+        return batch, plan, schedule
+
+    def _hold(
+        self, plan: JoinPlan, batch: EventBatch, served: EventBatch, was_learned: Mask
+    ) -> None:
+        """New events wait with their answers, which a scorer may have given."""
+        assert self._join is not None
+        held = [e for e in plan.changes.values() if type(e) is WaitingEvent and type(e.row) is int]
+        rows = np.array([event.row for event in held], np.intp)
+        if batch.answers is None:
+            batch, rows = served, np.cumsum(batch.kinds == RowKind.EVENT)[rows] - 1
+        self._join.accept(plan, held, pack_each(batch.take(rows)) if held else [], was_learned)

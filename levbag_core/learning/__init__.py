@@ -1,0 +1,1 @@
+"""A model with its encoder and its scores: what learns from tables of named values."""

@@ -1,0 +1,302 @@
+"""A model, its encoder and its scores, run over tables of named values."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.archive import State
+from levbag_core.encoding.encoder import Encoder
+from levbag_core.encoding.schema import SAMPLE_EVERY, Schema
+from levbag_core.encoding.table import MOST_CELLS, Mask, Rows, Table
+from levbag_core.encoding.values import FeatureType, class_key, quoted
+from levbag_core.encoding.vocabulary import Vocabulary
+from levbag_core.evaluation.quality import Quality
+from levbag_core.inputs.example import NO_LABEL
+from levbag_core.learning.explain import Explained
+from levbag_core.learning.growth import Addition, Growth, Limit
+from levbag_core.learning.predictions import NO_CHOICE, Predictions
+from levbag_core.learning.stored import Parts, Tally, vocabulary_bytes
+from levbag_core.model import Model, unlabeled
+from levbag_core.settings import Settings
+
+STORED = -1  # in `Steps.answered_at`
+
+
+class Steps(NamedTuple):
+    """What a learner is to do, in order. A step predicts its row, learns it, or does both."""
+
+    features: Table
+    labels: list[str | None]  # None: don't learn
+    weights: NDArray[np.float64]
+    # The step that predicts each row: itself, an earlier one, or STORED if that was done before.
+    answered_at: Rows
+
+    @property
+    def predicts(self) -> Mask:
+        return np.asarray(self.answered_at == np.arange(len(self.labels)))
+
+
+class Outcome(NamedTuple):
+    """What came of each step."""
+
+    answers: Predictions  # for a step that only learns, the answer that its row had been given
+    classes: NDArray[np.int32]  # the class that was learned, or NO_LABEL
+    ages: NDArray[np.int32]  # labels learned between the answer and the step
+
+
+class Learner:
+    """Predicts and learns rows of named values, and scores each label against its row's answer.
+
+    Its state depends only on the rows learned and their order, not on how they are cut into runs.
+    It refuses nothing: a value of the wrong type is missing, and what has no room is left out.
+    """
+
+    def __init__(
+        self, settings: Settings, declared: Mapping[str, FeatureType], window: int | None = None
+    ) -> None:
+        """`window` is how many of the latest labels the quality figures cover; None for all."""
+        reserved = vocabulary_bytes(settings)
+        encoder = Encoder(declared, Schema(Vocabulary(reserved)))
+        self._assemble(Model(settings, reserved), encoder, Quality(window), Tally())
+
+    def _assemble(self, model: Model, encoder: Encoder, quality: Quality, tally: Tally) -> None:
+        self._model = model
+        self.encoder = encoder
+        self.schema = encoder.schema
+        self.quality = quality
+        self.tally = tally
+        # With `learned`, a count of labels that runs on when one model takes over from another.
+        self.earlier = 0
+        self.model_seconds = 0.0
+        self.featureless = 0  # predictions made with no known feature, since this object was made
+        for label in range(len(self.schema.classes)):
+            self._prefer(label)
+
+    def run(
+        self,
+        steps: Steps,
+        stored: Predictions | None = None,
+        reasons: int = 0,
+        default_ages: NDArray[np.int32] | None = None,
+    ) -> Outcome:
+        """`stored` has a row for each step, and is read where the answer is STORED.
+
+        A row that this learner never answered is learned at its default age, and is not scored.
+        """
+        growth, count = self.growth(), len(steps.labels)
+        classes = growth.follow(steps.features, steps.labels)
+        is_learned = classes != NO_LABEL
+        learned = self.learned + np.cumsum(is_learned) - is_learned  # before each step
+        is_stored = steps.answered_at == STORED
+        ages = learned - learned[steps.answered_at]
+        if stored is not None:
+            # The count is lost with a lost model, and may then go back.
+            since = np.abs(learned + self.earlier - stored.learned - stored.earlier)
+            since = np.where(stored.is_given, since, 0 if default_ages is None else default_ages)
+            ages = np.where(is_stored, since, ages)
+        ages = np.minimum(ages, 2**31 - 1).astype(np.int32)
+
+        known = len(self.schema.classes)
+        answers = self._answer(steps, classes, ages, growth.additions, reasons)
+        self.schema.last_burst = growth.last_burst
+        self.tally.lacked_room += growth.lacked_room
+        if stored is not None:
+            places = np.where(is_stored, np.arange(count) + count, steps.answered_at)
+            answers = Predictions.concatenate([answers, stored]).take(places)
+        elif not steps.predicts.all():
+            answers = answers.take(steps.answered_at)
+        self._score(answers, classes, known)
+        return Outcome(answers, classes, ages)
+
+    def growth(self) -> Growth:
+        """For asking what would fit, and what some rows would add."""
+        return Growth(self._model, self.encoder, self.learned)
+
+    @property
+    def most_rows(self) -> int:
+        """How many to run at once, so that neither rows nor probabilities outgrow a table."""
+        return MOST_CELLS // max(self._model.n_features, self._model.n_classes, 1)
+
+    def _answer(
+        self,
+        steps: Steps,
+        classes: NDArray[np.int32],
+        ages: NDArray[np.int32],
+        additions: list[Addition],
+        reasons: int,
+    ) -> Predictions:
+        """Cuts the steps where the schema grows. That row is predicted before, learned after."""
+        parts, start, predicts = [], 0, steps.predicts
+
+        def run(rows: slice, labels: NDArray[np.int32], predicts: Mask) -> Predictions:
+            table, weights = steps.features.take(rows), steps.weights[rows]
+            return self._run_model(table, labels, weights, ages[rows], predicts, reasons)
+
+        def run_until(end: int) -> None:
+            for first in range(start, end, self.most_rows):
+                rows = slice(first, min(first + self.most_rows, end))
+                parts.append(run(rows, classes[rows], predicts[rows]))
+
+        for addition in additions:
+            run_until(addition.row)
+            row, start = slice(addition.row, addition.row + 1), addition.row + 1
+            parts.append(run(row, np.array([NO_LABEL], np.int32), predicts[row]))
+            self._add(addition)
+            run(row, classes[row], np.array([False]))
+        run_until(len(classes))
+        return Predictions.concatenate(parts or [Predictions.blank(0)])
+
+    def _run_model(
+        self,
+        table: Table,
+        labels: NDArray[np.int32],
+        weights: NDArray[np.float64],
+        ages: NDArray[np.int32],
+        predicts: Mask,
+        reasons: int,
+    ) -> Predictions:
+        is_learned = labels != NO_LABEL
+        rows = self.encoder.encode(table, is_learned)
+        if not self.takes_negative_weights:  # An earlier model may have let one wait.
+            weights = weights.clip(min=0)
+        started, effects = time.perf_counter(), None
+        if reasons and predicts.any():
+            explained = Explained(self._model, (rows, labels, weights, ages), predicts, reasons)
+            answers, effects = explained.answers, explained.named(self.schema.columns)
+        else:
+            answers = self._model.answer(rows, labels, weights, ages)
+        self.model_seconds += time.perf_counter() - started
+
+        learned = self.learned + np.cumsum(is_learned)  # after each row
+        for row in rows[is_learned & (learned % SAMPLE_EVERY == 0)].tolist():
+            self.schema.sample(row)
+        self.tally.learned = int(learned[-1])
+        if self.schema.classes:
+            self.featureless += int(np.count_nonzero(predicts & ~np.isfinite(rows).any(axis=1)))
+        earlier = np.full(len(rows), self.earlier)
+        return Predictions(tuple(self.classes), *answers, learned - is_learned, earlier, effects)
+
+    def _add(self, addition: Addition) -> None:
+        if addition.label is not None:
+            self.encoder.add_class(addition.label)
+            self._prefer(self._model.add_class())
+        for name, kind in addition.features.items():
+            self._model.add_feature(kind == "category")
+            self.encoder.add_feature(name, kind)
+
+    def _prefer(self, label: int) -> None:
+        preference = self.settings.preference(self.schema.classes[label], class_key)
+        self._model.prefer(label, preference)
+        if preference.is_positive:
+            self.quality.positive = label
+
+    def _score(self, answers: Predictions, classes: NDArray[np.int32], known: int) -> None:
+        """`known` is how many classes there were before these steps."""
+        scored = ((classes != NO_LABEL) & answers.is_given).nonzero()[0]
+        if not len(scored):
+            return
+        truths = classes[scored]
+        answers = replace(answers, reasons=None).take(scored)
+        choices, probabilities = answers.against(self.schema.classes, truths)
+        # An earlier model may have chosen a class that this one met only later.
+        choices[choices > np.maximum.accumulate(classes)[scored].clip(min=known - 1)] = NO_CHOICE
+        self.quality.update(truths, choices, probabilities)
+        self.tally.evaluated += len(truths)
+        self.tally.correct += int(np.count_nonzero(truths == choices))
+
+    def limit_against(self, other: "Learner") -> Limit | None:
+        """The limit that the features and classes that only `other` has would pass here, if any."""
+        own = self.feature_types
+        features = {name: kind for name, kind in other.feature_types.items() if name not in own}
+        classes = [name for name in other.classes if self.encoder.class_of(name) is None]
+        return self.growth().limit(features, *classes)
+
+    def start_window(self, window: int | None) -> None:
+        """Forgets the scores so far."""
+        positive, self.quality = self.quality.positive, Quality(window)
+        self.quality.positive = positive
+
+    def member_predictions(self, table: Table) -> NDArray[np.int32]:
+        """[rows, members]: the class that each member puts first, or -1. It changes nothing."""
+        rows = self.encoder.encode(table, np.zeros(len(table), np.bool_))
+        return self._model.member_predictions(rows)
+
+    def ranking(self) -> dict[str, float]:
+        """By feature, highest first, its share of the splits' gain. It visits every node."""
+        return self.schema.ranked(self._model.feature_ranking().tolist())
+
+    def positive_class(self) -> str | None:
+        """The class that `threshold` is for: the one that is named, or else the rarest."""
+        classes, named = self.schema.classes, self.settings.positive_class
+        if named is not None:
+            return named if self.quality.positive is None else classes[self.quality.positive]
+        if len(classes) < 2:
+            return None
+        blank = np.full((1, self._model.n_features), np.nan)  # answered with the classes' shares
+        shares = self._model.answer(*unlabeled(blank)).probabilities[0]
+        return classes[-1 - int(shares[::-1].argmin())]
+
+    def warnings(self) -> list[str]:
+        """What a user should look at."""
+        settings, warnings = self.settings, self.schema.warnings()
+        named = {
+            "class_weights": list(settings.class_weights or {}),
+            "positive_class": [settings.positive_class] if settings.positive_class else [],
+        }
+        for key, names in named.items() if len(self.schema.classes) > 1 else ():
+            warnings += [
+                f"No label has been {quoted(name)} yet, which model.{key} names: check its spelling"
+                for name in names
+                if self.encoder.class_of(name) is None
+            ]
+        if self.tally.lacked_room:
+            warnings.append(
+                "Events with late labels were learned without their new features, which the model "
+                "has no room for: raise model.max_memory, lower model.members, or list fewer "
+                "fields in input.features"
+            )
+        return warnings
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.schema.classes)
+
+    @property
+    def feature_types(self) -> dict[str, FeatureType]:
+        return self.schema.feature_types
+
+    @property
+    def settings(self) -> Settings:
+        return self._model.settings
+
+    @property
+    def takes_negative_weights(self) -> bool:
+        return self._model.takes_negative_weights
+
+    @property
+    def learned(self) -> int:
+        return self.tally.learned
+
+    @property
+    def drifts(self) -> int:
+        return self._model.drifts
+
+    @property
+    def nbytes(self) -> int:
+        return self._model.nbytes + self.schema.vocabulary.nbytes
+
+    def export(self) -> State:
+        """A copy of all that has been learned. Equal histories give equal bytes."""
+        return Parts(self._model.export(), self.quality.export(), self.schema, self.tally).whole()
+
+    @classmethod
+    def restore(cls, state: State, declared: Mapping[str, FeatureType]) -> "Learner":
+        model, quality, schema, tally = Parts.of(state)
+        learner = cls.__new__(cls)
+        encoder = Encoder(declared, schema)
+        learner._assemble(Model.restore(model), encoder, Quality.restore(quality), tally)
+        return learner

@@ -1,0 +1,112 @@
+"""One model's answers for some rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.encoding.table import Mask, Rows
+from levbag_core.encoding.values import class_key
+
+NO_CHOICE = -1
+NEVER_ASKED = -1  # in `learned`
+
+
+class Effect(msgspec.Struct, gc=False):
+    """How much less probable the predicted class would be if this feature were missing."""
+
+    feature: str
+    effect: float
+
+
+@dataclass(frozen=True, slots=True)
+class Predictions:
+    """Answers as they were given. Classes go by name, as a later model may have to score them."""
+
+    classes: tuple[str, ...]
+    probabilities: NDArray[np.float64]  # [rows, classes]; NaN for a class that was not yet known
+    choices: NDArray[np.int32]  # places in `classes`; NO_CHOICE from a model that knew no class
+    learned: NDArray[np.int64]  # labels that the model had learned by then
+    earlier: NDArray[np.int64]  # its `Learner.earlier`
+    reasons: NDArray[np.object_] | None = None  # each a list of `Effect`. They are never stored.
+
+    def __len__(self) -> int:
+        return len(self.choices)
+
+    @property
+    def is_given(self) -> Mask:
+        """False where the model was never asked, such as a challenger that started later."""
+        return self.learned > NEVER_ASKED
+
+    @classmethod
+    def blank(cls, rows: int) -> "Predictions":
+        """For rows that the model was never asked about."""
+        choices, learned = np.full(rows, NO_CHOICE, np.int32), np.full(rows, NEVER_ASKED)
+        return cls((), np.empty((rows, 0)), choices, learned, np.zeros(rows, np.int64))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        """The rows of each in turn, under the classes of all."""
+        if len(parts) == 1:
+            return parts[0]
+        names = dict.fromkeys(chain.from_iterable(part.classes for part in parts))
+        places = {name: place for place, name in enumerate(names)}
+        probabilities = np.full((sum(map(len, parts)), len(places)), np.nan)
+        choices, start = [], 0
+        for part in parts:
+            ours = np.array([*map(places.get, part.classes), NO_CHOICE], np.int32)
+            probabilities[start : start + len(part), ours[:-1]] = part.probabilities
+            choices.append(ours[part.choices])
+            start += len(part)
+        reasons = None
+        if any(part.reasons is not None for part in parts):
+            given = [np.full(len(p), None) if p.reasons is None else p.reasons for p in parts]
+            reasons = np.concatenate(given)
+        return cls(
+            tuple(places),
+            probabilities,
+            np.concatenate(choices),
+            np.concatenate([part.learned for part in parts]),
+            np.concatenate([part.earlier for part in parts]),
+            reasons,
+        )
+
+    def take(self, rows: Rows | slice) -> "Predictions":
+        return Predictions(
+            self.classes,
+            self.probabilities[rows],
+            self.choices[rows],
+            self.learned[rows],
+            self.earlier[rows],
+            None if self.reasons is None else self.reasons[rows],
+        )
+
+    def predicted(self) -> list[str | None]:
+        """Each row's class."""
+        names: list[str | None] = np.array([*self.classes, None])[self.choices].tolist()
+        return names
+
+    def by_class(self) -> list[dict[str, float]]:
+        """Each row's probabilities, of the classes that were known."""
+        classes, rows = self.classes, self.probabilities.tolist()
+        if np.isnan(self.probabilities).any():
+            return [{c: p for c, p in zip(classes, row, strict=True) if p == p} for row in rows]
+        return [dict(zip(classes, row)) for row in rows]  # noqa: B905 - a keyword doubles the cost
+
+    def against(
+        self, classes: Sequence[str], truths: NDArray[np.int32]
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Each choice as a place in `classes`, and the probability that its true class was given.
+
+        Two models may have met a class in different spellings.
+        """
+        ours = np.arange(len(self.classes) + 1, dtype=np.int32)
+        if tuple(classes[: len(self.classes)]) != self.classes:
+            places = {class_key(name): place for place, name in enumerate(classes)}
+            ours[:-1] = [places.get(class_key(name), NO_CHOICE) for name in self.classes]
+        ours[-1] = NO_CHOICE
+        is_truth = (ours[:-1] == truths[:, None]) & ~np.isnan(self.probabilities)
+        return ours[self.choices], np.where(is_truth, self.probabilities, 0.0).sum(axis=1)
