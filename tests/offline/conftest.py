@@ -34,3 +34,17 @@ def read(tmp_path):
         )
 
     return read
+
+
+@pytest.fixture
+def served():
+    """Run an evaluation, and give each event's id, prediction and probabilities."""
+
+    def served(evaluation):
+        rows = []
+        for result in evaluation.results():
+            answers = result.served.predictions.champion
+            rows += zip(result.served.ids, answers.predicted(), answers.by_class(), strict=True)
+        return rows
+
+    return served

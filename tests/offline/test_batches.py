@@ -13,6 +13,7 @@ from levbag.config.schema import InputConfig
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.source import open_source
 from levbag_core.encoding.table import MOST_CELLS, Table
+from levbag_core.encoding.values import as_text
 
 NUMBERS = ["1", "-2.5", "0", "1e3", "-999", "0.1"]
 ODD = ["", "?", "NA", "n/a", "nan", "inf", "1e999", "oops", "1_0", "50%", "-999.0", "unknown"]
@@ -37,6 +38,14 @@ CONFIGS = [
 ]
 
 
+def spelled(table):
+    """A table may hold a number as its exact text, which means the same to every model."""
+    return [
+        {name: value if type(value) is str else as_text(value) for name, value in row.items()}
+        for row in table.rows()
+    ]
+
+
 def by_records(source):
     decode, events, refused = Decoder(source.input).decode, [], []
     for record in source.records():
@@ -45,7 +54,7 @@ def by_records(source):
         except BadEvent as error:
             refused.append((record.line, type(error), error.detail))
         else:
-            features = Table.from_rows([event.features]).row(0)
+            features = spelled(Table.from_rows([event.features]))[0]
             events.append((record.line, event.id, event.label, event.weight, features))
     return events, refused
 
@@ -56,7 +65,7 @@ def by_batches(source):
         table = batch.features
         assert table.numbers.size + table.codes.size <= MOST_CELLS
         columns = (batch.sources, batch.ids, batch.labels, batch.weights)
-        features = map(table.row, range(len(batch)))
+        features = spelled(table)
         events += zip(*(column.tolist() for column in columns), features, strict=True)
         refused += [(line, type(error), error.detail) for line, error in batch.refusals]
     return events, refused

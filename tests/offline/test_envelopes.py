@@ -42,7 +42,7 @@ def test_a_label_is_taken_out_of_its_envelope(read, envelope, record, late_id):
     event, label = LabelSplitter(file.input, LateLabelsConfig(id=late_id)).split(file.records[0])
     assert Decoder(file.input).decode(event.value, event.key).label is None
     late_input = file.input.model_copy(update={"id": late_id or "id"})
-    late = Decoder(late_input).decode_label(label.value, label.key)
+    late = Decoder(late_input, labels_only=True).decode(label.value, label.key)
     assert (late.id, late.label) == (1, "yes")
 
 
@@ -51,7 +51,7 @@ def test_deletions_and_tombstones_are_not_rejected(tmp_path):
     (tmp_path / "dump").write_text("\n".join(map(json.dumps, records)))
     with open_source(str(tmp_path / "dump"), InputConfig(envelope="debezium")) as source:
         evaluation = Evaluation(source, Settings(members=1))
-        assert len(list(evaluation.served())) == 2
+        assert sum(len(result.served) for result in evaluation.results()) == 2
     assert evaluation.summary()["rejected"] == 0
     assert evaluation.warnings() == ["changes that leave no row were skipped: 1"]
 

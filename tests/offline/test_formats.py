@@ -41,13 +41,13 @@ def save_in_each_format(rows, folder):
 
 
 @pytest.mark.parametrize(("count", "width", "accuracy"), [(3000, 3, 0.7), (40, 2000, 0)])
-def test_the_same_rows_give_the_same_predictions(tmp_path, count, width, accuracy):
+def test_the_same_rows_give_the_same_predictions(tmp_path, served, count, width, accuracy):
     save_in_each_format(list(examples(count, width)), tmp_path)
     answers = {}
     for path in tmp_path.iterdir():
         with open_source(str(path)) as source:
             evaluation = Evaluation(source, Settings(members=3))
-            answers[path.name] = [(event.id, event.served) for event in evaluation.served()]
+            answers[path.name] = served(evaluation)
         summary = evaluation.summary()
         assert (summary["learned"], len(evaluation.learner.feature_types)) == (count, width + 1)
         assert summary["accuracy"] > accuracy
