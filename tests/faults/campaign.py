@@ -3,21 +3,21 @@
 import random
 import time
 
-from tests.faults import brokers, losses, pauses, steps, swaps, upsets
+from tests.faults import brokers, disruptions, losses, pauses, steps, swaps
 
 _PLAIN = [
-    upsets.kill_leader,
-    upsets.kill_at_random_times,
-    upsets.freeze_leader,
-    upsets.abort_transaction,
-    upsets.stall_partition,
-    upsets.truncate_snapshot,
-    upsets.flip_bit_in_snapshot,
-    upsets.cut_off_snapshot_store,
-    upsets.fill_snapshot_store,
-    upsets.wipe_disks,
-    upsets.return_with_old_disk,
-    upsets.add_partitions,
+    disruptions.kill_leader,
+    disruptions.kill_at_random_times,
+    disruptions.freeze_leader,
+    disruptions.abort_transaction,
+    disruptions.stall_partition,
+    disruptions.truncate_snapshot,
+    disruptions.flip_bit_in_snapshot,
+    disruptions.cut_off_snapshot_store,
+    disruptions.fill_snapshot_store,
+    disruptions.wipe_disks,
+    disruptions.return_with_old_disk,
+    disruptions.add_partitions,
     brokers.kill_broker_and_leader,
     brokers.kill_two_brokers,
     brokers.restart_brokers_in_turn,
@@ -30,9 +30,9 @@ _PLAIN = [
     losses.lose_snapshots_and_journal,
 ]
 _VARIED = {
-    upsets.kill_leader_at: [*steps.COMMIT, *steps.SNAPSHOT],
-    upsets.kill_recovery_at: steps.RECOVERY,
-    upsets.freeze_leader_at: [steps.UNSENT, steps.UNCOMMITTED, steps.UNSTORED, steps.UNFENCED],
+    disruptions.kill_leader_at: [*steps.COMMIT, *steps.SNAPSHOT],
+    disruptions.kill_recovery_at: steps.RECOVERY,
+    disruptions.freeze_leader_at: [steps.UNSENT, steps.UNCOMMITTED, steps.UNSTORED, steps.UNFENCED],
     brokers.kill_broker: brokers.ROLES,
     brokers.truncate_input: ["frozen", "running"],
     swaps.kill_rollback_at: steps.SWAP,

@@ -4,8 +4,8 @@ import shutil
 
 from confluent_kafka import OFFSET_END, TopicPartition
 
+from tests.faults.disruptions import newest_snapshot, see_new_snapshot, see_trim_past
 from tests.faults.traffic import EXPIRED
-from tests.faults.upsets import newest_snapshot, see_new_snapshot, see_trim_past
 from tests.support.topics import send
 
 

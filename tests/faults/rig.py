@@ -21,7 +21,7 @@ from tests.support.cluster import PROMPT_CLIENT
 from tests.support.forked import Forked
 from tests.support.topics import committed_reader, create_topic, read_committed, unique_name
 
-PATIENCE = 90  # seconds, for anything that should happen
+TIMEOUT = 90  # seconds, for anything that should happen
 MAX_WAIT = 6  # seconds: shorter than an outage, so that one has the chance to expire something
 SURE_WAIT = 1
 SHORT_SESSION = {"session.timeout.ms": 1500}
@@ -78,7 +78,7 @@ class Rig:
             for replica in self.replicas:
                 cleanup.callback(replica.kill)
             self.start()
-            self.wait_until(self.roles, "a first leader", 3 * PATIENCE)  # It may have to compile.
+            self.wait_until(self.roles, "a first leader", 3 * TIMEOUT)  # It may have to compile.
             self.archive_journal()
             widest = self.traffic.partitions[self.events[0]]
             predictions = Tail(self.bootstrap, f"{self.name}-predictions", widest)
@@ -131,7 +131,7 @@ class Rig:
 
     def see_exit(self, replica, status):
         self.services.discard(replica)
-        assert replica.wait(PATIENCE) == status, replica.log()[-3000:]
+        assert replica.wait(TIMEOUT) == status, replica.log()[-3000:]
 
     def caught_at(self, step):
         """Waits for a trap that is set, and returns the replica that sprang it."""
@@ -204,7 +204,7 @@ class Rig:
     def _journaled_swaps(self):
         return [barrier["cause"] for barrier in self.evidence.facts("barrier")]
 
-    def wait_until(self, condition, what, timeout=PATIENCE):
+    def wait_until(self, condition, what, timeout=TIMEOUT):
         """Returns the condition's first true value. Fails if a replica ends by itself."""
         deadline = time.monotonic() + timeout
         while True:
@@ -226,14 +226,14 @@ class Rig:
     def bounds(self, topic):
         """The first offset of a topic's first partition, and the one after its last."""
         with committed_reader(self.bootstrap, topic) as reader:
-            return reader.get_watermark_offsets(TopicPartition(topic, 0), PATIENCE)
+            return reader.get_watermark_offsets(TopicPartition(topic, 0), TIMEOUT)
 
     def ends(self, topic):
         """For each partition, the offset after its last record."""
         partitions = [TopicPartition(topic, n) for n in range(self.traffic.partitions[topic])]
         with committed_reader(self.bootstrap, topic) as reader:
             reader.unassign()
-            return [reader.get_watermark_offsets(each, PATIENCE)[1] for each in partitions]
+            return [reader.get_watermark_offsets(each, TIMEOUT)[1] for each in partitions]
 
     def drain(self):
         """Pauses the traffic, adds it to the evidence, and waits until all of it is committed."""

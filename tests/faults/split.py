@@ -3,7 +3,7 @@
 import signal
 import time
 
-from tests.faults import brokers, losses, steps, upsets
+from tests.faults import brokers, disruptions, losses, steps
 from tests.faults.campaign import deck_of
 from tests.faults.launcher import TrappedService
 from tests.faults.rig import MAX_WAIT, Rig
@@ -138,7 +138,7 @@ def abort_scorers_transaction(rig):
 
 
 def stall_scorers_partition(rig):
-    upsets.see_reconnection(rig, lambda: rig.scorer_caught_at(steps.SENT, "stop fetching"))
+    disruptions.see_reconnection(rig, lambda: rig.scorer_caught_at(steps.SENT, "stop fetching"))
 
 
 def outlast_max_wait_without_scorers(rig):
@@ -198,19 +198,19 @@ _PLAIN = [
     unite_and_split,
     expire_input_unscored,
     truncate_scorers_input,
-    upsets.kill_leader,
-    upsets.freeze_leader,
+    disruptions.kill_leader,
+    disruptions.freeze_leader,
     brokers.kill_broker_and_leader,
     brokers.kill_two_brokers,
     brokers.restart_brokers_in_turn,
     brokers.freeze_broker,
     brokers.reassign_partitions,
-    upsets.add_partitions,
+    disruptions.add_partitions,
 ]
 _VARIED = {
     kill_scorer_at: [steps.SENT, steps.UNCOMMITTED, steps.COMMITTED],
     freeze_scorer_at: [steps.UNBEGUN, steps.UNCOMMITTED],
-    upsets.kill_leader_at: [steps.UNCOMMITTED, steps.COMMITTED],
+    disruptions.kill_leader_at: [steps.UNCOMMITTED, steps.COMMITTED],
     brokers.kill_broker: brokers.ROLES,
 }
 FAULTS = deck_of(_PLAIN, _VARIED)

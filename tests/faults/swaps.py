@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from levbag.models.artifact import open_trained
 from levbag.snapshots.snapshot import digest
-from tests.faults import brokers, steps, upsets
+from tests.faults import brokers, disruptions, steps
 
 
 def kill_rollback_at(rig, step):
@@ -66,8 +66,8 @@ def _kill_leader_in(rig, swap, step):
 @contextmanager
 def _rollback(rig):
     """Each of these three yields a command's arguments, and the cause that its barrier gives."""
-    upsets.see_new_snapshot(rig)
-    snapshot = upsets.newest_snapshot(rig).stem
+    disruptions.see_new_snapshot(rig)
+    snapshot = disruptions.newest_snapshot(rig).stem
     assert rig.command("snapshot", "pin", snapshot).wait(60) == 0
     rig.archivist.look_at_snapshots()
     rig.see_commits()

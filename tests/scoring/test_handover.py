@@ -20,24 +20,24 @@ def served(text):
 
 
 @pytest.mark.parametrize("count", [0, 1, 32, 100])
-def test_parcels_fit_keep_their_order_and_end_with_the_offsets(count):
+def test_batches_fit_keep_their_order_and_end_with_the_offsets(count):
     events, times = [served("x" * n * 5) for n in range(count)], list(range(1, count + 1))
     records, left_out = handover.pack(ScoredBatch(events, times, REACHED), 1000)
     assert (left_out, max(map(len, records)) <= 1000) == (0, True)
-    parcels = [handover.unpack(as_record(record)) for record in records]
-    assert [item for one in parcels for item in one.events + one.reached] == events + REACHED
-    assert [time for one in parcels for time in one.times] == times
+    batches = [handover.unpack(as_record(record)) for record in records]
+    assert [item for one in batches for item in one.events + one.reached] == events + REACHED
+    assert [time for one in batches for time in one.times] == times
 
 
 def test_an_event_that_fits_in_no_record_is_counted_and_costs_no_other():
     events = [served("a"), served("x" * 2000), served("b")]
     records, left_out = handover.pack(ScoredBatch(events, [1, 2, 3], REACHED[:1]), 1000)
-    parcels = [handover.unpack(as_record(record)) for record in records]
-    assert (left_out, [event for one in parcels for event in one.events]) == (1, events[::2])
-    assert parcels[-1].reached == REACHED[:1]
+    batches = [handover.unpack(as_record(record)) for record in records]
+    assert (left_out, [event for one in batches for event in one.events]) == (1, events[::2])
+    assert batches[-1].reached == REACHED[:1]
 
 
-def test_one_absurd_timestamp_does_not_move_a_parcel():
+def test_one_absurd_timestamp_does_not_move_a_batch():
     (record,), _ = handover.pack(ScoredBatch([served("a")] * 3, [2**60, 1000, -1]), 1000)
     assert handover.time_of(as_record(record)) == 1000
 

@@ -106,12 +106,12 @@ class SecuredBroker(LocalBroker):
         login = {"sasl.mechanism": "SCRAM-SHA-512", "sasl.username": user}
         return self.tls(listener) | login | {"sasl.password": password}
 
-    def grant(self, user, rights, pattern="LITERAL"):
-        """`rights` are triples such as `("Read", "Topic", "payments")`."""
+    def grant(self, user, acls, pattern="LITERAL"):
+        """`acls` are triples such as `("Read", "Topic", "payments")`."""
         principal, admin = f"User:{user}", self._admin()
         acls = [
             AclBinding(RESOURCES[kind], name, pattern, principal, "*", _constant(op), "ALLOW")
-            for op, kind, name in rights
+            for op, kind, name in acls
         ]
         for answer in admin.create_acls(acls).values():
             answer.result()

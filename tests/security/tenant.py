@@ -20,7 +20,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "security.md"
 KEEP_FOR_EVER = {"retention.ms": -1, "retention.bytes": -1}
 
 
-def documented_rights(name, heading="ACLs"):
+def documented_acls(name, heading="ACLs"):
     """The ACLs in the table under a heading of the docs, for a model of this name."""
     section = PAGE.read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
     return [
@@ -36,7 +36,7 @@ class Tenant:
         self.broker = broker
         self.name = unique_name()
         self.events = f"{self.name}-events"
-        self.rights = documented_rights(self.name)
+        self.acls = documented_acls(self.name)
         self._folder = folder
 
     def create_topics(self):
@@ -64,11 +64,11 @@ class Tenant:
         except Failure as failure:
             return str(failure)
         warm_up()
-        patience = Timer(30, replica.stop)
-        patience.start()
+        timer = Timer(30, replica.stop)
+        timer.start()
         try:
             with pytest.raises(Failure) as failure:
                 replica.run()
         finally:
-            patience.cancel()
+            timer.cancel()
         return str(failure.value)

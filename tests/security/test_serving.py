@@ -7,7 +7,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from levbag.journal.framing import Assembler
 from levbag.kafka.reader import Record
-from tests.security.tenant import documented_rights
+from tests.security.tenant import documented_acls
 from tests.support.topics import create_topic, read_committed, send
 
 VERBOSE = {"log": {"level": "debug"}}
@@ -30,7 +30,7 @@ def journal_entries(tenant):
 def test_it_serves_and_shows_no_secret(tenant, broker, way):
     kafka = broker.tls() if way == "tls" else getattr(broker, way)(tenant.name)
     create_topic(broker.bootstrap, tenant.events)
-    broker.grant(tenant.name, tenant.rights + documented_rights(tenant.name, "Optional ACLs"))
+    broker.grant(tenant.name, tenant.acls + documented_acls(tenant.name, "Optional ACLs"))
     with tenant.service(kafka | {"debug": "all"}, **VERBOSE) as service:
         service.wait_leading()
         feed(tenant, 20, total=20)
@@ -49,7 +49,7 @@ def test_it_serves_and_shows_no_secret(tenant, broker, way):
 
 def test_the_documented_acls_suffice(tenant, broker):
     tenant.create_topics()
-    broker.grant(tenant.name, tenant.rights)
+    broker.grant(tenant.name, tenant.acls)
     snapshots = {"every": "50ms", "keep": 2}
     with tenant.service(broker.scram(tenant.name), snapshots=snapshots) as service:
         service.wait_leading()
@@ -72,7 +72,7 @@ def test_the_documented_acls_suffice(tenant, broker):
 
 def test_a_right_that_is_withdrawn_later_is_reported(tenant, broker):
     tenant.create_topics()
-    broker.grant(tenant.name, tenant.rights)
+    broker.grant(tenant.name, tenant.acls)
     snapshots = {"every": "50ms", "keep": 2}
     with tenant.service(broker.scram(tenant.name), snapshots=snapshots) as service:
         service.wait_leading()
@@ -91,7 +91,7 @@ def test_a_right_that_is_withdrawn_later_is_reported(tenant, broker):
 
 def test_a_broker_that_goes_down_is_waited_for(tenant, broker):
     tenant.create_topics()
-    broker.grant(tenant.name, tenant.rights)
+    broker.grant(tenant.name, tenant.acls)
     with tenant.service(broker.scram(tenant.name)) as service:
         service.wait_leading()
         feed(tenant, 1, total=1)

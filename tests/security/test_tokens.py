@@ -59,7 +59,7 @@ def connection_of(service):
 
 def test_the_service_and_the_commands_log_in_with_iam_and_show_no_token(tenant, broker, msk, capfd):
     tenant.create_topics()
-    broker.grant(tenant.name, [*tenant.rights, ("Write", "Topic", tenant.events)])
+    broker.grant(tenant.name, [*tenant.acls, ("Write", "Topic", tenant.events)])
     with tenant.service(msk | {"debug": "all"}, **IAM, **VERBOSE) as service:
         assert tenant.command(service, *PRODUCE) == 0
         assert tenant.command(service, "check") == 0
@@ -77,7 +77,7 @@ def test_the_service_and_the_commands_log_in_with_iam_and_show_no_token(tenant, 
 def test_clients_that_are_never_polled_get_new_tokens(tenant, broker, msk, monkeypatch):
     monkeypatch.setattr(MSKAuthTokenProvider, "DEFAULT_TOKEN_EXPIRY_SECONDS", 3)
     tenant.create_topics()
-    broker.grant(tenant.name, tenant.rights)
+    broker.grant(tenant.name, tenant.acls)
     connection = connection_of(tenant.service(msk, **IAM))
     makers = [connection.admin, connection.producer, lambda: connection.consumer(tenant.name)]
     with ThreadPoolExecutor() as pool:  # Each waits a second for its first token.
@@ -185,7 +185,7 @@ def oidc(tenant, broker, provider):
 
 def test_it_serves_with_oidc_and_shows_no_token(tenant, broker, provider, oidc):
     tenant.create_topics()
-    broker.grant(tenant.name, tenant.rights)
+    broker.grant(tenant.name, tenant.acls)
     service = tenant.service(oidc | {"debug": "all"}, **VERBOSE)
     assert tenant.command(service, "check", "--offline") == 0
     assert provider.issued == []

@@ -12,7 +12,7 @@ from tests.support.broker import POM, QUICK_START, KafkaNode, new_cluster_id
 from tests.support.jars import classpath
 from tests.support.ports import free_port
 
-PATIENCE = 120  # seconds
+TIMEOUT = 120  # seconds
 # For a test's own clients, so that they find a new leader as soon as there is one.
 PROMPT_CLIENT = {
     "topic.metadata.refresh.interval.ms": 500,
@@ -80,16 +80,16 @@ class Cluster:
 
     def wait_until(self, condition):
         """Until the condition holds of the metadata that each broker gives."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         for broker in self.brokers.values():
             address = broker.properties["listeners"].partition(",")[0].partition("://")[2]
-            while not condition(self._admin(address).list_topics(timeout=PATIENCE)):
+            while not condition(self._admin(address).list_topics(timeout=TIMEOUT)):
                 assert time.monotonic() < deadline, f"waited in vain for {condition.__name__}"
                 time.sleep(0.2)
 
     def partitions(self, topic):
         """By number, each with its `leader`, `replicas` and `isrs`."""
-        return self._admin().list_topics(timeout=PATIENCE).topics[topic].partitions
+        return self._admin().list_topics(timeout=TIMEOUT).topics[topic].partitions
 
     def leader_of(self, topic, partition=0):
         return self.brokers[self.partitions(topic)[partition].leader]
@@ -111,7 +111,7 @@ class Cluster:
         moves = [f"{topic}:{n}:{','.join(map(str, ids))}" for (topic, n), ids in replicas.items()]
         program = Path(__file__).with_name("Reassign.java")
         command = ["java", *QUICK_START, "-cp", classpath(POM), program, self.bootstrap, *moves]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
         assert done.returncode == 0, done.stderr
 
     def _coordinator(self, internal_topic, key):

@@ -25,11 +25,6 @@ if TYPE_CHECKING:
     from levbag.kafka.registry.client import Registry
 
 
-def build_context(config: Config, embedded: bool = False) -> Context:
-    """`embedded` is for the demo's broker, which has no topic administration."""
-    return _context(config, connection_for(config.kafka, config.kafka_auth), embedded)
-
-
 def try_offline(config: Config) -> set[Timeout]:
     """Builds each kind of client and every model that the service will need, and drops them.
 
@@ -40,7 +35,7 @@ def try_offline(config: Config) -> set[Timeout]:
     connection.producer()
     connection.producer(config.name)
     connection.consumer(config.name).close()  # First, as the others compute with its timeouts.
-    context = _context(config, connection, embedded=False)
+    context = build_context(config, connection=connection)
     context.reader().close()
     context.group().close()
     context.membership().close()
@@ -51,7 +46,11 @@ def try_offline(config: Config) -> set[Timeout]:
     return connection.timeouts
 
 
-def _context(config: Config, connection: Connection, embedded: bool) -> Context:
+def build_context(
+    config: Config, embedded: bool = False, connection: Connection | None = None
+) -> Context:
+    """`embedded` is for the demo's broker, which has no topic administration."""
+    connection = connection or connection_for(config.kafka, config.kafka_auth)
     instance = StaticMember(
         LEADERS if config.role == "all" else uuid.uuid4().hex, config.control_topic
     )

@@ -50,21 +50,6 @@ class OffsetLookup:
         }
 
 
-def group_offsets(
-    group: Group, names: Iterable[str], topics: Mapping[str, Topic], clock: Clock
-) -> Offsets:
-    """Waits for all of these topics' offsets."""
-    wanted, lookup = set(partitions_of(names, topics)), OffsetLookup(group, clock)
-    found: Offsets = {}
-    deadline = clock.monotonic() + 3 * TIMEOUT  # Kafka ends a dead writer's transaction in two.
-    while missing := wanted - found.keys():
-        if clock.monotonic() > deadline:
-            raise TryLater("Kafka did not give the consumer group's offsets")
-        found |= lookup.answers(missing, topics)
-        clock.sleep(0.005)
-    return found
-
-
 class Assignment:
     """Follows the group's rebalances for a `Reader`, and tracks which offsets are yet to commit.
 
@@ -83,6 +68,7 @@ class Assignment:
         self.group = group
         self.membership = membership
         self._reader = reader
+        self._clock = clock
         self.idle_reader = new_reader()  # On a busy one, each question waits for a fetch.
         self.losses = LossCheck(reader, new_reader)
         self._lookup = OffsetLookup(group, clock)
@@ -98,6 +84,19 @@ class Assignment:
             self._committed = {at: to for at, to in self._committed.items() if at not in revoked}
         self.starts |= self._lookup.answers(self._unanswered, topics)
         return revoked
+
+    def group_offsets(self, names: Iterable[str], topics: Mapping[str, Topic]) -> Offsets:
+        """Waits for the offsets of all of these topics' partitions, whoever owns them."""
+        clock = self._clock
+        wanted, lookup = set(partitions_of(names, topics)), OffsetLookup(self.group, clock)
+        found: Offsets = {}
+        deadline = clock.monotonic() + 3 * TIMEOUT  # Kafka ends a dead writer's transaction in two.
+        while missing := wanted - found.keys():
+            if clock.monotonic() > deadline:
+                raise TryLater("Kafka did not give the consumer group's offsets")
+            found |= lookup.answers(missing, topics)
+            clock.sleep(0.005)
+        return found
 
     def ask_again(self) -> None:
         self._lookup.reset()
@@ -123,6 +122,13 @@ class Assignment:
         member = None if self.membership.owned.isdisjoint(moved) else self.membership.metadata
         return GroupOffsets(moved, topic_ids, member)
 
+    def lag(self, positions: Mapping[Partition, int], names: Iterable[str]) -> Counter[str]:
+        """By topic, how many records come after these positions."""
+        lag = Counter(dict.fromkeys(names, 0))
+        for partition, position in positions.items():
+            lag[partition[0]] += max((self._reader.last_known_end(partition) or 0) - position, 0)
+        return lag
+
     def close(self) -> None:
         self.membership.close()
         self.group.close()
@@ -140,10 +146,3 @@ class Assignment:
 
 def partitions_of(names: Iterable[str], topics: Mapping[str, Topic]) -> list[Partition]:
     return [(name, number) for name in names for number in range(topics[name].partitions)]
-
-
-def lag_of(reader: Reader, positions: Mapping[Partition, int], names: list[str]) -> Counter[str]:
-    lag = Counter(dict.fromkeys(names, 0))
-    for partition, position in positions.items():
-        lag[partition[0]] += max((reader.last_known_end(partition) or 0) - position, 0)
-    return lag

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from levbag.clock import Clock
 from levbag.config.schema import Config
-from levbag.consume.assignment import Assignment, group_offsets, lag_of, partitions_of
+from levbag.consume.assignment import Assignment, partitions_of
 from levbag.consume.lost_input import check_is_same
 from levbag.consume.put_back import PutBack
 from levbag.consume.start_offsets import StartOffsets
@@ -87,20 +87,18 @@ class LeaderInputs:
         inputs = self._checkpoint.inputs
         names = [name for name in self._names if name in inputs]
         recreated = [name for name in names if inputs[name].id != topics[name].id]
-        group = group_offsets(
-            self._assignment.group, self._config.topics.events, topics, self._clock
-        )
+        group = self._assignment.group_offsets(self._config.topics.events, topics)
         positions = {
             (name, n): max(inputs[name].position(n), group.get((name, n)) or Position(0))
             for name in names
             for n in inputs[name].offsets
             if name not in recreated and (name, n) not in self._reader.positions
         }
-        offsets_after_loss = self._assignment.losses.offsets_after_loss(positions)
+        moves = self._assignment.losses.offsets_after_loss(positions)
 
         skipped = [f"the rest of the old topic {name}" for name in recreated]
         inputs |= {name: TopicOffsets(topics[name].id, {}) for name in recreated}
-        for (name, n), to in offsets_after_loss.items():
+        for (name, n), to in moves.items():
             inputs[name].move(n, Position(to))
             if group.get((name, n)) is not None:
                 self._start_offsets.seeds[name, n] = Position(to)
@@ -112,7 +110,7 @@ class LeaderInputs:
 
     def resume_from_group(self, topics: dict[str, Topic]) -> None:
         """Before `open`, if the journal is gone: the group has the offsets of the same commits."""
-        found = group_offsets(self._assignment.group, self._names, topics, self._clock)
+        found = self._assignment.group_offsets(self._names, topics)
         for (name, number), position in found.items():
             if position is not None:
                 known = self._checkpoint.inputs.setdefault(name, TopicOffsets(topics[name].id, {}))
@@ -173,7 +171,7 @@ class LeaderInputs:
 
     def lag(self) -> Counter[str]:
         names = self._leader_only if self._config.role == "learner" else self._names
-        return lag_of(self._reader, self._positions, names)
+        return self._assignment.lag(self._positions, names)
 
     @property
     def _positions(self) -> dict[Partition, int]:

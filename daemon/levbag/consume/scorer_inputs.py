@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import chain
 
-from levbag.consume.assignment import Assignment, lag_of
+from levbag.consume.assignment import Assignment
 from levbag.consume.lost_input import check_is_same
 from levbag.consume.partition_buffer import WITNESSES
 from levbag.consume.put_back import PutBack
@@ -82,7 +82,7 @@ class ScorerInputs:
         return offsets, reached
 
     def lag(self) -> Counter[str]:
-        return lag_of(self._reader, self._positions, list(self._topic_ids))
+        return self._assignment.lag(self._positions, self._topic_ids)
 
     @property
     def _positions(self) -> dict[Partition, int]:

@@ -158,7 +158,7 @@ class TimeMerge:
             self._watermark.advance(now, reached)
 
     def _first_times(self, now: int) -> dict[Partition, int]:
-        """Nothing waits yet, so the first records set the watermark, once each partition's came."""
+        """The times that set the first watermark; none while a partition has yet to deliver."""
         buffers = self._buffers
         if any(
             not buffer.records and self._limit(at, 1) < math.inf for at, buffer in buffers.items()

@@ -18,10 +18,16 @@ from levbag.snapshots.snapshot import SnapshotId, journal_tag
 from levbag.snapshots.store import SnapshotStore
 
 _log = logging.getLogger(__name__)
-_POLL = 0.05  # seconds
+_POLL_TIMEOUT = 0.05  # seconds
 
 
 class Recovery:
+    """Builds a replica's state from the newest good snapshot and the journal, and keeps it current.
+
+    The model and the store of waiting events each have a position in the journal. We read from the
+    earlier of the two, and give each only the batches that it lacks.
+    """
+
     def __init__(
         self,
         config: Config,
@@ -40,9 +46,9 @@ class Recovery:
         self.restored: SnapshotId | None = None
         self._waiting = waiting
         self._journal = config.journal_topic
-        # Looked for before the journal is read, or a peer's first commit could pass for a past.
+        # Before the journal is read, or a peer's first commit could pass for an earlier run.
         self._snapshot_ids = list(snapshots.sizes())
-        self._has_a_past = bool(self._snapshot_ids) or self._group_has_offsets(reader, topics)
+        self._has_run_before = bool(self._snapshot_ids) or self._group_has_offsets(reader, topics)
         start, self._end = reader.bounds((self._journal, 0))
         self.state = self._restore(topics[self._journal].id, start)
         mark = waiting.mark
@@ -57,7 +63,7 @@ class Recovery:
         """Applies the entries that have come, and returns them."""
         self._on_poll()
         entries = []
-        for stored in self._tail.read(_POLL):
+        for stored in self._tail.read(_POLL_TIMEOUT):
             self.state.apply(stored, self._snapshots)
             if isinstance(stored.entry, Batch) and stored.end > self._waiting.mark.position:
                 self._apply_to_store(stored.entry, stored)
@@ -72,6 +78,7 @@ class Recovery:
         self._waiting.apply(batch.changes, batch.checkpoint.sequence, stored.start, stored.end)
 
     def follow_to(self, takeover: Takeover) -> None:
+        """Reads up to our own takeover entry, and so all that earlier leaders committed."""
         deadline = self._clock.monotonic() + TIMEOUT
         while takeover not in (entries := self.follow()):
             if entries:
@@ -81,7 +88,7 @@ class Recovery:
 
     @property
     def loss(self) -> str | None:
-        """What is missing from the state that we should have, and the ways on."""
+        """What is missing from the state that we should have, and what an operator can do."""
         if self.state.models is None:
             return self._loss_of_model()
         if has_lost_waiting(self.state.checkpoint, self._waiting):
@@ -98,7 +105,7 @@ class Recovery:
                 f"for what is left of the journal {self._journal}. Replicas must share "
                 "snapshots.url; if the snapshots are elsewhere, bring them back."
             )
-        elif self._has_a_past:
+        elif self._has_run_before:
             cause = f"This model has run before, but its journal {self._journal} is gone."
             if not self._snapshot_ids:
                 cause = (

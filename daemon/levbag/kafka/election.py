@@ -55,7 +55,7 @@ class GroupElection(Election):
     def rejoin_if_silent(self, seconds: float) -> None:
         """A broker that was killed can come back with a group in which nobody has the partition.
 
-        Leaving and joining forces a new assignment, which leaves a sound but idle leader alone.
+        Leaving and joining forces a new assignment, which leaves a healthy but idle leader alone.
         """
         if min(seconds, time.monotonic() - self._joined_at) > self._longest_silence:
             self.close()

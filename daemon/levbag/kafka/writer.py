@@ -73,8 +73,8 @@ class Writer:
         self._journal_end = 0
         self._on_abort = on_abort
         self._producer = connection.producer(transactional_id, batch_bytes)
-        right = Acl("Write", "transactional id", transactional_id)
-        with attempt(f"take the transactional id {transactional_id}", right):
+        acl = Acl("Write", "transactional id", transactional_id)
+        with attempt(f"take the transactional id {transactional_id}", acl):
             self._producer.init_transactions(TIMEOUT)
 
     def commit(self, transaction: Transaction) -> int:

@@ -87,7 +87,7 @@ class SnapshotSchedule:
         journal_id, position = snapshot.header.journal_id, snapshot.header.position
         snapshot_id = SnapshotId.now(journal_id, position)
         self._store.save(snapshot_id, snapshot)
-        if not self._store.is_sound(snapshot_id):
+        if not self._store.is_intact(snapshot_id):
             self._store.delete(snapshot_id)
             raise TryLater(f"The snapshot {snapshot_id} did not read back as it was written")
         self._stored = (journal_id, position)
@@ -97,7 +97,7 @@ class SnapshotSchedule:
     def _prune(self, journal_id: str) -> None:
         store = self._store
         ids = store.deletable()
-        plan = plan_retention(ids, journal_tag(journal_id), self._config, store.is_sound)
+        plan = plan_retention(ids, journal_tag(journal_id), self._config, store.is_intact)
         self._needed_from[journal_id] = plan.needed_from
         for expired in plan.expired:
             store.delete(expired)

@@ -28,23 +28,23 @@ def plan_retention(
     ids: Collection[SnapshotId],
     journal: str,
     config: SnapshotsConfig,
-    is_sound: Callable[[SnapshotId], bool],
+    is_intact: Callable[[SnapshotId], bool],
 ) -> Retention:
     """Only intact snapshots count towards the limits, so a damaged one displaces no good one."""
-    recent = list(islice(filter(is_sound, recovery_order(ids, journal)), config.keep))
+    recent = list(islice(filter(is_intact, recovery_order(ids, journal)), config.keep))
     # Until there are enough to fall back on, the whole journal is the fallback.
     needed_from = recent[-1].position if len(recent) == config.keep else 0
     kept = {one for one in ids if one.journal == journal and one.position >= needed_from}
 
     by_age = sorted((one for one in ids if not one.is_barrier), key=lambda o: (o.taken, o.position))
-    history = _first_of_each(_HOUR, config.keep_hourly, by_age, is_sound)
-    history |= _first_of_each(_DAY, config.keep_daily, by_age, is_sound)
+    history = _first_of_each(_HOUR, config.keep_hourly, by_age, is_intact)
+    history |= _first_of_each(_DAY, config.keep_daily, by_age, is_intact)
     kept |= history | _left_by_other_journals(by_age, journal, config.keep, history)
     return Retention(needed_from, set(ids) - kept)
 
 
 def _first_of_each(
-    seconds: int, count: int, by_age: list[SnapshotId], is_sound: Callable[[SnapshotId], bool]
+    seconds: int, count: int, by_age: list[SnapshotId], is_intact: Callable[[SnapshotId], bool]
 ) -> set[SnapshotId]:
     """Counts only periods that have a snapshot, so that an idle week doesn't erase the history."""
     periods: dict[int, list[SnapshotId]] = {}
@@ -52,7 +52,7 @@ def _first_of_each(
         periods.setdefault(int(one.taken.timestamp()) // seconds, []).append(one)
     # A period's only snapshot is kept unchecked, which spares a download of the whole history.
     firsts = (
-        next(filter(is_sound, candidates[:-1]), candidates[-1])
+        next(filter(is_intact, candidates[:-1]), candidates[-1])
         for candidates in reversed(periods.values())
     )
     return set(islice(firsts, count))

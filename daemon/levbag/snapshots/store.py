@@ -108,7 +108,7 @@ class SnapshotStore:
         self._intact[str(snapshot_id)] = True
         return snapshot
 
-    def is_sound(self, snapshot_id: SnapshotId) -> bool:
+    def is_intact(self, snapshot_id: SnapshotId) -> bool:
         """Whether its checksum holds. It is read for this only if it never has been."""
         name = str(snapshot_id)
         if (is_intact := self._intact.get(name)) is None:

@@ -80,7 +80,7 @@ LevbagRecoveringOften:
     series: {recoveries_total: 1x20, commits_total: 9 0 9 0 9 0 9 0 9 0 9 0 9 0 9 0 9 0}
     fires: 15m
     labels: {instance: a}
-  a restart and two upsets:
+  a restart and two recoveries:
     series: {recoveries_total: 1x9 2x9 3x20, commits_total: 0+9x4 0+9x35}
     silent: 40m
 
