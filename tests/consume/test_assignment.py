@@ -146,6 +146,16 @@ def test_a_partition_that_comes_back_is_read_from_where_its_other_owner_left_it(
     assert offsets_read(scorer.owning(E0, E1), E1) == [13, 14]
 
 
+def test_a_scorer_reports_neither_the_offsets_nor_the_times_of_what_it_put_back(kafka):
+    kafka.set_offset(E0, 0)
+    scorer = Member.scorer(kafka).owning(E0)
+    scorer.inputs.put_back(scorer.inputs.read(512, 0)[4:])
+    offsets, (reached,) = scorer.inputs.advance()
+    assert (offsets_of(offsets), reached.offset) == ({E0: 4}, 4)
+    assert all(time < NOW + 4 for time in reached.times)
+    assert offsets_read(scorer, E0) == list(range(4, 10))
+
+
 def test_a_new_owner_waits_for_the_transaction_that_the_last_one_left_open(kafka):
     kafka.set_offset(E0, 0)
     dying = Member.scorer(kafka).owning(E0)

@@ -2,7 +2,7 @@ import pytest
 
 from levbag.config.schema import SnapshotsConfig
 from levbag.journal.records import Barrier
-from levbag.journal.state import ModelSet, ReplicaState
+from levbag.journal.state import ReplicaState, models_after
 from levbag.models.spec import ModelSpec
 from levbag.observability.metrics import Metrics
 from levbag.runtime.snapshot_schedule import SnapshotSchedule
@@ -20,7 +20,7 @@ class TruncatingStore(FolderBlobStore):
 @pytest.fixture
 def state():
     barrier = Barrier("first start", ModelSpec({"members": 2}, {}, 10))
-    return ReplicaState("journal", champion=ModelSet.after(barrier, None))
+    return ReplicaState("journal", models=models_after(barrier, None))
 
 
 def lead(blobs, state, positions):

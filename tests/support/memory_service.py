@@ -1,8 +1,7 @@
 """The parts of a leader and of a scorer, built on Kafka in memory."""
 
-import msgspec
-
-from levbag.batch.event import Event, Served
+from levbag.batch.json_rows import Answer, ServedEvent, to_batches
+from levbag.batch.packing import pack_each
 from levbag.config.loading import validate_config
 from levbag.consume.assignment import Assignment
 from levbag.consume.leader_inputs import LeaderInputs
@@ -36,11 +35,15 @@ def new_kafka():
 
 def changes(learned=(), held=()):
     """Journal records which say that the events of these numbers were learned, or now wait."""
-    served = Served(None, {}, 0)
-    events = [Event(n, {"x": n % 7}, "yes" if n % 7 > 3 else "no", 1, served) for n in learned]
-    waiting = {str(n): WaitingEvent(1000, 0, Event(n, {"x": n % 7})) for n in held}
-    entries = {key: msgspec.Raw(encode_entry(entry)) for key, entry in waiting.items()}
-    return [Learned(events)] * bool(events) + [Held(1000, entries)] * bool(entries)
+    rows = [row for batch in _batches(held) for row in pack_each(batch)]
+    waiting = zip(held, rows, strict=True)
+    entries = {str(n): encode_entry(WaitingEvent(1000, 0, row)) for n, row in waiting}
+    return [Learned.of(_batches(learned))] * bool(learned) + [Held(1000, entries)] * bool(held)
+
+
+def _batches(numbers):
+    answer = Answer(None, {}, 0)
+    return to_batches([ServedEvent(n, {"x": n % 7}, str(n % 7 > 3), 1, answer) for n in numbers])
 
 
 class Member:
