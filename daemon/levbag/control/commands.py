@@ -44,7 +44,7 @@ class Command(msgspec.Struct, tag="command"):
         )
 
 
-class Answer(msgspec.Struct, tag="answer"):
+class Reply(msgspec.Struct, tag="answer"):
     """The leader's reply to the command with the same id. `done` is false if it refused."""
 
     id: str
@@ -52,7 +52,7 @@ class Answer(msgspec.Struct, tag="answer"):
     message: str
 
 
-_decode = msgspec.json.Decoder(Command | Answer).decode
+_decode = msgspec.json.Decoder(Command | Reply).decode
 
 
 class ControlTail:
@@ -64,7 +64,7 @@ class ControlTail:
         first, self._end = reader.bounds(self._partition)
         reader.add({self._partition: offset if first <= offset <= self._end else first})
 
-    def read(self, timeout: float) -> list[tuple[Command | Answer, int]]:
+    def read(self, timeout: float) -> list[tuple[Command | Reply, int]]:
         """Messages, each with the offset after it. Anything else in the topic is passed over."""
         messages = []
         for record in self._reader.read(100, timeout):
@@ -98,7 +98,7 @@ class ControlTail:
         return position >= self._end or self._partition in self._reader.exhausted
 
 
-def ask(config: Config, connection: Connection, command: Command, wait: float) -> Answer | None:
+def ask(config: Config, connection: Connection, command: Command, wait: float) -> Reply | None:
     """Sends a command, and returns the leader's answer if one comes within `wait` seconds."""
     offset = send_now(connection, config.control_topic, msgspec.json.encode(command))
     deadline = time.monotonic() + wait
@@ -108,6 +108,6 @@ def ask(config: Config, connection: Connection, command: Command, wait: float) -
             tail = ControlTail(reader, config.control_topic, offset)
             while time.monotonic() < deadline:
                 for message, _ in tail.read(0.2):
-                    if isinstance(message, Answer) and message.id == command.id:
+                    if isinstance(message, Reply) and message.id == command.id:
                         return message
     return None

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import msgspec
 
-from levbag.control.commands import Answer, Command
+from levbag.control.commands import Command, Reply
 from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import Failure
 from levbag.journal.records import JournalRecord
@@ -40,11 +40,11 @@ class CommandHandler:
         """The records and the answer, to be committed together."""
         changes: list[JournalRecord] = []
         try:
-            answer = Answer(command.id, True, self._carry_out(command, topics, changes))
+            answer = Reply(command.id, True, self._carry_out(command, topics, changes))
         except Failure as error:
             if changes:
                 raise  # The model is swapped in memory: only a recovery can undo that.
-            answer = Answer(command.id, False, str(error))
+            answer = Reply(command.id, False, str(error))
         _log.info("Answered a command", extra={"action": command.action, "answer": answer.message})
         return changes, (None, msgspec.json.encode(answer))
 
