@@ -3,15 +3,18 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 import yaml
 
 from levbag.batch.event import Event
+from levbag.batch.events import EventBatch
 from levbag.cli import snapshot as commands
 from levbag.cli.main import main
 from levbag.journal.records import Barrier
-from levbag.journal.state import ModelSet, ReplicaState
+from levbag.journal.state import ReplicaState, models_after
 from levbag.models.spec import ModelSpec
+from levbag.pipeline.pipeline import Pipeline
 from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.checkpoint import Checkpoint
 from levbag.snapshots.snapshot import SnapshotId, digest
@@ -41,10 +44,10 @@ def levbag(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def snapshot():
-    champion = ModelSet.after(Barrier("first start", ModelSpec({"members": 2}, {}, 10)), None)
-    for n in range(4):
-        champion.learner.serve(Event(n, {"x": n, UNRULY: "red"}, UNRULY))
-    return ReplicaState("journal", 7, Checkpoint(generation=3), champion).snapshot()
+    models = models_after(Barrier("first start", ModelSpec({"members": 2}, {}, 10)), None)
+    events = [Event(n, {"x": n, UNRULY: "red"}, UNRULY) for n in range(4)]
+    list(Pipeline(models).process(EventBatch.from_events(events, np.arange(len(events)))))
+    return ReplicaState("journal", 7, Checkpoint(generation=3), models).snapshot()
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from levbag.cli import operate
 from levbag.cli import snapshot as commands
 from levbag.control.commands import Command
 from levbag.errors import Failure
+from levbag.join.entries import decode_entries
 from levbag.join.store import WaitingStore
 from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.snapshot import SnapshotId
@@ -181,8 +182,8 @@ def test_dropped_labels_stay_dropped_after_a_crash_and_on_a_new_disk(deployment)
     wait_for(service, generation=4, waiting=count)
     assert service.stop() == 0
     with closing(WaitingStore(Path(service.config["state_dir"]) / "waiting")) as store:
-        waiting = store.get([str(n) for n in range(count)])
-    left = {one.event.id: one.event.label for one in waiting if one.event.label}
+        waiting = decode_entries(store.get([str(n) for n in range(count)]))
+    left = {n: one.label for n, one in enumerate(waiting) if one.label}
     assert left == {0: "good", 1: "mended", count - 1: "mended"}
 
 
