@@ -1,20 +1,16 @@
 """Copies the journal and the snapshots as they are written, before the service deletes them."""
 
-import json
-import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from threading import Event, Lock
 
-import zstandard
 from confluent_kafka import KafkaError
 
 from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
 from tests.faults.evidence import Sighting, lineup
+from tests.faults.formats import FORMAT, HEADER, read_entry
 from tests.faults.tail import Tail
-
-HEADER = struct.Struct(">4sHII")
 
 
 class Archivist:
@@ -86,11 +82,10 @@ class Archivist:
             assert error.code() == KafkaError._PARTITION_EOF, f"archiving the journal: {error}"
             self._position = max(self._position, message.offset())
             return
-        magic, _, index, count = HEADER.unpack_from(message.value())
-        assert (magic, index) == (b"LVBJ", len(parts))
+        magic, version, index, count = HEADER.unpack_from(message.value())
+        assert (magic, version, index) == (b"LVBJ", FORMAT, len(parts))
         parts.append(message.value()[HEADER.size :])
         if len(parts) == count:
-            entry = json.loads(zstandard.decompress(b"".join(parts)))
-            self.entries.append((message.offset() + 1, entry))
+            self.entries.append((message.offset() + 1, read_entry(b"".join(parts))))
             parts.clear()
         self._position = message.offset() + 1

@@ -219,6 +219,6 @@ def add_partitions(rig):
         partitions[topic] += 1
 
     def is_read():
-        return rig.archivist.checkpoint["inputs"][topic]["offsets"].get(str(partitions[topic] - 1))
+        return rig.archivist.checkpoint["inputs"][topic]["offsets"].get(partitions[topic] - 1)
 
     rig.wait_until(is_read, "a new partition to be read")

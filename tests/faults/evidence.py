@@ -65,8 +65,8 @@ def lineup(champion, challengers):
 
 
 def digest_of_waiting(entries, slots):
-    """`entries` are by id. `slots` has the ids by deadline, sequence and index."""
-    text = json.dumps([entries, sorted(slots.items())], sort_keys=True)
+    """`entries` are bytes, by id. `slots` has the ids by deadline, sequence and index."""
+    text = json.dumps([entries, sorted(slots.items())], sort_keys=True, default=bytes.hex)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -77,7 +77,7 @@ def sight_store(folder):
     entries, slots = {}, {}
     for key, value in store.items():
         if key.startswith(b"i"):
-            entries[key[1:].decode()] = json.loads(value)
+            entries[key[1:].decode()] = value
         elif key.startswith(b"q"):
             slot = tuple(int.from_bytes(part) for part in (key[1:9], key[9:17], key[17:]))
             slots[slot] = json.loads(value)

@@ -3,22 +3,23 @@
 from collections import defaultdict
 
 import msgspec
-from levbag.models.contest import Contest
+import numpy as np
 
-from levbag.batch.event import Event
+from levbag.batch.json_rows import ServedEvent, to_batches
 from levbag.models.challenger import Challenger
 from levbag.models.challengers import newcomers
+from levbag.models.model_set import ModelSet
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
-from levbag_core.learning.learner import Learner
+from levbag_core.learning.learner import STORED, Learner
 from tests.faults.evidence import digest_of_waiting, lineup
 
 
 class Replay:
     def __init__(self, evidence):
         self._evidence = evidence
-        self._learner, self._challengers = None, {}
+        self._learner, self._challengers, self._input = None, {}, None
         self._imports = iter(evidence.imports)
         self._entries, self._slots = {}, {}
         self._sequence = 0
@@ -53,10 +54,7 @@ class Replay:
         for index, fact in enumerate(batch["facts"]):
             match fact["type"]:
                 case "learned":
-                    contest = Contest(self._learner, self._challengers.values())
-                    for event in msgspec.convert(fact["events"], list[Event]):
-                        contest.learn(event)
-                    contest.flush()
+                    self._learn(fact["events"])
                 case "held":
                     self._entries |= fact["entries"]
                     self._slots[fact["deadline"], self._sequence, index] = list(fact["entries"])
@@ -72,9 +70,15 @@ class Replay:
         if self._learner is not None:
             self._learner.earlier = batch["cursor"]["earlier"]
 
+    def _learn(self, events):
+        models = ModelSet(self._learner, self._input, self._challengers)
+        for batch in to_batches(msgspec.convert(events, list[ServedEvent])):
+            models.run(batch, np.full(len(batch), STORED))
+
     def _cross(self, barrier):
         spec = msgspec.convert(barrier["blueprint"], ModelSpec)
-        inputs, window = spec.input_config, spec.window
+        self._input = spec.input_config
+        inputs, window = self._input.declared, spec.window
         if barrier["snapshot"] is None:
             learned = Learner(spec.settings, inputs).export()
             challengers = newcomers(spec, barrier["since"])

@@ -245,7 +245,7 @@ class Rig:
                     continue
                 source = (topic, message.partition(), message.offset())
                 self.evidence.inputs.add(Input(source, message.timestamp()[1], message.value()))
-                ends[topic, str(message.partition())] = message.offset() + 1
+                ends[topic, message.partition()] = message.offset() + 1
 
         def has_read_all():
             inputs = self.archivist.checkpoint["inputs"]

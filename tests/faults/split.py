@@ -82,7 +82,7 @@ class SplitRig(Rig):
         def has_passed():
             inputs = self.archivist.checkpoint["inputs"]
             return all(
-                inputs[topic]["offsets"].get(str(partition), 0) > end
+                inputs[topic]["offsets"].get(partition, 0) > end
                 for topic, ends in marks.items()
                 for partition, end in enumerate(ends)
             )
