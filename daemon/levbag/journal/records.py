@@ -60,6 +60,7 @@ class Batch(msgspec.Struct, tag="batch"):
     checkpoint: Checkpoint = msgspec.field(name="cursor")
     needed_from: int  # the journal before this offset may be deleted
     changes: list[JournalRecord] = msgspec.field(name="facts")
+    digest: int | None = None  # in some batches, the leader's `DeployedModels.digest` after them
 
 
 class Takeover(msgspec.Struct, tag="takeover"):

@@ -83,8 +83,10 @@ class ReplicaState:
                 for examples in fact.batches():
                     self.models.run(examples, np.full(len(examples), STORED))
         self.checkpoint = batch.checkpoint
-        if self.models is not None:
-            self.models.champion.earlier = self.checkpoint.earlier
+        if (models := self.models) is not None:
+            models.champion.earlier = self.checkpoint.earlier
+            if batch.digest is not None and batch.digest != models.digest():
+                models.diverged_at = models.diverged_at or self.checkpoint.sequence
 
     def _cross(self, barrier: Barrier, snapshots: SnapshotStore) -> None:
         self.models = None  # Frees the old model before the new one is read.

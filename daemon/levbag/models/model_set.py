@@ -1,9 +1,11 @@
 """The champion and its challengers, run as one."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from levbag.batch.events import NONE, EventBatch
@@ -54,6 +56,7 @@ class DeployedModels(ModelSet):
     """A service's models, with the config that was last applied to them."""
 
     spec: ModelSpec
+    diverged_at: int | None = None  # the first batch whose digest was not ours
 
     @classmethod
     def restore(
@@ -77,13 +80,33 @@ class DeployedModels(ModelSet):
             for name, challenger in self.challengers.items()
             if challenger.standing.unlearned
         ]
-        learners = [self.champion, *(one.learner for one in self.challengers.values())]
-        if sum(one.settings.memory_bytes for one in learners) > self._configured_bytes:
+        if self.diverged_at is not None:
+            found.append(
+                f"This replica's models differ from the leader's after batch {self.diverged_at}, "
+                "so its predictions may too. Give every replica the same kind of CPU and version "
+                "of levbag, and restart this one: it then starts from the leader's snapshot"
+            )
+        if sum(one.settings.memory_bytes for one in self._learners) > self._configured_bytes:
             found.append(
                 "The models may take more memory than the config shows, as the champion has kept "
                 f"a max_memory of {self.champion.settings.max_memory}: give `model` its settings"
             )
         return found
+
+    def digest(self) -> int:
+        """A checksum of counts, sizes and names, which needs no export.
+
+        Replicas in step have the same one. Models that differ soon differ in their trees' sizes.
+        """
+        figures = [
+            (one.tally, one.drifts, one.nbytes, one.feature_types, one.classes)
+            for one in self._learners
+        ]
+        return zlib.crc32(msgspec.json.encode(figures))
+
+    @property
+    def _learners(self) -> list[Learner]:
+        return [self.champion, *(one.learner for _, one in sorted(self.challengers.items()))]
 
     @cached_property
     def _configured_bytes(self) -> int:

@@ -14,6 +14,8 @@ from levbag.observability.metrics import Metrics
 from levbag.runtime.snapshot_schedule import SnapshotSchedule
 from levbag.runtime.topic_watch import TopicWatch
 
+_DIGEST_EVERY = 100  # batches
+
 
 @dataclass(frozen=True)
 class Committer:
@@ -41,6 +43,8 @@ class Committer:
             state.checkpoint.waiting_from = self.waiting.needed_from()
         needs = (self.schedule.needed_from(state), state.checkpoint.waiting_from)
         batch = Batch(state.checkpoint, min(need for need in needs if need is not None), changes)
+        if state.checkpoint.sequence % _DIGEST_EVERY == 0 and state.models is not None:
+            batch.digest = state.models.digest()
         parts = pack(batch, self.writer.batch_bytes - FRAMING_BYTES)
         state.position = self.writer.commit(Transaction(parts, records, offsets))
         start = state.position - len(parts)  # as a standby will find it
