@@ -7,25 +7,37 @@ import argparse
 import json
 import random
 import shutil
+from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from levbag.batch.event import Event
+from levbag.batch.events import EventBatch, RowKind
+from levbag.batch.json_rows import ServedEvent, to_batches
+from levbag.batch.packing import pack_each
 from levbag.config.loading import validate_config
+from levbag.config.schema import InputConfig
 from levbag.join import entries as late
+from levbag.join.store import WaitingStore
 from levbag.journal import framing, records
-from levbag.journal.state import ModelSet, ReplicaState
+from levbag.journal.state import ReplicaState, models_after
 from levbag.models.artifact import save_learner
+from levbag.models.model_set import ModelSet
+from levbag.scoring import handover
 from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.checkpoint import TopicOffsets, Unread
 from levbag.snapshots.description import contents
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests, journal_tag
 from levbag.snapshots.store import SnapshotStore
 from levbag_core import Classifier
+from tests.golden import meaning
 
 SETS = Path(__file__).parent / "sets"
+WAITING = Path(__file__).parent / "waiting" / "entries.json"  # by deadline and id
 JOURNAL_ID = "golden"
 CLASSES = ["low", "high", "blå"]
 LEARNERS = ["levbag", "leveraging-bagging", "adaboost", "regularized-boosting"]
@@ -54,26 +66,37 @@ def events(ids, shift=0):
         yield Event(n, dict(zip(["x", "colour", "rare"], row, strict=True)), label)
 
 
-def serve(learner, batch):
-    batch = list(batch)
-    for event in batch:
-        learner.serve(event)
-    learner.flush()
-    return batch
+def sparse_events(ids):
+    """Each has a number and a text that few others have."""
+    for event in events(ids):
+        event.features |= {f"n{event.id % 20}": event.id, f"t{event.id % 19}": f"blå {event.id}"}
+        event.weight = 0.5
+        yield event
+
+
+def serve(models, some):
+    """Predicts the events, and learns those with labels. Returns them with their answers."""
+    batch = EventBatch.from_events(list(some))
+    answers, _ = models.run(batch, np.arange(len(batch)))
+    return replace(batch, answers=answers)
+
+
+def alone(learner):
+    return ModelSet(learner, InputConfig())
 
 
 def probe(learner):
     """The probabilities for some events that are never learned."""
     asked = (Event(event.id, event.features) for event in events(range(-20, 0)))
-    return [event.served.probabilities for event in serve(learner, asked)]
+    return serve(alone(learner), asked).predictions.champion.by_class()
 
 
-def outcome(champion):
+def outcome(models):
     challengers = {
         name: {"predictions": probe(one.learner), "pairs": one.pairs.held().tolist()}
-        for name, one in champion.challengers.items()
+        for name, one in models.challengers.items()
     }
-    own = {"learned": champion.learner.learned, "predictions": probe(champion.learner)}
+    own = {"learned": models.champion.learned, "predictions": probe(models.champion)}
     return own | {"challengers": challengers}
 
 
@@ -92,26 +115,27 @@ class History:
     def learner(self):
         return self.state.models.champion
 
-    @property
-    def pupil(self):
-        return self.state.models.pupil
-
     def write(self, entry):
         for part in framing.pack(entry, PART_BYTES):
             (self._journal / f"{self.state.position:03}.record").write_bytes(part)
             self.state.position += 1
-        self.recorded["entries"].append(json.loads(msgspec.json.encode(entry)))
+        self.recorded["entries"].append(meaning.of_entry(entry))
 
-    def commit(self, *happened):
+    def commit(self, record, **unpacked):
+        """`unpacked` has what went into the record's packed rows, and is recorded for them."""
         checkpoint = self.state.checkpoint
         checkpoint.sequence += 1
         checkpoint.inputs["events"] = TopicOffsets(
             "topic-id", {0: checkpoint.sequence, 1: 7}, {0: 3}
         )
-        self.write(records.Batch(checkpoint, 1, list(happened)))
+        checksum = self.state.models.digest() if checkpoint.sequence % 2 else None
+        self.write(records.Batch(checkpoint, 1, [record], checksum))
+        self.recorded["entries"][-1]["facts"][0] |= unpacked
 
-    def learn(self, ids):
-        self.commit(records.Learned(serve(self.pupil, events(ids))))
+    def learn(self, *parts):
+        batches = [serve(self.state.models, part) for part in parts]
+        rows = [row for batch in batches for row in meaning.of_events(batch)]
+        self.commit(records.Learned.of(batches), events=rows)
 
     def swap(self, cause, learned=None):
         barrier, others = records.Barrier(cause, self.spec), {}
@@ -119,7 +143,7 @@ class History:
             others = self.state.models.export_challengers()
             barrier.snapshot, barrier.checksum = self.save(learned, True), digest(learned)
             barrier.challengers = digests(others)
-        self.state.models = ModelSet.after(barrier, learned, others)
+        self.state.models = models_after(barrier, learned, others)
         self.state.checkpoint.generation += 1
         self.commit(barrier)
 
@@ -130,9 +154,9 @@ class History:
         snapshot = Snapshot(self.state.header(self.spec), learned, others)
         self._store.save(name, snapshot)
         self.recorded["snapshots"][str(name)] = {
-            "header": json.loads(msgspec.json.encode(snapshot.header)),
+            "header": meaning.as_json(snapshot.header),
             "contents": contents(name, snapshot),
-            "predictions": probe(ReplicaState.restore(snapshot).champion.learner),
+            "predictions": probe(ReplicaState.restore(snapshot).models.champion),
         }
         return str(name)
 
@@ -141,33 +165,33 @@ class History:
         self.recorded["pinned"] = [name]
 
     def hold_and_release(self):
-        (event,) = serve(self.pupil, [Event("a", {"x": 0.5, "new": True}, weight=2.0)])
-        (labeled,) = serve(self.pupil, [Event("d", {"x": 0.25})])
-        labeled.label, arrival = "high", late.Arrival(1500, self.state.checkpoint.sequence)
+        arrival = late.Arrival(1500, self.state.checkpoint.sequence)
         waiting = {
-            "a": late.WaitingEvent(2000, 1000, event),
-            "b": late.WaitingLabel(2000, "low", arrival),
+            "b": late.WaitingLabel(1999, "low", arrival),
             "c": late.Settled(2000, was_labeled=True),
-            "d": late.WaitingEvent(2000, 1000, labeled, arrival),
         }
+        recorded = meaning.as_json(waiting)
+        dense = [Event("a", {"x": 0.5, "new": True}, weight=2.0), Event("d", {"x": 0.25})]
+        sparse = [Event(f"s{n}", {f"n{n}": n, f"t{n}": "blå"}) for n in range(20)]
+        for some in (dense, sparse):
+            batch = serve(self.state.models, some)
+            for row, event in zip(pack_each(batch), meaning.of_events(batch), strict=True):
+                key = event[0]
+                event[2], came = ("high", arrival) if key == "d" else (None, None)
+                waiting[key] = late.WaitingEvent(1998, 1000, row, event[2], came)
+                recorded[key] = ["e", 1998, 1000, event, meaning.as_json(came)]
         checkpoint = self.state.checkpoint
-        checkpoint.control, checkpoint.watermark, checkpoint.waiting = (
-            3,
-            1000,
-            late.WaitingCounts(2, 1),
-        )
+        checkpoint.control, checkpoint.watermark = 3, 1000
+        checkpoint.waiting = late.WaitingCounts(22, 1)
         checkpoint.sweep = late.Sweep(
             "e", 1, [late.LabelDrop(1600, checkpoint.sequence)], untimed_until=900
         )
         checkpoint.unread = Unread(1700, {"events": {1: 9}})
         checkpoint.waiting_from = self.state.position
-        held = {key: msgspec.Raw(late.encode_entry(entry)) for key, entry in waiting.items()}
-        self.commit(late.Held(2000, held))
-        checkpoint.watermark, checkpoint.waiting, checkpoint.waiting_from = (
-            2000,
-            late.WaitingCounts(),
-            None,
-        )
+        held = {key: late.encode_entry(entry) for key, entry in waiting.items()}
+        self.commit(late.Held(2000, held), entries=recorded)
+        checkpoint.watermark, checkpoint.waiting_from = 2000, None
+        checkpoint.waiting = late.WaitingCounts()
         checkpoint.sweep, checkpoint.unread = late.Sweep(None, untimed_until=900), None
         self.commit(late.Released([late.Slot(2000, checkpoint.sequence, 0)], list(waiting)))
 
@@ -177,15 +201,51 @@ def make_service_files(folder):
     history = History(folder)
     history.write(records.Takeover("token"))
     history.swap("first start")
-    history.learn(range(10))
-    serve(history.pupil, events(range(10, 1500)))
+    history.learn(events(range(10)))
+    serve(history.state.models, events(range(10, 1500)))
     history.swap("rollback", history.learner.export())
-    history.learn(range(1500, 1540))
+    history.learn(events(range(1500, 1540)))
     history.pin(history.save(history.learner.export()))
     history.hold_and_release()
-    history.learn(range(1540, 1560))
-    save_learner(history.learner, folder / "trained.levbag")
+    history.learn(events(range(1540, 1560)), sparse_events(range(1560, 1600)))
+    save_learner(history.learner, history.spec.input_config, folder / "trained.levbag")
+    history.recorded["handover"] = make_handover(history.learner, folder / "handover.record")
     return history.recorded | {"end": outcome(history.state.models)}
+
+
+def make_handover(learner, file):
+    """An event without a label, one with its label, and a late label."""
+    some = [Event(1, {"x": 0.5, "colour": "blå"}, weight=2.0), Event("b", {"x": 1}), Event(1, {})]
+    batch = replace(
+        serve(alone(learner), some),
+        labels=np.array([None, "high", "low"]),
+        times=np.array([1000, 1001, 1002]),
+        kinds=np.array([RowKind.EVENT, RowKind.EVENT, RowKind.LABEL], np.int8),
+    )
+    scored = handover.ScoredBatch(reached=[handover.SourceOffset("events", "id", 1, 9, [1002], 3)])
+    scored.add(batch)
+    (record,), _ = handover.pack(scored, PART_BYTES)
+    file.write_bytes(record)
+    return meaning.as_json(scored)
+
+
+def make_waiting_store(folder):
+    """The entries of `WAITING`, which the release has also written to a store."""
+    with closing(WaitingStore(folder)) as store:
+        store.start_again(JOURNAL_ID, 7)
+        for at, (deadline, entries) in enumerate(json.loads(WAITING.read_text()).items()):
+            held = {key: late.encode_entry(_entry(one)) for key, one in entries.items()}
+            store.apply([late.Held(int(deadline), held)], at + 1, at + 7, at + 8)
+    for name in ("LOG", "LOCK"):  # RocksDB's diary names this machine's folders.
+        (folder / name).unlink()
+
+
+def _entry(listed):
+    if listed[0] != "e":
+        return msgspec.convert(listed, late.Entry)
+    _, deadline, time, event = listed
+    (batch,) = to_batches([msgspec.convert(event, ServedEvent)])
+    return late.WaitingEvent(deadline, time, *pack_each(batch), batch.labels[0])
 
 
 def make_classifier_files(folder):
@@ -205,6 +265,7 @@ def make_classifier_files(folder):
 
 def make(folder):
     recorded = make_service_files(folder)
+    make_waiting_store(folder / "waiting")
     recorded["classifiers"] = make_classifier_files(folder / "classifiers")
     (folder / "recorded.json").write_text(json.dumps(recorded) + "\n")
 

@@ -4,22 +4,25 @@ import json
 import typing
 from functools import reduce
 
-import msgspec
 import numpy as np
 import pytest
 
+from levbag.batch.events import RowKind
+from levbag.batch.json_rows import to_batches
 from levbag.errors import Failure
 from levbag.join import entries as late
 from levbag.journal import framing, records
 from levbag.journal.state import ReplicaState
 from levbag.kafka.reader import Record
-from levbag.models.artifact import open_learner
+from levbag.models.artifact import open_trained
+from levbag.scoring import handover
 from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.description import contents
 from levbag.snapshots.snapshot import SnapshotId
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core import Classifier, archive
-from tests.golden.make import JOURNAL_ID, SETS, events, examples, make, outcome, probe, serve
+from tests.golden import meaning
+from tests.golden.make import JOURNAL_ID, SETS, alone, events, examples, make, outcome, probe, serve
 
 FOLDERS = sorted(SETS.iterdir())
 TOLERANCE = 1e-6  # CPUs round differently.
@@ -59,10 +62,6 @@ def assert_holds(found, recorded):
         assert found == recorded
 
 
-def as_json(value):
-    return json.loads(msgspec.json.encode(value))
-
-
 def held_entries(entries):
     batches = (entry for entry in entries if isinstance(entry, records.Batch))
     held = (fact for batch in batches for fact in batch.changes if isinstance(fact, late.Held))
@@ -74,26 +73,30 @@ def test_snapshots_open_whole_predict_as_recorded_and_go_on_learning(golden):
     assert list(map(str, golden.store.pinned())) == golden.recorded.get("pinned", [])
     for name, recorded in golden.recorded["snapshots"].items():
         snapshot = golden.store.load(name)
-        learner = ReplicaState.restore(snapshot).champion.learner
+        learner = ReplicaState.restore(snapshot).models.champion
         found = {
-            "header": as_json(snapshot.header),
+            "header": meaning.as_json(snapshot.header),
             "contents": contents(SnapshotId.parse(name), snapshot),
             "predictions": probe(learner),
         }
         del recorded["contents"]["model_bytes"]  # A later layout may take more or less.
         assert_holds(found, recorded)
-        served = serve(learner, events(range(5000, 10_000), shift=1))
-        right = [event.served.prediction == event.label for event in served]
+        served = serve(alone(learner), events(range(5000, 10_000), shift=1))
+        right = served.labels == served.predictions.champion.predicted()
         assert np.mean(right[:20]) < 0.3 < 0.9 < np.mean(right[-200:])
 
 
 def test_the_journal_opens_whole(golden):
     stored = golden.journal()
     assert any(one.end - one.start > 1 for one in stored), "no entry has several parts"
-    entries = [one.entry for one in stored]
-    assert_holds(as_json(entries), golden.recorded["entries"])
-    for raw in held_entries(entries):
-        assert_holds(as_json(late.decode_entry(raw)), json.loads(bytes(raw)))
+    for one, recorded in zip(stored, golden.recorded["entries"], strict=True):
+        found = meaning.of_entry(one.entry)
+        for ours, theirs in zip(found.get("facts", []), recorded.get("facts", []), strict=True):
+            if theirs["type"] in ("learned", "held"):  # Nothing is computed, so nothing is rounded.
+                assert ours == meaning.in_full(theirs)
+            else:
+                assert_holds(ours, theirs)
+        assert_holds(found, {key: value for key, value in recorded.items() if key != "facts"})
 
 
 def test_the_journal_replays_from_its_start_and_from_a_snapshot(golden):
@@ -105,8 +108,27 @@ def test_the_journal_replays_from_its_start_and_from_a_snapshot(golden):
 
 
 def test_a_trained_model_predicts_as_recorded(golden):
-    learner = open_learner((golden.folder / "trained.levbag").read_bytes())
+    learner = open_trained((golden.folder / "trained.levbag").read_bytes()).restore()
     assert_holds(probe(learner), golden.recorded["end"]["predictions"])
+
+
+@pytest.mark.parametrize(
+    "file", sorted(SETS.glob("*/handover.record")), ids=lambda f: f.parent.name
+)
+def test_a_hand_over_record_opens_whole(file):
+    record = Record("h", 0, 0, 0, None, file.read_bytes())
+    scored, recorded = handover.unpack(record), Golden(file.parent).recorded["handover"]
+    assert_holds(meaning.as_json(scored), recorded)
+    assert handover.time_of(record) == 1001
+    (batch,) = to_batches(scored.events)
+    assert batch.kinds.tolist() == [RowKind.EVENT, RowKind.EVENT, RowKind.LABEL]
+    served = meaning.in_full({"type": "learned", "events": recorded["events"][:2]})["events"]
+    assert meaning.of_events(batch)[:2] == served
+
+
+def test_every_format_of_the_journal_is_in_a_committed_set():
+    formats = {int.from_bytes(Golden(folder).records[0].value[4:6]) for folder in FOLDERS}
+    assert formats == set(range(1, framing.FORMAT + 1))
 
 
 def test_saved_classifiers_predict_as_recorded_and_go_on_learning(golden):
@@ -123,7 +145,7 @@ def test_saved_classifiers_predict_as_recorded_and_go_on_learning(golden):
 
 def test_every_kind_of_entry_and_fact_is_in_a_committed_set():
     entries = [stored.entry for folder in FOLDERS for stored in Golden(folder).journal()]
-    found = [*entries, *map(late.decode_entry, held_entries(entries))]
+    found = [*entries, *late.decode_entries(held_entries(entries))]
     found += [
         fact for entry in entries if isinstance(entry, records.Batch) for fact in entry.changes
     ]
