@@ -267,7 +267,8 @@ class Rig:
         self.start()
         self.shut_down()
         assert self._journaled_swaps() == self.swaps
-        assert not any("differ from the leader's" in replica.log() for replica in self.replicas)
+        for replica in self.replicas:
+            assert b"differ from the leader's" not in replica.log_file.read_bytes()
         predictions = read_committed(self.bootstrap, f"{self.name}-predictions")
         self.evidence.predictions = [json.loads(message.value()) for message in predictions]
         refused = read_committed(self.bootstrap, f"{self.name}-dead-letter")
