@@ -30,6 +30,11 @@ class Sighting(NamedTuple):
     part: str  # "model", "challengers" or "waiting"
     digest: str
     where: str  # a snapshot's id, or a store's folder
+    # For a store that lacks part of its last batches: where those start, its entries and its slots.
+    unfinished: tuple[int, dict, dict] | None = None
+
+    def __str__(self):
+        return f"{self.where} at {self.position} of the journal {self.journal}"
 
 
 @dataclass
@@ -83,4 +88,8 @@ def sight_store(folder):
             slots[slot] = json.loads(value)
     mark = json.loads(store[b"m"])
     digest = digest_of_waiting(entries, slots)
-    return Sighting(mark["journal_id"], mark["position"], "waiting", digest, str(folder))
+    position, ahead = mark["position"], mark["ahead"]
+    unfinished = (position, entries, slots) if ahead > position else None
+    return Sighting(
+        mark["journal_id"], max(position, ahead), "waiting", digest, str(folder), unfinished
+    )

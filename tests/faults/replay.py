@@ -1,5 +1,6 @@
 """The state that the whole archive gives, with no periodic snapshot and none of recovery's code."""
 
+import copy
 from collections import defaultdict
 
 import msgspec
@@ -35,7 +36,7 @@ class Replay:
                 if entry["type"] == "batch":
                     yield from self._apply(entry)
                 for sighting in sightings.pop((journal, position), []):
-                    if sighting.digest != self._digest(sighting.part):
+                    if _finished(sighting, entries) != self._digest(sighting.part):
                         yield f"{sighting.part} differs from the replay: {sighting}"
         for unmatched in sightings.values():
             yield f"state at an offset that ends no entry: {unmatched[0]}"
@@ -55,14 +56,8 @@ class Replay:
             match fact["type"]:
                 case "learned":
                     self._learn(fact["events"])
-                case "held":
-                    self._entries |= fact["entries"]
-                    self._slots[fact["deadline"], self._sequence, index] = list(fact["entries"])
-                case "released":
-                    for slot in fact["slots"]:
-                        self._slots.pop(tuple(slot), None)
-                    for key in fact["ids"]:
-                        self._entries.pop(key, None)
+                case "held" | "released":
+                    _change_store(self._entries, self._slots, self._sequence, index, fact)
                 case "barrier":
                     yield from self._cross(fact)
                 case kind:
@@ -108,3 +103,26 @@ class Replay:
 
     def _exported_challengers(self):
         return {name: challenger.export() for name, challenger in self._challengers.items()}
+
+
+def _change_store(entries, slots, sequence, index, fact):
+    if fact["type"] == "held":
+        entries |= fact["entries"]
+        slots[fact["deadline"], sequence, index] = list(fact["entries"])
+    elif fact["type"] == "released":
+        for slot in fact["slots"]:
+            slots.pop(tuple(slot), None)
+        for key in fact["ids"]:
+            entries.pop(key, None)
+
+
+def _finished(sighting, journal):
+    """Its digest, once a store has been given the batches that its own mark asks for."""
+    if sighting.unfinished is None:
+        return sighting.digest
+    start, entries, slots = copy.deepcopy(sighting.unfinished)
+    for position, entry in journal:
+        for index, fact in enumerate(entry.get("facts", [])):
+            if start < position <= sighting.position:
+                _change_store(entries, slots, entry["cursor"]["sequence"], index, fact)
+    return digest_of_waiting(entries, slots)

@@ -1,7 +1,8 @@
 """The records that we publish: predictions and dead letters."""
 
+from contextlib import suppress
+from functools import lru_cache
 from itertools import repeat
-from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -34,7 +35,7 @@ class _Model(msgspec.Struct, gc=False):
 class _Prediction(msgspec.Struct, gc=False, omit_defaults=True):
     id: EventId
     prediction: str | None
-    probabilities: dict[str, float]
+    probabilities: object  # by class
     model: _Model
     source: _Source
     reasons: list[Effect] | None = None
@@ -48,7 +49,7 @@ class DeadLetter(NamedTuple):
     headers: Headers
 
 
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def prediction_values(
@@ -56,12 +57,21 @@ def prediction_values(
 ) -> list[bytes]:
     """For each event, given its record. `name` and `generation` are the model's."""
     models = map(_Model, repeat(name), repeat(generation), answers.learned.tolist())
-    sources = map(
-        _Source, *(map(attrgetter(field), records) for field in _Source.__struct_fields__)
-    )
+    sources = [_Source(record.topic, record.partition, record.offset) for record in records]
     reasons = repeat(None) if answers.reasons is None else answers.reasons
-    columns = ids, answers.predicted(), answers.by_class(), models, sources, reasons
-    return list(map(_encode, map(_Prediction, *columns)))
+    by_class = _struct_of(answers.classes)
+    shares = map(by_class, *answers.probabilities.T.tolist()) if by_class else answers.by_class()
+    rows = map(_Prediction, ids, answers.predicted(), shares, models, sources, reasons)
+    return _encode_lines(rows).split(b"\n")[:-1]
+
+
+@lru_cache(8)
+def _struct_of(classes: tuple[str, ...]) -> type | None:
+    """It is made and encoded in half the time of a dict, but takes only names with no escapes."""
+    names = {f"f{number}": name for number, name in enumerate(classes)}
+    with suppress(ValueError):
+        return msgspec.defstruct("ByClass", names, rename=names, gc=False) if names else None
+    return None
 
 
 def prediction_keys(ids: list[EventId], records: list[Record]) -> list[bytes | None]:

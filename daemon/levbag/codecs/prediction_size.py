@@ -85,9 +85,9 @@ class PredictionSize:
         names = (column.name for column in columns if column.name)
         longest = heapq.nlargest(self._reasons, names, key=_json_length)
         answer = Predictions(
-            tuple(sorted(classes, key=_json_length)),
+            tuple(classes),
             np.full((1, len(classes)), _LONGEST_FLOAT),
-            np.array([len(classes) - 1], np.int32),
+            np.argsort([0, *map(_json_length, classes)])[-1:].astype(np.int32) - 1,
             learned=np.array([_LONGEST_COUNT]),
             earlier=np.array([0]),
             reasons=objects([[Effect(name, _LONGEST_FLOAT) for name in longest]]),

@@ -8,14 +8,19 @@
 | `m` | `Mark` |
 
 An id stays in every slot that it was ever put in. Its entry's own deadline says if it is due.
+
+The latest batches' entries are kept in memory for a while. An event whose label comes soon is then
+never written, or read, at all. After a crash, the journal has those batches.
 """
 
 import logging
 import shutil
 import struct
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 import rocksdict
@@ -37,6 +42,8 @@ _log = logging.getLogger(__name__)
 _ID, _QUEUE, _AGE, _MARK = b"i", b"q", b"o", b"m"
 _NUMBERS = struct.Struct(">QQI")  # big-endian, so that keys sort as their numbers do
 _MEBIBYTE = 1 << 20
+_UNWRITTEN_BYTES, _UNWRITTEN_BATCHES = 64 * _MEBIBYTE, 64  # at most
+_ENTRY_BYTES = 200  # for an id and its places in two dicts
 
 
 class Mark(msgspec.Struct):
@@ -46,10 +53,19 @@ class Mark(msgspec.Struct):
     since: int = 0
     position: int = 0
     format: int = FORMAT
+    ahead: int = 0  # Batches from `position` to here are in it in part, and must be applied again.
+
+
+class _Unwritten(NamedTuple):
+    """One batch's changes to entries."""
+
+    entries: dict[str, bytes | None]
+    nbytes: int
+    start: int  # the batch's offset
 
 
 class WaitingStore:
-    """Holds committed facts only, so it can be behind the journal but never ahead."""
+    """Holds committed changes only, so it can be behind the journal but never ahead."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -60,6 +76,8 @@ class WaitingStore:
 
     def _open(self) -> None:
         self._db: rocksdict.Rdict | None = None
+        self._batches: deque[_Unwritten] = deque()
+        self._recent: dict[str, bytes | None] = {}  # the latest that those have for each id
         with self._access():
             self._db = rocksdict.Rdict(str(self._folder), _options())
             mark = self._db.get(_MARK)
@@ -80,8 +98,11 @@ class WaitingStore:
 
     def get(self, ids: Sequence[str]) -> list[bytes | None]:
         """Their entries, encoded."""
+        recent = self._recent
         with self._access():
-            return self._open_db.get([_ID + each.encode() for each in ids]) or []
+            keys: list[Any] = [_ID + each.encode() for each in ids if each not in recent]
+            stored = iter(self._open_db.get(keys) or ())
+        return [recent[each] if each in recent else next(stored) for each in ids]
 
     def slots(self, through: float) -> Iterator[tuple[Slot, list[str]]]:
         """The slots whose deadline is at most `through`, earliest first."""
@@ -103,6 +124,7 @@ class WaitingStore:
         """Some entries in the order of their ids, and the id after them if there is one."""
         values: dict[str, bytes] = {}
         following = None
+        self._flush()
         for key, value in self._scan(_ID, _ID + first.encode()):
             if len(values) >= most or most_bytes <= 0:
                 following = key[1:].decode()
@@ -118,34 +140,66 @@ class WaitingStore:
     def counts(self) -> WaitingCounts:
         """Counts by reading everything."""
         counts = WaitingCounts()
+        self._flush()
         for _, value in self._scan(_ID):
             kind = type(decode_entries([value])[0])
             counts.events += kind is WaitingEvent
             counts.labels += kind is WaitingLabel
         return counts
 
-    def apply(self, facts: Iterable[object], sequence: int, start: int, end: int) -> None:
-        """Takes the batch that lies between two offsets, in one write with the new position."""
-        batch = rocksdict.WriteBatch(raw_mode=True)
-        entries: dict[str, bytes] = {}
-        for index, fact in enumerate(facts):
-            if isinstance(fact, Held):
-                entries |= fact.entries
-                self._queue(batch, Slot(fact.deadline, sequence, index), list(fact.entries), start)
-            elif isinstance(fact, Released):
-                for key in [key for slot in fact.slots for key in _keys_of(slot)]:
-                    batch.delete(key)
-                for each in fact.ids:
-                    batch.delete(_ID + each.encode())
-        for each in sorted(entries):  # RocksDB takes keys in order at half the cost.
-            batch.put(_ID + each.encode(), entries[each])
-        mark = msgspec.structs.replace(self.mark, position=end, format=FORMAT)
-        batch.put(_MARK, msgspec.json.encode(mark))
-        with self._access():
-            self._open_db.write(batch)
-        self.mark = mark
+    def apply(self, changes: Iterable[object], sequence: int, start: int, end: int) -> None:
+        """Takes the batch that lies between two offsets."""
+        write = rocksdict.WriteBatch(raw_mode=True)
+        entries: dict[str, bytes | None] = {}
+        for index, change in enumerate(changes):
+            if isinstance(change, Held):
+                entries |= change.entries
+                self._queue(write, Slot(change.deadline, sequence, index), [*change.entries], start)
+            elif isinstance(change, Released):
+                entries |= dict.fromkeys(change.ids)
+                for key in [key for slot in change.slots for key in _keys_of(slot)]:
+                    write.delete(key)
+        self._recent |= entries
+        nbytes = sum(map(len, filter(None, entries.values()))) + len(entries) * _ENTRY_BYTES
+        self._batches.append(_Unwritten(entries, nbytes, start))
+        ahead = max(self.mark.ahead, end)
+        self.mark = msgspec.structs.replace(self.mark, position=end, ahead=ahead, format=FORMAT)
+        self._write(write, keep_bytes=_UNWRITTEN_BYTES)
 
     def close(self) -> None:
+        if self._db is not None:
+            with suppress(Failure):  # The journal has whatever this fails to write.
+                self._flush()
+        self._close()
+
+    def _flush(self) -> None:
+        if self._batches:
+            self._write(rocksdict.WriteBatch(raw_mode=True), keep_bytes=0)
+
+    def _write(self, write: rocksdict.WriteBatch, keep_bytes: int) -> None:
+        """Adds the oldest batches' entries and the mark, and writes all at once."""
+        batches, recent = self._batches, self._recent
+        oldest: dict[str, bytes | None] = {}
+        while batches and (
+            len(batches) > _UNWRITTEN_BATCHES
+            or sum(one.nbytes for one in batches) >= keep_bytes
+            or not batches[0].entries
+        ):
+            entries = batches.popleft().entries.items()  # Later batches replace some of them.
+            oldest |= {
+                each: recent.pop(each) for each, value in entries if recent.get(each, 0) is value
+            }
+        for each in sorted(oldest):  # RocksDB takes keys in order at half the cost.
+            if (value := oldest[each]) is None:
+                write.delete(_ID + each.encode())
+            else:
+                write.put(_ID + each.encode(), value)
+        position = batches[0].start if batches else self.mark.position
+        write.put(_MARK, msgspec.json.encode(msgspec.structs.replace(self.mark, position=position)))
+        with self._access():
+            self._open_db.write(write)
+
+    def _close(self) -> None:
         if self._db is not None:
             db, self._db = self._db, None
             with suppress(Exception):  # What it fails to flush is in its log, or in the journal.
@@ -181,7 +235,7 @@ class WaitingStore:
         return self._db
 
     def _destroy(self) -> None:
-        self.close()
+        self._close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @contextmanager
@@ -211,12 +265,12 @@ def _keys_of(slot: Slot) -> tuple[bytes, bytes]:
 def _options() -> rocksdict.Options:
     """Memory is two write buffers and the cache, however much waits."""
     table = rocksdict.BlockBasedOptions()
-    table.set_block_cache(rocksdict.Cache(128 * _MEBIBYTE))
+    table.set_block_cache(rocksdict.Cache(96 * _MEBIBYTE))
     table.set_cache_index_and_filter_blocks(True)
     table.set_bloom_filter(10, False)  # Most lookups are of new ids.
     options = rocksdict.Options(raw_mode=True)
     options.set_block_based_table_factory(table)
-    options.set_write_buffer_size(32 * _MEBIBYTE)
+    options.set_write_buffer_size(16 * _MEBIBYTE)
     options.set_max_write_buffer_number(2)
     options.set_memtable_whole_key_filtering(True)
     options.set_memtable_prefix_bloom_ratio(0.05)

@@ -52,7 +52,8 @@ class Recovery:
         start, self._end = reader.bounds((self._journal, 0))
         self.state = self._restore(topics[self._journal].id, start)
         mark = waiting.mark
-        if mark.journal_id != self.state.journal_id or not start <= mark.position <= self._end:
+        is_within = start <= mark.position and max(mark.position, mark.ahead) <= self._end
+        if mark.journal_id != self.state.journal_id or not is_within:
             waiting.start_again(self.state.journal_id, start)
         oldest = min(self.state.position, waiting.mark.position)
         self._tail = JournalTail(reader, self._journal, oldest)
@@ -72,7 +73,8 @@ class Recovery:
 
     def _apply_to_store(self, batch: Batch, stored: Stored) -> None:
         ours, leaders = self._waiting.needed_from(), batch.checkpoint.waiting_from
-        if ours is not None and (leaders is None or ours < leaders):
+        is_new = stored.end > self._waiting.mark.ahead  # Otherwise we have later slots already.
+        if is_new and ours is not None and (leaders is None or ours < leaders):
             self._waiting.start_again("", 0)
             raise TryLater("The leader has gone on without some events that wait here; rebuilding")
         self._waiting.apply(batch.changes, batch.checkpoint.sequence, stored.start, stored.end)

@@ -122,10 +122,10 @@ class Evaluation:
             return []
         note = (
             f"{unanswered:,} events were predicted before the first label came, and got no class. "
-            "They count as wrong in the accuracy and the log loss"
+            "Accuracy and kappa count them as wrong, and log loss and AUC leave them out"
         )
         if answered := tally.evaluated - unanswered:
-            note += f"; on the other {answered:,}, accuracy is {tally.correct / answered:.2%}"
+            note += f". On the other {answered:,}, accuracy is {tally.correct / answered:.2%}"
         return [note]
 
     def warnings(self) -> list[str]:
