@@ -11,6 +11,7 @@ from tests.support.container import container_broker, docker_answers
 from tests.support.data import data_folder
 from tests.support.deployment import Deployment
 from tests.support.jars import JavaUnavailable
+from tests.support.local_join import LocalJoin
 
 # No deadlines: an example's first call may compile a kernel.
 settings.register_profile(
@@ -59,6 +60,20 @@ def data_dir():
 def deployment(bootstrap, tmp_path):
     with ExitStack() as cleanup:
         yield Deployment(bootstrap, tmp_path, cleanup)
+
+
+@pytest.fixture
+def new_join(tmp_path):
+    """Makes a `LocalJoin`, and closes its store afterwards."""
+    joins = []
+
+    def new_join(pipeline=None, **config):
+        joins.append(LocalJoin(tmp_path / str(len(joins)), pipeline, **config))
+        return joins[-1]
+
+    yield new_join
+    for join in joins:
+        join.store.close()
 
 
 def skips_are_failures():

@@ -54,7 +54,7 @@ def test_a_failure_of_the_service_is_the_demos(demo, monkeypatch):
     def fail(*_):
         raise Failure("the disk is full")
 
-    monkeypatch.setattr(Learner, "serve", fail)
+    monkeypatch.setattr(Learner, "run", fail)
     status, _, err = demo("x,label\n1,a\n2,b\n")
     assert status == 1
     assert "the disk is full" in err

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from levbag.cli.main import main
-from levbag.models.artifact import open_learner
+from levbag.models.artifact import open_trained
 
 ROWS = "x,colour,label\n" + "".join(f"{n % 10}.5,red,{'ab'[n % 10 > 4]}\n" for n in range(300))
 
@@ -133,7 +133,7 @@ def test_set_takes_yaml_and_a_misspelled_class_is_warned_of(evaluate):
 
 def test_the_model_is_saved_but_never_over_an_input(evaluate, tmp_path):
     assert evaluate("rows.csv", "--members", "1", "--save", "model.levbag")[0] == 0
-    assert open_learner((tmp_path / "model.levbag").read_bytes()).learned == 300
+    assert open_trained((tmp_path / "model.levbag").read_bytes()).restore().learned == 300
     for target in ("rows.csv", ".", "nowhere/model.levbag"):
         status, _, err = evaluate("rows.csv", "--save", target)
         assert (status, "--save" in err) == (2, True)

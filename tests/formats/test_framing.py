@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from levbag.batch.event import Event
+from levbag.batch.events import EventBatch
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
 from levbag.errors import Failure, TryLater
-from levbag_core.learning.learner import Learner
-from levbag_core.settings import Settings
 from tests.formats.protos import SHOP
 from tests.formats.writers import FORMATS, Writers, avro_record, reader
+from tests.support.pipeline import LocalPipeline, Served
 from tests.support.registry import StandInRegistry
 
 ROW = {"id": 7, "x": 0.5, "label": "ok"}
@@ -174,12 +174,12 @@ PIECES = st.binary(max_size=8) | st.sampled_from([b"\0", b"\2" * 500, b"\xfe" + 
 @given(st.integers(0, 3), st.integers(5, 30), st.integers(0, 30), st.lists(PIECES, max_size=4))
 def test_garbage_after_a_good_id_is_served_or_refused(samples, which, start, length, pieces):
     read, good = samples[which]
-    learner = Learner(Settings(members=2), InputConfig())
+    pipeline = LocalPipeline({"members": 2})
     try:
-        learner.serve(read(good[:start] + b"".join(pieces) + good[start + length :]))
+        event = read(good[:start] + b"".join(pieces) + good[start + length :])
+        (result,) = pipeline.process([EventBatch.from_events([event])], 1)
     except BadEvent as refusal:
-        assert refusal.detail.isprintable()  # noqa: PT017
-    learner.serve(Event(None, {}, "ok"))
-    learner.serve(probe := Event(None, {}))
-    learner.flush()
-    assert math.isclose(sum(probe.served.probabilities.values()), 1, abs_tol=1e-3)
+        result = refusal
+    assert isinstance(result, Served) or result.detail.isprintable()
+    _, probe = pipeline.send({"label": "ok"}, {})
+    assert math.isclose(sum(probe.probabilities.values()), 1, abs_tol=1e-3)

@@ -13,6 +13,7 @@ from levbag.offline.source import open_source
 from levbag_core.settings import Settings
 from tests.formats.writers import FORMATS, Writers
 from tests.support.deployment import Deployment
+from tests.support.pipeline import served_by
 from tests.support.registry import StandInRegistry
 from tests.support.topics import create_topic, send
 
@@ -46,8 +47,8 @@ def evaluated(path, header, missing, table):
         file.write(header)
         csv.writer(file).writerows([missing if v is None else v for v in r.values()] for r in table)
     with open_source(str(path), InputConfig(features=TYPES)) as source:
-        events = list(Evaluation(source, Settings(members=3)).served())
-    return [(e.id, e.served.prediction, e.served.probabilities) for e in events]
+        served = served_by(Evaluation(source, Settings(members=3)))
+    return [(id, one.prediction, one.probabilities) for id, one in served]
 
 
 def test_the_same_rows_give_the_same_predictions_in_every_format(bootstrap, tmp_path, registry):

@@ -4,6 +4,7 @@ import sys
 import msgspec
 import pytest
 
+from levbag.batch.events import EventBatch
 from levbag.config.loading import load_config, load_sections, validate_config
 from levbag.errors import BadUsage
 from levbag.models.spec import ModelSpec
@@ -58,8 +59,9 @@ def test_a_file_is_read_as_it_is_under_an_avro_config(tmp_path):
     )
     sections = load_sections(config, {})
     with open_source(str(rows), sections.input) as source:
-        events = list(Evaluation(source, sections.model).served())
-    assert [(e.features, e.label) for e in events] == [({"x": 1}, "yes"), ({"x": 2}, "no")]
+        results = Evaluation(source, sections.model).results()
+        events = EventBatch.concatenate([result.learned for result in results])
+    assert (events.features.rows(), list(events.labels)) == ([{"x": 1}, {"x": 2}], ["yes", "no"])
 
 
 def test_plain_json_imports_none_of_the_libraries():

@@ -15,6 +15,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from levbag.batch.event import Event
 from levbag.cli.wiring import build_registry
+from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
 from levbag.config.loading import validate_config
 from levbag.config.schema import InputConfig
@@ -119,12 +120,15 @@ def registry_input(url: Any, format: str, **input: Any) -> RegistryInput:
 
 def reader(url: Any, format: str, **input: Any) -> Callable[..., Event]:
     """A function from a record of `events` or `more` to its event."""
-    as_json = registry_input(url, format, **input).as_json
+    deserialize = registry_input(url, format, **input).deserialize
     decode = Decoder(InputConfig(**input)).decode
 
     def read(
         value: bytes, key: bytes | None = None, headers: Any = None, topic: str = "events"
     ) -> Event:
-        return decode(*as_json(Record(topic, 0, 0, -1, key, value, headers)))
+        (payload,), (key,) = deserialize([Record(topic, 0, 0, -1, key, value, headers)])
+        if isinstance(payload, BadEvent):
+            raise payload
+        return decode(payload, key)
 
     return read

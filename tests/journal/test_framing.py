@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from levbag.batch.event import Event, Served
+from levbag.batch.json_rows import Answer, ServedEvent, to_batches
 from levbag.errors import Failure
 from levbag.journal.framing import Assembler, Stored, pack
 from levbag.journal.records import Batch, Learned, Takeover
@@ -17,9 +17,11 @@ def assemble(values):
 
 def large_batch():
     rng = random.Random(1)
-    served = Served("a", {"a": 1.0}, 0)
-    events = [Event(n, {"x": rng.randbytes(500).hex()}, "a", 1.0, served) for n in range(3000)]
-    return Batch(Checkpoint(sequence=1), 0, [Learned(events)])
+    answer = Answer("a", {"a": 1.0}, 0)
+    events = [
+        ServedEvent(n, {"x": rng.randbytes(500).hex()}, "a", 1.0, answer) for n in range(3000)
+    ]
+    return Batch(Checkpoint(sequence=1), 0, [Learned.of(to_batches(events))])
 
 
 def test_a_large_batch_is_split_and_counts_only_when_complete():
@@ -34,10 +36,13 @@ def test_parts_whose_start_was_trimmed_are_passed_over():
     assert [stored.entry for stored in results if stored] == [Takeover("t")]
 
 
-def test_values_come_back_with_their_types():
+def test_values_come_back_with_their_meaning():
     features = {"a": 1, "b": 1.0, "c": True, "d": "1", "e": None, "f": 10**30, "g": 0.1 + 0.2}
-    (stored,) = assemble(pack(Batch(Checkpoint(), 0, [Learned([Event("i", features, "x")])])))
-    assert repr(stored.entry.changes[0].events[0].features) == repr(features)
+    learned = Learned.of(to_batches([ServedEvent("i", features, "x")]))
+    (stored,) = assemble(pack(Batch(Checkpoint(), 0, [learned])))
+    (batch,) = stored.entry.changes[0].batches()
+    texts = {"c": "true", "d": "1", "f": str(10**30)}
+    assert batch.features.rows() == [{"a": 1, "b": 1, "g": 0.1 + 0.2} | texts]
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,26 @@
 import random
 
 import pytest
-from levbag.runtime.class_counts import count_labels, count_predictions
 
-from levbag.batch.event import Event
-from levbag.config.schema import InputConfig
 from levbag.observability.classes import MOST_SERIES, MOST_UNLEARNED, OTHER
 from levbag.observability.metrics import Metrics
-from levbag.snapshots.snapshot import digest
-from levbag_core.learning.learner import Learner
-from levbag_core.settings import Settings
+from levbag.runtime.output import Output
+from tests.support.pipeline import LocalPipeline
 
 
 def values(metrics, name, label="class"):
     samples = (sample for family in metrics.registry.collect() for sample in family.samples)
     return {sample.labels.get(label): sample.value for sample in samples if sample.name == name}
+
+
+def count_labels(metrics, classes, labels):
+    """As a transaction does, when the model has these classes."""
+    pipeline = LocalPipeline({"members": 1})
+    for name in classes:
+        pipeline.learner.encoder.add_class(name)
+    output = Output(pipeline.models)
+    output.labels.update(labels)
+    output.count(metrics)
 
 
 def test_spellings_count_under_one_name_before_and_after_it_is_a_class():
@@ -50,16 +56,15 @@ def test_the_classes_of_one_model_after_another_take_a_bounded_number_of_series(
 )
 @pytest.mark.parametrize("first", ["ok", "fraud"])
 def test_the_score_is_the_positive_classs_and_counting_changes_no_model(settings, positive, first):
-    learner, metrics = Learner(Settings(members=3, **settings), InputConfig()), Metrics("m")
+    pipeline, metrics = LocalPipeline(settings), Metrics("m")
     xs = [float(first == "fraud"), *(random.Random(n).random() for n in range(999))]
-    events = [Event(None, {"x": x}, "fraud" if x > 0.9 else "ok") for x in xs]
-    for event in events:
-        learner.serve(event)
-    before = digest(learner.export())
-    answers = [event.served for event in events]
-    count_predictions(metrics, learner, answers)
+    answers = pipeline.send(*({"x": x, "label": "fraud" if x > 0.9 else "ok"} for x in xs))
+    before, output = pipeline.digest(), Output(pipeline.models)
+    for served in (result.served for result in pipeline.results):
+        output.add_predictions(served, [None] * len(served), [b""] * len(served))
+    output.count(metrics)
 
-    assert digest(learner.export()) == before
+    assert pipeline.digest() == before
     flagged = sum(answer.prediction == "fraud" for answer in answers)
     assert values(metrics, "levbag_predicted_total") == {"fraud": flagged, "ok": 999 - flagged}
     scores = [answer.probabilities.get(positive, 0) for answer in answers[1:]]

@@ -4,23 +4,18 @@ from itertools import groupby
 
 import pytest
 
-from levbag.batch.event import Event
-from levbag.config.schema import InputConfig
 from levbag.runtime.window_warning import WindowWarning
-from levbag_core.learning.learner import Learner
-from levbag_core.settings import Settings
+from tests.support.pipeline import LocalPipeline
 
 
 def shown(shares, window=1000, seed=0, others=("ok",), **settings):
     """The warnings in the order that they came. Each share is that of `fraud` in 500 labels."""
-    learner = Learner(Settings(members=1, **settings), InputConfig(), window)
+    pipeline = LocalPipeline({"members": 1, **settings}, window=window)
     warning, chance, history = WindowWarning(), random.Random(seed), []
     for share in shares:
-        for _ in range(500):
-            label = "fraud" if chance.random() < share else chance.choice(others)
-            learner.serve(Event(None, {}, label))
-        learner.flush()
-        warning.observe(learner, 1, learner.quality.summary().count)
+        draws = (chance.random() for _ in range(500))
+        pipeline.send(*({"label": "fraud" if x < share else chance.choice(others)} for x in draws))
+        warning.observe(pipeline.learner, 1, pipeline.learner.quality.summary().count)
         history += warning.warnings or [None]
     return [text for text, _ in groupby(history)]
 

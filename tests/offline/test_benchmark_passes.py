@@ -23,7 +23,7 @@ def test_a_pass_over_arrays_scores_as_evaluate_does(delay):
     settings = Settings(members=3)
     with open_source(GROWING, limit=ROWS) as source:
         evaluation = Evaluation(source, settings, delay=delay)
-        deque(evaluation.served(), maxlen=0)
+        deque(evaluation.results(), maxlen=0)
     stream = replace(open_stream(GROWING), length=ROWS)
     measured = total(list(levbag_pass(stream, settings, delay)))
     assert measured.accuracy == evaluation.summary()["accuracy"]

@@ -3,12 +3,11 @@ import random
 
 import pytest
 
-from levbag.codecs.decoder import Decoder
 from levbag.errors import BadUsage
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
-from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
+from tests.support.pipeline import LocalPipeline, served_by
 
 SETTINGS = Settings(members=3)
 
@@ -24,7 +23,7 @@ def evaluate(path, content):
     path.write_text(content)
     with open_source(str(path)) as source:
         evaluation = Evaluation(source, SETTINGS)
-        return list(evaluation.served()), evaluation.summary(), source
+        return served_by(evaluation), evaluation.summary(), source
 
 
 def as_csv(count):
@@ -43,18 +42,17 @@ def test_the_same_rows_give_the_same_predictions_in_every_format(tmp_path):
 def test_predictions_are_those_of_a_learner_fed_the_records_one_by_one(tmp_path):
     served, _, _ = evaluate(tmp_path / "rows.csv", as_csv(1100))
     with open_source(str(tmp_path / "rows.csv")) as source:
-        decoder, learner = Decoder(source.input), Learner(SETTINGS, source.input)
-        for record, expected in zip(source.records(), served, strict=True):
-            event = decoder.decode(record.value, record.key)
-            learner.serve(event)
-            learner.flush()
-            assert event == expected
+        pipeline = LocalPipeline({"members": 3}, **source.input.model_dump(exclude_defaults=True))
+        for record, (id, expected) in zip(source.records(), served, strict=True):
+            assert pipeline.send(record.value, key=record.key) == [expected]
+            assert list(pipeline.results[0].served.ids) == [id]
 
 
 def test_accuracy_is_that_of_the_served_predictions(tmp_path):
     served, summary, _ = evaluate(tmp_path / "rows.csv", as_csv(2000))
-    correct = sum(event.served.prediction == event.label for event in served)
-    assert served[0].served.prediction is None
+    predicted = [answer.prediction for _, answer in served]
+    correct = sum(one == label for one, (*_, label) in zip(predicted, rows(2000), strict=True))
+    assert predicted[0] is None
     assert summary["accuracy"] == pytest.approx(correct / 2000)
     assert summary["accuracy"] > 0.7
 

@@ -7,6 +7,7 @@ from levbag.errors import BadUsage, Failure
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
 from levbag_core.settings import Settings
+from tests.support.pipeline import served_by
 
 DRAWS = [random.Random(n).random() for n in range(2500)]
 LABELS = ["high" if x > 0.5 else "low" for x in DRAWS]
@@ -20,7 +21,7 @@ def evaluate(tmp_path):
         join = None if late_labels is None else LateLabelsConfig(**late_labels)
         with open_source(str(tmp_path / "rows.csv")) as source:
             evaluation = Evaluation(source, Settings(members=3), join, delay)
-            return [event.served for event in evaluation.served()], evaluation
+            return [answer for _, answer in served_by(evaluation)], evaluation
 
     return run
 
@@ -59,7 +60,7 @@ def test_an_inline_label_counts_if_it_comes_within_the_wait(evaluate):
     assert [answer.learned for answer in served] == [0, 0, 0, 1]
     assert evaluation.learner.classes == ["ok", "timely"]
     assert evaluation.warnings() == [
-        "the join left labels unlearned: 1 unmatched, 1 repeated, 1 too_late"
+        "the join left labels unlearned: 1 repeated, 1 too_late, 1 unmatched"
     ]
 
 

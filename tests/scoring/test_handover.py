@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from levbag.batch.event import Event, Served
+from levbag.batch.json_rows import Answer, ServedEvent
 from levbag.errors import Failure
 from levbag.kafka.reader import Record
 from levbag.scoring import handover
@@ -16,7 +16,7 @@ def as_record(value):
 
 
 def served(text):
-    return Event(1, {"text": text}, "a", served=Served("a", {"a": 1.0}, 5))
+    return ServedEvent(1, {"text": text}, "a", answer=Answer("a", {"a": 1.0}, 5))
 
 
 @pytest.mark.parametrize("count", [0, 1, 32, 100])

@@ -7,11 +7,8 @@ import jsonschema
 import pytest
 import yaml
 
-from levbag.batch.event import Event
 from levbag.cli.main import main
-from levbag.config.schema import InputConfig
-from levbag_core.learning.learner import Learner
-from levbag_core.settings import Settings
+from tests.support.pipeline import LocalPipeline, answers_of
 from tests.support.topics import create_topic, send
 from tests.test_docs import ROOT
 
@@ -57,22 +54,15 @@ def test_a_challenger_is_scored_on_late_labels_and_its_promotion_survives_a_cras
         "kafka": {"session.timeout.ms": 6000},
     }
     leader, standby = deployment.replica(**sections), deployment.replica(**sections)
-    alone = Learner(Settings(**BAG), InputConfig(), window=1000)
+    alone = LocalPipeline(BAG, window=1000)
 
     def predict(ids):
         deployment.send({"id": n} | features(n) for n in ids)
-        events = [Event(n, features(n)) for n in ids]
-        for event in events:
-            alone.serve(event)
-        alone.flush()
-        return events
+        return alone.hold(*({"id": n} | features(n) for n in ids))
 
-    def reveal(events):
-        send(deployment.bootstrap, labels, [{"id": e.id, "label": label(e.id)} for e in events])
-        for event in events:
-            event.label = label(event.id)
-            alone.learn(event)
-        alone.flush()
+    def reveal(held):
+        send(deployment.bootstrap, labels, [{"id": n, "label": label(n)} for n in held.ids])
+        alone.reveal(held, list(map(label, held.ids)))
 
     leader.start().wait_leading()
     standby.start()
@@ -91,7 +81,7 @@ def test_a_challenger_is_scored_on_late_labels_and_its_promotion_survives_a_cras
     assert status["ranking"] == []  # The champion has no split.
     bag = status["challengers"]["bag"]
     assert standby.status()["challengers"] == status["challengers"]
-    assert (bag["accuracy"], bag["pairs"]) == (alone.quality.summary().accuracy, 1000)
+    assert (bag["accuracy"], bag["pairs"]) == (alone.learner.quality.summary().accuracy, 1000)
     gain = bag["difference"]["accuracy"]
     assert gain["mean"] == pytest.approx(bag["accuracy"] - status["accuracy"])
     assert gain["mean"] > gain["margin"] > 0
@@ -112,10 +102,10 @@ def test_a_challenger_is_scored_on_late_labels_and_its_promotion_survives_a_cras
             file.unlink()
     wait_for(leader.start(), state="leading", generation=2, learner="levbag", learned=4000)
     assert list(leader.status()["challengers"]) == ["former"]
-    expected = predict(range(4000, 4050))
+    expected = answers_of(predict(range(4000, 4050)))
     served = deployment.predictions(4050)
     assert [p["id"] for p in served] == list(range(4050))
-    assert [p["probabilities"] for p in served[4000:]] == [e.served.probabilities for e in expected]
+    assert [p["probabilities"] for p in served[4000:]] == [e.probabilities for e in expected]
 
 
 def test_a_model_trained_on_history_is_imported_and_gives_its_reasons(deployment, levbag, tmp_path):

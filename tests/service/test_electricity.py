@@ -9,6 +9,7 @@ import pytest
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
 from levbag_core.settings import Settings
+from tests.support.pipeline import served_by
 
 ROWS = 45_312
 
@@ -20,9 +21,9 @@ def electricity(data_dir):
     with open_source(path) as source:
         records = [record.value for record in source.records()]
     with open_source(path) as source:
-        events = list(Evaluation(source, Settings()).served())
+        served = served_by(Evaluation(source, Settings()))
         config = source.input.model_dump(exclude_defaults=True)
-    return records, config, [(e.id, e.served.prediction, e.served.probabilities) for e in events]
+    return records, config, [(id, one.prediction, one.probabilities) for id, one in served]
 
 
 def answers(predictions):

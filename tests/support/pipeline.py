@@ -3,17 +3,20 @@
 import json
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from levbag.batch.events import EventBatch, RowKind, objects
+from levbag.codecs import outputs
 from levbag.codecs.batch_decoder import BatchDecoder
 from levbag.codecs.decoder import Decoder
 from levbag.config.schema import InputConfig
+from levbag.journal.records import Learned
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import new_learner
 from levbag.pipeline.pipeline import Pipeline
 from levbag.snapshots.snapshot import digest
-from levbag_core.learning.learner import Learner
+from levbag_core.learning.learner import STORED, Learner
 from levbag_core.settings import Settings
 
 
@@ -89,6 +92,13 @@ class LocalPipeline:
             found.update(zip(result.served.sources, answers_of(result.served), strict=True))
         return [found.get(source) for source in range(count)]
 
+    def published(self, record):
+        """The key and value of the prediction for the one event that was sent last."""
+        (served,) = (result.served for result in self.results)
+        ids, answers = served.ids.tolist(), served.predictions.champion
+        (key,) = outputs.prediction_keys(ids, [record])
+        return key, *outputs.prediction_values(ids, answers, [record], "m", 1)
+
     def hold(self, *records):
         """Predicts events whose labels will come later. Give the result to `reveal`."""
         self.send(*records)
@@ -98,6 +108,12 @@ class LocalPipeline:
         """Learns events that were predicted earlier, and scores those answers."""
         self.process([replace(held, labels=objects(labels))], 0)
         assert not any(result.refusals for result in self.results)
+
+    def replay(self, results):
+        """Learns as a standby does, from the journal record of another pipeline's results."""
+        encoded = msgspec.msgpack.encode(Learned.of(result.learned for result in results))
+        for batch in msgspec.msgpack.decode(encoded, type=Learned).batches():
+            self.models.run(batch, np.full(len(batch), STORED))
 
     def restore(self, state=None, **types):
         """Replaces the model by one from its export. `types` are declared anew."""

@@ -1,15 +1,17 @@
 """Reasons are true of the model, and asking for them changes nothing."""
 
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
 import pytest
 
-from levbag.batch.event import Event
-from levbag.codecs import outputs
+from levbag.journal.records import Learned
+from levbag.kafka.reader import Record
 from levbag_core.learning import explain
 from levbag_core.presets import PRESETS
+from tests.support.pipeline import LocalPipeline
 
 NARROW, WIDE = 6, 200
 
@@ -22,10 +24,8 @@ def records(count, width, seed=0):
         yield row | {"shop": draw.choice("abc"), "label": "high" if row["f3"] > 0.5 else "low"}
 
 
-def explaining(line, count=3, **model):
-    made = line(model)
-    made.learner.reasons = count
-    return made
+def explaining(**model):
+    return LocalPipeline(model, reasons=3)
 
 
 def unlabeled(record, *without):
@@ -33,8 +33,8 @@ def unlabeled(record, *without):
 
 
 @pytest.mark.parametrize("learner", PRESETS)
-def test_the_reasons_are_the_features_whose_absence_costs_most(line, learner):
-    model = explaining(line, learner=learner)
+def test_the_reasons_are_the_features_whose_absence_costs_most(learner):
+    model = explaining(learner=learner)
     model.send(*records(400, NARROW))
     given = 0
     for record in records(15, NARROW, seed=1):
@@ -53,10 +53,10 @@ def test_the_reasons_are_the_features_whose_absence_costs_most(line, learner):
 
 
 @pytest.mark.parametrize("width", [NARROW, WIDE])
-def test_a_planted_cause_comes_first_with_its_true_effect(line, width):
-    model = line({"members": 5})
+def test_a_planted_cause_comes_first_with_its_true_effect(width):
+    model = LocalPipeline({"members": 5})
     model.send(*records(2000, width))
-    model.learner.reasons = 2
+    model.reasons = 2
     asked = [unlabeled(record) for record in records(60, width, seed=1)]
     answers = model.send(*asked)
     firsts = [served.reasons[0].feature for served in answers if served.reasons]
@@ -69,23 +69,23 @@ def test_a_planted_cause_comes_first_with_its_true_effect(line, width):
 
 
 @pytest.mark.parametrize("width", [NARROW, explain.TRIALS + 6])
-def test_they_change_nothing_and_do_not_depend_on_batch_cuts(line, width, monkeypatch):
+def test_they_change_nothing_and_do_not_depend_on_batch_cuts(width, monkeypatch):
     stream = list(records(300, width))
     stream[150] |= {"late": 1.0, "label": "novel"}
-    plain, whole, single = line(), explaining(line), explaining(line)
+    plain, whole, single = LocalPipeline(), explaining(), explaining()
     expected, at_once = plain.send(*stream), whole.send(*stream)
-    monkeypatch.setattr(reasons, "_MOST_VALUES", 1000)
+    monkeypatch.setattr(explain, "_MOST_VALUES", 1000)
     cuts = [0, 1, 2, 3, 50, 51, 177, 300]
     in_parts = [s for a, b in pairwise(cuts) for s in single.send(*stream[a:b])]
     assert at_once == in_parts
-    assert [msgspec.structs.replace(served, reasons=None) for served in at_once] == expected
+    assert [replace(served, reasons=None) for served in at_once] == expected
     assert plain.digest() == whole.digest() == single.digest()
     assert at_once[0].reasons == []
     assert sum(bool(served.reasons) for served in at_once) > 100
 
 
-def test_the_widest_event_takes_a_bounded_number_of_trials(line, monkeypatch):
-    model = explaining(line, members=1)
+def test_the_widest_event_takes_a_bounded_number_of_trials(monkeypatch):
+    model = explaining(members=1)
     model.send(*({f"f{n}": label for n in range(4096)} | {"label": label} for label in (0, 1)))
     answer, rows = model.learner._model.answer, []
     monkeypatch.setattr(
@@ -95,15 +95,17 @@ def test_the_widest_event_takes_a_bounded_number_of_trials(line, monkeypatch):
     assert sum(rows) <= 195
 
 
-def test_they_are_published_only_when_asked_for_and_never_journaled(line):
+def test_they_are_published_only_when_asked_for_and_never_journaled():
     def published(model):
         model.send(*records(300, NARROW))
-        event = Event(1, {"f3": 0.9})
-        model.learner.serve(event)
-        model.learner.flush()
-        _, value = outputs.prediction(event, None, outputs.Source("t", 0, 0), "m", 1)
-        return msgspec.json.decode(value), msgspec.json.encode(event)
+        model.send({"id": 1, "f3": 0.9, "label": "high"})
+        _, value = model.published(Record("t", 0, 0, 0, None, None))
+        journaled = Learned.of(result.learned for result in model.results)
+        return msgspec.json.decode(value), msgspec.msgpack.encode(journaled)
 
-    (plain, journaled), (explained, also_journaled) = published(line()), published(explaining(line))
+    (plain, journaled), (explained, also_journaled) = (
+        published(LocalPipeline()),
+        published(explaining()),
+    )
     assert [one["feature"] for one in explained.pop("reasons")] == ["f3"]
     assert (explained, also_journaled) == (plain, journaled)

@@ -2,7 +2,7 @@ import pytest
 
 from levbag.batch.event import Event
 from levbag.batch.refusals import BadEvent, Tombstone
-from tests.events.test_decoder import decode
+from tests.codecs.test_decoder import decode
 
 ROW = {"id": 17, "amount": 12.5, "label": "ok"}
 EVENT = Event(17, {"amount": 12.5}, "ok")

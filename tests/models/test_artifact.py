@@ -1,29 +1,30 @@
 import pytest
 
 from levbag.errors import BadUsage
-from levbag.models.artifact import open_learner, save_learner
+from levbag.models.artifact import open_trained, save_learner
 from levbag.snapshots.snapshot import digest
 from levbag_core import Classifier, archive
 from tests.golden.make import SETS
+from tests.support.pipeline import LocalPipeline
 
 
 @pytest.fixture
-def saved(line, tmp_path):
-    trained = line(types={"zip": "category"}, missing=["-999"])
+def saved(tmp_path):
+    trained = LocalPipeline(types={"zip": "category"}, missing=["-999"])
     trained.send(*({"x": n % 10, "zip": n % 3, "label": n % 10 > 4} for n in range(200)))
-    save_learner(trained.learner, tmp_path / "model")
+    save_learner(trained.learner, trained.input, tmp_path / "model")
     return trained, (tmp_path / "model").read_bytes()
 
 
 def test_a_saved_learner_opens_as_it_was(saved):
     trained, data = saved
-    opened = open_learner(data)
-    assert (digest(opened.export()), opened.input) == (trained.digest(), trained.config)
+    opened = open_trained(data)
+    assert (digest(opened.restore().export()), opened.input) == (trained.digest(), trained.input)
 
 
 def test_a_snapshot_opens_as_its_champion():
     for file in SETS.glob("*/snapshots/*"):
-        opened = open_learner(file.read_bytes())
+        opened = open_trained(file.read_bytes()).restore()
         assert opened.learned >= 1500
         assert opened.feature_types["colour"] == "category"
 
@@ -49,4 +50,4 @@ def test_what_cannot_be_opened_is_refused_with_the_cause(saved, tmp_path):
         ((tmp_path / "bare").read_bytes(), "Classifier.save.*evaluate SOURCE --save"),
     ]:
         with pytest.raises(BadUsage, match=cause):
-            open_learner(wrong)
+            open_trained(wrong).restore()

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from levbag.batch.event import Event
 from levbag.observability.input_drift import InputDrift
+from levbag_core.encoding.table import Table
 
 TYPES = {"amount": "number", "country": "category", "flag": "number", "user": "category"}
 
@@ -17,7 +17,7 @@ class Watched:
     def send(self, seconds, step=1, **changes):
         for _ in range(0, seconds, step):
             self.now += step
-            self.drift.observe([Event(None, self.features(changes)) for _ in range(20)])
+            self.drift.observe(Table.from_rows([self.features(changes) for _ in range(20)]))
         return self.drift.scores()
 
     def features(self, changes):
