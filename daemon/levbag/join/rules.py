@@ -67,7 +67,7 @@ class JoinPlan:
         """`keys` are the rows' ids as text, and `entries` has each of those."""
         self._settings, self._state = settings, state
         self.changes: dict[str, Entry | None] = {}
-        self.requeued: list[str] = []  # ids whose event has taken the place of their label
+        self.requeued: list[str] = []  # new events' ids, which go last whatever came before them
         self.examples: list[Example] = []  # to learn, in order
         self.counts = copy.copy(state.counts)
         self.attached = 0  # the change in `Sweep.attached`
@@ -99,18 +99,16 @@ class JoinPlan:
     def _take_event(
         self, row: int, key: str, entry: Entry | None, time: int, deadline: int
     ) -> None:
-        if entry is None:
-            self.counts.events += 1
-            self.changes[key] = WaitingEvent(deadline, time, row)
-        elif type(entry) is WaitingLabel:
-            self.counts.events += 1
-            self.counts.labels -= 1
-            self.changes.pop(key, None)
-            self.requeued.append(key)
-            event = WaitingEvent(deadline, time, row)
-            self._meet(row, key, event, entry.label, entry.arrival, time, deadline)
-        else:
+        if entry is not None and type(entry) is not WaitingLabel:
             self.report.events[EventOutcome.REPEATED] += 1
+            return
+        self.counts.events += 1
+        self.changes.pop(key, None)
+        self.requeued.append(key)
+        self.changes[key] = event = WaitingEvent(deadline, time, row)
+        if entry is not None:
+            self.counts.labels -= 1
+            self._meet(row, key, event, entry.label, entry.arrival, time, deadline)
 
     def _take_label(
         self, row: int, key: str, entry: Entry | None, label: str, time: int, deadline: int
