@@ -200,15 +200,15 @@ def test_a_label_keeps_its_age_across_a_swap(replicas, monkeypatch, swap):
     swap(replicas, early)
     after = replicas.hold(events([104]))
     replicas.feed(events(range(105, 107)))
-    ages, answer = [], Model.answer
+    ages, answer = {}, Model.answer
 
     def watched(model, rows, labels, weights, own_ages):
-        ages.extend(own_ages[labels != NO_LABEL].tolist())
+        ages.setdefault(model, []).extend(own_ages[labels != NO_LABEL].tolist())
         return answer(model, rows, labels, weights, own_ages)
 
     monkeypatch.setattr(Model, "answer", watched)
     replicas.reveal(before, after)
-    assert ages == [5, 3] * 6  # for the leader's three models, and the standby's
+    assert list(ages.values()) == [[5, 3]] * 6  # for the leader's three models, and the standby's
 
 
 def test_an_earlier_models_answer_is_scored_in_its_own_spelling(replicas):
