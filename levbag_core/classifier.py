@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from levbag_core import archive, tables
-from levbag_core.fitted import Fitted, admit, empty_categories, encode, export, restore
-from levbag_core.model import Answers, Model, unlabeled
+from levbag_core.fitted import Fitted
 from levbag_core.settings import Settings
 
 
@@ -104,17 +103,17 @@ class Classifier:
     @property
     def n_features_in_(self) -> int:
         """The width of the widest X learned so far."""
-        return self._require_fitted().model.n_features
+        return self._require_fitted().learner.model.n_features
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of what the trees' splits have gained. All 0 before the first."""
-        return self._require_fitted().model.feature_ranking()
+        return self._require_fitted().learner.model.feature_ranking()
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, then learn the rows in order."""
         fitted = self._start()
-        fitted.model.learn(*admit(fitted, X, y, sample_weight))
+        fitted.learn(X, y, sample_weight)
         self._fitted = fitted
         return self
 
@@ -127,7 +126,7 @@ class Classifier:
     ) -> Self:
         """Learn the rows in order. `classes` may name classes that have not come yet."""
         fitted = self._fitted or self._start()
-        fitted.model.learn(*admit(fitted, X, y, sample_weight, classes))
+        fitted.learn(X, y, sample_weight, classes)
         self._fitted = fitted
         return self
 
@@ -139,13 +138,13 @@ class Classifier:
         The columns follow `classes_` as it is afterwards. A row labeled None is only predicted.
         """
         fitted = self._fitted or self._start()
-        probabilities = fitted.model.test_then_train(*admit(fitted, X, y, sample_weight))
+        probabilities = fitted.learn(X, y, sample_weight).probabilities
         self._fitted = fitted
         return self._in_class_order(probabilities)
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """Each row's probability of each of `classes_`."""
-        return self._in_class_order(self._answer(X).probabilities)
+        return self._in_class_order(self._require_fitted().predict(X).probabilities)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Each row's class: the most probable, unless `class_weights` or `threshold` is set."""
@@ -154,7 +153,7 @@ class Classifier:
             raise NotFitted("this Classifier has seen no label yet: call partial_fit with some")
         classes = self.classes_
         by_code = classes[np.argsort([codes[label] for label in classes.tolist()])]
-        return np.asarray(by_code[self._answer(X).choices])
+        return np.asarray(by_code[self._require_fitted().predict(X).choices])
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`."""
@@ -176,21 +175,22 @@ class Classifier:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier to a file, which is replaced whole or not at all."""
-        archive.write_file(Path(path), export(self._fitted or self._start()))
+        (self._fitted or self._start()).export().write(Path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote. No code in it is run."""
-        fitted = restore(archive.unpack(Path(path).read_bytes()))
-        classifier = cls(**asdict(fitted.model.settings), categorical=[*fitted.categories] or None)
-        classifier._fitted = fitted if fitted.classes or fitted.model.n_features else None
+        fitted = Fitted.restore(archive.unpack(Path(path).read_bytes()))
+        model = fitted.learner.model
+        classifier = cls(**asdict(model.settings), categorical=[*fitted.categorical] or None)
+        classifier._fitted = fitted if model.n_classes or model.n_features else None
         return classifier
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_fitted": self._fitted and export(self._fitted)}
+        return vars(self) | {"_fitted": self._fitted and self._fitted.export().as_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _fitted=state["_fitted"] and restore(state["_fitted"]))
+        vars(self).update(state, _fitted=state["_fitted"] and Fitted.restore(state["_fitted"]))
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
@@ -217,14 +217,8 @@ class Classifier:
 
     def _start(self) -> Fitted:
         parameters = self.get_params()
-        categories = empty_categories(parameters.pop("categorical"))
-        return Fitted(Model(Settings(**parameters)), {}, categories)
-
-    def _answer(self, X: ArrayLike) -> Answers:
-        fitted = self._require_fitted()
-        table = tables.as_table(X)[:, : fitted.model.n_features]
-        rows, _ = encode(fitted, table, is_learned=[False] * len(table))
-        return fitted.model.answer(*unlabeled(rows))
+        categorical = tables.as_positions(parameters.pop("categorical"))
+        return Fitted.start(Settings(**parameters), categorical)
 
     def _require_fitted(self) -> Fitted:
         if self._fitted is None:
@@ -232,5 +226,4 @@ class Classifier:
         return self._fitted
 
     def _in_class_order(self, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
-        classes = self._require_fitted().classes
-        return probabilities[:, [classes[label] for label in self.classes_.tolist()]]
+        return probabilities[:, self._require_fitted().class_order]

@@ -1,107 +1,125 @@
-"""What a `Classifier` has learned: a model, and the user's own classes and categories."""
+"""What a `Classifier` has learned: a `Learner`, and its classes as the caller's own values."""
 
 # ruff: noqa: N803 (scikit-learn calls the table X)
 
-from numbers import Integral
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from levbag_core import archive, tables
+from levbag_core import tables
+from levbag_core.archive import State
+from levbag_core.encoding.schema import Column, Schema
+from levbag_core.encoding.values import FeatureType
+from levbag_core.encoding.vocabulary import Categories, Vocabulary, vocabulary_key
+from levbag_core.evaluation.quality import Quality
 from levbag_core.inputs.example import NO_LABEL
-from levbag_core.model import Model
-from levbag_core.tables import Codes
+from levbag_core.learning import stored
+from levbag_core.learning.artifact import ModelFile
+from levbag_core.learning.learner import Learner
+from levbag_core.model import Answers, Model
+from levbag_core.settings import Settings
+from levbag_core.tables import Scalar
+
+_WINDOW = 1  # A Classifier keeps no scores, and the smallest window takes no room in its file.
 
 
-class Fitted(NamedTuple):
-    model: Model
-    classes: Codes
-    categories: dict[int, Codes]  # by column
+class Fitted:
+    """Runs a `Learner` on rows whose columns go by position, and on labels of any scalar type."""
 
+    def __init__(
+        self, learner: Learner, categorical: tuple[int, ...], labels: Iterable[Scalar] = ()
+    ) -> None:
+        self.learner = learner
+        self.categorical = categorical  # It may list columns that have not come yet.
+        self.classes = {label: number for number, label in enumerate(labels)}
+        self.class_order = self._sort_classes()
 
-def empty_categories(categorical: Any) -> dict[int, Codes]:
-    columns = np.asarray([] if categorical is None else categorical, object)
-    if columns.ndim != 1 or not all(
-        isinstance(column, Integral) and not isinstance(column, bool) and int(column) >= 0
-        for column in columns
-    ):
-        raise ValueError(f"categorical: {categorical!r} must list column indices, such as [0, 3]")
-    return {int(column): {} for column in columns}
+    @classmethod
+    def start(cls, settings: Settings, categorical: tuple[int, ...]) -> Self:
+        return cls(Learner(settings, _types(categorical), _WINDOW, is_literal=True), categorical)
 
+    def learn(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        classes: ArrayLike | None = None,
+    ) -> Answers:
+        """Checks the whole batch, then adds all its new columns and classes, then learns it."""
+        learner, cells, labels = self.learner, tables.as_cells(X), tables.as_labels(y, "y")
+        if len(labels) != len(cells):
+            raise ValueError(f"X has {len(cells)} rows, but y has {len(labels)} labels")
+        weights = tables.as_weights(sample_weight, len(cells))
+        if not learner.takes_negative_weights and (weights < 0).any():
+            raise ValueError("sample_weight is negative: set negative_weights to ignore or pair")
+        named = labels if classes is None else tables.as_labels(classes, "classes") + labels
+        new = [one for one in dict.fromkeys(named) if one is not None and one not in self.classes]
+        table = tables.as_table(cells, self.categorical)
 
-def admit(
-    fitted: Fitted,
-    X: ArrayLike,
-    y: ArrayLike,
-    sample_weight: ArrayLike | None,
-    classes: ArrayLike | None = None,
-) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.float64]]:
-    """Check a whole batch, and only then widen the model for it. Returns rows, labels, weights."""
-    model, table, labels = fitted.model, tables.as_table(X), tables.as_labels(y, "y")
-    if len(labels) != len(table):
-        raise ValueError(f"X has {len(table)} rows, but y has {len(labels)} labels")
-    weights = tables.as_weights(sample_weight, len(table))
-    if not model.takes_negative_weights and (weights < 0).any():
-        raise ValueError("sample_weight is negative: set negative_weights to ignore or pair")
-    named = dict.fromkeys(
-        labels if classes is None else tables.as_labels(classes, "classes") + labels
-    )
-    new_classes = [label for label in named if label is not None and label not in fitted.classes]
-    is_learned = [
-        label is not None and weight > 0
-        for label, weight in zip(labels, weights.tolist(), strict=True)
-    ]
-    rows, new_values = encode(fitted, table, is_learned)
-    kinds = [column in fitted.categories for column in range(model.n_features, rows.shape[1])]
-    model.require_room(kinds.count(False), kinds.count(True), len(new_classes))
+        if new or cells.shape[1] > learner.model.n_features:
+            self._widen(cells.shape[1], new)
+        numbers = [NO_LABEL if label is None else self.classes[label] for label in labels]
+        return learner.run_unscored(table, np.array(numbers, np.int32), weights)
 
-    for is_categorical in kinds:
-        model.add_feature(is_categorical)
-    for label in new_classes:
-        fitted.classes[label] = model.add_class()
-        model.prefer(fitted.classes[label], model.settings.preference(label))
-    for column, values in new_values.items():
-        fitted.categories[column].update(values)
-    codes = [NO_LABEL if label is None else fitted.classes[label] for label in labels]
-    return rows, np.array(codes, np.int32), weights
+    def predict(self, X: ArrayLike) -> Answers:
+        cells = tables.as_cells(X)[:, : self.learner.model.n_features]
+        return self.learner.predict(tables.as_table(cells, self.categorical))
 
+    def export(self) -> ModelFile:
+        input = {"types": _types(self.categorical)}
+        return ModelFile(self.learner.export(), input, list(self.classes))
 
-def encode(
-    fitted: Fitted, table: NDArray[Any], is_learned: list[bool]
-) -> tuple[NDArray[np.float64], dict[int, Codes]]:
-    """The model's rows, and the categories that learning them would add."""
-    width = max(table.shape[1], fitted.model.n_features)
-    rows, new_values = tables.read_numbers(table, fitted.categories, width), {}
-    for column, known in fitted.categories.items():
-        if column < table.shape[1]:
-            codes, new_values[column] = tables.read_categories(
-                table[:, column], column, known, is_learned
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        """From a model file, or from what release 0.1 saved or pickled."""
+        file = _migrated(state) if "classifier" in state.meta else ModelFile.from_state(state)
+        if file.labels is None:
+            raise ValueError(
+                "this is not a Classifier: the service or `levbag evaluate` wrote it, and it knows "
+                "its features by name, whereas a Classifier takes them by position"
             )
-            rows[:, column] = codes
-    return rows, new_values
+        types = file.input["types"]
+        categorical = tuple(map(tables.column_position, types))
+        return cls(Learner.restore(file.learner, types), categorical, file.labels)
+
+    def _widen(self, width: int, labels: list[Scalar]) -> None:
+        """Raises `ModelFull`, and changes nothing, unless there is room for all."""
+        learner = self.learner
+        columns = range(learner.model.n_features, width)
+        categories = sum(column in self.categorical for column in columns)
+        learner.model.require_room(len(columns) - categories, categories, len(labels))
+        for column in columns:
+            kind: FeatureType = "category" if column in self.categorical else "number"
+            learner.add_feature(tables.column_name(column), kind)
+        for label in labels:
+            self.classes[label] = len(self.classes)
+            learner.add_class(tables.class_name(label))
+        self.class_order = self._sort_classes()
+
+    def _sort_classes(self) -> NDArray[np.intp]:
+        """The classes' numbers, in the order of `Classifier.classes_`."""
+        ordered = sorted(self.classes, key=tables.class_rank)
+        return np.array([self.classes[label] for label in ordered], np.intp)
 
 
-def export(fitted: Fitted) -> archive.State:
-    meta, arrays = fitted.model.export()
-    categories = [[column, list(values)] for column, values in fitted.categories.items()]
-    names = {"classes": list(fitted.classes), "categories": categories}
-    return archive.State({"classifier": names, "model": meta}, arrays)
+def _types(categorical: Iterable[int]) -> dict[str, FeatureType]:
+    return dict.fromkeys(map(tables.column_name, categorical), "category")
 
 
-def restore(state: archive.State) -> Fitted:
-    if "classifier" not in state.meta:
-        raise ValueError("this archive is not a Classifier: Classifier.save did not write it")
-    names = state.meta["classifier"]
-    model = Model.restore(archive.State(state.meta["model"], state.arrays))
-    for code, label in enumerate(names["classes"]):
-        model.prefer(code, model.settings.preference(label))
-    return Fitted(
-        model,
-        _numbered(names["classes"]),
-        {column: _numbered(values) for column, values in names["categories"]},
-    )
-
-
-def _numbered(values: list[tables.Scalar]) -> Codes:
-    return {value: code for code, value in enumerate(values)}
+def _migrated(state: State) -> ModelFile:
+    """Release 0.1 stored a bare model, with lists of its classes and of each column's values."""
+    labels, values = state.meta["classifier"]["classes"], state.meta["classifier"]["categories"]
+    bare, values = State(state.meta["model"], state.arrays), dict(values)
+    model = Model.restore(bare)
+    schema = Schema(Vocabulary(0), classes=list(map(tables.class_name, labels)), is_literal=True)
+    for column in range(model.n_features):
+        categories = None
+        if column in values:
+            categories = Categories()
+            for value in values[column]:
+                schema.vocabulary.admit(categories, vocabulary_key(tables.category_text(value)))
+        schema.columns.append(Column(tables.column_name(column), categories))
+    parts = stored.Parts(bare, Quality(_WINDOW).export(), schema, stored.Tally(model.learned))
+    return ModelFile(parts.whole(), {"types": _types(values)}, labels)

@@ -206,7 +206,7 @@ class Settings:
 
     def preference(self, name: object, key: Callable[[str], str] = str) -> Preference:
         """For a class. Two spellings with the same `key` are one class."""
-        wanted, weights = key(_spelled(name)), self.class_weights or {}
+        wanted, weights = key(spelled(name)), self.class_weights or {}
         weight = next((weight for known, weight in weights.items() if key(known) == wanted), 1.0)
         is_positive = self.positive_class is not None and key(self.positive_class) == wanted
         return Preference(weight / max([1.0, *weights.values()]), is_positive)
@@ -228,7 +228,7 @@ class Settings:
 
     def _check_classes(self) -> None:
         if self.positive_class is not None:
-            object.__setattr__(self, "positive_class", _spelled(self.positive_class))
+            object.__setattr__(self, "positive_class", spelled(self.positive_class))
         if self.class_weights is None:
             return
         if not isinstance(self.class_weights, Mapping):
@@ -237,7 +237,7 @@ class Settings:
                 "such as {fraud: 50}"
             )
         weights = {
-            _spelled(name): _checked_number("class_weights", weight)
+            spelled(name): _checked_number("class_weights", weight)
             for name, weight in self.class_weights.items()
         }
         object.__setattr__(self, "class_weights", weights)
@@ -265,7 +265,7 @@ class Settings:
             object.__setattr__(self, "max_memory", size)
 
 
-def _spelled(name: object) -> str:
+def spelled(name: object) -> str:
     """A class as text, so that it means the same from YAML, JSON and NumPy."""
     text = str(name)
     if isinstance(name, str):

@@ -5,6 +5,7 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag_core.encoding import limits
 from levbag_core.encoding.schema import Schema
 from levbag_core.encoding.table import Mask, Table
 from levbag_core.encoding.values import as_text, is_missing
@@ -49,8 +50,10 @@ class CategoryCells:
             for row, at, key in zip(*unknown, strict=True):
                 if (code := known[at].codes.get(key)) is not None:
                     found[row, at] = code
-                elif learns[row]:
+                elif learns[row] and not schema.is_literal:
                     schema.vocabulary.notice(columns[at], known[at], key)
+                elif learns[row] and len(known[at].codes) < limits.CATEGORIES:
+                    found[row, at] = schema.vocabulary.admit(known[at], key)
         rows[:, self._columns] = found
 
     def _look_up(

@@ -56,7 +56,10 @@ class Encoder:
 
         A new category in a learned row may get a code, which counts only in the rows after it.
         """
-        rows = np.full((len(table), len(self.schema.columns)), np.nan)
+        width = len(self.schema.columns)
+        if table.width == len(self._numbers) == width and table.number_names == (*self._numbers,):
+            return table.numbers  # The table has just the model's columns, in their order.
+        rows = np.full((len(table), width), np.nan)
         ours, theirs = _matched(table.number_names, self._numbers)
         rows[:, ours] = table.numbers[:, theirs]
         ours, theirs = _matched(table.text_names, self._numbers)

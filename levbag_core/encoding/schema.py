@@ -84,6 +84,9 @@ class Schema(msgspec.Struct):
     columns: list[Column] = []
     classes: list[str] = []
     last_burst: int = 0  # how many were learned before the latest event with many new features
+    # For a `Classifier`. A new category counts at once, in its own row, and outside `max_memory`.
+    # The settings must spell a class exactly. UNSET is false, and is not stored.
+    is_literal: bool | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def feature_types(self) -> dict[str, FeatureType]:

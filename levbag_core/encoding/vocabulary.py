@@ -66,10 +66,15 @@ class Vocabulary(msgspec.Struct):
         if len(categories.codes) >= _ADMITTED_AT_ONCE and candidate not in self.candidates:
             self._remember(candidate)
         elif len(categories.codes) < limits.CATEGORIES and self._fits(self.code_bytes, key):
-            categories.codes[key] = len(categories.codes)
-            self.code_bytes += _cost(key)
+            self.admit(categories, key)
         else:
             categories.turned_away = True
+
+    def admit(self, categories: Categories, key: str) -> int:
+        """Gives a value the next code, whatever the budget."""
+        code = categories.codes[key] = len(categories.codes)
+        self.code_bytes += _cost(key)
+        return code
 
     def _remember(self, candidate: str) -> None:
         full = len(self.candidates) >= _MOST_CANDIDATES

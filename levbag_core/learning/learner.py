@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 from numpy.typing import NDArray
 
 from levbag_core.archive import State
@@ -20,7 +21,7 @@ from levbag_core.learning.explain import Explained
 from levbag_core.learning.growth import Addition, Growth, Limit
 from levbag_core.learning.predictions import NO_CHOICE, Predictions
 from levbag_core.learning.stored import Parts, Tally, vocabulary_bytes
-from levbag_core.model import Model, unlabeled
+from levbag_core.model import Answers, Model, unlabeled
 from levbag_core.settings import Settings
 
 STORED = -1  # in `Steps.answered_at`
@@ -56,11 +57,18 @@ class Learner:
     """
 
     def __init__(
-        self, settings: Settings, declared: Mapping[str, FeatureType], window: int | None = None
+        self,
+        settings: Settings,
+        declared: Mapping[str, FeatureType],
+        window: int | None = None,
+        is_literal: bool = False,
     ) -> None:
-        """`window` is how many of the latest labels the quality figures cover; None for all."""
-        reserved = vocabulary_bytes(settings)
-        encoder = Encoder(declared, Schema(Vocabulary(reserved)))
+        """`window` is how many of the latest labels the quality figures cover; None for all.
+
+        `Schema` says what `is_literal` changes.
+        """
+        reserved = 0 if is_literal else vocabulary_bytes(settings)
+        encoder = Encoder(declared, Schema(Vocabulary(reserved), is_literal=is_literal or UNSET))
         self._assemble(Model(settings, reserved), encoder, Quality(window), Tally())
 
     def _assemble(self, model: Model, encoder: Encoder, quality: Quality, tally: Tally) -> None:
@@ -111,6 +119,29 @@ class Learner:
             answers = answers.take(steps.answered_at)
         self._score(answers, classes, known)
         return Outcome(answers, classes, ages)
+
+    def run_unscored(
+        self, table: Table, classes: NDArray[np.int32], weights: NDArray[np.float64]
+    ) -> Answers:
+        """Predicts and then learns each row, for a caller that adds features and classes itself."""
+        has_label = classes != NO_LABEL
+        rows = self.encoder.encode(table, has_label & (weights > 0))
+        answers = self._model.answer(rows, classes, weights)
+        self.tally.learned += int(np.count_nonzero(has_label))
+        return answers
+
+    def predict(self, table: Table) -> Answers:
+        """It changes nothing."""
+        rows = self.encoder.encode(table, np.zeros(len(table), np.bool_))
+        return self._model.answer(*unlabeled(rows))
+
+    def add_class(self, label: str) -> None:
+        self.encoder.add_class(label)
+        self._prefer(self._model.add_class())
+
+    def add_feature(self, name: str, kind: FeatureType) -> None:
+        self._model.add_feature(kind == "category")
+        self.encoder.add_feature(name, kind)
 
     def growth(self) -> Growth:
         """For asking what would fit, and what some rows would add."""
@@ -182,14 +213,13 @@ class Learner:
 
     def _add(self, addition: Addition) -> None:
         if addition.label is not None:
-            self.encoder.add_class(addition.label)
-            self._prefer(self._model.add_class())
+            self.add_class(addition.label)
         for name, kind in addition.features.items():
-            self._model.add_feature(kind == "category")
-            self.encoder.add_feature(name, kind)
+            self.add_feature(name, kind)
 
     def _prefer(self, label: int) -> None:
-        preference = self.settings.preference(self.schema.classes[label], class_key)
+        key = str if self.schema.is_literal else class_key
+        preference = self.settings.preference(self.schema.classes[label], key)
         self._model.prefer(label, preference)
         if preference.is_positive:
             self.quality.positive = label
@@ -260,6 +290,10 @@ class Learner:
                 "fields in input.features"
             )
         return warnings
+
+    @property
+    def model(self) -> Model:
+        return self._model
 
     @property
     def classes(self) -> list[str]:

@@ -14,10 +14,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import shuffle
 
-from levbag_core import Classifier, classifier
+from levbag_core import Classifier, archive, classifier
 from levbag_core.archive import Damaged
+from levbag_core.learning.artifact import ModelFile
+from levbag_core.learning.learner import Learner
+from levbag_core.model import Model
 from levbag_core.settings import Settings
 from tests.core.streams import checkerboard
+
+RELEASED = Path(__file__).parents[1] / "golden" / "sets" / "0.1"
+LOOKALIKES = [1, "1", '"1"', "1.0", "A", "a", " a", "true", "True", "?", "", "\udc80", "x" * 99]
 
 
 def payments(count, seed=1):
@@ -100,6 +106,65 @@ def test_a_saved_or_pickled_classifier_carries_on_identically(tmp_path):
     for copy in copies:
         assert copy.get_params() == model.get_params()
         assert np.array_equal(copy.test_then_train(*payments(1000, seed=2)), expected)
+
+
+def test_it_answers_as_a_model_that_is_given_the_values_numbered_in_order(tmp_path):
+    random = np.random.default_rng(1)
+    values, names = [*LOOKALIKES, *range(2, 400)], LOOKALIKES[:6]
+    picks = np.where(random.random(3000) < 0.5, len(LOOKALIKES), len(values))
+    picks, weights = random.integers(picks).tolist(), random.integers(3, size=3000)
+    codes, numbered = {}, []
+    for pick, weight in zip(picks, weights, strict=True):
+        if weight:
+            codes.setdefault(pick, len(codes))
+        numbered.append([codes.get(pick, np.nan)])
+    settings = {"members": 3, "max_memory": "256KiB"}
+    model = Model(Settings(**settings))
+    model.add_feature(categorical=True)
+    for _ in names:
+        model.add_class()
+    expected = model.test_then_train(numbered, np.remainder(picks, 6), weights)
+
+    rows, labels = [[values[pick]] for pick in picks], [names[pick % 6] for pick in picks]
+    first = Classifier(**settings, categorical=[0])
+    first.partial_fit(rows[:900], labels[:900], names, weights[:900]).save(tmp_path / "model")
+    loaded = Classifier.load(tmp_path / "model")
+    found = loaded.test_then_train(rows[900:], labels[900:], weights[900:])
+    assert np.array_equal(found, expected[900:, list(map(names.index, loaded.classes_))])
+
+
+def test_equal_numbers_are_one_category():
+    model = Classifier(categorical=[0]).fit([[1], [0]] * 50, ["one", "zero"] * 50)
+    assert model.predict([[1.0], [True], [-0.0], [False]]).tolist() == ["one"] * 2 + ["zero"] * 2
+
+
+def test_a_class_weight_is_for_the_class_of_that_very_spelling():
+    model = Classifier(class_weights={"A": 10}).fit([[None]] * 4, ["a", "a", "a", "A"])
+    assert model.predict([[None]]).tolist() == ["A"]
+
+
+def test_it_saves_a_model_file_whose_learner_can_be_restored(tmp_path):
+    Classifier(categorical=[1, 5]).fit(*payments(100)).save(tmp_path / "model")
+    file = ModelFile.from_state(archive.unpack((tmp_path / "model").read_bytes()))
+    learner = Learner.restore(file.learner, file.input["types"])
+    assert learner.feature_types == {"x0": "number", "x1": "category"}
+    assert (sorted(learner.classes), learner.learned) == (["fraud", "ok"], 100)
+    assert Classifier.load(tmp_path / "model").categorical == [1, 5]
+
+
+def test_a_pickle_of_release_0_1_opens_as_its_file_does():
+    path = RELEASED / "classifiers" / "levbag.levbag"
+    loaded, unpickled = Classifier.load(path), Classifier.__new__(Classifier)
+    unpickled.__setstate__(loaded.get_params() | {"_fitted": archive.unpack(path.read_bytes())})
+    rows, labels = payments(300)
+    answers = [one.test_then_train(rows, labels) for one in (loaded, unpickled)]
+    assert np.array_equal(*answers)
+
+
+def test_a_model_with_named_features_is_refused():
+    for path in [RELEASED / "trained.levbag", *RELEASED.glob("snapshots/*")]:
+        with pytest.raises(ValueError, match=r"not a Classifier.*features by name"):
+            Classifier.load(path)
 
 
 def test_a_damaged_file_is_refused(tmp_path):

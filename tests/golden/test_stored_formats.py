@@ -186,7 +186,7 @@ def test_a_newer_snapshot_is_refused_and_not_passed_over(key, tmp_path, monkeypa
     assert not isinstance(caught.value, Unusable)
 
 
-@pytest.mark.parametrize("key", [None, "model.layout"])
+@pytest.mark.parametrize("key", [None, "trained.format", "learner.model.layout"])
 def test_a_newer_classifier_is_refused(key, tmp_path, monkeypatch):
     from_the_future(FOLDERS[-1] / "classifiers/levbag.levbag", tmp_path / "new", key, monkeypatch)
     with pytest.raises(archive.NewerFormat, match="upgrade"):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from levbag.models.artifact import CHALLENGERS, SNAPSHOT_FORMAT, champion_of
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.checkpoint import Checkpoint
 from levbag_core.archive import State
+from levbag_core.learning.artifact import CHALLENGERS, SNAPSHOT_FORMAT, champion_of
 from levbag_core.learning.stored import nested, part
 
 FORMAT = SNAPSHOT_FORMAT

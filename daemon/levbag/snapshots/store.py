@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from levbag.config.schema import Config
 from levbag.config.storage import folder_of
 from levbag.errors import Failure, TryLater
-from levbag.models.artifact import CHALLENGERS
 from levbag.snapshots.blob_store import BlobStore, FolderBlobStore
 from levbag.snapshots.snapshot import FORMAT, Snapshot, SnapshotId
 from levbag_core import archive
 from levbag_core.learning import stored
+from levbag_core.learning.artifact import CHALLENGERS
 
 _log = logging.getLogger(__name__)
 _SUFFIX = ".levbag"
