@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import yaml
+from confluent_kafka.admin import AdminClient
 
 from tests.support.service import Service
 from tests.support.topics import read_committed, unique_name
@@ -30,6 +32,9 @@ class Process(Service):
         self._spawn(*self._levbag("run"))
         return self
 
+    def wait_standing_by(self):
+        self.wait_until(lambda: self.status()["state"] == "standby", 180)
+
     def command(self, *arguments):
         command, env = self._levbag(*arguments)
         done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
@@ -46,7 +51,7 @@ class Deployment:
 
     def __init__(self, bootstrap, folder, release):
         self._bootstrap, self._name = bootstrap, unique_name("upgrade")
-        self._folder, self._release = folder, release
+        self._folder = folder
         self.traffic = Traffic(bootstrap, self._name)
         config = {
             "name": self._name,
@@ -61,13 +66,14 @@ class Deployment:
         replica = self._replica_config = config | {"challengers": {"small": CHALLENGER}}
         self.replicas = [Process(replica, folder / name, release) for name in ("first", "second")]
         self.scorer = Process(config | {"role": "scorer"}, folder / "scorer", release)
+        self.spare = Process(replica, folder / "spare", release)  # a third replica, for a while
         self._pairs = 0
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
-        for process in (*self.replicas, self.scorer):
+        for process in (*self.replicas, self.scorer, self.spare):
             process.kill()
 
     @contextmanager
@@ -77,7 +83,7 @@ class Deployment:
         with self.traffic.flowing() as sent:
             yield
             leader.wait_leading()
-            standby.wait_until(lambda: standby.status()["state"] == "standby", 180)
+            standby.wait_standing_by()
             # The scorer gets this far only by a snapshot that this leader has stored.
             _wait_for_rise(self.scorer, "learned", leader.status()["learned"])
             for process in (self.scorer, leader):
@@ -106,20 +112,29 @@ class Deployment:
             "pairs": challenger["pairs"]
         }
 
-    def replayed_by_the_release(self):
-        """The figures of an old standby that reads the whole journal.
+    def replayed_from_the_start(self):
+        """The figures of a new standby that reads the whole journal, in both its formats.
 
-        One that restarts begins at a snapshot, and so misses what a leader writes on taking over.
+        One that restarts begins at a snapshot, and so misses most of what the release wrote.
         """
         store = self._folder / "barriers" / self._name
         store.mkdir(parents=True)
         for file in (self._folder / "snapshots" / self._name).glob("*-barrier.levbag"):
             shutil.copy(file, store)
         config = self._replica_config | {"snapshots": {"url": str(store.parent)}}
-        with Process(config, self._folder / "third", self._release) as standby:
+        with Process(config, self._folder / "replay", release=None) as standby:
             figures = self.settle(standby)
             assert standby.stop() == 0
         return figures
+
+    def delete_journal(self):
+        admin, journal = (
+            AdminClient({"bootstrap.servers": self._bootstrap}),
+            f"{self._name}-journal",
+        )
+        admin.delete_topics([journal])[journal].result()
+        while journal in admin.list_topics(timeout=60).topics:
+            time.sleep(0.1)
 
     def published(self, topic):
         messages = read_committed(self._bootstrap, f"{self._name}-{topic}")

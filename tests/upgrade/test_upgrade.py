@@ -1,6 +1,7 @@
 """A rolling upgrade from the release, on a real broker and under traffic: `make test-upgrade`."""
 
 import json
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from tests.upgrade.release import Release
 from tests.upgrade.traffic import Traffic
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+TODAY = None  # in place of a release
 
 
 class Outcome(NamedTuple):
@@ -23,6 +25,7 @@ class Outcome(NamedTuple):
     predictions: list[dict]
     dead_letters: list[dict]
     after_promotion: list[str]  # the ids of the events that the promoted challenger answered
+    after_return: list[str]  # and of those that it answered once the release ran again
     accuracy: float  # in /status, just before the promotion
 
 
@@ -49,7 +52,7 @@ def outcome(release, bootstrap, tmp_path_factory):
         traffic.send_labels(learned)
         traffic.label_later(unlabeled)
 
-        replace_each_process(deployment)
+        replace_each_process(deployment, release)
 
         # Before the upgrade, the release had settled an id, and made events and a label wait.
         before = deployment.settle(second)
@@ -68,34 +71,63 @@ def outcome(release, bootstrap, tmp_path_factory):
         after_promotion = traffic.send_events(200)
         deployment.settle(second)
         assert (first.stop(), second.stop()) == (0, 0)
+        after_return = go_back(deployment, release)
         published = map(deployment.published, ("predictions", "dead-letter"))
-        return Outcome(traffic, *published, after_promotion, accuracy)
+        return Outcome(traffic, *published, after_promotion, after_return, accuracy)
 
 
-def replace_each_process(deployment):
-    """On the way, each version leads a standby and a scorer of the other."""
-    (first, second), scorer = deployment.replicas, deployment.scorer
+def replace_each_process(deployment, release):
+    """Standbys, leader, scorers. On the way each version leads a scorer of the other."""
+    (first, second), scorer, spare = deployment.replicas, deployment.scorer, deployment.spare
 
-    def restart(process, upgrade, successor=None):
+    def restart(process, version):
         assert process.stop() == 0
-        if successor:
-            successor.wait_leading()
-        if upgrade:
-            process.release = None
+        process.release = version
         process.start()
 
     with deployment.step(leader=first):  # All run the release.
         second.start(), scorer.start()
-    with deployment.step(leader=first):  # A new standby follows an old leader.
-        restart(second, upgrade=True)
-    with deployment.step(leader=second):  # An old standby and an old scorer follow a new leader.
-        restart(first, upgrade=False, successor=second)
-    assert deployment.replayed_by_the_release() == deployment.settle(second)
-    with deployment.step(leader=first):  # An old leader goes on from a new one, with a new scorer.
-        restart(second, upgrade=True, successor=first)
-        restart(scorer, upgrade=True)
+    with deployment.step(leader=first):  # A new standby and a new scorer follow an old leader.
+        restart(second, TODAY), restart(scorer, TODAY)
+    with deployment.step(leader=first):  # Until a new one has led, both can go back.
+        restart(second, release), restart(scorer, release)
+    with deployment.step(leader=second):  # An old scorer works under a new leader.
+        restart(second, TODAY), spare.start()
+        second.wait_standing_by(), spare.wait_standing_by()
+        spare.process.send_signal(signal.SIGSTOP)  # so that the new standby wins the election
+        assert first.stop() == 0
+        second.wait_leading()
+        spare.process.send_signal(signal.SIGCONT)
+        see_refusal(spare)  # as it follows
+        see_refusal(spare.start())  # and as it starts again
+        first.release = spare.release = TODAY
+        first.start(), spare.start()
+    assert deployment.settle(spare) == deployment.settle(second)
+    assert spare.stop() == 0
     with deployment.step(leader=second):  # All run today's code.
-        restart(first, upgrade=True, successor=second)
+        restart(scorer, TODAY)
+    assert deployment.replayed_from_the_start() == deployment.settle(second)
+
+
+def see_refusal(old_standby):
+    assert old_standby.wait() == 1
+    log = old_standby.log()
+    assert "is in format 2, and this levbag reads up to 1. Run the newer levbag" in log
+    assert "Traceback" not in log
+
+
+def go_back(deployment, release):
+    """As docs/upgrading.md says, with all stopped. Returns the ids of the events sent meanwhile."""
+    replica, sent = deployment.replicas[0], deployment.traffic.send_events(200)
+    deployment.traffic.flush()
+    deployment.delete_journal()
+    replica.release = release
+    replica.command("reset", "--skip-lost-input")
+    replica.start().wait_leading()
+    expected = {"learned": len(deployment.traffic.labels), "waiting": len(sent)}
+    replica.wait_until(lambda: expected.items() <= replica.status().items())
+    assert replica.stop() == 0
+    return sent
 
 
 def assert_as_if_never_interrupted(release, outcome, model, keys, folder):
@@ -141,10 +173,13 @@ def test_every_event_has_one_prediction(outcome):
     assert outcome.dead_letters == []
 
 
-def test_only_the_promotion_starts_a_generation(outcome):
-    later = {one["id"] for one in outcome.predictions if one["model"]["generation"] != 1}
+def test_only_the_promotion_and_the_return_start_a_generation(outcome):
+    generations = {one["id"]: one["model"]["generation"] for one in outcome.predictions}
+    later = {key: generation for key, generation in generations.items() if generation != 1}
 
-    assert later == set(outcome.after_promotion)
+    assert later == dict.fromkeys(outcome.after_promotion, 2) | dict.fromkeys(
+        outcome.after_return, 3
+    )
 
 
 def test_the_quality_window_has_scored_each_label_once(outcome):
@@ -155,7 +190,8 @@ def test_the_quality_window_has_scored_each_label_once(outcome):
 
 
 def test_the_champion_goes_on_as_it_was(release, outcome, tmp_path):
-    keys = [key for key in outcome.traffic.events if key not in outcome.after_promotion]
+    later = {*outcome.after_promotion, *outcome.after_return}
+    keys = [key for key in outcome.traffic.events if key not in later]
 
     assert_as_if_never_interrupted(release, outcome, CHAMPION, keys, tmp_path)
 
@@ -164,5 +200,11 @@ def test_the_challenger_goes_on_as_it_was_and_serves_with_the_champions_threshol
     release, outcome, tmp_path
 ):
     keys = outcome.after_promotion
+
+    assert_as_if_never_interrupted(release, outcome, CHALLENGER | DECISION, keys, tmp_path)
+
+
+def test_the_release_goes_on_with_the_model_after_a_return(release, outcome, tmp_path):
+    keys = outcome.after_return
 
     assert_as_if_never_interrupted(release, outcome, CHALLENGER | DECISION, keys, tmp_path)
