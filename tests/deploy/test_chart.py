@@ -27,6 +27,28 @@ def test_the_chart_passes_strict_lint(helm, shape):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.parametrize(
+    ("kubernetes", "standbys", "together"),
+    [
+        ("1.34.9", 2, None),
+        ("1.35.0", 0, 1),
+        ("1.35.0", 1, 1),
+        ("v1.35.3-gke.100", 2, 2),
+        ("v1.35.4-eks-1", 2, None),
+    ],
+)
+def test_an_update_does_not_wait_for_an_old_standby_that_has_stopped(
+    helm, kubernetes, standbys, together
+):
+    only = "--show-only", "templates/statefulset.yaml", "--kube-version", kubernetes
+    values = *SHAPES["standbys"], {"learner": {"standbys": standbys}}
+    spec = yaml.safe_load(helm.run("template", CHART, *only, values=values).stdout)["spec"]
+
+    assert spec["podManagementPolicy"] == "Parallel"
+    rolling = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": together}}
+    assert spec.get("updateStrategy") == (together and rolling)
+
+
 def test_the_values_schema_is_current():
     is_current = values_schema.SCHEMA_FILE.read_text() == values_schema.render()
 
