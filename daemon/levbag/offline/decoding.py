@@ -1,13 +1,14 @@
 """JSON records as batches of events, through the service's decoder."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
+from levbag.batch.refusals import Refusal
 from levbag.codecs.batch_decoder import BatchDecoder
 from levbag.codecs.decoder import Decoder
 from levbag.offline.readers.table import BadRow
@@ -41,4 +42,7 @@ class RecordChunk:
 def decode_records(decoder: Decoder, records: list[SourceRecord]) -> Iterator[EventBatch]:
     """One batch, or several if the records have too many different names for one."""
     lines, keys, values = list(zip(*records, strict=True)) or [()] * 3
-    return BatchDecoder(decoder).decode(values, keys, np.array(lines, np.int64))
+    # The decoder orders rows by their sources, and the lines of two joined sources are in no order.
+    for batch in BatchDecoder(decoder).decode(values, keys, np.arange(len(records))):
+        refusals = [Refusal(lines[at], cause) for at, cause in batch.refusals]
+        yield replace(batch, sources=np.array(lines, np.int64)[batch.sources], refusals=refusals)
