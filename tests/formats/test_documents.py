@@ -23,6 +23,10 @@ def records(*values, key=None):
     return [Record("events", 0, 0, -1, key, value) for value in values]
 
 
+def documents(registry, format, batch):
+    return registry_input(registry.url, format).deserialize(batch)[0]
+
+
 def shown(outcome):
     if isinstance(outcome, BadEvent):
         return outcome.reason
@@ -36,7 +40,7 @@ def test_each_record_of_a_batch_has_its_own_schema_and_refusal(registry, writers
     bare = writers.like(format, OTHER, headers=headers)(OTHER)
     batch = records(row, row, b"{}", row, other, b"\0\0\0\0\x63", other, row, bare, bare)
     batch[-2].headers = headers
-    found = registry_input(registry.url, format).documents(batch)
+    found = documents(registry, format, batch)
     assert type(found[0]) is (bytes if format == "json-schema" else dict)
     expected = [ROW, ROW, "wrong_format", ROW, OTHER, "unknown_schema", OTHER, ROW, OTHER]
     assert list(map(shown, found[:-1])) == expected
@@ -46,27 +50,28 @@ def test_each_record_of_a_batch_has_its_own_schema_and_refusal(registry, writers
 @pytest.mark.parametrize("format", ["avro", "protobuf"])
 def test_a_record_that_is_cut_short_spoils_no_other(registry, writers, format):
     row = writers.like(format, ROW)(ROW)
-    found = registry_input(registry.url, format).documents(records(row, row[:-1], row))
+    found = documents(registry, format, records(row, row[:-1], row))
     assert list(map(shown, found)) == [ROW, "undecodable", ROW]
 
 
 def test_keys_are_read_only_where_they_hold_the_id(registry, writers):
     key = writers.like("avro", ROW, field="key")(ROW)
     keys = [key, b"text", None, key[:-1]]
-    batch = [record for one in keys for record in records(b"", key=one)]
-    assert registry_input(registry.url, "avro").keys(batch) == keys
-    framed, text, none, cut = registry_input(registry.url, "avro", id="$key.id").keys(batch)
-    assert (shown(framed), text, none, shown(cut)) == (ROW, b"text", None, "undecodable")
+    batch = [record for one in keys for record in records(writers.like("avro", ROW)(ROW), key=one)]
+    assert registry_input(registry.url, "avro").deserialize(batch) == ([ROW] * 4, keys)
+    values, keys = registry_input(registry.url, "avro", id="$key.id").deserialize(batch)
+    assert (shown(keys[0]), *keys[1:3]) == (ROW, b"text", None)
+    assert list(map(shown, values)) == [ROW, ROW, ROW, "undecodable"]
 
 
 def test_a_value_that_is_no_object_is_left_to_the_json_decoder(registry, writers):
     batch = records(writers.avro("long")(5), writers.avro("bytes")(b"\xff\0"))
-    assert registry_input(registry.url, "avro").documents(batch) == [b"5", b'"/wA="']
+    assert documents(registry, "avro", batch) == [b"5", b'"/wA="']
 
 
 def test_a_record_may_not_expand_past_the_limits(registry, writers):
     blob = writers.avro(avro_record("Row", x="bytes"))({"x": bytes(7 << 19)})
-    assert shown(*registry_input(registry.url, "avro").documents(records(blob))) == "too_large"
+    assert shown(*documents(registry, "avro", records(blob))) == "too_large"
 
     fields = " ".join(f'field {{name: "f{n}" number: {n} type: TYPE_INT32}}' for n in range(1, 999))
     wide = Protos(
@@ -76,7 +81,7 @@ def test_a_record_may_not_expand_past_the_limits(registry, writers):
     )["Rows"]
     write = writers.protobuf(wide)
     batch = records(write(wide(all=[{}] * 1100)), write(wide(all=[{}])))
-    refused, small = registry_input(registry.url, "protobuf").documents(batch)
+    refused, small = documents(registry, "protobuf", batch)
     assert (shown(refused), len(small["all"][0])) == ("too_large", 998)
 
 
@@ -89,7 +94,7 @@ def test_an_unset_protobuf_field_is_missing_though_its_default_is_not_zero(regis
     write, payment = writers.protobuf(row), SHOP["shop.Payment"]
     batch = records(write(row()), write(row(x=5, e=3)))
     batch += records(writers.protobuf(payment)(payment(tip=float("nan"))))
-    empty, full, paid = registry_input(registry.url, "protobuf").documents(batch)
+    empty, full, paid = documents(registry, "protobuf", batch)
     assert (empty, full, paid["tip"]) == ({}, {"e": "A", "x": 5}, None)
 
 

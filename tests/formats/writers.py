@@ -14,8 +14,8 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message_factory import GetMessageClass
 
 from levbag.batch.event import Event
-from levbag.cli.wiring import build_registry
 from levbag.batch.refusals import BadEvent
+from levbag.cli.wiring import build_registry
 from levbag.codecs.decoder import Decoder
 from levbag.config.loading import validate_config
 from levbag.config.schema import InputConfig
