@@ -6,11 +6,13 @@ from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_score
 
 from levbag.offline.analysis.recording import recorded
+from levbag.offline.analysis.trials import Backtest
 from levbag.offline.report.findings import of_source
-from levbag.offline.report.inputs import Inputs
+from levbag.offline.report.inputs import FeatureStatistics
 from levbag.offline.report.sampling import RowSample
 from levbag.offline.report.scores import Scores
 from levbag.offline.source import open_source
+from levbag_core.encoding.table import Table
 from levbag_core.evaluation.totals import Scored
 from levbag_core.settings import Settings
 
@@ -43,19 +45,16 @@ def test_a_bounded_sample_keeps_a_rare_class_and_stands_for_the_whole_stream():
     random, sample = np.random.default_rng(1), RowSample(1, most_rows=2000)
     is_rare = random.random(20_000) < 0.02
     x, y = random.normal(size=(2, 20_000)) + 5 * is_rare
-    for at in range(20_000):
-        features = {
-            "x": x[at].item(),
-            "y": y[at].item(),
-            "at": at,
-            "rare": at if is_rare[at] else "",
-        }
-        sample.add(int(is_rare[at]), features)
+    at = np.arange(20_000.0)
+    numbers = np.column_stack([x, y, at, np.where(is_rare, at, np.nan)])
+    table = Table.from_matrices(("x", "y", "at", "rare"), numbers, (), [])
+    for rows in np.split(np.arange(20_000), 8):
+        sample.add(is_rare[rows].astype(np.int32), table.take(rows))
 
     common = [features["at"] for label, _, features in sample.rows() if label == 0]
     assert (len(sample), len(common)) == (2000, 2000 - is_rare.sum())
     assert np.mean(common) == pytest.approx(10_000, rel=0.05)
-    inputs = Inputs(sample, dict.fromkeys(["x", "y", "rare"], "number"))
+    inputs = FeatureStatistics(sample, dict.fromkeys(["x", "y", "rare"], "number"))
     # Unweighted, the sample's own correlation would be near 0.5.
     assert inputs.correlations(2).matrix[0, 1] == pytest.approx(spearmanr(x, y)[0], abs=0.06)
     assert inputs.missing("rare") == pytest.approx(1 - is_rare.mean())
@@ -65,16 +64,16 @@ def test_a_bounded_sample_keeps_a_rare_class_and_stands_for_the_whole_stream():
 
 def test_wide_rows_are_bounded_by_their_bytes():
     sample = RowSample(1, most_bytes=10_000)
-    for at in range(500):
-        sample.add(at % 3, {"text": "x" * 989})
+    sample.add(np.arange(500) % 3, Table.from_rows([{"text": "x" * 989}] * 500))
     assert len(sample) == 10
 
 
 def findings_on(path, columns, labels, **settings):
     header = ",".join([*(f"x{n}" for n in range(columns.shape[1])), "label"])
     np.savetxt(path, np.column_stack([columns, labels]), "%.4g", ",", header=header, comments="")
-    with open_source(str(path)) as source, recorded(source, source.records()) as recording:
-        return of_source(recording, Settings(**settings), None, None, lambda items, *_: items)
+    backtest = Backtest(follow=lambda items, *_: items)
+    with open_source(str(path)) as source, recorded(source, backtest.follow) as recording:
+        return of_source(recording, Settings(**settings), backtest)
 
 
 def test_a_model_that_learns_noise_by_heart_is_found_out(tmp_path):

@@ -35,6 +35,10 @@ class BadEvent(Exception):
         self.reason = reason
         self.detail = detail
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A recording pickles refusals, and an exception's own way would lose the reason."""
+        return type(self).__new__, (type(self), self.detail), vars(self)
+
 
 class Tombstone(BadEvent):
     """The record says that a row is gone. The service skips and counts it, with no dead letter."""

@@ -8,25 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levbag.cli.model_options import (
+from levbag.cli.options import (
     MODEL_PANEL,
     AsJson,
-    LentConfig,
+    BacktestOptions,
     Members,
+    ModelOptions,
     SetKeys,
-    model_overrides,
-)
-from levbag.cli.source_options import (
-    DecimalMark,
-    Delay,
-    Encoding,
-    Header,
-    Id,
-    Ignore,
-    Label,
-    Limit,
-    Separator,
-    Weight,
+    check_metric,
 )
 from levbag.errors import BadUsage
 
@@ -42,6 +31,7 @@ def compare(
         list[str],
         typer.Argument(metavar="SOURCE...", help="Files, generators or joins, as for evaluate."),
     ],
+    *,
     learners: Annotated[
         list[str] | None,
         typer.Option(
@@ -67,17 +57,7 @@ def compare(
         ),
     ] = 1,
     settings: SetKeys = None,
-    label: Label = None,
-    id_column: Id = None,
-    weight: Weight = None,
-    ignore: Ignore = None,
-    header: Header = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
-    encoding: Encoding = None,
-    config: LentConfig = None,
-    delay: Delay = None,
-    limit: Limit = None,
+    options: BacktestOptions,
     metric: Annotated[
         str, typer.Option(metavar="KEY", help="The figure to rank by, such as kappa or roc_auc.")
     ] = "accuracy",
@@ -89,38 +69,28 @@ def compare(
 ) -> None:
     """Evaluate several learners on the same rows, and rank them."""
     from levbag.cli import comparison_output, progress
-    from levbag.offline.analysis.comparison import Comparison
-    from levbag.offline.analysis.trials import Trials
-    from levbag.offline.evaluation import FIGURES
-    from levbag.offline.readers.hints import checked_hints
-    from levbag.offline.roles import ColumnFlags
-    from levbag.offline.source import open_source
+    from levbag.offline.analysis.comparison import Leaderboard
+    from levbag.offline.analysis.trials import Backtest, TrialRunner
 
-    if metric not in FIGURES:
-        raise BadUsage(f"--metric takes one of {', '.join(FIGURES)}, not {metric!r}.")
-    named = {"members": members, "seed": seed}
-    sections, *others = _contenders(config, model_overrides(settings or [], named), learners)
+    check_metric(metric)
+    overrides = ModelOptions(None, members, seed, settings).overrides()
+    sections, *others = _contenders(options.config, overrides, learners)
     seed_range = range(sections.model.seed, sections.model.seed + seeds)
     try:
         contenders = [replace(each.model, seed=seed_range[-1]) for each in (sections, *others)]
     except ValueError as error:
         raise BadUsage(str(error)) from None
-    flags = ColumnFlags(label, id_column, weight, ignore or ())
-    hints = checked_hints(header, separator, decimal, encoding)
     sources = list(dict.fromkeys(sources))
     _check_pipes_are_read_once(sources, seeds)
     if plots is not None:
         comparison_output.prepare_plots(plots)
 
     progress.compile_learners(*(contender.learner for contender in contenders))
-    trials = Trials(progress.with_notes, sections.late_labels, delay, is_traced=plots is not None)
-    results = trials.run_all(
-        lambda name, seed: open_source(name, sections.input, flags, hints, limit=limit, seed=seed),
-        sources,
-        contenders,
-        seed_range,
+    backtest = Backtest(progress.with_notes, sections.late_labels, options.delay)
+    results = TrialRunner(backtest, is_traced=plots is not None).run_all(
+        lambda name, seed: options.open(name, sections.input, seed), sources, contenders, seed_range
     )
-    comparison = Comparison(_reported(results), metric)
+    comparison = Leaderboard(_reported(results), metric)
     if as_json:
         print(json.dumps(comparison.summary(), allow_nan=False))
     else:

@@ -10,13 +10,13 @@ from levbag.cli import figures
 from levbag.cli.extras import require_analysis
 from levbag.cli.progress import printable, say
 from levbag.errors import BadUsage, Failure
-from levbag.offline.analysis.comparison import Comparison, Spread
+from levbag.offline.analysis.comparison import Leaderboard, Spread
 from levbag.offline.analysis.ranking import LEVEL
 
 _LONGEST_STEM = 60
 
 
-def print_tables(comparison: Comparison) -> None:
+def print_tables(comparison: Leaderboard) -> None:
     seeds = comparison.seeds
     over = f"Seed {seeds[0]}."
     if len(seeds) > 1:
@@ -33,7 +33,7 @@ def print_tables(comparison: Comparison) -> None:
     print("", *_verdict(comparison), sep="\n")
 
 
-def _row(comparison: Comparison, source: str, learner: str) -> list[str]:
+def _row(comparison: Leaderboard, source: str, learner: str) -> list[str]:
     seconds, model_bytes, ram_hours = (
         comparison.spread(source, learner, cost).mean or 0.0
         for cost in ("seconds", "model_bytes", "ram_hours")
@@ -42,7 +42,7 @@ def _row(comparison: Comparison, source: str, learner: str) -> list[str]:
     return [learner, score, f"{seconds:.2f}", figures.size(round(model_bytes)), f"{ram_hours:.1e}"]
 
 
-def _overall(comparison: Comparison, learner: str) -> list[str]:
+def _overall(comparison: Leaderboard, learner: str) -> list[str]:
     def means(figure: str) -> list[float]:
         spreads = (comparison.spread(source, learner, figure) for source in comparison.sources)
         return [spread.mean for spread in spreads if spread.mean is not None]
@@ -52,12 +52,11 @@ def _overall(comparison: Comparison, learner: str) -> list[str]:
 
 
 def _score(metric: str, spread: Spread) -> str:
-    show = figures.percent if metric == "accuracy" else figures.decimal
-    deviation = "" if spread.deviation is None else f" +/- {show(spread.deviation)}"
-    return show(spread.mean) + deviation
+    shown = [spread.mean] if spread.deviation is None else spread
+    return " +/- ".join(figures.metric(metric, value) for value in shown)
 
 
-def _verdict(comparison: Comparison) -> Iterator[str]:
+def _verdict(comparison: Leaderboard) -> Iterator[str]:
     test = comparison.nemenyi
     if test is None:
         is_alone = len(comparison.learners) == 1
@@ -101,7 +100,7 @@ def prepare_plots(folder: Path) -> None:
         ) from error
 
 
-def write_plots(comparison: Comparison, folder: Path) -> None:
+def write_plots(comparison: Leaderboard, folder: Path) -> None:
     from levbag.offline.analysis.plots import PLOTS, save
 
     for number, source in enumerate(comparison.sources, 1):

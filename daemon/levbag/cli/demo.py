@@ -7,22 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from levbag.cli import figures
-from levbag.cli.source_options import (
-    DecimalMark,
-    Encoding,
-    Header,
-    Id,
-    Ignore,
-    Label,
-    Separator,
-    Weight,
-)
+from levbag.cli.options import FileOptions
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
     from levbag.cli.live_view import Reading
-    from levbag.offline.readers.hints import Hints
-    from levbag.offline.roles import ColumnFlags
     from levbag.offline.source import Source
 
 _DEFAULT_SECONDS = 60.0
@@ -42,28 +31,18 @@ def demo(
         float | None,
         typer.Option(metavar="N", help="When to stop. By default at the file's end, or after 60."),
     ] = None,
-    label: Label = None,
-    id_column: Id = None,
-    weight: Weight = None,
-    ignore: Ignore = None,
-    header: Header = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
-    encoding: Encoding = None,
+    *,
+    options: FileOptions,
 ) -> None:
     """Watch the real service learn a stream, on a built-in broker."""
     from levbag.cli import progress
-    from levbag.offline.readers.hints import checked_hints
-    from levbag.offline.roles import ColumnFlags
 
     if seconds is None:
         seconds = _DEFAULT_SECONDS if file is None else math.inf
     if not seconds > 0:
         raise BadUsage("--seconds must be above 0.")
 
-    flags = ColumnFlags(label, id_column, weight, ignore or ())
-    hints = checked_hints(header, separator, decimal, encoding)
-    with _open(file, flags, hints) as source:
+    with _open(file, options) as source:
         print(
             "This is the real service on librdkafka's built-in mock broker, which gives no\n"
             "guarantees: it keeps nothing, and its transactions are not real.",
@@ -77,28 +56,27 @@ def demo(
     _conclude(last, from_file=file is not None)
 
 
-def _open(
-    file: str | None, flags: "ColumnFlags", hints: "Hints"
-) -> AbstractContextManager["Source"]:
+def _open(file: str | None, options: FileOptions) -> AbstractContextManager["Source"]:
     from levbag.config.schema import InputConfig
     from levbag.offline.source import open_source, stream_source
     from levbag_core.generators import sea_cycle
 
+    flags = options.flags()
     if file is not None:
-        return open_source(file, flags=flags, hints=hints)
+        return open_source(file, flags=flags, hints=options.hints())
     name = f"SEA with 10% noise and a drift every {_ROWS_BETWEEN_DRIFTS:,} events"
     return nullcontext(stream_source(name, sea_cycle(_ROWS_BETWEEN_DRIFTS), InputConfig(), flags))
 
 
 def _watch(source: "Source", seconds: float) -> "Reading":
     """Return the last reading. Once something is learned, Ctrl-C is an ordinary way to end."""
-    from levbag.cli.demo_rig import ACCURACY_WINDOW, open_rig
+    from levbag.cli.demo_service import ACCURACY_WINDOW, start_demo
     from levbag.cli.live_view import open_view
 
     last = None
-    with open_rig(source) as rig, open_view(source.name, ACCURACY_WINDOW) as show:
+    with start_demo(source) as feeder, open_view(source.name, ACCURACY_WINDOW) as show:
         try:
-            for last in rig.readings(seconds):
+            for last in feeder.readings(seconds):
                 show(last)
         except KeyboardInterrupt:
             if last is None or not last.learned:
@@ -108,7 +86,7 @@ def _watch(source: "Source", seconds: float) -> "Reading":
 
 
 def _conclude(last: "Reading", from_file: bool) -> None:
-    from levbag.cli.demo_rig import ACCURACY_WINDOW
+    from levbag.cli.demo_service import ACCURACY_WINDOW
 
     why = "`levbag evaluate` on the file says why."
     if not last.learned:

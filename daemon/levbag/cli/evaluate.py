@@ -11,27 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from levbag.cli import figures
-from levbag.cli.model_options import (
-    MODEL_PANEL,
+from levbag.cli.options import (
     AsJson,
-    LentConfig,
-    Members,
-    SetKeys,
-    model_overrides,
+    BacktestOptions,
+    ModelOptions,
 )
-from levbag.cli.source_options import (
-    DecimalMark,
-    Delay,
-    Encoding,
-    Header,
-    Id,
-    Ignore,
-    Label,
-    Limit,
-    Separator,
-    SourceArgument,
-    Weight,
-)
+from levbag.cli.source_options import SourceArgument
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
@@ -42,29 +27,8 @@ _CLASSES_SHOWN = 4
 
 def evaluate(
     source: SourceArgument,
-    learner: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="What to learn with.", rich_help_panel=MODEL_PANEL),
-    ] = None,
-    members: Members = None,
-    seed: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="Seeds the model and a generator.", rich_help_panel=MODEL_PANEL
-        ),
-    ] = None,
-    settings: SetKeys = None,
-    label: Label = None,
-    id_column: Id = None,
-    weight: Weight = None,
-    ignore: Ignore = None,
-    header: Header = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
-    encoding: Encoding = None,
-    config: LentConfig = None,
-    delay: Delay = None,
-    limit: Limit = None,
+    model: ModelOptions,
+    options: BacktestOptions,
     predictions: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write each row's prediction here, as JSON Lines."),
@@ -79,26 +43,18 @@ def evaluate(
     from levbag.cli import progress
     from levbag.config.loading import load_sections
     from levbag.offline.opening import files_in
-    from levbag.offline.readers.hints import checked_hints
-    from levbag.offline.roles import ColumnFlags
-    from levbag.offline.source import open_source
 
-    named = {"learner": learner, "members": members, "seed": seed}
-    sections = load_sections(config, model_overrides(settings or [], named))
-    flags = ColumnFlags(label, id_column, weight, ignore or ())
-    hints = checked_hints(header, separator, decimal, encoding)
-    _check_outputs(predictions, save, [*map(Path, files_in(source)), config])
+    sections = load_sections(options.config, model.overrides())
+    _check_outputs(predictions, save, [*map(Path, files_in(source)), options.config])
 
-    with open_source(
-        source, sections.input, flags, hints, limit=limit, seed=sections.model.seed
-    ) as rows:
+    with options.open(source, sections.input, sections.model.seed) as rows:
         # Only now, so that a mistake above is reported without the wait for Numba.
         from levbag.models.artifact import save_learner
         from levbag.offline.evaluation import Evaluation
 
         progress.say_notes(rows)
         progress.compile_learners(sections.model.learner)
-        evaluation = Evaluation(rows, sections.model, sections.late_labels, delay)
+        evaluation = Evaluation(rows, sections.model, sections.late_labels, options.delay)
         results = evaluation.results(reasons=sections.output.reasons if predictions else 0)
         with closing(progress.with_progress(results, rows, "Evaluating")) as served:
             if predictions is None:

@@ -17,3 +17,7 @@ def events(count: int) -> str:
 
 def size(nbytes: int) -> str:
     return f"{nbytes / 2**10:,.0f} KiB" if nbytes < 2**20 else f"{nbytes / 2**20:,.1f} MiB"
+
+
+def metric(name: str, value: float | None) -> str:
+    return percent(value) if name == "accuracy" else decimal(value)

@@ -54,7 +54,7 @@ def open_view(title: str, window: int) -> Iterator[Callable[[Reading], None]]:
 
 
 class PlainLines:
-    """One line a second."""
+    """Prints the demo's figures once a second, where there is no terminal to draw on."""
 
     def __init__(self) -> None:
         self._shown: Reading | None = None

@@ -11,6 +11,7 @@ from levbag.cli.demo import demo
 from levbag.cli.evaluate import evaluate
 from levbag.cli.generate import generate
 from levbag.cli.operate import promote, reset
+from levbag.cli.options import with_option_groups
 from levbag.cli.produce import produce
 from levbag.cli.report import report
 from levbag.cli.serve import check, run
@@ -25,7 +26,7 @@ app = typer.Typer(
 )
 _OFFLINE = (evaluate, compare, tune, report, generate)
 for command in (demo, run, check, produce, *_OFFLINE, promote, reset):
-    app.command()(command)
+    app.command()(with_option_groups(command))
 app.add_typer(snapshot.app, name="snapshot")
 
 

@@ -8,25 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from levbag.cli.extras import require_analysis
-from levbag.cli.model_options import (
-    LearnerName,
-    LentConfig,
-    Members,
-    Seed,
-    SetKeys,
-    model_overrides,
-)
-from levbag.cli.source_options import (
-    DecimalMark,
-    Delay,
-    Encoding,
-    Header,
-    Id,
-    Ignore,
-    Label,
-    Limit,
-    Separator,
-    Weight,
+from levbag.cli.options import (
+    BacktestOptions,
+    ModelOptions,
 )
 from levbag.errors import BadUsage, Failure
 
@@ -44,6 +28,7 @@ def report(
             show_default=False,
         ),
     ] = None,
+    *,
     snapshot: Annotated[
         str | None,
         typer.Option(
@@ -55,43 +40,31 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path(
         "report.html"
     ),
-    learner: LearnerName = None,
-    members: Members = None,
-    seed: Seed = None,
-    settings: SetKeys = None,
-    label: Label = None,
-    id_column: Id = None,
-    weight: Weight = None,
-    ignore: Ignore = None,
-    header: Header = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
-    encoding: Encoding = None,
-    config: LentConfig = None,
-    delay: Delay = None,
-    limit: Limit = None,
+    model: ModelOptions,
+    options: BacktestOptions,
 ) -> None:
     """Write one HTML file of plots on a source or a snapshot."""
     from levbag.cli import progress, report_snapshots
     from levbag.config.loading import load_sections
     from levbag.offline.analysis.recording import recorded
+    from levbag.offline.analysis.trials import Backtest
     from levbag.offline.opening import files_in
-    from levbag.offline.readers.hints import checked_hints
-    from levbag.offline.roles import ColumnFlags
-    from levbag.offline.source import open_source
 
     if snapshot is None and source is not None and report_snapshots.is_snapshot(source):
         source, snapshot = None, source
     if snapshot is None and source is None:
         raise BadUsage("Give a SOURCE, a --snapshot, or both. See `levbag report --help`.")
     if snapshot is not None:
-        given = {"--learner": learner, "--members": members, "--set": settings, "--delay": delay}
+        given = {
+            "--learner": model.learner,
+            "--members": model.members,
+            "--set": model.settings,
+            "--delay": options.delay,
+        }
         if flag := next((flag for flag, value in given.items() if value is not None), None):
             raise BadUsage(f"A snapshot is reported on as it is, and learns nothing: drop {flag}.")
-    named = {"learner": learner, "members": members, "seed": seed}
-    sections = load_sections(config, model_overrides(settings or [], named))
-    flags = ColumnFlags(label, id_column, weight, ignore or ())
-    hints = checked_hints(header, separator, decimal, encoding)
+    config = options.config
+    sections = load_sections(config, model.overrides())
     _check_writable(out, [*(files_in(source) if source else ()), snapshot, config])
     require_analysis("levbag report", "jinja2", "matplotlib", "scipy")
 
@@ -104,17 +77,15 @@ def report(
         return
     input = sections.input if stored is None else stored.input
     with (
-        open_source(source, input, flags, hints, limit=limit, seed=sections.model.seed) as rows,
-        recorded(rows, progress.with_notes(rows.records(), rows, "Reading")) as recording,
+        options.open(source, input, sections.model.seed) as rows,
+        recorded(rows, progress.with_notes) as recording,
     ):
         progress.compile_learners((stored.learner.settings if stored else sections.model).learner)
+        backtest = Backtest(progress.with_progress, sections.late_labels, options.delay)
         if stored is None:
-            late_labels, follow = sections.late_labels, progress.with_progress
-            found = findings.of_source(recording, sections.model, late_labels, delay, follow)
+            found = findings.of_source(recording, sections.model, backtest)
         else:
-            found = findings.of_snapshot_on(
-                recording, stored.name, stored.learner, progress.with_progress
-            )
+            found = findings.of_snapshot_on(recording, stored.name, stored.learner, backtest.follow)
     _write(found, out)
 
 

@@ -14,7 +14,7 @@ from levbag_core.learning.learner import Learner
 
 
 class StoredModel(NamedTuple):
-    """What to call a snapshot, its champion, and how to read files for that."""
+    """A saved model to report on: its name, its learner, and how to read a file for it."""
 
     name: str
     learner: Learner

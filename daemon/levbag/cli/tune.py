@@ -9,28 +9,13 @@ from typing import Annotated
 import typer
 
 from levbag.cli.extras import require_analysis
-from levbag.cli.model_options import (
+from levbag.cli.options import (
     AsJson,
-    LearnerName,
-    LentConfig,
-    Members,
-    Seed,
-    SetKeys,
-    model_overrides,
+    BacktestOptions,
+    ModelOptions,
+    check_metric,
 )
-from levbag.cli.source_options import (
-    DecimalMark,
-    Delay,
-    Encoding,
-    Header,
-    Id,
-    Ignore,
-    Label,
-    Limit,
-    Separator,
-    SourceArgument,
-    Weight,
-)
+from levbag.cli.source_options import SourceArgument
 from levbag.errors import BadUsage
 
 _PANEL = "Search"
@@ -38,6 +23,7 @@ _PANEL = "Search"
 
 def tune(
     source: SourceArgument,
+    *,
     metric: Annotated[
         str,
         typer.Option(
@@ -57,21 +43,8 @@ def tune(
             rich_help_panel=_PANEL,
         ),
     ] = 0.5,
-    learner: LearnerName = None,
-    members: Members = None,
-    seed: Seed = None,
-    settings: SetKeys = None,
-    label: Label = None,
-    id_column: Id = None,
-    weight: Weight = None,
-    ignore: Ignore = None,
-    header: Header = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
-    encoding: Encoding = None,
-    config: LentConfig = None,
-    delay: Delay = None,
-    limit: Limit = None,
+    model_options: ModelOptions,
+    options: BacktestOptions,
     as_json: AsJson = False,
 ) -> None:
     """Search for better settings, and print config to paste. Those given by --set stay fixed."""
@@ -79,29 +52,23 @@ def tune(
     from levbag.cli import progress, tune_output
     from levbag.config.loading import load_sections
     from levbag.offline.analysis.recording import recorded
-    from levbag.offline.evaluation import FIGURES
-    from levbag.offline.readers.hints import checked_hints
-    from levbag.offline.roles import ColumnFlags
-    from levbag.offline.source import open_source
-    from levbag.offline.tuning.runs import Runs, Stopped
+    from levbag.offline.analysis.trials import Backtest
+    from levbag.offline.tuning.runs import Stopped, TuningRunner
     from levbag.offline.tuning.search import Search
     from levbag.offline.tuning.space import search_space
 
-    if metric not in FIGURES:
-        raise BadUsage(f"--metric takes one of {', '.join(FIGURES)}, not {metric!r}.")
+    check_metric(metric)
     if not 0 < fraction < 1:
         raise BadUsage(f"--fraction takes a share between 0 and 1, such as 0.5, not {fraction:g}.")
-    fixed = model_overrides(settings or [], {"learner": learner, "members": members, "seed": seed})
-    sections = load_sections(config, fixed)
+    fixed = model_options.overrides()
+    sections = load_sections(options.config, fixed)
     if not (space := search_space(sections.model, fixed)):
         raise BadUsage("--set fixes every setting that would be searched: leave some of them out.")
-    flags = ColumnFlags(label, id_column, weight, ignore or ())
-    hints = checked_hints(header, separator, decimal, encoding)
 
     model = sections.model
     with (
-        open_source(source, sections.input, flags, hints, limit=limit, seed=model.seed) as rows,
-        recorded(rows, progress.with_notes(rows.records(), rows, "Reading")) as recording,
+        options.open(source, sections.input, model.seed) as rows,
+        recorded(rows, progress.with_notes) as recording,
     ):
         if not 0 < (first_rows := round(recording.rows * fraction)) < recording.rows:
             raise BadUsage(
@@ -109,12 +76,11 @@ def tune(
             )
         progress.say_label(rows)
         progress.compile_learners(model.learner)
-        brake = _Brake(Stopped)
-        runs = Runs(
-            recording, first_rows, sections.late_labels, delay, progress.with_progress, brake.check
-        )
+        interrupts = _Interrupts(Stopped)
+        backtest = Backtest(progress.with_progress, sections.late_labels, options.delay)
+        runs = TuningRunner(recording, first_rows, backtest, interrupts.check)
         search = Search(runs, model, metric)
-        with brake.on_ctrl_c():
+        with interrupts.deferred():
             try:
                 tune_output.say_start(search, list(space))
                 search.explore(
@@ -133,15 +99,15 @@ def tune(
         print(tune_output.as_config(search))
 
 
-class _Brake:
-    """Ctrl-C ends a run between two rows, and not inside Optuna or compiled code."""
+class _Interrupts:
+    """Holds back Ctrl-C, so that it ends a run between batches, not in Optuna or compiled code."""
 
     def __init__(self, stop: Callable[[], Exception]) -> None:
         self._stop = stop
         self._presses = 0
 
     @contextmanager
-    def on_ctrl_c(self) -> Iterator[None]:
+    def deferred(self) -> Iterator[None]:
         def press(*_: object) -> None:
             self._presses += 1
 

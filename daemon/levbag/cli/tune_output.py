@@ -9,7 +9,7 @@ import yaml
 
 from levbag.cli import figures
 from levbag.cli.progress import printable, say, say_rejections
-from levbag.offline.tuning.runs import STRETCHES, Whole
+from levbag.offline.tuning.runs import STRETCHES, FullResult
 from levbag.offline.tuning.search import Attempt, Search
 from levbag_core.settings import Settings
 
@@ -116,7 +116,7 @@ def _model_section(settings: Settings) -> dict[str, object]:
     return {key: value for key, value in own if key == "learner" or value != usual[key]}
 
 
-def _parts(attempt: Attempt, whole: Whole | None) -> dict[str, object]:
+def _parts(attempt: Attempt, whole: FullResult | None) -> dict[str, object]:
     return {
         "first": attempt.figures,
         "rest": whole and whole.rest,
@@ -125,5 +125,4 @@ def _parts(attempt: Attempt, whole: Whole | None) -> dict[str, object]:
 
 
 def _shown(search: Search, of_a_run: dict[str, Any]) -> str:
-    show = figures.percent if search.metric == "accuracy" else figures.decimal
-    return show(of_a_run[search.metric])
+    return figures.metric(search.metric, of_a_run[search.metric])

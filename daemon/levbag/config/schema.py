@@ -22,7 +22,9 @@ FORMER = "former"  # the challenger that a champion becomes when another is prom
 ChallengerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$")]
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
+    """The base of every section of the config. It can't change, and refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -32,7 +34,9 @@ class Section(BaseModel):
     )
 
 
-class TopicsConfig(Section):
+class TopicsConfig(ConfigSection):
+    """The topics that the service reads and writes."""
+
     events: Annotated[list[TopicName], OneOrMore, Field(min_length=1)]
     """Topics of events, with or without a label."""
     labels: Annotated[list[TopicName], OneOrMore] = []
@@ -47,17 +51,23 @@ class TopicsConfig(Section):
     """Of the topics that levbag creates: by default 3, or the broker's default if higher."""
 
 
-class MskIamConfig(Section):
+class MskIamConfig(ConfigSection):
+    """How to log in to Amazon MSK with IAM."""
+
     region: str = Field(pattern=r"^[a-z]{2,}(-[a-z]+)+-[0-9]+$")
     """The cluster's AWS region, such as eu-west-1."""
 
 
-class KafkaAuthConfig(Section):
+class KafkaAuthConfig(ConfigSection):
+    """Logins that need more than librdkafka's properties."""
+
     aws_msk_iam: MskIamConfig | None = None
     """Log in to Amazon MSK with the process's AWS identity. Needs the extra levbag[aws]."""
 
 
-class InputConfig(Section):
+class InputConfig(ConfigSection):
+    """How a record becomes an event: its format, and which field is which."""
+
     format: Literal["json", "avro", "protobuf", "json-schema"] = "json"
     """How records are encoded. All but `json` need `schema_registry`."""
     # Left out of every dump, so that it reaches no journal, snapshot or terminal.
@@ -102,12 +112,16 @@ class InputConfig(Section):
         return {*self.ignore, *(name.removeprefix(_ENVELOPE) for name in self.ignore)}
 
 
-class OutputConfig(Section):
+class OutputConfig(ConfigSection):
+    """What a prediction holds besides its class and probabilities."""
+
     reasons: int = Field(default=0, ge=0, le=limits.REASONS)
     """How many of the features that most speak for its class each prediction names."""
 
 
-class LateLabelsConfig(Section):
+class LateLabelsConfig(ConfigSection):
+    """How events wait for labels that come later."""
+
     max_wait: Seconds = Field(default=86_400, le=10 * 365 * 86_400)
     """How long an event waits for its label, and a label for its event."""
     default_label: str | None = None
@@ -137,7 +151,9 @@ class LateLabelsConfig(Section):
         return self
 
 
-class SnapshotsConfig(Section):
+class SnapshotsConfig(ConfigSection):
+    """Where snapshots go, how often they are taken, and how many are kept."""
+
     url: StorageUrl | None = None
     """A folder, or an s3://, gs:// or az:// URL. By default `<state_dir>/snapshots`."""
     options: dict[str, SecretStr] = {}
@@ -152,12 +168,16 @@ class SnapshotsConfig(Section):
     """For how many days to keep the first snapshot of each."""
 
 
-class MetricsConfig(Section):
+class MetricsConfig(ConfigSection):
+    """How the model's quality is measured."""
+
     window: int = Field(default=1000, ge=1, le=1_000_000)
     """How many of the latest labeled predictions the quality figures cover."""
 
 
-class HttpConfig(Section):
+class HttpConfig(ConfigSection):
+    """The server of the metrics, probes and status."""
+
     listen: str | None = "127.0.0.1:9464"
     """Address of the metrics, probes and status. `null` turns them off."""
 
@@ -169,15 +189,17 @@ class HttpConfig(Section):
         return listen
 
 
-class LogConfig(Section):
+class LogConfig(ConfigSection):
+    """What is logged, and in which form."""
+
     level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe level to show."""
     format: Literal["auto", "json", "text"] = "auto"
     """`auto` is text on a terminal and JSON lines elsewhere."""
 
 
-class Sections(Section):
-    """What the offline commands borrow from a config file."""
+class Sections(ConfigSection):
+    """The sections of a config file that the offline commands use."""
 
     input: InputConfig = InputConfig()
     output: OutputConfig = OutputConfig()
@@ -185,8 +207,8 @@ class Sections(Section):
     late_labels: LateLabelsConfig | None = None
 
 
-class Destination(Section):
-    """What `produce` borrows besides."""
+class Destination(ConfigSection):
+    """The sections that tell `produce` which cluster and topics to send to."""
 
     kafka: KafkaProperties | None = None
     kafka_auth: KafkaAuthConfig = KafkaAuthConfig()
@@ -194,6 +216,8 @@ class Destination(Section):
 
 
 class Config(Sections):
+    """The service's whole config file."""
+
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
     """Names the consumer groups, the transactional id and the internal topics."""
     role: Role = "all"

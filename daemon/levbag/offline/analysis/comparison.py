@@ -14,13 +14,15 @@ _COSTS = ("seconds", "model_bytes", "ram_hours")
 
 
 class Spread(NamedTuple):
-    """Over seeds. Both are None if any seed left the figure undefined."""
+    """A figure's mean and standard deviation over seeds. None if any seed left it undefined."""
 
     mean: float | None
     deviation: float | None  # the sample's, so None for one seed
 
 
-class Comparison:
+class Leaderboard:
+    """Each learner's mean results on each source, and the learners' ranks over all sources."""
+
     def __init__(self, trials: Iterable[Trial], metric: str) -> None:
         """`metric` is the one of `FIGURES` by which learners are ranked."""
         self.metric = metric

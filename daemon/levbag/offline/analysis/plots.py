@@ -111,7 +111,7 @@ def _line(
 
 
 def _mean_points(of_seeds: Sequence[Trace]) -> NDArray[np.float64]:
-    """A row for each field of `Point`. Seeds may differ in length, where they reject other rows."""
+    """A row for each field of `TracePoint`. Seeds that reject other rows differ in length."""
     shortest = min(len(trace.points) for trace in of_seeds)
     return np.asarray(np.mean([trace.points[:shortest] for trace in of_seeds], axis=0).T)
 

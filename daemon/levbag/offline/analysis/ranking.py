@@ -13,6 +13,8 @@ _FEWEST_SOURCES = 6
 
 
 class Nemenyi(NamedTuple):
+    """Which learners' average ranks differ significantly, by the Nemenyi test."""
+
     sources: int
     sources_needed: int  # With fewer, no result could be significant.
     critical_difference: float | None  # of average ranks; None with too few sources

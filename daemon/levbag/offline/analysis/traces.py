@@ -14,8 +14,8 @@ _MOST_MEMBERS = 50  # Their pairs already fill a diagram.
 _UNKNOWN_CLASS = -2  # Not even a member that gives no answer, -1, is right about it.
 
 
-class Point(NamedTuple):
-    """Totals since the start."""
+class TracePoint(NamedTuple):
+    """A learner's totals from the start of a run up to some event."""
 
     events: int
     evaluated: int
@@ -24,7 +24,7 @@ class Point(NamedTuple):
     model_bytes: int
 
 
-class Pairs(NamedTuple):
+class MemberPairs(NamedTuple):
     """A kappa-error diagram: for each pair of members, how they agree and their mean error."""
 
     kappa: NDArray[np.float64]
@@ -32,18 +32,20 @@ class Pairs(NamedTuple):
 
 
 class Trace(NamedTuple):
-    points: list[Point]
-    pairs: Pairs
+    """One run's progress along its source, and the diversity of its members."""
+
+    points: list[TracePoint]
+    pairs: MemberPairs
 
 
 class Tracer:
-    """An evaluation's `Watcher`. In the second half, it has each member predict the next events."""
+    """Records a `Trace` during an evaluation. It tries each member on the second half's events."""
 
     def __init__(self, learner: Learner, rows: int) -> None:
         self._learner, self._rows = learner, rows
         step = max(rows // _POINTS, 1)
         self.stops = range(step, rows, step)
-        self._points: list[Point] = []
+        self._points: list[TracePoint] = []
         self._truths: list[int] = []
         self._answers: list[NDArray[np.int32]] = []
 
@@ -65,11 +67,13 @@ class Tracer:
     def _mark(self, events: int) -> None:
         learner, tally = self._learner, self._learner.tally
         self._points.append(
-            Point(events, tally.evaluated, tally.correct, learner.model_seconds, learner.nbytes)
+            TracePoint(
+                events, tally.evaluated, tally.correct, learner.model_seconds, learner.nbytes
+            )
         )
 
 
-def member_pairs(answers: NDArray[np.int32], truths: NDArray[np.int32]) -> Pairs:
+def member_pairs(answers: NDArray[np.int32], truths: NDArray[np.int32]) -> MemberPairs:
     """Cohen's kappa of each two columns of `answers`, int32[events, members], and their error."""
     first, second = np.triu_indices(answers.shape[1], k=1)
     observed, by_chance = np.zeros((2, len(first)))
@@ -83,4 +87,4 @@ def member_pairs(answers: NDArray[np.int32], truths: NDArray[np.int32]) -> Pairs
         observed - by_chance, 1 - by_chance, out=np.ones(len(first)), where=by_chance < 1
     )
     errors = (answers != truths[:, None]).sum(axis=0) / max(len(answers), 1)
-    return Pairs(kappa, (errors[first] + errors[second]) / 2)
+    return MemberPairs(kappa, (errors[first] + errors[second]) / 2)

@@ -1,25 +1,25 @@
 """One evaluation for each source, seed and learner. Each source is parsed as seldom as can be."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 from levbag.config.schema import LateLabelsConfig
-from levbag.offline.analysis.recording import Recording, recorded
+from levbag.offline.analysis.recording import Follow, Recording, Replay, recorded
 from levbag.offline.analysis.traces import Trace, Tracer
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.opening import is_file
 from levbag.offline.source import Source
 from levbag_core.settings import Settings
 
-_Item = TypeVar("_Item")
-
 OpenSource = Callable[[str, int], AbstractContextManager[Source]]  # by name and seed
 
 
 class Trial(NamedTuple):
+    """The results of one learner on one source, with one seed."""
+
     source: Source  # read to its end
     settings: Settings
     summary: dict[str, Any]  # what `evaluate --json` prints
@@ -27,19 +27,22 @@ class Trial(NamedTuple):
     trace: Trace | None
 
 
-class Follow(Protocol):
-    """Passes on what comes from a source, perhaps under a progress bar."""
-
-    def __call__(self, items: Iterable[_Item], source: Source, verb: str) -> Iterable[_Item]: ...
-
-
-@dataclass(frozen=True)
-class Trials:
-    """What all evaluations of a comparison have in common."""
+class Backtest(NamedTuple):
+    """What all of a command's evaluations share: when labels come, and how progress is shown."""
 
     follow: Follow
     late_labels: LateLabelsConfig | None = None
     delay: int | None = None
+
+    def evaluation(self, source: Source, settings: Settings) -> Evaluation:
+        return Evaluation(source, settings, self.late_labels, self.delay)
+
+
+@dataclass(frozen=True)
+class TrialRunner:
+    """Runs the trials of `levbag compare`. A traced trial also keeps what its plots need."""
+
+    backtest: Backtest
     is_traced: bool = False
 
     def run_all(
@@ -59,10 +62,10 @@ class Trials:
                         yield from self._run_on(reseeded, learners, [seed])
 
     def run(self, recording: Recording, settings: Settings) -> Trial:
-        source = recording.replay()
-        evaluation = Evaluation(source, settings, self.late_labels, self.delay)
+        source = Replay(recording)
+        evaluation = self.backtest.evaluation(source, settings)
         tracer = Tracer(evaluation.learner, recording.rows) if self.is_traced else None
-        deque(self.follow(evaluation.results(tracer), source, settings.learner), maxlen=0)
+        deque(self.backtest.follow(evaluation.results(tracer), source, settings.learner), maxlen=0)
         summary = evaluation.summary()
         trace = None if tracer is None else tracer.finish()
         return Trial(source, settings, summary, evaluation.warnings(), trace)
@@ -70,7 +73,7 @@ class Trials:
     def _run_on(
         self, source: Source, learners: Sequence[Settings], seeds: Sequence[int]
     ) -> Iterator[Trial]:
-        with recorded(source, self.follow(source.records(), source, "Reading")) as recording:
+        with recorded(source, self.backtest.follow) as recording:
             for seed in seeds:
                 for settings in learners:
                     yield self.run(recording, replace(settings, seed=seed))

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from levbag.offline.analysis.plots import ratio, recent
-from levbag.offline.report.findings import Point
+from levbag.offline.report.findings import CurvePoint
 from levbag.offline.report.inputs import Histogram
 from levbag.offline.report.scores import BIN_LOG_ODDS, Curves, Floats, Reliability, log_odds
 from levbag_core.evaluation.ranking import Counts
@@ -55,7 +55,7 @@ def style() -> Iterator[None]:
         yield
 
 
-def learning_curve(points: Sequence[Point]) -> str:
+def learning_curve(points: Sequence[CurvePoint]) -> str:
     rows, scored, correct, repeats, drifts = np.array(points, np.float64).T
     figure = Figure(figsize=_WIDE, layout="constrained")
     if drifts[-1]:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from levbag.batch.events import EventBatch
-from levbag.config.schema import InputConfig, LateLabelsConfig
+from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.models.model_set import ModelSet
-from levbag.offline.analysis.recording import Recording
+from levbag.offline.analysis.recording import Follow, Recording, Replay
 from levbag.offline.analysis.scoring import Classes
-from levbag.offline.analysis.trials import Follow
-from levbag.offline.evaluation import Evaluation, numbered, reject
-from levbag.offline.report.overtraining import Overtraining, Stretch, stretch_rows
+from levbag.offline.analysis.trials import Backtest
+from levbag.offline.evaluation import numbered, reject
+from levbag.offline.report.overtraining import Overtraining, OvertrainingCheck, stretch_rows
 from levbag.offline.report.sampling import RowSample
 from levbag.offline.report.scores import Scores
 from levbag.offline.source import Source
@@ -27,7 +27,7 @@ from levbag_core.settings import Settings
 _POINTS = 200
 
 
-class Point(NamedTuple):
+class CurvePoint(NamedTuple):
     """Totals over the events up to a row, whenever their labels came."""
 
     rows: int
@@ -48,46 +48,37 @@ class Findings:
     source: Source | None = None  # read to its end
     delay: int | None = None
     sample: RowSample | None = None
-    curve: list[Point] = field(default_factory=list)
+    curve: list[CurvePoint] = field(default_factory=list)
     overtraining: Overtraining | None = None
     warnings: list[str] = field(default_factory=list)
 
 
-def of_source(
-    recording: Recording,
-    settings: Settings,
-    late_labels: LateLabelsConfig | None,
-    delay: int | None,
-    follow: Follow,
-) -> Findings:
+def of_source(recording: Recording, settings: Settings, backtest: Backtest) -> Findings:
     """Test-then-train, exactly as `evaluate` does it."""
-    source = recording.replay()
-    evaluation = Evaluation(source, settings, late_labels, delay)
+    source = Replay(recording)
+    evaluation = backtest.evaluation(source, settings)
     observer = _Observer(evaluation.learner, source.input, recording)
-    for result in follow(evaluation.results(observer), source, "Evaluating"):
+    for result in backtest.follow(evaluation.results(observer), source, "Evaluating"):
         observer.add(result.learned)
     evaluation.summary()  # It says why, if nothing was learned.
     findings = observer.finish()
-    findings.source, findings.delay = source, delay
+    findings.source, findings.delay = source, backtest.delay
     findings.warnings = evaluation.notes() + evaluation.warnings()
     return findings
 
 
 def of_snapshot_on(recording: Recording, name: str, learner: Learner, follow: Follow) -> Findings:
     """The stored model predicts every labeled row, and learns none."""
-    source = recording.replay()
+    source = Replay(recording)
     observer = _Observer(learner, source.input, recording)
-    known = Classes(learner.classes)
+    known, classes = Classes(learner.classes), observer.findings.classes
     absent = set(learner.feature_types)
     pipeline = Pipeline(ModelSet(learner, source.input), learns=False)
     for batch in follow(numbered(source, observer), source, "Predicting"):
         results = list(pipeline.process(batch.where(batch.has_label)))
         reject(source, [*batch.refusals, *(one for result in results for one in result.refusals)])
         for served in (result.served for result in results):
-            if (
-                max(map(observer.findings.classes.number, served.labels), default=0)
-                >= limits.CLASSES
-            ):
+            if max(map(classes.number, served.labels), default=0) >= limits.CLASSES:
                 raise BadUsage(
                     f"{source.name}: the labels are over the limit of {limits.CLASSES:,} classes; "
                     "name the label's column with --label"
@@ -107,7 +98,7 @@ def of_snapshot_on(recording: Recording, name: str, learner: Learner, follow: Fo
             f"The source lacks {len(absent):,} of the model's {len(learner.feature_types):,} "
             f"features, such as {quoted(min(absent))}: they count as missing"
         )
-    if new := [label for label in findings.classes.names if not known.knows(label)]:
+    if new := [label for label in classes.names if not known.knows(label)]:
         findings.warnings.append(
             f"The model has never learned {len(new):,} of the source's classes, such as "
             f"{quoted(new[0])}: their rows count as wrong"
@@ -129,7 +120,7 @@ def of_snapshot(name: str, learner: Learner) -> Findings:
 
 
 class _Observer:
-    """An evaluation's `Watcher`, which is also given every event that is scored."""
+    """Gathers the `Findings` during an evaluation, from the learner and each scored event."""
 
     def __init__(self, learner: Learner, input: InputConfig, recording: Recording) -> None:
         self._input, self._rows = input, recording.rows
@@ -139,15 +130,14 @@ class _Observer:
         self._marks = [*range(0, self._rows, -(-self._rows // _POINTS)), self._rows]
         self._counts = np.zeros((len(self._marks), 3), np.int64)  # scored, correct and repeats
         self._drifts = {0: learner.drifts}  # by row
-        self._previous = -1  # the class of the latest label
         self._stretch_start = recording.rows - stretch_rows(recording)
-        self._stretch: Stretch | None = None
+        self._stretch: OvertrainingCheck | None = None
         self.stops = sorted({*self._marks, self._stretch_start})
 
     def look(self, rows: int, upcoming: EventBatch) -> None:
         self._drifts[rows] = self.findings.learner.drifts
         if rows == self._stretch_start:
-            self._stretch = Stretch(self.findings.learner, self._input, self._rows - rows)
+            self._stretch = OvertrainingCheck(self.findings.learner, self._input, self._rows - rows)
 
     def add(self, events: EventBatch) -> None:
         if not len(events):
@@ -156,30 +146,19 @@ class _Observer:
         scored = classes.scored(events)
         given = np.zeros((len(events), len(classes.names)))  # Later classes were given nothing.
         given[:, : len(answers.classes)] = np.nan_to_num(answers.probabilities)
+        repeats = self.findings.scores.is_repeat(scored.truth)
         self.findings.scores.add(scored, events.weights, given)
-        repeats = scored.truth == np.append(self._previous, scored.truth[:-1])
-        self._previous = scored.truth[-1]
         counts = np.column_stack([np.ones_like(repeats), scored.truth == scored.predicted, repeats])
         np.add.at(self._counts, np.searchsorted(self._marks, events.times), counts)
-        for label, features in zip(scored.truth.tolist(), events.features.rows(), strict=True):
-            self._sample.add(label, features)
+        self._sample.add(scored.truth, events.features)
         if self._stretch is not None:
             self._stretch.add(events, classes)
 
     def finish(self) -> Findings:
         findings, learner = self.findings, self.findings.learner
-        findings.curve = [
-            Point(
-                rows,
-                scored,
-                correct,
-                repeats,
-                self._drifts.get(rows, learner.drifts) - self._drifts[0],
-            )
-            for rows, (scored, correct, repeats) in zip(
-                self._marks, self._counts.cumsum(axis=0).tolist(), strict=True
-            )
-        ]
+        for rows, counts in zip(self._marks, self._counts.cumsum(axis=0).tolist(), strict=True):
+            drifts = self._drifts.get(rows, learner.drifts) - self._drifts[0]
+            findings.curve.append(CurvePoint._make([rows, *counts, drifts]))
         findings.scores.quality.positive = learner.quality.positive
         if self._stretch is not None and len(findings.scores.rows) > 1:
             findings.overtraining = self._stretch.check(findings.classes, learner.settings.seed)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from levbag.offline.report import charts
 from levbag.offline.report.charts import COLOURS, GREY
 from levbag.offline.report.findings import Findings
-from levbag.offline.report.inputs import Histogram, Inputs, Shares
+from levbag.offline.report.inputs import CategoryShares, FeatureStatistics, Histogram
 from levbag.offline.report.output_sections import NEEDS_A_SOURCE, colours_of
 from levbag.offline.report.parts import (
     Bar,
@@ -19,7 +19,7 @@ from levbag.offline.report.parts import (
     Key,
     Panel,
     Section,
-    Table,
+    TablePanel,
     counted,
     percent,
 )
@@ -56,8 +56,8 @@ def of_inputs(findings: Findings, shares: Mapping[str, float]) -> Iterator[Secti
         yield Section("Inputs by class", NEEDS_A_SOURCE)
         yield Section("Correlations", NEEDS_A_SOURCE)
         return
-    types = findings.learner.feature_types
-    inputs = Inputs(findings.sample, {name: types[name] for name in list(shares)[:_MOST_READ]})
+    types, names = findings.learner.feature_types, list(shares)[:_MOST_READ]
+    inputs = FeatureStatistics(findings.sample, {name: types[name] for name in names})
     basis = ""
     if len(findings.sample) < findings.scores.rows.total():
         basis = f" From a random sample of {len(findings.sample):,} rows."
@@ -79,8 +79,8 @@ def model(findings: Findings, shares: Mapping[str, float]) -> Section:
         for column in learner.schema.columns
     }
     panels = [
-        Table(title="Settings", header=["Key", "Value"], rows=list(settings.items())),
-        Table(
+        TablePanel(title="Settings", header=["Key", "Value"], rows=list(settings.items())),
+        TablePanel(
             title=counted(len(shares), "feature"),
             header=["Name", "Type", "Share of gain"],
             rows=[[name, kinds[name], percent(share)] for name, share in shares.items()],
@@ -88,7 +88,7 @@ def model(findings: Findings, shares: Mapping[str, float]) -> Section:
     ]
     if findings.snapshot is not None:
         title = counted(len(learner.classes), "class", "classes")
-        panels.append(Table(title=title, header=["Name"], rows=[[n] for n in learner.classes]))
+        panels.append(TablePanel(title=title, header=["Name"], rows=[[n] for n in learner.classes]))
     lead = (
         f"It takes {learner.nbytes / 2**20:,.2f} MiB, has learned "
         f"{counted(learner.learned, 'label')}, and has reset {counted(learner.drifts, 'member')}."
@@ -96,7 +96,7 @@ def model(findings: Findings, shares: Mapping[str, float]) -> Section:
     return Section("The model", lead, panels)
 
 
-def _by_class(findings: Findings, inputs: Inputs, basis: str) -> Section:
+def _by_class(findings: Findings, inputs: FeatureStatistics, basis: str) -> Section:
     title, colours = "Inputs by class", colours_of(findings)
     if not inputs.types:
         return Section(title, "The model has no feature: no labeled row had a value.")
@@ -116,7 +116,7 @@ def _by_class(findings: Findings, inputs: Inputs, basis: str) -> Section:
 
 
 def _feature(
-    name: str, spread: Histogram | Shares | None, missing: float, keys: list[Key]
+    name: str, spread: Histogram | CategoryShares | None, missing: float, keys: list[Key]
 ) -> Panel:
     note = f"Missing in {missing * 100:.3g}% of rows." if missing else ""
     colours = [key.colour for key in keys]
@@ -137,7 +137,7 @@ def _feature(
     return Bars(title=name, width="third", note=note, rows=rows)
 
 
-def _correlations(inputs: Inputs, basis: str) -> Section:
+def _correlations(inputs: FeatureStatistics, basis: str) -> Section:
     title, (names, matrix) = "Correlations", inputs.correlations(_MOST_CORRELATED)
     if len(names) < 2:
         return Section(title, "This needs two features that are numbers or have just two values.")

@@ -22,22 +22,30 @@ _FEWEST_PAIRS = 5
 
 
 class Histogram(NamedTuple):
+    """How a number is distributed in each group of classes."""
+
     edges: Floats
     shares: Floats  # [groups, bins], of each group's rows that have a value
 
 
-class Shares(NamedTuple):
+class CategoryShares(NamedTuple):
+    """How often a category's commonest values come in each group of classes."""
+
     values: list[str | None]  # None for all the others
     shares: Floats  # [groups, values], likewise
     distinct: int
 
 
-class Correlations(NamedTuple):
+class CorrelationMatrix(NamedTuple):
+    """The rank correlation of each pair of some features."""
+
     names: list[str]
     matrix: Floats  # NaN where too few rows have both, or one is constant
 
 
-class Inputs:
+class FeatureStatistics:
+    """The distributions and correlations of the features in a sample of rows."""
+
     def __init__(self, sample: RowSample, types: Mapping[str, FeatureType]) -> None:
         """`types` has the features to keep, the most telling first."""
         self.types = types
@@ -56,7 +64,9 @@ class Inputs:
         """The share of rows without a value."""
         return float(self._counts[~self._known(name)].sum() / self._counts.sum())
 
-    def spread(self, name: str, groups: Sequence[Sequence[int]]) -> Histogram | Shares | None:
+    def spread(
+        self, name: str, groups: Sequence[Sequence[int]]
+    ) -> Histogram | CategoryShares | None:
         """For each group of classes. None if no row has a value."""
         known = self._known(name)
         if not known.any():
@@ -72,14 +82,14 @@ class Inputs:
             return _shares([f"{n:.15g}" for n in numbers], weights)
         return _histogram(numbers, levels, weights)
 
-    def correlations(self, most: int) -> Correlations:
+    def correlations(self, most: int) -> CorrelationMatrix:
         """Spearman's, of numbers and of categories with two values, where both are known."""
         columns = [found for name in self.types if (found := self._as_numbers(name))][:most]
         matrix = np.eye(len(columns))
         for (i, (_, first)), (j, (_, second)) in combinations(enumerate(columns), 2):
             both = ~np.isnan(first + second)
             matrix[i, j] = matrix[j, i] = _spearman(first[both], second[both], self._counts[both])
-        return Correlations([name for name, _ in columns], matrix)
+        return CorrelationMatrix([name for name, _ in columns], matrix)
 
     def _known(self, name: str) -> NDArray[np.bool_]:
         return np.array([value is not None for value in self._values[name]], np.bool_)
@@ -105,7 +115,7 @@ def _category(value: Value) -> str | None:
     return None if is_missing(value) else category_key(value)[:_LONGEST_VALUE]
 
 
-def _shares(values: Sequence[str], weights: Floats) -> Shares:
+def _shares(values: Sequence[str], weights: Floats) -> CategoryShares:
     totals: Counter[str] = Counter()
     for value, weight in zip(values, weights.sum(axis=0).tolist(), strict=True):
         totals[value] += weight
@@ -114,7 +124,7 @@ def _shares(values: Sequence[str], weights: Floats) -> Shares:
     places = {value: place for place, value in enumerate(shown)}
     at = [places.get(value, len(shown)) for value in values]
     shares = np.array([np.bincount(at, group) for group in weights], np.float64)
-    return Shares([*shown, None][: shares.shape[1]], shares, len(totals))
+    return CategoryShares([*shown, None][: shares.shape[1]], shares, len(totals))
 
 
 def _histogram(numbers: Floats, levels: Floats, weights: Floats) -> Histogram:

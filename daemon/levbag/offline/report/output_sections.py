@@ -16,7 +16,7 @@ from levbag.offline.report.parts import (
     Grid,
     Key,
     Section,
-    Table,
+    TablePanel,
     counted,
     decimal,
     percent,
@@ -125,7 +125,7 @@ def calibration(findings: Findings) -> Section:
     if not means:
         return Section(title, "No row has a weight above 0.")
     rows = [[names[label], f"{mean:.2%}", f"{rate:.2%}"] for label, (mean, rate) in means.items()]
-    table = Table(title="On average", header=["Class", "Predicted", "Observed"], rows=rows)
+    table = TablePanel(title="On average", header=["Class", "Predicted", "Observed"], rows=rows)
     detail = f"predicted {rows[0][1]}, observed {rows[0][2]}" if len(rows) == 1 else ""
     keys = [Key(names[label], colours[label], detail=detail) for label in means]
     is_rare = all(rate < _RARE for _, rate in means.values())
@@ -213,7 +213,7 @@ def overtraining(findings: Findings) -> Section:
     return Section(title, lead, _overtraining_panels(findings, check), verdict, check.is_found)
 
 
-def _overtraining_panels(findings: Findings, check: Overtraining) -> list[Chart | Table]:
+def _overtraining_panels(findings: Findings, check: Overtraining) -> list[Chart | TablePanel]:
     colours, names = colours_of(findings), findings.classes.names
     positive = _judged(findings)[0]
     keys, pairs, tests = [], [], []
@@ -238,14 +238,14 @@ def _overtraining_panels(findings: Findings, check: Overtraining) -> list[Chart 
             url=charts.overtraining(pairs, [key.colour for key in keys[::2]]),
             description="Histograms of the probability, for learned and held-out rows",
         ),
-        Table(
+        TablePanel(
             title="Kolmogorov-Smirnov test",
             header=["Class", "Learned", "Held out", "Distance", "p"],
             rows=tests,
             note="One-sided, of the probability of a row's true class. "
             f"A p under {LEVEL / len(tests)} is significant.",
         ),
-        Table(
+        TablePanel(
             title="Quality of the copy",
             header=["Rows", "Accuracy", "Log loss", "ROC AUC"],
             rows=figures,
@@ -253,7 +253,7 @@ def _overtraining_panels(findings: Findings, check: Overtraining) -> list[Chart 
     ]
 
 
-def _class_table(findings: Findings, is_wide: bool) -> Table:
+def _class_table(findings: Findings, is_wide: bool) -> TablePanel:
     scores, summary = findings.scores, findings.scores.quality.summary()
     total_weight, rows = scores.weights.total(), []
     for label in scores.commonest():
@@ -270,7 +270,9 @@ def _class_table(findings: Findings, is_wide: bool) -> Table:
             ]
         )
     header = ["Class", "Rows", *["Weight"] * scores.is_weighted, "Precision", "Recall", "ROC AUC"]
-    return Table(title="By class", width="whole" if is_wide else "half", header=header, rows=rows)
+    return TablePanel(
+        title="By class", width="whole" if is_wide else "half", header=header, rows=rows
+    )
 
 
 def _judged(findings: Findings) -> list[int]:

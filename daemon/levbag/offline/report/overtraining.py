@@ -18,7 +18,6 @@ from levbag.config.schema import InputConfig
 from levbag.models.model_set import ModelSet
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes
-from levbag.offline.report.sampling import MOST_BYTES
 from levbag.offline.report.scores import Floats
 from levbag.pipeline.pipeline import Pipeline
 from levbag_core.evaluation.quality import Quality, Summary
@@ -27,6 +26,7 @@ from levbag_core.learning.learner import Learner
 
 LEVEL = 0.05
 _MOST_ROWS = 10_000
+_MOST_BYTES = 64 * 2**20
 _HELD_OUT = 1 / 3
 _FEWEST = 10  # in each sample of a test
 
@@ -42,6 +42,8 @@ class Samples(NamedTuple):
 
 
 class Overtraining(NamedTuple):
+    """The check's result: the scores of learned and of held-out rows, and the tests between."""
+
     learned: Summary
     held_out: Summary
     tests: list[Samples]
@@ -54,15 +56,16 @@ class Overtraining(NamedTuple):
 
 def stretch_rows(recording: Recording) -> int:
     """How many of the last rows the check has room for."""
-    return max(1, min(recording.rows, _MOST_ROWS, MOST_BYTES * recording.rows // recording.nbytes))
+    fitting = _MOST_BYTES * recording.rows // max(recording.nbytes, 1)
+    return max(1, min(recording.rows, _MOST_ROWS, fitting))
 
 
-class Stretch:
-    """A model as it stood, and the labeled rows that came after."""
+class OvertrainingCheck:
+    """Keeps a copy of a model and the labeled rows that came after, and tests it on them."""
 
     def __init__(self, learner: Learner, input: InputConfig, most_rows: int) -> None:
         self._state, self._input = learner.export(), input
-        self._rows_left, self._room = most_rows, 4 * MOST_BYTES
+        self._rows_left, self._room = most_rows, 2 * _MOST_BYTES  # Late rows may be wider.
         self._batches: list[EventBatch] = []
 
     def add(self, events: EventBatch, classes: Classes) -> None:

@@ -16,9 +16,7 @@ _STEERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}  # o
 
 
 def render(findings: Findings) -> str:
-    ranks = findings.learner.ranking()
-    names = sorted(findings.learner.feature_types, key=lambda name: -ranks.get(name, 0.0))
-    shares = {name: ranks.get(name, 0.0) for name in names}
+    shares = findings.learner.ranking()
     with charts.style():
         sections = [
             output_sections.learning_curve(findings),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 Width = Literal["whole", "half", "third"]
 
@@ -18,29 +18,36 @@ class Key(NamedTuple):
 
 @dataclass(kw_only=True)
 class Panel:
+    """One box in a section of the page. On its own it has only a title, a legend and a note."""
+
+    kind: ClassVar[str] = "panel"  # what the template and the style sheet call it
     title: str = ""
     width: Width = "half"
     keys: Sequence[Key] = ()
     note: str = ""
 
-    @property
-    def kind(self) -> str:
-        return type(self).__name__.lower()
-
 
 @dataclass(kw_only=True)
 class Chart(Panel):
+    """A panel that shows a picture."""
+
+    kind = "chart"
     url: str
     description: str  # for those who can't see it
 
 
 @dataclass(kw_only=True)
-class Table(Panel):
+class TablePanel(Panel):
+    """A panel that shows a table of text."""
+
+    kind = "table"
     header: Sequence[str]
     rows: Sequence[Sequence[str]]  # each a name, then figures
 
 
 class Bar(NamedTuple):
+    """One horizontal bar, and the text beside it."""
+
     length: float  # from 0 to 1
     colour: str
     text: str
@@ -48,10 +55,15 @@ class Bar(NamedTuple):
 
 @dataclass(kw_only=True)
 class Bars(Panel):
+    """A panel that shows named rows of horizontal bars."""
+
+    kind = "bars"
     rows: Sequence[tuple[str, Sequence[Bar]]]
 
 
 class Cell(NamedTuple):
+    """One shaded cell of a `Grid`."""
+
     text: str
     colour: str
     strength: float  # from 0 to 1
@@ -60,6 +72,9 @@ class Cell(NamedTuple):
 
 @dataclass(kw_only=True)
 class Grid(Panel):
+    """A panel that shows a matrix as a heat map."""
+
+    kind = "grid"
     corner: str
     columns: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Cell]]]
@@ -67,6 +82,8 @@ class Grid(Panel):
 
 @dataclass
 class Section:
+    """A heading of the page, with its text and panels."""
+
     title: str
     lead: str  # how to read it, or why it is empty
     panels: Sequence[Panel] = field(default_factory=list)

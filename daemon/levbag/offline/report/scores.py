@@ -45,6 +45,8 @@ def log_odds(probabilities: Floats) -> Floats:
 
 
 class Scores:
+    """Counts predictions for the confusion matrix, the ROC curves and the calibration plot."""
+
     def __init__(self, positive: int | None = None) -> None:
         self.quality = Quality(None)
         self.quality.positive = positive
@@ -68,6 +70,10 @@ class Scores:
         """Rows from before the first label. They have no place on a curve."""
         return sum(count for (_, answer), count in self.confusion.items() if answer == NO_CHOICE)
 
+    def is_repeat(self, truth: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Which of these labels, if they are added next, equal the one before."""
+        return np.asarray(np.diff(truth, prepend=self._previous) == 0)
+
     def add(self, scored: Scored, weights: Floats, probabilities: Floats | None) -> None:
         """`probabilities` is [rows, classes], with every class so far."""
         truth = scored.truth
@@ -76,7 +82,7 @@ class Scores:
         self.rows.update(truth.tolist())
         self.weights.update(dict(enumerate(np.bincount(truth, weights).tolist())))
         self.is_weighted |= bool((weights != 1).any())
-        self.repeats += int(np.count_nonzero(np.diff(truth, prepend=self._previous) == 0))
+        self.repeats += int(self.is_repeat(truth).sum())
         self._previous = int(truth[-1])
         if probabilities is not None:
             answered = scored.predicted != NO_CHOICE

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from levbag.batch.events import EventBatch
-from levbag.config.schema import LateLabelsConfig
-from levbag.offline.analysis.recording import Recording
+from levbag.offline.analysis.recording import Recording, Replay
 from levbag.offline.analysis.scoring import Classes
-from levbag.offline.analysis.trials import Follow
+from levbag.offline.analysis.trials import Backtest
 from levbag.offline.evaluation import FIGURES, Evaluation
 from levbag.offline.source import Source
 from levbag_core.evaluation.quality import Quality
@@ -23,12 +22,16 @@ class Stopped(Exception):
     """The user has asked not to wait for this run."""
 
 
-class FirstPart(NamedTuple):
+class FirstPartResult(NamedTuple):
+    """The scores of a run on the rows that are searched on, and how many labels it learned."""
+
     figures: Figures
     labels: int
 
 
-class Whole(NamedTuple):
+class FullResult(NamedTuple):
+    """The results of a run on all rows, with separate scores for those not searched on."""
+
     source: Source  # read to its end
     summary: dict[str, object]  # what `evaluate --json` prints
     warnings: list[str]
@@ -37,44 +40,48 @@ class Whole(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Runs:
+class TuningRunner:
+    """Evaluates settings on a recording: on its first rows, or on all."""
+
     recording: Recording
     first_rows: int
-    late_labels: LateLabelsConfig | None
-    delay: int | None
-    follow: Follow
+    backtest: Backtest
     check_stop: Callable[[], None]  # raises `Stopped`
 
-    def first_part(self, settings: Settings, verb: str) -> FirstPart:
-        source = self.recording.replay(self.first_rows)
+    def first_part(self, settings: Settings, verb: str) -> FirstPartResult:
+        source = Replay(self.recording, self.first_rows)
         source.name = f"the first {self.first_rows:,} rows of {source.name}"
-        evaluation = Evaluation(source, settings, self.late_labels, self.delay)
+        evaluation = self.backtest.evaluation(source, settings)
         self._run(evaluation, source, verb)
-        return FirstPart(_figures(evaluation.learner.quality), evaluation.learner.learned)
+        return FirstPartResult(_figures(evaluation.learner.quality), evaluation.learner.learned)
 
-    def whole(self, settings: Settings, first_labels: int, verb: str) -> Whole:
+    def whole(self, settings: Settings, first_labels: int, verb: str) -> FullResult:
         """The model learns from the first row on, as it would have in service."""
-        source = self.recording.replay()
-        evaluation = Evaluation(source, settings, self.late_labels, self.delay)
+        source = Replay(self.recording)
+        evaluation = self.backtest.evaluation(source, settings)
         expected = (self.recording.rows - self.first_rows) * first_labels / self.first_rows
-        rest = _Rest(first_labels, max(1, round(expected / STRETCHES)))
+        rest = _HoldoutScores(first_labels, max(1, round(expected / STRETCHES)))
         summary = self._run(evaluation, source, verb, rest)
         for quality in (rest.quality, *rest.stretches):
             quality.positive = evaluation.learner.quality.positive
         stretches = list(map(_figures, rest.stretches))
-        return Whole(source, summary, evaluation.warnings(), _figures(rest.quality), stretches)
+        return FullResult(source, summary, evaluation.warnings(), _figures(rest.quality), stretches)
 
     def _run(
-        self, evaluation: Evaluation, source: Source, verb: str, rest: "_Rest | None" = None
+        self,
+        evaluation: Evaluation,
+        source: Source,
+        verb: str,
+        rest: "_HoldoutScores | None" = None,
     ) -> dict[str, object]:
-        for result in self.follow(evaluation.results(), source, verb):
+        for result in self.backtest.follow(evaluation.results(), source, verb):
             if rest is not None:
                 rest.add(result.learned)
             self.check_stop()
         return evaluation.summary()
 
 
-class _Rest:
+class _HoldoutScores:
     """Scores the labels after the first few, together and in stretches."""
 
     def __init__(self, skipped: int, stretch_labels: int) -> None:

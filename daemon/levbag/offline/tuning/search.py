@@ -11,7 +11,7 @@ from optuna.trial import TrialState
 
 from levbag.errors import BadUsage
 from levbag.offline.analysis.scoring import LOWER_IS_BETTER
-from levbag.offline.tuning.runs import Figures, Runs, Whole
+from levbag.offline.tuning.runs import Figures, FullResult, TuningRunner
 from levbag.offline.tuning.space import Space, nearest_point
 from levbag_core.settings import Settings
 
@@ -21,14 +21,16 @@ _DIGITS = 3
 
 
 class Attempt(NamedTuple):
+    """One choice of settings that the search tried, and its scores."""
+
     changes: dict[str, Any]  # to the untuned settings
     figures: Figures  # on the first part
 
 
 class Search:
-    """The untuned settings are the ones to beat, so a search never ends on worse ones."""
+    """Looks for better settings. It never ends on worse ones than the untuned."""
 
-    def __init__(self, runs: Runs, untuned: Settings, metric: str) -> None:
+    def __init__(self, runs: TuningRunner, untuned: Settings, metric: str) -> None:
         self.runs, self.untuned, self.metric = runs, untuned, metric
         figures, self._first_labels = runs.first_part(untuned, "Untuned")
         if figures[metric] is None:
@@ -39,7 +41,7 @@ class Search:
             )
         self.baseline = self.best = Attempt({}, figures)
         self.attempts: list[Attempt] = []
-        self.judged: tuple[Whole, Whole] | None = None  # untuned and tuned
+        self.judged: tuple[FullResult, FullResult] | None = None  # untuned and tuned
 
     @property
     def tuned(self) -> Settings:

@@ -19,6 +19,8 @@ Space = Mapping[str, BaseDistribution]
 
 
 class _Dimension(NamedTuple):
+    """A setting that can be searched, its range, and for which learners it has an effect."""
+
     name: str
     values: BaseDistribution
     matters: Callable[[Recipe], bool] = lambda recipe: True

@@ -1,4 +1,4 @@
-"""The demo's moving parts: a built-in broker, the service in a thread, and a paced feed."""
+"""What the demo runs: a built-in broker, the service in a thread, and a paced producer."""
 
 import time
 from collections import deque
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from tempfile import TemporaryDirectory
+
+import msgspec
 
 from levbag.cli.live_view import Reading
 from levbag.cli.wiring import build_replica
@@ -23,13 +25,13 @@ ACCURACY_WINDOW = 1000
 
 _TOPIC = "demo-events"
 _TICK_SECONDS = 0.1
-_PATIENCE_SECONDS = 60.0
+_TIMEOUT_SECONDS = 60.0
 # The broker drops the oldest records of a full partition, read or not.
 _MOST_BYTES_AHEAD = PARTITION_BYTES // 4
 _RECORD_OVERHEAD = 100
 
 
-class Rig:
+class DemoFeeder:
     """Feeds a source to a running service, and watches it."""
 
     def __init__(
@@ -54,18 +56,18 @@ class Rig:
             tick = max(tick + 1, int((time.monotonic() - started) / _TICK_SECONDS))
             self._pause(started + tick * _TICK_SECONDS - time.monotonic())
             now = time.monotonic()
-            reading = self._read(now - started)
+            reading = msgspec.convert(self._monitor.status() | {"seconds": now - started}, Reading)
             yield reading
             if reading.seconds >= seconds:
                 return
             while len(self._unanswered) > self._sent - reading.predictions - reading.dead_letters:
                 self._unanswered.popleft()
                 last_answer = now
-            if now - last_answer > _PATIENCE_SECONDS:
+            if now - last_answer > _TIMEOUT_SECONDS:
                 raise self._stalled("stopped answering")
 
     def _wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while self._monitor.phase != "leading":
             if time.monotonic() > deadline:
                 raise self._stalled("did not start")
@@ -95,25 +97,12 @@ class Rig:
             self._service.result()
             raise Failure("The service stopped by itself.")
 
-    def _read(self, seconds: float) -> Reading:
-        status = self._monitor.status()
-        return Reading(
-            seconds=seconds,
-            predictions=status["predictions"],
-            learned=status["learned"],
-            dead_letters=status["dead_letters"],
-            accuracy=status["accuracy"],
-            kappa=status["kappa"],
-            drifts=status["drifts"],
-            model_bytes=status["model_bytes"],
-        )
-
     def _stalled(self, how: str) -> Failure:
         return Failure(f"The service {how}: {self._monitor.problem or 'it gave no reason'}.")
 
 
 @contextmanager
-def open_rig(source: Source) -> Iterator[Rig]:
+def start_demo(source: Source) -> Iterator[DemoFeeder]:
     """Start everything. On the way out the service stops first, and nothing is left on disk."""
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="levbag-demo-"))
@@ -131,7 +120,7 @@ def open_rig(source: Source) -> Iterator[Rig]:
         feed = stack.enter_context(closing(Producer(Connection(kafka), _TOPIC)))
         service = stack.enter_context(ThreadPoolExecutor(1, "service")).submit(replica.run)
         try:
-            yield Rig(source, feed, replica.monitor, service)
+            yield DemoFeeder(source, feed, replica.monitor, service)
         finally:
             replica.stop()
         service.result()
