@@ -38,6 +38,10 @@ class Join:
         """Roughly what it has fetched and what it is to store."""
         return self._transaction.nbytes
 
+    @property
+    def has_changes(self) -> bool:
+        return self._transaction.has_changes
+
     def fetch(self, batch: EventBatch) -> int:
         """Looks up the first rows' ids, within a bound in bytes. Returns how many rows that was."""
         count, fetched = self._transaction.look_up(_keys_of(batch))
@@ -86,12 +90,13 @@ class Join:
         Run each batch whole before you ask for the next, or stop: the rest then stays due.
         """
         slots: dict[Slot, list[str]] = {}
+        most_ids = 1  # The first slot goes alone, so that a transaction that fills up releases it.
         for slot, ids in self._store.slots(self._state.watermark.watermark):
             slots[slot] = ids
-            if sum(map(len, slots.values())) >= _DUE_IN_A_BATCH or len(slots) >= 64:
+            if sum(map(len, slots.values())) >= most_ids or len(slots) >= 64:
                 yield _rows(slots, RowKind.DEADLINE)
                 self._transaction.release(slots)
-                slots = {}
+                slots, most_ids = {}, _DUE_IN_A_BATCH
         if slots:
             yield _rows(slots, RowKind.DEADLINE)
             self._transaction.release(slots)

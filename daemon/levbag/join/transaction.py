@@ -24,6 +24,10 @@ class StoreTransaction:
         self._changed: dict[str, Entry | None] = {}
         self._released: list[Slot] = []
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed or self._released)
+
     def look_up(self, keys: list[str | None]) -> tuple[int, list[str]]:
         """Brings the first keys into `entries`. Returns how many, and those that were not there."""
         entries = self.entries

@@ -59,11 +59,14 @@ class LeaderProcessor(Processor):
 
     def end_waits(self) -> bool:
         """Ends those that are due. False if the transaction filled up first."""
+        if self._join is None:
+            return True
         pipeline = Pipeline(self._pipeline.models, self._join)
-        for batch in self._join.due() if self._join else ():
+        for batch in self._join.due():
             for result in pipeline.process(batch):
                 self._keep(result.learned)
-                if self._is_full:
+                # Ids that are not due can fill it too, and the next would fetch the same ones.
+                if self._is_full and self._join.has_changes:
                     return False
         return True
 
