@@ -65,14 +65,13 @@ class Shape:
         (self._id, self._label, self._weight), features = _uses(fields, decoder)
         self._numbers = {n: p for n, p in features.items() if not fields[p] & {str, bool}}
         self._texts = {n: p for n, p in features.items() if n not in self._numbers}
-        self._mixed = [
-            at for at, path in enumerate(self._texts.values()) if fields[path] & {int, float, bool}
-        ]
+        plain = {p for p in self._texts.values() if fields[p] <= {str, type(None)}}
+        self._mixed = [at for at, path in enumerate(self._texts.values()) if path not in plain]
         types: dict[Path | None, Any] = {
             path: Any if object in seen else _SCALAR for path, seen in fields.items()
         }
         types |= dict.fromkeys(self._numbers.values(), _NUMBER)
-        types |= {p: str | None for p in self._texts.values() if fields[p] <= {str, type(None)}}
+        types |= dict.fromkeys(plain, str | None)
         types |= {self._id: _ID, self._label: _LABEL, self._weight: _WEIGHT}
         self._attributes: dict[Path, str] = {}
         try:
@@ -134,6 +133,8 @@ class Shape:
 
 def _uses(fields: Fields, decoder: Decoder) -> tuple[list[Path | None], dict[str, Path]]:
     """Where the id, the label and the weight are, and each feature."""
+    if len({".".join(map(str, path)) for path in fields}) < len(fields):
+        raise Unsuitable  # Of `{"a.b": 1, "a": {"b": 2}}`, either may stand in for the other.
     paths = {str(_FIRST_MARK + number): path for number, path in enumerate(fields)}
 
     def marks_found(marks: dict[Path, str | None]) -> tuple[list[Any], dict[str, Any]]:
