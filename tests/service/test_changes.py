@@ -93,7 +93,7 @@ def test_a_standby_that_hears_nothing_stands_again_and_leaves_an_idle_leader_alo
 
     def has_joined_twice():
         assert not election.elected()
-        election.stand_again_if_silent(60)
+        election.rejoin_if_silent(60)
         members = admin.describe_consumer_groups([group])[group].result().members
         ids.update(member.member_id for member in members if member.group_instance_id == "s")
         return len(ids) >= 2
