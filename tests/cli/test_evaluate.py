@@ -138,3 +138,12 @@ def test_the_model_is_saved_but_never_over_an_input(evaluate, tmp_path):
         status, _, err = evaluate("rows.csv", "--save", target)
         assert (status, "--save" in err) == (2, True)
     assert (tmp_path / "rows.csv").read_text() == ROWS
+
+
+def test_a_delay_gets_a_note_on_the_events_that_came_before_the_first_label(evaluate):
+    status, out, err = evaluate("rows.csv", "--members", "1", "--delay", "100", "--json")
+    note = " ".join(err.split())
+    assert status == 0
+    assert "Note: 101 events were predicted before the first label came" in note
+    assert f"On the other 199, accuracy is {json.loads(out)['accuracy'] * 300 / 199:.2%}" in note
+    assert "first label" not in evaluate("rows.csv", "--members", "1")[2]

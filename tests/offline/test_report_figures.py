@@ -68,10 +68,10 @@ def test_wide_rows_are_bounded_by_their_bytes():
     assert len(sample) == 10
 
 
-def findings_on(path, columns, labels, **settings):
+def findings_on(path, columns, labels, delay=None, **settings):
     header = ",".join([*(f"x{n}" for n in range(columns.shape[1])), "label"])
     np.savetxt(path, np.column_stack([columns, labels]), "%.4g", ",", header=header, comments="")
-    backtest = Backtest(follow=lambda items, *_: items)
+    backtest = Backtest(delay=delay, follow=lambda items, *_: items)
     with open_source(str(path)) as source, recorded(source, backtest.follow) as recording:
         return of_source(recording, Settings(**settings), backtest)
 
@@ -94,3 +94,12 @@ def test_a_drift_is_in_the_learning_curve_and_is_not_taken_for_overtraining(tmp_
     assert 9000 < rows[1:][np.diff(correct).argmin()] <= 9200
     assert drifts[rows == 9600] > drifts[rows == 9000]
     assert (rows[-1], correct[-1]) == (12_000, findings.learner.tally.correct)
+
+
+def test_under_a_delay_the_curve_has_each_event_at_its_own_row(tmp_path):
+    x = np.random.default_rng(1).normal(size=(1000, 1))
+    findings = findings_on(tmp_path / "late.csv", x, x[:, 0] > 0, delay=400, members=1)
+    rows, scored, correct, _, _ = np.array(findings.curve).T
+    assert scored.tolist() == rows.tolist()
+    assert (correct[rows == 400], correct[rows == 420] > 0) == (0, True)
+    assert "401 events were predicted before the first label" in findings.warnings[0]
