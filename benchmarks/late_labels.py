@@ -1,9 +1,10 @@
 """What late labels cost, on a real broker on the same machine.
 
-Throughput: the service drains the same examples twice, once as labeled events and once as events
-and labels on two topics, each label DELAY events behind its event. The rate is examples learned a
-second, by the service's own counter, after the first tenth. Ids are random-looking, as UUIDs are,
-which is the hard case for the store.
+Throughput: the service, with 25 members of leveraging bagging, drains the same examples as labeled
+events, and as events and labels on two topics. Each label is so many events behind its event: few
+enough that the event is still in the store's memory, and then so many that it is on disk. The rate
+is examples learned a second, by the service's own counter, after the first tenth. Ids are random-looking, as UUIDs are, which is the hard case
+for the store.
 
 Memory: the service takes unlabeled events until so many wait, and then the labels of the oldest
 few. The figure is the most resident memory that the process ever had, beside that of the same
@@ -28,7 +29,7 @@ from tests.support.broker import LocalBroker
 from tests.support.service import Service
 from tests.support.topics import create_topic, send, unique_name
 
-DELAY = 50_000  # Events.
+DELAYS = (50_000, 500_000)  # Events.
 PATIENCE = 3600  # Seconds.
 SAMPLE = 10_000  # Labels, to show that what waits can still be joined.
 
@@ -54,17 +55,19 @@ def deploy(broker: LocalBroker, late: bool) -> tuple[Service, str, str]:
         "name": name,
         "kafka": {"bootstrap.servers": broker.bootstrap},
         "topics": {"events": [events], "labels": [labels] if late else []},
+        "model": {"learner": "leveraging-bagging", "members": 25},
     }
     return Service(config, broker.folder / name), events, labels
 
 
-def learning_rate(broker: LocalBroker, stream: Stream, total: int, late: bool) -> float:
-    service, events, labels = deploy(broker, late)
-    start = round(time.time() * 1000) - total - DELAY  # An event every millisecond, until now.
-    fields = ["features"] if late else ["features", "label"]
-    send(broker.bootstrap, events, records(stream, total, *fields), times=count(start))
-    if late:
-        send(broker.bootstrap, labels, records(stream, total, "label"), times=count(start + DELAY))
+def learning_rate(broker: LocalBroker, stream: Stream, total: int, delay: int | None) -> float:
+    service, events, labels = deploy(broker, late=delay is not None)
+    sent = total + (delay or 0)  # So events go on coming until the last label has.
+    start = round(time.time() * 1000) - sent  # An event every millisecond, until now.
+    fields = ["features", "label"] if delay is None else ["features"]
+    send(broker.bootstrap, events, records(stream, sent, *fields), times=count(start))
+    if delay is not None:
+        send(broker.bootstrap, labels, records(stream, total, "label"), times=count(start + delay))
 
     def when_learned(least: int) -> tuple[float, int]:
         service.wait_until(lambda: service.status()["learned"] >= least, PATIENCE, interval=0.1)
@@ -77,11 +80,10 @@ def learning_rate(broker: LocalBroker, stream: Stream, total: int, late: bool) -
 
 def report_throughput(broker: LocalBroker, stream: Stream, total: int) -> None:
     progress(f"Learning {total:,} examples, labeled and then with late labels")
-    labeled, late = (learning_rate(broker, stream, total, late) for late in (False, True))
-    rows = [
-        [name, f"{rate:,.0f}", f"{rate / labeled:.2f}"]
-        for name, rate in (("Labeled events", labeled), ("Events and late labels", late))
-    ]
+    cases = {"Labeled events": None} | {f"Labels {n:,} events behind": n for n in DELAYS}
+    rates = {name: learning_rate(broker, stream, total, delay) for name, delay in cases.items()}
+    labeled = rates["Labeled events"]
+    rows = [[name, f"{rate:,.0f}", f"{rate / labeled:.2f}"] for name, rate in rates.items()]
     print_table(f"Learning {total:,} examples", ["", "Examples/s", "Times labeled"], rows)
 
 
@@ -113,7 +115,7 @@ def report_memory(broker: LocalBroker, stream: Stream, total: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["throughput", "memory"])
-    parser.add_argument("--examples", type=int, default=600_000, help="to learn, for throughput")
+    parser.add_argument("--examples", type=int, default=1_000_000, help="to learn, for throughput")
     parser.add_argument("--waiting", type=int, default=10_000_000, help="to hold, for memory")
     options = parser.parse_args()
 
