@@ -1,17 +1,24 @@
 """Records a second from bytes to served events, for each format and envelope, beside clean JSON.
 
-CPU time, with no broker. Rounds take turns among the cases, and each case's best one counts.
+The model is 25 members of leveraging bagging. The first table is CPU time for decoding and
+learning, with no broker: rounds take turns among the cases, and each case's best one counts. The
+second is the whole service, draining the same records, repeated, from a broker as in service.py.
 """
 
 import argparse
 import json
 import random
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
 from typing import Any
 
 from benchmarks.report import print_machine, print_table, progress
+from benchmarks.service import BROKER_JVM, Levbag, Trial, throughput
 from levbag.cli.wiring import build_registry
 from levbag.codecs.record_decoder import RecordDecoder
 from levbag.config.loading import validate_config
@@ -23,6 +30,7 @@ from levbag.runtime.pacing import RECORDS_AT_ONCE
 from levbag.runtime.registry_input import RegistryInput
 from levbag_core.model import warm_up
 from tests.formats.writers import Writers, avro_record
+from tests.support.broker import LocalBroker
 from tests.support.registry import StandInRegistry
 
 Row = dict[str, Any]
@@ -107,13 +115,30 @@ def run(case: Case) -> list[dict[str, float]]:
     return results[-1].served.predictions.champion.by_class()[-1:]
 
 
+def report_service(cases: dict[str, Case], count: int) -> None:
+    rates = {}
+    with (
+        tempfile.TemporaryDirectory(prefix="levbag-benchmark-") as folder,
+        LocalBroker(Path(folder), java_options=BROKER_JVM) as broker,
+    ):
+        for name, case in cases.items():
+            progress(f"Draining {name}")
+            service, events = partial(Levbag, input=case.input), islice(cycle(case.values), count)
+            rates[name] = throughput(service, Trial.on(broker), events, count)
+    first = next(iter(rates.values()))
+    rows = [[name, f"{rate:,.0f}", f"{rate / first:.2f}"] for name, rate in rates.items()]
+    print_table(f"The service, on {count:,} events", ["", "Events/s", "To JSON, numbers"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--events", type=int, default=600_000, help="for the service to drain")
     options = parser.parse_args()
     warm_up()
     table, clean = [], None
+    for_service: dict[str, Case] = {}
     with StandInRegistry() as registry:
         for shape, categories in SHAPES.items():
             progress(f"Measuring {shape}")
@@ -122,6 +147,8 @@ def main() -> None:
                 first, *others = map(run, cases)
                 assert all(served == first for served in others), "the formats disagree"
             clean = clean or cases[0]
+            chosen = ("JSON",) if categories else ("JSON", "Protobuf", "Avro")
+            for_service |= {f"{c.name}: {shape}": c for c in cases if c.name in chosen}
             table += [
                 [
                     f"{case.name}: {shape}",
@@ -132,11 +159,12 @@ def main() -> None:
                 ]
                 for case in cases
             ]
-    print_table(
-        f"{options.rows:,} labeled events of {FEATURES} features, through the default model",
-        ["Format", "Records/s", "To JSON, same rows", "To JSON, numbers", "Decoding, µs"],
-        table,
-    )
+        print_table(
+            f"{options.rows:,} labeled events of {FEATURES} features",
+            ["Format", "Records/s", "To JSON, same rows", "To JSON, numbers", "Decoding, µs"],
+            table,
+        )
+        report_service(for_service, options.events)
     print_machine("confluent-kafka", "fastavro", "protobuf", "msgspec")
 
 

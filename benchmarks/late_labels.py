@@ -3,8 +3,8 @@
 Throughput: the service, with 25 members of leveraging bagging, drains the same examples as labeled
 events, and as events and labels on two topics. Each label is so many events behind its event: few
 enough that the event is still in the store's memory, and then so many that it is on disk. The rate
-is examples learned a second, by the service's own counter, after the first tenth. Ids are random-looking, as UUIDs are, which is the hard case
-for the store.
+is examples learned a second, by the service's own counter, after the first tenth.
+Ids are random-looking, as UUIDs are, which is the hard case for the store.
 
 Memory: the service takes unlabeled events until so many wait, and then the labels of the oldest
 few. The figure is the most resident memory that the process ever had, beside that of the same

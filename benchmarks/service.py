@@ -19,7 +19,7 @@ import sys
 import tempfile
 import time
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,8 +61,9 @@ class Trial:
 
 
 class Levbag(Service):
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, input: Mapping[str, str] | None = None) -> None:
         config = {
+            "input": input or {},
             "name": trial.folder.name,
             "kafka": {"bootstrap.servers": trial.bootstrap},
             "topics": {"events": [trial.events], "predictions": trial.predictions},
@@ -89,9 +90,9 @@ Contender = Callable[[Trial], ServerProcess]
 CONTENDERS: dict[str, Contender] = {"River loop": River, "levbag": Levbag}
 
 
-def throughput(contender: Contender, trial: Trial, stream: Stream, count: int) -> float:
+def throughput(contender: Contender, trial: Trial, events: Iterable[bytes], count: int) -> float:
     """Events a second."""
-    send(trial.bootstrap, trial.events, stream.json_events(count))
+    send(trial.bootstrap, trial.events, events)
     with contender(trial) as server:
         wait_for_offset(server, trial, count)
         predictions = read_committed(trial.bootstrap, trial.predictions, count, PATIENCE)
@@ -155,7 +156,9 @@ def report_throughput(broker: LocalBroker, stream: Stream, repeats: int) -> None
     rates = {}
     for name, contender in CONTENDERS.items():
         progress(f"{name}: draining {counts[name]:,} events")
-        rates[name] = throughput(contender, Trial.on(broker), stream, counts[name])
+        rates[name] = throughput(
+            contender, Trial.on(broker), stream.json_events(counts[name]), counts[name]
+        )
     rows = [
         [name, f"{counts[name]:,}", f"{rate:,.0f}", f"{rate / rates['River loop']:.1f}"]
         for name, rate in rates.items()

@@ -176,7 +176,7 @@ def replicas() -> Row:
                 width=5,
             ),
             graph(
-                "Upsets",
+                "Recoveries and aborts",
                 "In the ten minutes before: states rebuilt, and transactions aborted. Neither "
                 "loses anything, but a steady run of them points at the broker or the network.",
                 {

@@ -1,6 +1,6 @@
-"""Finds the codes of a table's categories, with one lookup for each distinct value."""
+"""Finds the codes of a table's categories, with one lookup for each of its texts."""
 
-from itertools import repeat
+from itertools import cycle, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,40 +37,40 @@ class CategoryCells:
 
     def write_codes(self, rows: NDArray[np.float64], schema: Schema, is_learned: Mask) -> None:
         """Fills the categories' columns, and tells the vocabulary of new learned values."""
-        known = [schema.categories_of(column) for column in self._columns.tolist()]
-        codes, keys = self._look_up([categories.codes for categories in known])
-        found = codes[self._cells]
+        columns = self._columns.tolist()
+        known = [schema.categories_of(column) for column in columns]
+        found = self._look_up([categories.codes for categories in known])
         # Row by row and then by column, so that neither the cut of a batch nor the order of an
         # event's fields decides which value gets the last room.
         at_rows, at_columns = (found == _UNKNOWN).nonzero()
-        found[at_rows, at_columns] = _MISSING
-        if is_learned[at_rows].any():
-            unknown = at_rows.tolist(), at_columns.tolist(), keys[self._cells[at_rows, at_columns]]
-            learns, columns = is_learned.tolist(), self._columns.tolist()
-            for row, at, key in zip(*unknown, strict=True):
-                if (code := known[at].codes.get(key)) is not None:
-                    found[row, at] = code
-                elif learns[row] and not schema.is_literal:
-                    schema.vocabulary.notice(columns[at], known[at], key)
-                elif learns[row] and len(known[at].codes) < limits.CATEGORIES:
-                    found[row, at] = schema.vocabulary.admit(known[at], key)
+        texts = self._entries[self._cells[at_rows, at_columns]].tolist()
+        keys = {text: None if is_missing(text) else vocabulary_key(text) for text in set(texts)}
+        codes: list[float] = []
+        for learns, at, text in zip(
+            is_learned[at_rows].tolist(), at_columns.tolist(), texts, strict=True
+        ):
+            categories, key = known[at], keys[text]  # The key may be spelled another way.
+            code = _MISSING if key is None else categories.codes.get(key)
+            if code is None and learns and key is not None:
+                if not schema.is_literal:
+                    schema.vocabulary.notice(columns[at], categories, key)
+                elif len(categories.codes) < limits.CATEGORIES:
+                    code = schema.vocabulary.admit(categories, key)
+            codes.append(_MISSING if code is None else code)
+        found[at_rows, at_columns] = codes
         rows[:, self._columns] = found
 
-    def _look_up(
-        self, known: list[dict[str, int]]
-    ) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
-        """For each entry its code, and the key under which it would get one."""
-        owners = np.full(len(self._entries), -1)
+    def _look_up(self, known: list[dict[str, int]]) -> NDArray[np.float64]:
+        """The code of each cell's text, as it is spelled."""
+        if self._cells.size <= 2 * len(self._entries):
+            texts = self._entries[self._cells].ravel().tolist()
+            found = map(dict.get, cycle(known), texts, repeat(_UNKNOWN))
+            codes = np.fromiter(found, np.float64, len(texts)).reshape(self._cells.shape)
+            return np.where(self._cells > 0, codes, _MISSING)
+        owners = np.zeros(len(self._entries), np.intp)  # The same texts come again and again.
         owners[self._cells] = np.arange(len(known))
-        used = (owners[1:] >= 0).nonzero()[0] + 1
-        theirs = np.array(known, np.object_)[owners[used]].tolist()
-        codes, keys = np.full(len(self._entries), _MISSING), self._entries.copy()
-        found = map(dict.get, theirs, keys[used].tolist(), repeat(_UNKNOWN))
-        codes[used] = np.fromiter(found, np.float64, len(used))
-        for entry in (codes == _UNKNOWN).nonzero()[0].tolist():  # It may be spelled another way.
-            if is_missing(keys[entry]):
-                codes[entry] = _MISSING
-            else:
-                key = keys[entry] = vocabulary_key(keys[entry])
-                codes[entry] = known[owners[entry]].get(key, _UNKNOWN)
-        return codes, keys
+        theirs = map(known.__getitem__, owners.tolist())
+        found = map(dict.get, theirs, self._entries.tolist(), repeat(_UNKNOWN))
+        codes = np.fromiter(found, np.float64, len(owners))
+        codes[0] = _MISSING
+        return codes[self._cells]

@@ -8,7 +8,7 @@ import numpy as np
 
 from levbag.batch.json_rows import ServedEvent, to_batches
 from levbag.models.challenger import Challenger
-from levbag.models.challengers import newcomers
+from levbag.models.challengers import empty_challengers
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, digest, digests
@@ -76,7 +76,7 @@ class Replay:
         inputs, window = self._input.declared, spec.window
         if barrier["snapshot"] is None:
             learned = Learner(spec.settings, inputs).export()
-            challengers = newcomers(spec, barrier["since"])
+            challengers = empty_challengers(spec, barrier["since"])
         else:
             data = self._evidence.barrier_snapshots[barrier["snapshot"]]
             _, learned, challengers = Snapshot.from_state(archive.unpack(data))

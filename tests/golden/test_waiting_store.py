@@ -20,7 +20,7 @@ from levbag.join.outcomes import EventOutcome, LabelOutcome
 from levbag.join.rules import JoinSettings, JoinState
 from levbag.join.store import FORMAT, WaitingStore
 from levbag.join.watermark import Watermark
-from levbag.models.challenger import Challenger, entrant
+from levbag.models.challenger import Challenger, new_challenger
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import new_learner
 from levbag.pipeline.pipeline import Pipeline
@@ -46,7 +46,9 @@ def transact(store, now, *batches, default_label=None, sweep=None):
     state = JoinState(Watermark(now), store.counts(), sweep or Sweep(None), sequence=2)
     join = Join(JoinSettings(1000, 1, default_label), store, state)
     learner = new_learner(Settings(members=1), InputConfig())
-    challengers = {"tree": Challenger("tree", entrant(learner.export(), since=0), {}, window=10)}
+    challengers = {
+        "tree": Challenger("tree", new_challenger(learner.export(), since=0), {}, window=10)
+    }
     pipeline = Pipeline(ModelSet(learner, InputConfig(), challengers), join)
     join.sweep()
     results = [result for batch in batches for result in pipeline.process(batch)]

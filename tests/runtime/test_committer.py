@@ -1,9 +1,10 @@
 """The leader's commit on Kafka in memory: all or nothing, retries and fencing."""
 
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
-from confluent_kafka import KafkaError
+from confluent_kafka import KafkaError, KafkaException
 
 from levbag.errors import Failure
 from levbag.join.store import WaitingStore
@@ -99,6 +100,27 @@ def test_an_aborted_transaction_is_sent_again_and_counts_once(kafka, committer):
     committer.commit(changes(held=[1, 2]), OUTPUT)
     assert_committed_once(kafka, committer)
     assert counted(committer, "aborts") == 2
+
+
+@pytest.mark.parametrize("errors", [[], [ABORTED]])
+def test_records_that_are_sent_ahead_are_committed_once_and_no_sooner(kafka, committer, errors):
+    kafka.commit_errors = list(errors)
+    for count in (0, 1, 1):
+        committer.writer.send_ahead("m-predictions", OUTPUT["m-predictions"][:count])
+    assert_nothing_committed(kafka, committer)
+    committer.commit(changes(held=[1, 2]), OUTPUT)
+    assert_committed_once(kafka, committer)
+
+
+def test_a_failure_while_sending_ahead_aborts_and_sends_all_again(kafka, committer, monkeypatch):
+    writer = committer.writer
+    writer.send_ahead("m-predictions", OUTPUT["m-predictions"][:1])
+    with monkeypatch.context() as patch:
+        patch.setattr(writer._producer, "produce", Mock(side_effect=KafkaException(ABORTED)))
+        writer.send_ahead("m-predictions", OUTPUT["m-predictions"])
+    committer.commit(changes(held=[1, 2]), OUTPUT)
+    assert_committed_once(kafka, committer)
+    assert counted(committer, "aborts") == 1
 
 
 @pytest.mark.parametrize(

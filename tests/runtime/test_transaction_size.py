@@ -1,6 +1,7 @@
 """A transaction is bounded in bytes, also where small records lead to large work."""
 
 import json
+from unittest.mock import Mock
 
 import msgspec
 import pytest
@@ -90,7 +91,7 @@ def test_small_labels_that_fetch_wide_events_are_put_back_and_learned_once(new_j
     member = Member.leader(kafka).owning(E0, E1)
     while records := member.inputs.read(EVENTS, 0):
         leader, transaction = leader_on(join, setup, 2)
-        fill(leader, records, member.inputs, started=0)
+        fill(leader, records, member.inputs, Mock(), started=0)
         learned += commit(join, leader, transaction)
         assert offsets_of(member.inputs.advance())[LABELS] == len(learned)
     assert learned == list(range(EVENTS))
@@ -105,7 +106,7 @@ def test_a_scorer_with_many_classes_puts_events_back_and_answers_each_once(setup
     member, refused = Member.scorer(kafka).owning(E0), 0
     while records := member.inputs.read(EVENTS, 0):
         scorer = ScorerProcessor(setup, pipeline.models, 1)
-        fill(scorer, records, member.inputs, started=0)
+        fill(scorer, records, member.inputs, Mock(), started=0)
         values = [value for _, value in scorer.output.predictions]
         assert sum(map(len, values)) + len(msgspec.json.encode(scorer.scored)) < 2.5 * LIMIT
         assert [json.loads(value)["id"] for value in values] == [e.id for e in scorer.scored.events]

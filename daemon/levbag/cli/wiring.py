@@ -12,7 +12,7 @@ from levbag.kafka.election import Election, GroupElection
 from levbag.kafka.groups import BrokerGroup, Group
 from levbag.kafka.membership import LEADERS, GroupMembership, Membership, StaticMember
 from levbag.kafka.topics import BrokerTopics, UnmanagedTopics
-from levbag.models.challengers import newcomers
+from levbag.models.challengers import empty_challengers
 from levbag.models.spec import ModelSpec, new_learner
 from levbag.observability.monitor import Monitor
 from levbag.runtime.context import Context
@@ -42,7 +42,7 @@ def try_offline(config: Config) -> set[Timeout]:
     if config.role != "scorer":
         context.election("dry-run").close()
     new_learner(config.model, config.input, config.metrics.window)
-    newcomers(ModelSpec.of(config), since=0)
+    empty_challengers(ModelSpec.of(config), since=0)
     return connection.timeouts
 
 

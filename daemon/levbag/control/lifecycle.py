@@ -8,8 +8,8 @@ from levbag.errors import BadUsage, Failure
 from levbag.journal.records import Barrier
 from levbag.journal.state import ReplicaState, models_after
 from levbag.models.artifact import open_trained
-from levbag.models.challenger import entrant, learner_of
-from levbag.models.challengers import lined_up, newcomers
+from levbag.models.challenger import learner_of, new_challenger
+from levbag.models.challengers import empty_challengers, reconciled
 from levbag.models.decisions import after_edit, aligned, decisions_of
 from levbag.models.model_set import DeployedModels
 from levbag.models.spec import ModelSpec
@@ -33,7 +33,7 @@ _LIMITS = {
 
 
 class ModelLifecycle:
-    """Each method swaps the model in memory and returns the fact, which must then be committed.
+    """Each method swaps the model in memory and returns the barrier, which must then be committed.
 
     One that raises has changed nothing that is journaled. There is no memory for the old models
     beside the new ones and their export, so what can be tried is tried first. If a model that
@@ -85,7 +85,7 @@ class ModelLifecycle:
             )
         others = aligned(models.export_challengers(), models.spec, models.champion.settings)
         promoted = learner_of(others.pop(name))
-        others[FORMER] = entrant(models.champion.export(), self._since)
+        others[FORMER] = new_challenger(models.champion.export(), self._since)
         return self._swap_to(Barrier(f"promotion of {name}", models.spec), promoted, others)
 
     def import_model(self, upload: str) -> Barrier:
@@ -95,7 +95,9 @@ class ModelLifecycle:
             learned = fitted(open_trained(data), self._wanted, in_use)
         except BadUsage as error:
             raise BadUsage(f"The leader refuses the file: {error}.") from error
-        others = self._lined_up(models) if models else newcomers(self._wanted, self._since)
+        others = (
+            self._reconciled(models) if models else empty_challengers(self._wanted, self._since)
+        )
         return self._swap_to(Barrier("import", self._wanted), learned, others)
 
     def apply_config(self) -> Barrier | None:
@@ -116,23 +118,26 @@ class ModelLifecycle:
             barrier = Barrier("changed challengers", wanted, keeps_champion=True)
         else:
             return None
-        return self._swap_to(barrier, _carried_over(models, wanted), self._lined_up(models))
+        return self._swap_to(barrier, _carried_over(models, wanted), self._reconciled(models))
 
     @property
     def _since(self) -> int:
         """No two barriers of a journal have the same."""
         return self._state.checkpoint.sequence + 1
 
-    def _lined_up(self, models: DeployedModels) -> dict[str, State]:
+    def _reconciled(self, models: DeployedModels) -> dict[str, State]:
         present = models.export_challengers()
-        return lined_up(present, models.spec, self._wanted, self._since)
+        return reconciled(present, models.spec, self._wanted, self._since)
 
     def _return_to(self, snapshot: Snapshot, cause: str) -> Barrier:
         """Its challengers come back too, as the same labels have reached them since."""
         header, learned, present = snapshot
-        lineup = lined_up(present, header.spec, self._wanted, self._since)
+        challengers_after = reconciled(present, header.spec, self._wanted, self._since)
         # They enter anew, as the answers that wait for labels are from the selves that they undo.
-        others = {name: entrant(learner_of(one), self._since) for name, one in lineup.items()}
+        others = {
+            name: new_challenger(learner_of(one), self._since)
+            for name, one in challengers_after.items()
+        }
         return self._swap_to(Barrier(cause, self._wanted), learned, others)
 
     def _swap_to(self, barrier: Barrier, learned: State, others: dict[str, State]) -> Barrier:
@@ -185,7 +190,7 @@ def differs(applied: ModelSpec, wanted: ModelSpec) -> bool:
 
 def check_can_take(models: DeployedModels | None, wanted: ModelSpec) -> None:
     """Raises `BadUsage` if the config has changed in a way that what is learned can't follow."""
-    newcomers(wanted, since=0)
+    empty_challengers(wanted, since=0)
     if models and models.spec.settings != wanted.settings and models.champion.learned:
         _carried_over(models, wanted)
 

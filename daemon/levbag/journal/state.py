@@ -10,7 +10,7 @@ import numpy as np
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import Stored
 from levbag.journal.records import Barrier, Batch, Learned
-from levbag.models.challengers import newcomers
+from levbag.models.challengers import empty_challengers
 from levbag.models.model_set import DeployedModels
 from levbag.models.spec import ModelSpec, new_learner
 from levbag.snapshots.checkpoint import Checkpoint
@@ -29,7 +29,7 @@ def models_after(
     spec = barrier.spec
     if learned is None:
         learner = new_learner(spec.settings, spec.input_config)
-        challengers = newcomers(spec, barrier.since)
+        challengers = empty_challengers(spec, barrier.since)
     else:
         learner = Learner.restore(learned, spec.input_config.declared)
     models = DeployedModels.restore(spec, learner, challengers or {})
@@ -76,11 +76,11 @@ class ReplicaState:
         if batch.checkpoint.sequence != self.checkpoint.sequence + 1 and self.models is not None:
             _log.error("The journal has a gap", extra={"after_batch": self.checkpoint.sequence})
             self.models = None
-        for fact in batch.changes:
-            if isinstance(fact, Barrier):
-                self._cross(fact, snapshots)
-            elif isinstance(fact, Learned) and self.models is not None:
-                for examples in fact.batches():
+        for change in batch.changes:
+            if isinstance(change, Barrier):
+                self._cross(change, snapshots)
+            elif isinstance(change, Learned) and self.models is not None:
+                for examples in change.batches():
                     self.models.run(examples, np.full(len(examples), STORED))
         self.checkpoint = batch.checkpoint
         if (models := self.models) is not None:

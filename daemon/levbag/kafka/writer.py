@@ -72,10 +72,27 @@ class Writer:
         self._inputs = inputs
         self._journal_end = 0
         self._on_abort = on_abort
+        self._sent_ahead: dict[str, int] = {}  # records of the open transaction, by topic
+        self._error_ahead: KafkaException | None = None
         self._producer = connection.producer(transactional_id, batch_bytes)
         acl = Acl("Write", "transactional id", transactional_id)
         with attempt(f"take the transactional id {transactional_id}", acl):
             self._producer.init_transactions(TIMEOUT)
+
+    def send_ahead(self, topic: str, records: Sequence[Outgoing]) -> None:
+        """Opens the next transaction, and sends the records that it has for a topic so far.
+
+        Kafka then takes them while more are made. `commit` must still be given all of them.
+        """
+        if self._error_ahead is not None:
+            return
+        try:
+            if not self._sent_ahead:
+                self._producer.begin_transaction()
+            self._send_to(topic, records[self._sent_ahead.get(topic, 0) :])
+            self._sent_ahead[topic] = len(records)
+        except KafkaException as exception:
+            self._error_ahead = exception
 
     def commit(self, transaction: Transaction) -> int:
         """Returns the offset after the journal's last part.
@@ -84,9 +101,14 @@ class Writer:
         doesn't help, or if the outcome is unknown.
         """
         for _ in range(_ATTEMPTS):
+            sent, self._sent_ahead = self._sent_ahead, {}
+            failed, self._error_ahead = self._error_ahead, None
             try:
-                self._producer.begin_transaction()
-                self._send(transaction)
+                if failed is not None:
+                    raise failed
+                if not sent:
+                    self._producer.begin_transaction()
+                self._send(transaction, sent)
                 self._send_offsets(transaction.offsets)
                 self._finish()
                 return self._journal_end
@@ -96,11 +118,11 @@ class Writer:
                 time.sleep(_BACKOFF)
         raise Deposed(f"A transaction was aborted {_ATTEMPTS} times: {error.str()}")
 
-    def _send(self, transaction: Transaction) -> None:
+    def _send(self, transaction: Transaction, sent: Mapping[str, int]) -> None:
         for part in transaction.journal:
             self._produce(self._journal, part, partition=0, on_delivery=self._on_journaled)
         for topic, records in transaction.records.items():
-            self._send_to(topic, records)
+            self._send_to(topic, records[sent.get(topic, 0) :])
 
     def _send_to(self, topic: str, records: Sequence[Any]) -> None:
         if records and len(records[0]) == 3:

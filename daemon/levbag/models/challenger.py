@@ -21,7 +21,7 @@ class Standing(msgspec.Struct):
     unlearned: int = 0  # labels that it had no room for
 
 
-def entrant(learner: State, since: int) -> State:
+def new_challenger(learner: State, since: int) -> State:
     """The state of a challenger that starts from this learner."""
     return _whole(learner, Standing(since), Comparison(1))
 

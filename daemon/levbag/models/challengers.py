@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from levbag.config.schema import FORMER
-from levbag.models.challenger import entrant, learner_of
+from levbag.models.challenger import learner_of, new_challenger
 from levbag.models.spec import ModelSpec, new_learner
 from levbag_core.archive import State
 from levbag_core.learning import stored
@@ -15,27 +15,27 @@ from levbag_core.settings import Settings
 _log = logging.getLogger(__name__)
 
 
-def newcomers(spec: ModelSpec, since: int) -> dict[str, State]:
+def empty_challengers(spec: ModelSpec, since: int) -> dict[str, State]:
     """All of its challengers, empty. Raises `BadUsage` for one that can't be built."""
-    return {name: entrant(_empty(name, spec), since) for name in spec.challengers}
+    return {name: new_challenger(_empty(name, spec), since) for name in spec.challengers}
 
 
-def lined_up(
+def reconciled(
     present: Mapping[str, State], applied: ModelSpec, wanted: ModelSpec, since: int
 ) -> dict[str, State]:
     """An entry that hasn't changed is left as it is, so a promoted challenger doesn't return."""
     before, after = applied.challenger_settings, wanted.challenger_settings
-    lineup = {}
+    challengers_after = {}
     for name, settings in after.items():
         if before.get(name) != settings:
             learned = _carried_over(name, present[name], settings) if name in present else None
-            lineup[name] = entrant(learned or _empty(name, wanted), since)
+            challengers_after[name] = new_challenger(learned or _empty(name, wanted), since)
         elif name in present:
-            lineup[name] = present[name]
+            challengers_after[name] = present[name]
     # It lives on the budget of a promoted challenger, which any such change may have taken away.
     if FORMER in present and (applied.settings, before) == (wanted.settings, after):
-        lineup[FORMER] = present[FORMER]
-    return lineup
+        challengers_after[FORMER] = present[FORMER]
+    return challengers_after
 
 
 def _carried_over(name: str, challenger: State, settings: Settings) -> State | None:

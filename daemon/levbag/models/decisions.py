@@ -28,12 +28,12 @@ def aligned(
 
     `former` has no entry in the config and stays as it was, so promoting it is a true undo.
     """
-    lineup, entries = dict(challengers), spec.challenger_settings
+    challengers_after, entries = dict(challengers), spec.challenger_settings
     for name in challengers.keys() & entries.keys():
         wanted = decisions_of(inherited(entries[name], champion))
-        learner = stored.with_decisions(learner_of(lineup[name]), wanted)
-        lineup[name] = with_learner(lineup[name], learner)
-    return lineup
+        learner = stored.with_decisions(learner_of(challengers_after[name]), wanted)
+        challengers_after[name] = with_learner(challengers_after[name], learner)
+    return challengers_after
 
 
 def decisions_of(settings: Settings) -> dict[str, object]:

@@ -51,7 +51,11 @@ class Pipeline:
 
         `check` finds more rows to refuse. It is asked again whenever the schema has grown.
         """
-        start, size = 0, len(batch)
+        # A new model's first rows make its schema grow, so screening many at once would be wasted.
+        start, size = (
+            0,
+            len(batch) if self.models.champion.learned or not batch.has_label.any() else 1,
+        )
         while start < len(batch):
             rows = batch.take(slice(start, start + min(size, self.models.champion.most_rows)))
             result = self._process_first(rows, check)

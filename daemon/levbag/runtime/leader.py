@@ -95,7 +95,9 @@ class Leader:
         checkpoint.unread = still_unread(checkpoint, topics)
 
         processor = LeaderProcessor(setup, models, join, checkpoint, inputs.note_handed_over)
-        fill(processor, records, inputs, started, lambda: operator.has_waits_to_end)
+        fill(
+            processor, records, inputs, committer.writer, started, lambda: operator.has_waits_to_end
+        )
         changes = operator.close_join(join, is_behind=not processor.end_waits())
         committer.commit([*changes, processor.learned], processor.output.by_topic(self._config))
 

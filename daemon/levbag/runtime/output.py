@@ -18,7 +18,7 @@ from levbag_core.learning.predictions import Predictions
 
 @dataclass
 class Output:
-    """Filled by a `Processor`. Nothing in it reaches Kafka or a metric before the commit."""
+    """Filled by a `Processor`. No consumer and no metric sees it before the commit."""
 
     models: ModelSet
     predictions: list[Outgoing] = field(default_factory=list)

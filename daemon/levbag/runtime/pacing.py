@@ -6,6 +6,7 @@ from collections.abc import Callable
 from levbag.consume.leader_inputs import LeaderInputs
 from levbag.consume.scorer_inputs import ScorerInputs
 from levbag.kafka.reader import Record
+from levbag.kafka.writer import Writer
 from levbag.runtime.processor import Processor
 
 RECORDS_AT_ONCE = 2048
@@ -19,6 +20,7 @@ def fill(
     processor: Processor,
     records: list[Record],
     inputs: LeaderInputs | ScorerInputs,
+    writer: Writer,
     started: float,
     must_end: Callable[[], bool] = lambda: False,
 ) -> None:
@@ -30,6 +32,8 @@ def fill(
             break
         if is_last := len(records) < _FEW_RECORDS:
             time.sleep(max(_SHORTEST_TRANSACTION - spent, 0))
+        else:
+            processor.send_ahead(writer)
         if records := inputs.read(RECORDS_AT_ONCE, 0):
             inputs.put_back(processor.process(records))
         if is_last:

@@ -13,6 +13,7 @@ from levbag.codecs.prediction_size import PredictionSize
 from levbag.codecs.record_decoder import RecordDecoder
 from levbag.config.schema import Config
 from levbag.kafka.reader import Record, value_bytes
+from levbag.kafka.writer import Writer
 from levbag.observability.input_drift import InputDrift
 from levbag.observability.logs import Throttle
 from levbag.pipeline.pipeline import Pipeline, Result
@@ -80,6 +81,12 @@ class Processor:
                 self._refuse(records[source], cause)
         self.output.nbytes += value_bytes(records[:end])
         return records[end:]
+
+    def send_ahead(self, writer: Writer) -> None:
+        """Not with a schema registry: no transaction may be open while we wait for that."""
+        config = self._setup.config
+        if config.input.format == "json":
+            writer.send_ahead(config.predictions_topic, self.output.predictions)
 
     def _results(self, batch: EventBatch, records: list[Record]) -> Iterator[Result]:
         return self._pipeline.process(batch, partial(self._size.refused, records))

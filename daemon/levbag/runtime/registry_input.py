@@ -103,8 +103,8 @@ class RegistryWait:
     def __call__(self, request: Callable[[], T]) -> T:
         pause = _FIRST_PAUSE
         try:
-            while isinstance(upset := (answer := self._ask(request)).exception(), TryLater):
-                self._report(str(upset))
+            while isinstance(outage := (answer := self._ask(request)).exception(), TryLater):
+                self._report(str(outage))
                 self._pause(pause)
                 pause = min(pause * 2, _LONGEST_PAUSE)
             return answer.result()

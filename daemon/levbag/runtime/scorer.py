@@ -52,7 +52,7 @@ class ScorerProcessor(Processor):
 
 
 @dataclass(frozen=True)
-class Member:
+class Session:
     """What a scorer holds while it is in the group."""
 
     inputs: ScorerInputs
@@ -96,7 +96,7 @@ class Scorer(Process):
             inputs = ScorerInputs(config.topics.events, reader, assignment, topics)
             handover_bytes = context.largest_record(config.handover_topic) - _FRAMING_BYTES
             self._score(
-                Member(inputs, writer, self._processor_setup(), handover_bytes), models, watch
+                Session(inputs, writer, self._processor_setup(), handover_bytes), models, watch
             )
             self._enter("stopping")
 
@@ -116,35 +116,35 @@ class Scorer(Process):
             watch.current()
             models.refresh()
 
-    def _score(self, member: Member, models: SnapshotLoader, watch: TopicWatch) -> None:
+    def _score(self, session: Session, models: SnapshotLoader, watch: TopicWatch) -> None:
         """Returns when we are asked to stop, with all that was read committed."""
-        monitor, inputs = self.monitor, member.inputs
+        monitor, inputs = self.monitor, session.inputs
         while not self._context.stopping.is_set():
             monitor.beat()
             models.refresh()
             inputs.open(watch.current())
             assert models.serving is not None
-            self._run_transaction(member, models.serving)
+            self._run_transaction(session, models.serving)
             monitor.show_problem("learner", inputs.problem)
             monitor.show_lag(inputs.lag())
-            monitor.show_drift(member.setup.drift.scores if inputs.reads_events else None)
+            monitor.show_drift(session.setup.drift.scores if inputs.reads_events else None)
 
-    def _run_transaction(self, member: Member, serving: Serving) -> None:
+    def _run_transaction(self, session: Session, serving: Serving) -> None:
         """Reads, predicts, hands over and commits, if there is anything to do."""
-        inputs, started = member.inputs, time.monotonic()
+        inputs, started = session.inputs, time.monotonic()
         records = inputs.read(RECORDS_AT_ONCE, IDLE_WAIT)
         if not (records or inputs.has_moved):
             return
         processor = ScorerProcessor(
-            member.setup, ModelSet(serving.learner, member.setup.config.input), serving.generation
+            session.setup, ModelSet(serving.learner, session.setup.config.input), serving.generation
         )
-        fill(processor, records, inputs, started)
+        fill(processor, records, inputs, session.writer, started)
         progress, processor.scored.reached = inputs.advance()
-        parts, too_large = handover.pack(processor.scored, member.handover_bytes)
+        parts, too_large = handover.pack(processor.scored, session.handover_bytes)
         for _ in range(too_large):
             processor.give_up(_TOO_LARGE)
         output = processor.output
-        member.writer.commit(Transaction(parts, output.by_topic(self._context.config), progress))
+        session.writer.commit(Transaction(parts, output.by_topic(self._context.config), progress))
         self._count(output, serving)
 
     def _count(self, output: Output, serving: Serving) -> None:
