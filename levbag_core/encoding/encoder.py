@@ -1,7 +1,7 @@
 """Tables of named values to the model's rows, and labels to its class numbers.
 
-A new type of feature starts here: `FeatureType` names it, `new_features` says which values call
-for it, and `encode` fills its columns.
+To add a type of feature, name it in `values.FeatureType`. Here, `new_features` says which values
+call for it, and `encode` fills its columns.
 """
 
 import math

@@ -91,8 +91,9 @@ class Learner:
         reasons: int = 0,
         default_ages: NDArray[np.int32] | None = None,
     ) -> Outcome:
-        """`stored` has a row for each step, and is read where the answer is STORED.
+        """Predicts and learns the steps in order, and scores each label against its answer.
 
+        `stored` has a row for each step, and is read where `answered_at` is STORED.
         A row that this learner never answered is learned at its default age, and is not scored.
         """
         growth, count = self.growth(), len(steps.labels)
@@ -131,7 +132,7 @@ class Learner:
         return answers
 
     def predict(self, table: Table) -> Answers:
-        """It changes nothing."""
+        """Answers each row, and changes nothing."""
         rows = self.encoder.encode(table, np.zeros(len(table), np.bool_))
         return self._model.answer(*unlabeled(rows))
 
@@ -144,7 +145,7 @@ class Learner:
         self.encoder.add_feature(name, kind)
 
     def growth(self) -> Growth:
-        """For asking what would fit, and what some rows would add."""
+        """A dry run of the schema: which new features and classes would fit, or be added."""
         return Growth(self._model, self.encoder, self.learned)
 
     @property

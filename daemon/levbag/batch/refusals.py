@@ -28,7 +28,7 @@ class Reason(StrEnum):
 
 
 class BadEvent(Exception):
-    """A record is refused whole. `detail` has field, cause and cure; no value, as it is logged."""
+    """Why a record is refused. `detail` is logged, so it names the field but never its value."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)

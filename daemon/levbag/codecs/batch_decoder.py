@@ -19,19 +19,19 @@ from levbag_core.encoding import limits
 from levbag_core.encoding.table import MOST_CELLS, runs_that_fit
 
 Keys = Sequence[bytes | None]
-_SAMPLE = 32  # records that a shape is learned from
+_SAMPLE = 32  # records that a shape is inferred from
 _MISFITS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class BatchDecoder:
-    """Gives what `Decoder` would for each record. The shape it learns changes only its speed."""
+    """Decodes many records at once, as `Decoder` would, but faster where they fit a `Shape`."""
 
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
         self._fields: Fields = {}
         self._shape: Shape | None = None
-        self._misfits = 0  # since the shape was learned
-        self._learn_after = 0  # so many of them
+        self._misfits = 0  # records that did not fit, since the shape was inferred
+        self._refit_after = 0  # misfits
 
     def decode(
         self, payloads: Sequence[Payload], keys: Keys, sources: NDArray[np.int64]
@@ -47,9 +47,9 @@ class BatchDecoder:
     ) -> Iterator[EventBatch]:
         if self._decoder.has_envelope:
             payloads = self._parsed(payloads, keys)
-        if not self._learn_after:
+        if not self._refit_after:
             first = payloads[:_SAMPLE]
-            self._learn_from(first if self._decoder.has_envelope else self._parsed(first, keys))
+            self._refit_shape(first if self._decoder.has_envelope else self._parsed(first, keys))
         shaped, fits = self._by_shape(payloads, keys)
         shaped = replace(shaped, sources=sources[fits])
         if len(shaped) == len(payloads):
@@ -59,8 +59,8 @@ class BatchDecoder:
         documents = [payloads[at] for at in misfits]
         if not self._decoder.has_envelope:
             documents = self._parsed(documents, [keys[at] for at in misfits])
-        self._learn_from(documents)
-        events = _tried(self._decoder.from_fields, documents, [keys[at] for at in misfits])
+        self._refit_shape(documents)
+        events = _map_or_refuse(self._decoder.from_fields, documents, [keys[at] for at in misfits])
         found = dict(zip(sources[misfits].tolist(), events, strict=True))
         refusals = [Refusal(*item) for item in found.items() if isinstance(item[1], BadEvent)]
         good = {source: one for source, one in found.items() if not isinstance(one, BadEvent)}
@@ -72,7 +72,7 @@ class BatchDecoder:
         yield from batches
 
     def _parsed(self, payloads: Sequence[Payload], keys: Keys) -> list[Any]:
-        return _tried(self._decoder.parse, payloads, keys[: len(payloads)])
+        return _map_or_refuse(self._decoder.parse, payloads, keys[: len(payloads)])
 
     def _by_shape(
         self, payloads: Sequence[Payload], keys: Keys
@@ -83,20 +83,20 @@ class BatchDecoder:
             return EventBatch.of([]), fits
         rows, ids = _converted(shape, payloads), None
         if self._decoder.has_id_in_key:
-            ids = _tried(self._decoder.id_of, [{}] * len(keys), keys)
+            ids = _map_or_refuse(self._decoder.id_of, [{}] * len(keys), keys)
             rows = [None if isinstance(i, BadEvent) else r for i, r in zip(ids, rows, strict=True)]
         fits[:] = all(rows) or list(map(bool, rows))
         if not fits.all():
             rows, ids = list(filter(None, rows)), ids and [ids[at] for at in fits.nonzero()[0]]
         return shape.batch(rows, ids), fits
 
-    def _learn_from(self, documents: Sequence[Any]) -> None:
+    def _refit_shape(self, documents: Sequence[Any]) -> None:
         """Widens the shape, or starts again. Each time that fails to help, it waits longer."""
         sample = [each for each in documents if type(each) is dict]
         self._misfits += len(sample)
-        if self._misfits <= self._learn_after:
+        if self._misfits <= self._refit_after:
             return
-        self._misfits, self._learn_after = 0, min(2 * self._learn_after + _SAMPLE, 100_000)
+        self._misfits, self._refit_after = 0, min(2 * self._refit_after + _SAMPLE, 100_000)
         sample = sample[:: -(-len(sample) // _SAMPLE)]
         seen = [list(fields_of(each, self._decoder.is_ignored)) for each in sample]
         for known, added in ((self._fields, seen), ({}, seen), ({}, seen[-1:])):
@@ -144,7 +144,7 @@ def _converted(shape: Shape, payloads: Sequence[Any]) -> list[Any]:
     return rows
 
 
-def _tried(
+def _map_or_refuse(
     function: Callable[[Any, bytes | None], Any], values: Sequence[Any], keys: Keys
 ) -> list[Any]:
     """The function of each value and its key, or the refusal of this step or an earlier one."""

@@ -1,4 +1,4 @@
-"""What one record means: the rules for all input. What needs the model's types is the encoder's."""
+"""The rules for decoding one record. Checks that need the model's types are in the pipeline."""
 
 import math
 from typing import Any

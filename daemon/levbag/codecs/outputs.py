@@ -21,18 +21,24 @@ _SCHEMA_HEADER_BYTES = 256  # at most
 
 
 class _Source(msgspec.Struct, gc=False):
+    """A prediction's `source`: where its event lies in Kafka."""
+
     topic: str
     partition: int
     offset: int
 
 
 class _Model(msgspec.Struct, gc=False):
+    """A prediction's `model`: which model answered, and how many labels it had learned."""
+
     name: str
     generation: int
     learned: int
 
 
 class _Prediction(msgspec.Struct, gc=False, omit_defaults=True):
+    """The JSON value of a record in the predictions topic."""
+
     id: EventId
     prediction: str | None
     probabilities: object  # by class

@@ -34,7 +34,7 @@ class RecordDecoder:
         self._labels = BatchDecoder(Decoder(config.label_input, labels_only=True))
 
     def decode(self, records: list[Record]) -> tuple[Iterator[EventBatch], list[Refusal]]:
-        """Sources are places in `records`. One without a value is refused as a `Tombstone`."""
+        """Rows' `sources` index `records`. A record with no value is refused as a `Tombstone`."""
         has_value = np.array([record.value is not None for record in records], np.bool_)
         is_label = np.array([record.topic in self._label_topics for record in records], np.bool_)
         times = np.array([record.timestamp for record in records], np.int64)

@@ -39,7 +39,7 @@ _FIRST_MARK = 730_915_000_000  # Marks are numbers in text, as any field may hol
 
 
 class Unsuitable(Exception):
-    """Records with these fields have no shape."""
+    """The fast path can't read records with these fields, so `Decoder` must."""
 
 
 def fields_of(

@@ -33,7 +33,7 @@ _LIMITS = {
 
 
 class ModelLifecycle:
-    """Each method swaps the model in memory and returns the barrier, which must then be committed.
+    """Replaces the models in memory. Each swap returns a `Barrier`, which must be committed.
 
     One that raises has changed nothing that is journaled. There is no memory for the old models
     beside the new ones and their export, so what can be tried is tried first. If a model that

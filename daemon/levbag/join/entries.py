@@ -37,7 +37,7 @@ class WaitingLabel(msgspec.Struct, tag="l", array_like=True, gc=False):
 
 
 class Settled(msgspec.Struct, tag="s", array_like=True, gc=False):
-    """The id is done with, and is remembered so that a repeat can be told from a newcomer."""
+    """An id whose wait has ended. It is kept so that a duplicate event or label is recognised."""
 
     deadline: int
     was_labeled: bool
@@ -98,7 +98,7 @@ class Released(msgspec.Struct, tag="released"):
 
 
 class WaitingCounts(msgspec.Struct):
-    """How many wait."""
+    """How many events and labels are waiting."""
 
     events: int = 0
     labels: int = 0

@@ -47,11 +47,11 @@ class Join:
         count, fetched = self._transaction.look_up(_keys_of(batch))
         for key in fetched if self._state.sweep.drops else ():
             # A dropped label is gone at once for whatever meets it before the sweep does.
-            self._drop_if_condemned(key, self._transaction.entries[key])
+            self._drop_if_rolled_back(key, self._transaction.entries[key])
         return count
 
     def plan(self, batch: EventBatch) -> JoinPlan:
-        """For rows that have been fetched."""
+        """Works out what these rows would do, and changes nothing. Call `fetch` on them first."""
         entries = self._transaction.entries
         return JoinPlan(batch, _keys_of(batch), entries, self._settings, self._state)
 
@@ -114,7 +114,7 @@ class Join:
             sweep.next_id, _MOST_SWEPT_AT_ONCE, _MOST_SWEPT_BYTES
         )
         for key, entry in entries.items():
-            is_dropped = self._drop_if_condemned(key, entry)
+            is_dropped = self._drop_if_rolled_back(key, entry)
             has_label = type(entry) is WaitingEvent and entry.label is not None
             sweep.attached += has_label and not is_dropped
         sweep.next_id = following
@@ -124,7 +124,7 @@ class Join:
     def close(self) -> list[Held | Released]:
         return self._transaction.close(self._settings.slot_span)
 
-    def _drop_if_condemned(self, key: str, entry: Entry | None) -> bool:
+    def _drop_if_rolled_back(self, key: str, entry: Entry | None) -> bool:
         if not isinstance(entry, WaitingEvent | WaitingLabel) or entry.label is None:
             return False
         if not self._state.sweep.condemns(entry.arrival):

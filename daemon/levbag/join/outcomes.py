@@ -29,7 +29,7 @@ class LabelOutcome(StrEnum):
 
 @dataclass
 class JoinReport:
-    """Counts of outcomes."""
+    """Counts of what became of events and labels in the join, for its metrics."""
 
     events: dict[str, int] = field(default_factory=lambda: dict.fromkeys(EventOutcome, 0))
     labels: dict[str, int] = field(default_factory=lambda: dict.fromkeys(LabelOutcome, 0))

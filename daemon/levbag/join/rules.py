@@ -35,7 +35,7 @@ class JoinSettings(NamedTuple):
     wait: int  # on the clock of the rows' times
     slot_span: int  # Waits end together, at whole multiples of this.
     default_label: str | None = None
-    evicts_above: int | None = None  # so many waiting
+    evicts_above: int | None = None  # waiting events and labels
 
     @classmethod
     def of(cls, config: LateLabelsConfig) -> "JoinSettings":

@@ -55,7 +55,7 @@ JournalRecord = Learned | Barrier | Held | Released
 
 
 class Batch(msgspec.Struct, tag="batch"):
-    """One transaction's effect on the state."""
+    """A journal entry: one transaction's checkpoint and changes. It is not an `EventBatch`."""
 
     checkpoint: Checkpoint = msgspec.field(name="cursor")
     needed_from: int  # the journal before this offset may be deleted

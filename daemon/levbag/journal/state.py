@@ -43,6 +43,8 @@ def models_after(
 
 @dataclass
 class ReplicaState:
+    """A replica's models and checkpoint, as of one position in the journal."""
+
     journal_id: str
     position: int = 0  # the journal's offset, after the last entry applied
     checkpoint: Checkpoint = field(default_factory=Checkpoint)

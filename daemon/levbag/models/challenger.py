@@ -1,4 +1,4 @@
-"""A learner in the shadow: it meets what the champion meets, and its answers are only scored."""
+"""A shadow model: it gets the champion's events, and its answers are scored but not published."""
 
 from collections.abc import Mapping, Sequence
 

@@ -31,7 +31,7 @@ class Result(NamedTuple):
     refusals: list[Refusal]
     served: EventBatch  # the events that were predicted, with their answers
     learned: EventBatch  # with the answers that they had been given, and their own times
-    last_source: int  # of the last of these rows
+    last_source: int  # the `EventBatch.sources` value of the last row
 
 
 class Pipeline:
@@ -52,21 +52,17 @@ class Pipeline:
         `check` finds more rows to refuse. It is asked again whenever the schema has grown.
         """
         # A new model's first rows make its schema grow, so screening many at once would be wasted.
-        start, size = (
-            0,
-            len(batch) if self.models.champion.learned or not batch.has_label.any() else 1,
-        )
+        start = 0
+        size = len(batch) if self.models.champion.learned or not batch.has_label.any() else 1
         while start < len(batch):
             rows = batch.take(slice(start, start + min(size, self.models.champion.most_rows)))
-            result = self._process_first(rows, check)
+            result = self._process_prefix(rows, check)
             done = len(result.accepted) + len(result.refusals)
-            start, size = (
-                start + done,
-                2 * done,
-            )  # Where one part was cut short, so may the next be.
+            # A part that was cut short suggests that the next will be, so grow the size gradually.
+            start, size = start + done, 2 * done
             yield result
 
-    def _process_first(self, batch: EventBatch, check: screening.Check | None) -> Result:
+    def _process_prefix(self, batch: EventBatch, check: screening.Check | None) -> Result:
         """Processes as many of the first rows as can go together, and at least one."""
         if self._join is not None:
             batch = batch.take(slice(self._join.fetch(batch)))
@@ -92,7 +88,7 @@ class Pipeline:
     def _screen(
         self, batch: EventBatch, found: Iterable[tuple[int, BadEvent]]
     ) -> dict[int, BadEvent]:
-        """By row, the first cause that is found."""
+        """The rows to refuse, each with the first cause that was found."""
         champion, has_join = self.models.champion, self._join is not None
         predicts = (batch.kinds == RowKind.EVENT) & (batch.answers is None)
         labeled = batch.has_label & self._learns
@@ -110,7 +106,7 @@ class Pipeline:
         return refused
 
     def _plan(self, batch: EventBatch) -> tuple[EventBatch, JoinPlan | None, Schedule]:
-        """Ends at the first row that makes the schema grow: those after it need screening anew."""
+        """Plans rows up to the first that grows the schema. Later ones must be screened again."""
         plan = None
         if self._join is None:
             schedule = without_join(batch, self._learns)
@@ -128,7 +124,7 @@ class Pipeline:
     def _hold(
         self, plan: JoinPlan, batch: EventBatch, served: EventBatch, was_learned: Mask
     ) -> None:
-        """New events wait with their answers, which a scorer may have given."""
+        """Applies the join's plan. New events wait with their answers, ours or a scorer's."""
         assert self._join is not None
         held = [e for e in plan.changes.values() if type(e) is WaitingEvent and type(e.row) is int]
         rows = np.array([event.row for event in held], np.intp)

@@ -17,7 +17,7 @@ class Schedule(NamedTuple):
     """What the models are to do for a batch."""
 
     steps: EventBatch  # A step with a label learns it.
-    answered_at: Rows  # as in `Steps`
+    answered_at: Rows  # the step that predicts each one's row, or STORED if it was served before
     causes: Rows  # the batch's row that leads to each step
 
 
@@ -32,7 +32,7 @@ def without_join(batch: EventBatch, learns: bool) -> Schedule:
 
 
 class WaitingRows:
-    """The rows of a plan's examples: new ones from the batch, and the rest from the store."""
+    """Gathers the events that a `JoinPlan` will learn, from the batch and from the store."""
 
     def __init__(self, batch: EventBatch, plan: JoinPlan) -> None:
         self._batch, self._examples = batch, plan.examples
@@ -46,13 +46,13 @@ class WaitingRows:
 
     @property
     def cells(self) -> int:
-        """At most, in the table of the steps. Events may have little in common."""
+        """An upper bound on the cells of the steps' table, as events may share no features."""
         firsts = [next(iter(rows.values())) for rows in self._stored.values()]
         stored = sum(len(row.values) // 8 + len(row.texts) for row in firsts)
         return (len(self._batch) + len(self._examples)) * (self._batch.features.width + stored)
 
     def schedule(self) -> Schedule:
-        """A row's own prediction comes before whatever it leads to."""
+        """The steps in row order. A row is predicted before any learning that it triggers."""
         batch, places = self._batch, np.array(self._places, np.intp)
         parts = [batch]
         for rows in self._stored.values():

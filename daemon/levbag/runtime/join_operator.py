@@ -86,7 +86,7 @@ class JoinOperator:
     ) -> tuple[Sequence[JournalRecord], str]:
         """The journal records of the sweep's first step, and what to tell the operator.
 
-        The order itself goes into the checkpoint, so it is committed with the rollback, and any
+        The `LabelDrop` goes into the checkpoint, so it is committed with the rollback, and any
         later leader goes on with it. `ends` are the input's end offsets.
         """
         checkpoint = self._committer.state.checkpoint

@@ -45,12 +45,12 @@ class Leader:
         self._handler = CommandHandler(committer, lifecycle, operator)
 
     def take_up(self, recovery: Recovery) -> None:
-        """Settles the model and the inputs, after any `levbag reset` that may mend them."""
+        """Prepares to lead: runs pending commands, opens the inputs and applies the config."""
         self._committer.watch.refresh()
         while not self._control.is_caught_up:
             self._monitor.beat()
             self._stopping.raise_if_set()
-            self._obey(timeout=IDLE_WAIT)
+            self._run_commands(timeout=IDLE_WAIT)
         if loss := recovery.loss:
             raise Failure(loss)
         topics = self._committer.watch.current()
@@ -62,13 +62,13 @@ class Leader:
         self._reporter.show(self._committer.state)
 
     def lead(self, election: Election, setup: ProcessorSetup) -> None:
-        """Returns when we are asked to stop, with all that was read committed."""
+        """Runs transactions until we are stopped or no longer elected."""
         committer, monitor = self._committer, self._monitor
         while election.elected() and not self._stopping.is_set():
             monitor.beat()
             committer.inputs.open(committer.watch.current())
             self._run_transaction(setup)
-            if self._obey():
+            if self._run_commands():
                 self._align_challengers()
             committer.schedule.take_if_due(committer.state)
             self._reporter.show(committer.state)
@@ -107,8 +107,8 @@ class Leader:
         operator.count(join, processor.dropped_labels)
         processor.output.count(committer.metrics)
 
-    def _obey(self, timeout: float = 0) -> bool:
-        """Returns whether there was any command."""
+    def _run_commands(self, timeout: float = 0) -> bool:
+        """Carries out and commits operators' commands. Returns whether there were any."""
         state = self._committer.state
         commands = self._control.commands(state.journal_id, timeout)
         for command, end in commands:

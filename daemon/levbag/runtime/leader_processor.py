@@ -1,4 +1,4 @@
-"""A leader's processor: it also takes over from scorers, ends waits, and keeps what was learned."""
+"""The leader's processor, which learns as well as predicts."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -22,7 +22,7 @@ _HANDED_OVER_AT_ONCE = 16  # records
 
 
 class LeaderProcessor(Processor):
-    """`join` may be there with late labels turned off, to let what still waits expire."""
+    """Also learns scorers' events, ends due waits, and collects examples for the journal."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class LeaderProcessor(Processor):
             models, join if setup.config.join else None, setup.config.output.reasons
         )
         super().__init__(setup, pipeline, checkpoint.generation)
-        self._join = join
+        self._join = join  # Even with late labels turned off, what still waits must expire.
         self._unread = checkpoint.unread
         self._on_handed_over = on_handed_over
         self.learned = Learned([])
@@ -54,23 +54,23 @@ class LeaderProcessor(Processor):
         for start in range(0, len(scored), _HANDED_OVER_AT_ONCE):
             if self._is_full:
                 return scored[start:] + records
-            self._take_over(scored[start : start + _HANDED_OVER_AT_ONCE])
+            self._process_handover(scored[start : start + _HANDED_OVER_AT_ONCE])
         return super().process(records) if records else []
 
     def end_waits(self) -> bool:
-        """Ends those that are due. False if the transaction filled up first."""
+        """Ends the waits that are due. Returns False if the transaction filled up first."""
         if self._join is None:
             return True
         pipeline = Pipeline(self._pipeline.models, self._join)
         for batch in self._join.due():
             for result in pipeline.process(batch):
-                self._keep(result.learned)
+                self._add_to_journal(result.learned)
                 # Ids that are not due can fill it too, and the next would fetch the same ones.
                 if self._is_full and self._join.has_changes:
                     return False
         return True
 
-    def _take_over(self, records: list[Record]) -> None:
+    def _process_handover(self, records: list[Record]) -> None:
         """Scorers have published these events' predictions. We learn them, or hold them."""
         whole, sources = handover.ScoredBatch(), []
         for source, record in enumerate(records):
@@ -98,13 +98,13 @@ class LeaderProcessor(Processor):
         if self._unread is not None:
             batch, dropped = without_unread_labels(batch, records, self._unread)
         for result in super()._results(batch, records):
-            self._keep(result.learned)
+            self._add_to_journal(result.learned)
             self.dropped_labels += int(np.sum(dropped <= result.last_source))
             dropped = dropped[dropped > result.last_source]
             yield result
         self.dropped_labels += len(dropped)
 
-    def _keep(self, learned: EventBatch) -> None:
+    def _add_to_journal(self, learned: EventBatch) -> None:
         if len(learned):
             self.learned.examples.append(Examples.of(learned))
             self.output.nbytes += learned.nbytes

@@ -18,7 +18,7 @@ from levbag_core.learning.predictions import Predictions
 
 @dataclass
 class Output:
-    """Filled by a `Processor`. No consumer and no metric sees it before the commit."""
+    """One transaction's predictions, dead letters and counts. All take effect at the commit."""
 
     models: ModelSet
     predictions: list[Outgoing] = field(default_factory=list)

@@ -25,7 +25,7 @@ _STOPS_AT_BYTES = 32 * 1024 * 1024  # and at this much it leaves the rest of a r
 
 
 class ProcessorSetup:
-    """What the processors of one transaction after another share."""
+    """What outlasts each `Processor`: the config, the decoder, size limits and input drift."""
 
     def __init__(
         self, config: Config, decoder: RecordDecoder, largest_record: Callable[[str], int]
@@ -39,7 +39,7 @@ class ProcessorSetup:
 
 
 class Processor:
-    """Fills one transaction's `Output`. A leader and a scorer each add to what it does."""
+    """Decodes one transaction's records and runs them through the pipeline, into an `Output`."""
 
     def __init__(self, setup: ProcessorSetup, pipeline: Pipeline, generation: int) -> None:
         config, champion = setup.config, pipeline.models.champion
@@ -83,7 +83,7 @@ class Processor:
         return records[end:]
 
     def send_ahead(self, writer: Writer) -> None:
-        """Not with a schema registry: no transaction may be open while we wait for that."""
+        """Sends predictions before the commit, unless a schema registry could keep us waiting."""
         config = self._setup.config
         if config.input.format == "json":
             writer.send_ahead(config.predictions_topic, self.output.predictions)
@@ -115,7 +115,7 @@ class Processor:
             )
 
     def give_up(self, refusal: BadEvent) -> None:
-        """For an event that has had its prediction, and so can't become a dead letter."""
+        """Counts a scorer's event that we can't learn. It was served, so it is no dead letter."""
         self.output.unlearned[refusal.reason.value] += 1
         if self._setup.throttle.allows(f"unlearned {refusal.reason}"):
             _log.warning(

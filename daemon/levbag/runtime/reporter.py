@@ -44,6 +44,8 @@ def _with_challengers(view: ModelView, challengers: dict[str, Challenger]) -> Mo
 
 
 class Reporter:
+    """Passes the models' figures and warnings to the `Monitor`, and logs what has changed."""
+
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         self._shown: ModelView | None = None
