@@ -151,7 +151,7 @@ def arrival_times(server: ServerProcess, trial: Trial, count: int) -> NDArray[np
 
 
 def report_throughput(broker: LocalBroker, stream: Stream, repeats: int) -> None:
-    # River gets the stream once, which takes it longer than all the repeats take levbag.
+    # River gets the stream once, which takes it about as long as all the repeats take levbag.
     counts = {"River loop": len(stream.rows), "levbag": len(stream.rows) * repeats}
     rates = {}
     for name, contender in CONTENDERS.items():
@@ -184,7 +184,7 @@ def report_latency(broker: LocalBroker, stream: Stream, rate: int, seconds: int)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["throughput", "latency"])
-    parser.add_argument("--repeats", type=int, default=15, help="of the stream in levbag's backlog")
+    parser.add_argument("--repeats", type=int, default=45, help="of the stream in levbag's backlog")
     parser.add_argument("--rate", type=int, default=1000, help="events a second, for latency")
     parser.add_argument("--seconds", type=int, default=30, help="over which latency is measured")
     options = parser.parse_args()

@@ -1,7 +1,7 @@
 """A model, its encoder and its scores, run over tables of named values."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -80,6 +80,7 @@ class Learner:
         # With `learned`, a count of labels that runs on when one model takes over from another.
         self.earlier = 0
         self.model_seconds = 0.0
+        self.on_model_call: Callable[[], None] | None = None  # just before compiled code runs
         self.featureless = 0  # predictions made with no known feature, since this object was made
         for label in range(len(self.schema.classes)):
             self._prefer(label)
@@ -195,6 +196,8 @@ class Learner:
         rows = self.encoder.encode(table, is_learned)
         if not self.takes_negative_weights:  # An earlier model may have let one wait.
             weights = weights.clip(min=0)
+        if self.on_model_call is not None:
+            self.on_model_call()
         started, effects = time.perf_counter(), None
         if reasons and predicts.any():
             explained = Explained(self._model, (rows, labels, weights, ages), predicts, reasons)

@@ -61,7 +61,7 @@ def test_the_score_is_the_positive_classs_and_counting_changes_no_model(settings
     answers = pipeline.send(*({"x": x, "label": "fraud" if x > 0.9 else "ok"} for x in xs))
     before, output = pipeline.digest(), Output(pipeline.models)
     for served in (result.served for result in pipeline.results):
-        output.add_predictions(served, [None] * len(served), [b""] * len(served))
+        output.add_predictions(served, bytes_each=0)
     output.count(metrics)
 
     assert pipeline.digest() == before

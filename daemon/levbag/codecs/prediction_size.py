@@ -40,6 +40,11 @@ class PredictionSize:
         self._classes: set[str] = set()
         self._measured = self._room = -1
 
+    @property
+    def longest(self) -> int:
+        """The most bytes that a prediction's value may take now, less its id."""
+        return self._max_bytes - outputs.FRAMING_BYTES - self._room
+
     def refused(self, records: list[Record], batch: EventBatch) -> Iterator[tuple[int, BadEvent]]:
         """The rows to refuse. The batch's sources are places in `records`."""
         self._measure()

@@ -37,13 +37,11 @@ class Output:
         self._before = {name: _totals(learner) for name, learner in self._learners.items()}
         self._featureless = self.models.champion.featureless
 
-    def add_predictions(
-        self, served: EventBatch, keys: list[bytes | None], values: list[bytes]
-    ) -> None:
-        self.predictions += zip(keys, values, strict=True)
+    def add_predictions(self, served: EventBatch, bytes_each: int) -> None:
+        """Their records are a `Publisher`'s to add."""
         self._answers.append(served.predictions.champion)
         self._times.append(served.times)
-        self.nbytes += sum(map(len, values))
+        self.nbytes += len(served) * bytes_each
 
     @property
     def published(self) -> tuple[int, int]:

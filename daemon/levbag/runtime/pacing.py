@@ -9,11 +9,11 @@ from levbag.kafka.reader import Record
 from levbag.kafka.writer import Writer
 from levbag.runtime.processor import Processor
 
-RECORDS_AT_ONCE = 2048
+RECORDS_AT_ONCE = 4096
 IDLE_WAIT = 0.05  # seconds
 _FEW_RECORDS = 16  # A read of fewer means that there is no backlog.
 _SHORTEST_TRANSACTION = 0.01  # seconds: spares the broker, for that much latency
-_LONGEST_TRANSACTION = 0.2  # seconds: under a backlog, keeps the cost of commits small
+_LONGEST_TRANSACTION = 0.3  # seconds: under a backlog, keeps the cost of commits small
 
 
 def fill(
@@ -25,16 +25,15 @@ def fill(
     must_end: Callable[[], bool] = lambda: False,
 ) -> None:
     """Gives the processor its first records, and then more until it is full or has had its time."""
-    inputs.put_back(processor.process(records))
-    while processor.wants_more and not must_end():
-        spent = time.monotonic() - started
-        if spent > _LONGEST_TRANSACTION:
-            break
-        if is_last := len(records) < _FEW_RECORDS:
-            time.sleep(max(_SHORTEST_TRANSACTION - spent, 0))
-        else:
-            processor.send_ahead(writer)
-        if records := inputs.read(RECORDS_AT_ONCE, 0):
-            inputs.put_back(processor.process(records))
-        if is_last:
-            break
+    with processor.publishing(writer):
+        inputs.put_back(processor.process(records))
+        while processor.wants_more and not must_end():
+            spent = time.monotonic() - started
+            if spent > _LONGEST_TRANSACTION:
+                break
+            if is_last := len(records) < _FEW_RECORDS:
+                time.sleep(max(_SHORTEST_TRANSACTION - spent, 0))
+            if records := inputs.read(RECORDS_AT_ONCE, 0):
+                inputs.put_back(processor.process(records))
+            if is_last:
+                break

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
 from operator import attrgetter
@@ -18,6 +20,7 @@ from levbag.observability.input_drift import InputDrift
 from levbag.observability.logs import Throttle
 from levbag.pipeline.pipeline import Pipeline, Result
 from levbag.runtime.output import Output
+from levbag.runtime.publisher import Publisher
 
 _log = logging.getLogger(__name__)
 _READS_UNTIL_BYTES = 24 * 1024 * 1024  # A transaction that holds this much reads no more,
@@ -36,6 +39,7 @@ class ProcessorSetup:
         self.dead_letter_bytes = largest_record(config.dead_letter_topic)
         self.throttle = Throttle(10)
         self.drift = InputDrift()
+        self.publisher_thread = ThreadPoolExecutor(1, "publisher")
 
 
 class Processor:
@@ -43,8 +47,9 @@ class Processor:
 
     def __init__(self, setup: ProcessorSetup, pipeline: Pipeline, generation: int) -> None:
         config, champion = setup.config, pipeline.models.champion
-        self._setup, self._pipeline, self._generation = setup, pipeline, generation
+        self._setup, self._pipeline = setup, pipeline
         self.output = Output(pipeline.models)
+        self._publisher = Publisher(config, generation, self.output.predictions)
         setup.drift.follow(champion.feature_types)
         topic, reasons = max(config.topics.events, key=len), config.output.reasons
         self._size = PredictionSize(
@@ -82,20 +87,17 @@ class Processor:
         self.output.nbytes += value_bytes(records[:end])
         return records[end:]
 
-    def send_ahead(self, writer: Writer) -> None:
-        """Sends predictions before the commit, unless a schema registry could keep us waiting."""
-        config = self._setup.config
-        if config.input.format == "json":
-            writer.send_ahead(config.predictions_topic, self.output.predictions)
+    def publishing(self, writer: Writer) -> AbstractContextManager[None]:
+        """Call `process` within it. At its end the output has all predictions."""
+        champion = self._pipeline.models.champion
+        return self._publisher.in_background(self._setup.publisher_thread, champion, writer)
 
     def _results(self, batch: EventBatch, records: list[Record]) -> Iterator[Result]:
         return self._pipeline.process(batch, partial(self._size.refused, records))
 
     def _publish(self, served: EventBatch, records: list[Record]) -> None:
-        ids, own = served.ids.tolist(), [records[at] for at in served.sources.tolist()]
-        answers, name = served.predictions.champion, self._setup.config.name
-        values = outputs.prediction_values(ids, answers, own, name, self._generation)
-        self.output.add_predictions(served, outputs.prediction_keys(ids, own), values)
+        self._publisher.add(served, records)
+        self.output.add_predictions(served, self._size.longest)
         self._setup.drift.observe(served.features)
 
     def _refuse(self, record: Record, refusal: BadEvent) -> None:
