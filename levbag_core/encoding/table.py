@@ -121,9 +121,11 @@ class Table:
             texts = texts[used]
         return Table(self.number_names, numbers, self.text_names, codes, texts)
 
-    def trimmed(self) -> "Table":
-        """Without the columns that have no value."""
+    def trimmed(self, longest_name: float = np.inf) -> "Table":
+        """Without the columns that have no value, or a longer name."""
         numbers, texts = np.isfinite(self.numbers).any(axis=0), self.codes.any(axis=0)
+        numbers &= np.array(list(map(len, self.number_names))) <= longest_name
+        texts &= np.array(list(map(len, self.text_names))) <= longest_name
         return Table(
             tuple(compress(self.number_names, np.ravel(numbers))),
             self.numbers[:, numbers],

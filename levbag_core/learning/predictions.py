@@ -1,8 +1,8 @@
 """One model's answers for some rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, compress
 
 import msgspec
 import numpy as np
@@ -82,6 +82,17 @@ class Predictions:
             self.learned[rows],
             self.earlier[rows],
             None if self.reasons is None else self.reasons[rows],
+        )
+
+    def trimmed(self) -> "Predictions":
+        """Without the classes that no row knew, such as those of an earlier model's answers."""
+        is_known = np.ravel(~np.isnan(self.probabilities).all(axis=0))
+        places = np.append(np.cumsum(is_known) - 1, NO_CHOICE).astype(np.int32)
+        return replace(
+            self,
+            classes=tuple(compress(self.classes, is_known)),
+            probabilities=self.probabilities[:, is_known],
+            choices=places[self.choices],
         )
 
     def predicted(self) -> list[str | None]:

@@ -1,6 +1,7 @@
 """A transaction is bounded in bytes, also where small records lead to large work."""
 
 import json
+import math
 from unittest.mock import Mock
 
 import msgspec
@@ -9,7 +10,7 @@ import pytest
 from levbag.codecs.record_decoder import RecordDecoder
 from levbag.runtime import processor
 from levbag.runtime.leader_processor import LeaderProcessor
-from levbag.runtime.pacing import fill
+from levbag.runtime.pacing import Pacer
 from levbag.runtime.processor import ProcessorSetup
 from levbag.runtime.scorer import ScorerProcessor
 from levbag.snapshots.checkpoint import Checkpoint
@@ -64,7 +65,7 @@ def end_waits(join, setup, time):
     learned = []
     for _ in range(EVENTS):
         leader, transaction = leader_on(join, setup, time)
-        is_done = leader.end_waits()
+        is_done = leader.end_waits(until=math.inf)
         learned += commit(join, leader, transaction)
         if is_done:
             return learned
@@ -91,7 +92,7 @@ def test_small_labels_that_fetch_wide_events_are_put_back_and_learned_once(new_j
     member = Member.leader(kafka).owning(E0, E1)
     while records := member.inputs.read(EVENTS, 0):
         leader, transaction = leader_on(join, setup, 2)
-        fill(leader, records, member.inputs, Mock(), started=0)
+        Pacer(member.inputs, Mock()).fill(leader, records, started=0)
         learned += commit(join, leader, transaction)
         assert offsets_of(member.inputs.advance())[LABELS] == len(learned)
     assert learned == list(range(EVENTS))
@@ -106,7 +107,7 @@ def test_a_scorer_with_many_classes_puts_events_back_and_answers_each_once(setup
     member, refused = Member.scorer(kafka).owning(E0), 0
     while records := member.inputs.read(EVENTS, 0):
         scorer = ScorerProcessor(setup, pipeline.models, 1)
-        fill(scorer, records, member.inputs, Mock(), started=0)
+        Pacer(member.inputs, Mock()).fill(scorer, records, started=0)
         values = [value for _, value in scorer.output.predictions]
         assert sum(map(len, values)) + len(msgspec.json.encode(scorer.scored)) < 2.5 * LIMIT
         assert [json.loads(value)["id"] for value in values] == [e.id for e in scorer.scored.events]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.batch.predictions import PredictionBatch
+from levbag_core.encoding import limits
 from levbag_core.encoding.table import Table
 from levbag_core.learning.predictions import Predictions
 
@@ -40,6 +41,7 @@ class PackedRows(msgspec.Struct, array_like=True, gc=False):
 
 
 def pack(batch: EventBatch) -> PackedRows:
+    batch = _trimmed(batch)
     layout, values = _layout_and_values(batch)
     table = batch.features
     return PackedRows(layout, values.tobytes(), table.texts[table.codes].ravel().tolist())
@@ -47,10 +49,9 @@ def pack(batch: EventBatch) -> PackedRows:
 
 def pack_each(batch: EventBatch) -> list[PackedRows]:
     """Each row on its own, as labels fetch them one by one."""
-    table = batch.features
+    table = (batch := _trimmed(batch)).features
     if table.width > _NARROW and len(batch) > 1 and table.density < 0.25:
-        rows = (batch.take(slice(at, at + 1)) for at in range(len(batch)))
-        return [pack(replace(row, features=row.features.trimmed())) for row in rows]
+        return [pack(batch.take(slice(at, at + 1))) for at in range(len(batch))]
     layout, values = _layout_and_values(batch)
     as_bytes = values.view(f"V{values.shape[1] * _FLOAT.itemsize}").ravel().tolist()
     return list(map(PackedRows, repeat(layout), as_bytes, table.texts[table.codes].tolist()))
@@ -75,6 +76,15 @@ def unpack(parts: Sequence[PackedRows]) -> EventBatch:
         features=Table.from_matrices(layout.numbers, numbers, layout.texts, texts),
         answers=PredictionBatch(answers.pop(_CHAMPION), answers),
     )
+
+
+def _trimmed(batch: EventBatch) -> EventBatch:
+    """Without what would only take room: a name over the limit can never be a feature's."""
+    table = batch.features
+    longest = max(map(len, table.number_names + table.text_names), default=0)
+    if table.width <= _NARROW and longest <= limits.NAME_LENGTH:
+        return batch
+    return replace(batch, features=table.trimmed(limits.NAME_LENGTH))
 
 
 def _layout_and_values(batch: EventBatch) -> tuple[bytes, NDArray[np.float64]]:

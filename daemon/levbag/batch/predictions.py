@@ -33,3 +33,7 @@ class PredictionBatch:
     def take(self, rows: Rows | slice) -> "PredictionBatch":
         others = {key: answers.take(rows) for key, answers in self.challengers.items()}
         return PredictionBatch(self.champion.take(rows), others)
+
+    def trimmed(self) -> "PredictionBatch":
+        others = {key: answers.trimmed() for key, answers in self.challengers.items()}
+        return PredictionBatch(self.champion.trimmed(), others)

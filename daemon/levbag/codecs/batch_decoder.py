@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from statistics import median_low
 from types import GenericAlias
 from typing import Any
 
@@ -20,6 +21,7 @@ from levbag_core.encoding.table import MOST_CELLS, runs_that_fit
 
 Keys = Sequence[bytes | None]
 _SAMPLE = 32  # records that a shape is inferred from
+_SPARSE = 0.05  # the share of a shape's fields below which it costs more than it saves
 _MISFITS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -88,7 +90,16 @@ class BatchDecoder:
         fits[:] = all(rows) or list(map(bool, rows))
         if not fits.all():
             rows, ids = list(filter(None, rows)), ids and [ids[at] for at in fits.nonzero()[0]]
-        return shape.batch(rows, ids), fits
+        try:
+            batch = shape.batch(rows, ids)
+        except Unsuitable:
+            return EventBatch.of([]), np.zeros_like(fits)
+        if min(len(batch), shape.width) > _SAMPLE and batch.features.density < _SPARSE:
+            self._shape, self._fields = (
+                None,
+                {},
+            )  # Narrow records fit it, so it would stay for good.
+        return batch, fits
 
     def _refit_shape(self, documents: Sequence[Any]) -> None:
         """Widens the shape, or starts again. Each time that fails to help, it waits longer."""
@@ -104,7 +115,7 @@ class BatchDecoder:
             for path, kind in (field for each in added for field in each):
                 fields.setdefault(path, set()).add(kind)
             # A shape of mostly absent fields would cost more than it saves.
-            if () not in fields and len(fields) <= 2 * max(map(len, seen)) + _SAMPLE:
+            if () not in fields and len(fields) <= 2 * median_low(map(len, seen)) + _SAMPLE:
                 with suppress(Unsuitable):
                     self._shape, self._fields = Shape(fields, self._decoder), fields
                     return

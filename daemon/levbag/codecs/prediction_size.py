@@ -52,7 +52,8 @@ class PredictionSize:
             yield from self._too_large([records[at] for at in batch.sources.tolist()], batch)
         for label in set(batch.labels.tolist()) - self._classes - {None}:
             if refusal := self._refuse_class(label):
-                yield from ((row, refusal) for row in (batch.labels == label).nonzero()[0].tolist())
+                rows = np.flatnonzero(batch.labels == objects([label]))
+                yield from ((row, refusal) for row in rows.tolist())
 
     def _too_large(
         self, records: list[Record], batch: EventBatch

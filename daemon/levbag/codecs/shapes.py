@@ -63,6 +63,8 @@ class Shape:
         self._decoder = decoder
         self._label_of = lru_cache(4096, typed=True)(decoder.as_label)
         (self._id, self._label, self._weight), features = _uses(fields, decoder)
+        if max(map(len, features), default=0) > limits.NAME_LENGTH:
+            raise Unsuitable
         self._numbers = {n: p for n, p in features.items() if not fields[p] & {str, bool}}
         self._texts = {n: p for n, p in features.items() if n not in self._numbers}
         plain = {p for p in self._texts.values() if fields[p] <= {str, type(None)}}
@@ -179,5 +181,7 @@ def _document(nested: Any) -> Any:
 
 
 def _as_text(value: Value) -> str | None:
+    if value == 0 and repr(value) == "-0.0":  # No text has this number and its category too.
+        raise Unsuitable
     is_missing = value is None or (type(value) is float and not math.isfinite(value))
     return None if is_missing else as_text(value)

@@ -77,6 +77,8 @@ class Pipeline:
         steps = replace(schedule.steps, answers=answers)
         predicts = schedule.answered_at == np.arange(len(steps))
         served = steps.where(predicts)
+        if schedule.steps.answers is not None:
+            served = replace(served, answers=served.predictions.trimmed())
         if not self._learns:
             served = replace(served, labels=accepted.labels[schedule.causes])
         if plan is not None:

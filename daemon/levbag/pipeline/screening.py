@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from levbag.batch.events import EventBatch, RowKind
+from levbag.batch.events import EventBatch, RowKind, objects
 from levbag.batch.refusals import BadEvent, Reason
 from levbag.codecs.fields import name_too_long
 from levbag_core.encoding import limits
@@ -59,7 +59,7 @@ def bad_classes(batch: EventBatch, among: Mask, learner: Learner) -> Refused:
     growth = learner.growth()
     for label in set(batch.labels[among].tolist()) - {None, *learner.schema.classes}:
         if learner.encoder.class_of(label) is None and (limit := growth.limit({}, label)):
-            for row in (among & (batch.labels == label)).nonzero()[0].tolist():
+            for row in (among & (batch.labels == objects([label]))).nonzero()[0].tolist():
                 yield row, _NO_ROOM[limit]
 
 

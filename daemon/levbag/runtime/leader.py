@@ -14,11 +14,13 @@ from levbag.runtime.command_handler import CommandHandler
 from levbag.runtime.committer import Committer
 from levbag.runtime.join_operator import JoinOperator
 from levbag.runtime.leader_processor import LeaderProcessor
-from levbag.runtime.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
+from levbag.runtime.pacing import IDLE_WAIT, Pacer
 from levbag.runtime.processor import ProcessorSetup
 from levbag.runtime.reporter import Reporter
 from levbag.runtime.stop_flag import StopFlag
 from levbag.runtime.unread_labels import still_unread
+
+_LONGEST_OPEN = 2.0  # seconds, after which a transaction ends no more waits. Kafka allows it 15.
 
 
 class Leader:
@@ -36,6 +38,7 @@ class Leader:
     ) -> None:
         self._config = config
         self._committer = committer
+        self._pacer = Pacer(committer.inputs, committer.writer)
         self._control = control
         self._lifecycle = lifecycle
         self._operator = operator
@@ -88,17 +91,16 @@ class Leader:
         join = operator.open_join()
         has_work = join is not None and (is_dropping or operator.is_behind or join.has_work)
         wait = 0 if has_work else IDLE_WAIT
-        records = [] if operator.is_behind else inputs.read(RECORDS_AT_ONCE, wait)
+        records = [] if operator.is_behind else self._pacer.read(wait)
         if not (records or has_work or inputs.has_moved):
             return
         topics = [*self._config.input_topics, self._config.handover_topic]
         checkpoint.unread = still_unread(checkpoint, topics)
 
         processor = LeaderProcessor(setup, models, join, checkpoint, inputs.note_handed_over)
-        fill(
-            processor, records, inputs, committer.writer, started, lambda: operator.has_waits_to_end
-        )
-        changes = operator.close_join(join, is_behind=not processor.end_waits())
+        self._pacer.fill(processor, records, started, lambda: operator.has_waits_to_end)
+        has_ended_all = processor.end_waits(until=started + _LONGEST_OPEN)
+        changes = operator.close_join(join, is_behind=not has_ended_all)
         committer.commit([*changes, processor.learned], processor.output.by_topic(self._config))
 
         self._monitor.count_published(*processor.output.published)

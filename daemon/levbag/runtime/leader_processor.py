@@ -1,5 +1,6 @@
 """The leader's processor, which learns as well as predicts."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -57,8 +58,8 @@ class LeaderProcessor(Processor):
             self._process_handover(scored[start : start + _HANDED_OVER_AT_ONCE])
         return super().process(records) if records else []
 
-    def end_waits(self) -> bool:
-        """Ends the waits that are due. Returns False if the transaction filled up first."""
+    def end_waits(self, until: float) -> bool:
+        """Ends the waits that are due. False if the transaction ran out of room or time first."""
         if self._join is None:
             return True
         pipeline = Pipeline(self._pipeline.models, self._join)
@@ -66,7 +67,7 @@ class LeaderProcessor(Processor):
             for result in pipeline.process(batch):
                 self._add_to_journal(result.learned)
                 # Ids that are not due can fill it too, and the next would fetch the same ones.
-                if self._is_full and self._join.has_changes:
+                if (self._is_full or time.monotonic() > until) and self._join.has_changes:
                     return False
         return True
 

@@ -9,31 +9,50 @@ from levbag.kafka.reader import Record
 from levbag.kafka.writer import Writer
 from levbag.runtime.processor import Processor
 
-RECORDS_AT_ONCE = 4096
+RECORDS_AT_ONCE = 4096  # at most
 IDLE_WAIT = 0.05  # seconds
+_FIRST_READ = 512
 _FEW_RECORDS = 16  # A read of fewer means that there is no backlog.
 _SHORTEST_TRANSACTION = 0.01  # seconds: spares the broker, for that much latency
 _LONGEST_TRANSACTION = 0.3  # seconds: under a backlog, keeps the cost of commits small
 
 
-def fill(
-    processor: Processor,
-    records: list[Record],
-    inputs: LeaderInputs | ScorerInputs,
-    writer: Writer,
-    started: float,
-    must_end: Callable[[], bool] = lambda: False,
-) -> None:
-    """Gives the processor its first records, and then more until it is full or has had its time."""
-    with processor.publishing(writer):
-        inputs.put_back(processor.process(records))
-        while processor.wants_more and not must_end():
-            spent = time.monotonic() - started
-            if spent > _LONGEST_TRANSACTION:
-                break
-            if is_last := len(records) < _FEW_RECORDS:
-                time.sleep(max(_SHORTEST_TRANSACTION - spent, 0))
-            if records := inputs.read(RECORDS_AT_ONCE, 0):
-                inputs.put_back(processor.process(records))
-            if is_last:
-                break
+class Pacer:
+    """Reads for one transaction after another, in amounts that suit the models' speed."""
+
+    def __init__(self, inputs: LeaderInputs | ScorerInputs, writer: Writer) -> None:
+        self._inputs, self._writer = inputs, writer
+        self._most = _FIRST_READ
+
+    def read(self, timeout: float) -> list[Record]:
+        return self._inputs.read(self._most, timeout)
+
+    def fill(
+        self,
+        processor: Processor,
+        records: list[Record],
+        started: float,
+        must_end: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Gives the processor these records, and then more until it is full or has had its time."""
+        with processor.publishing(self._writer):
+            self._process(processor, records)
+            while processor.wants_more and not must_end():
+                spent = time.monotonic() - started
+                if spent > _LONGEST_TRANSACTION:
+                    break
+                if is_last := len(records) < _FEW_RECORDS:
+                    time.sleep(max(_SHORTEST_TRANSACTION - spent, 0))
+                self._process(processor, records := self.read(0))
+                if is_last:
+                    break
+
+    def _process(self, processor: Processor, records: list[Record]) -> None:
+        """Large reads cost less a record, but none may keep the transaction open for long."""
+        if records:
+            started = time.monotonic()
+            self._inputs.put_back(processor.process(records))
+            if time.monotonic() - started > _LONGEST_TRANSACTION:
+                self._most = max(self._most // 2, 2 * _FEW_RECORDS)
+            elif len(records) > self._most // 2:
+                self._most = min(2 * self._most, RECORDS_AT_ONCE)

@@ -18,7 +18,7 @@ from levbag.pipeline.pipeline import Pipeline, Result
 from levbag.runtime.acls import new_scorer_id
 from levbag.runtime.context import Context
 from levbag.runtime.output import Output
-from levbag.runtime.pacing import IDLE_WAIT, RECORDS_AT_ONCE, fill
+from levbag.runtime.pacing import IDLE_WAIT, Pacer
 from levbag.runtime.process import Process
 from levbag.runtime.processor import Processor, ProcessorSetup
 from levbag.runtime.reporter import view_of
@@ -57,6 +57,7 @@ class Session:
 
     inputs: ScorerInputs
     writer: Writer
+    pacer: Pacer
     setup: ProcessorSetup
     handover_bytes: int  # the most in one record
 
@@ -96,7 +97,11 @@ class Scorer(Process):
             inputs = ScorerInputs(config.topics.events, reader, assignment, topics)
             handover_bytes = context.largest_record(config.handover_topic) - _FRAMING_BYTES
             self._score(
-                Session(inputs, writer, self._processor_setup(), handover_bytes), models, watch
+                Session(
+                    inputs, writer, Pacer(inputs, writer), self._processor_setup(), handover_bytes
+                ),
+                models,
+                watch,
             )
             self._enter("stopping")
 
@@ -132,13 +137,13 @@ class Scorer(Process):
     def _run_transaction(self, session: Session, serving: Serving) -> None:
         """Reads, predicts, hands over and commits, if there is anything to do."""
         inputs, started = session.inputs, time.monotonic()
-        records = inputs.read(RECORDS_AT_ONCE, IDLE_WAIT)
+        records = session.pacer.read(IDLE_WAIT)
         if not (records or inputs.has_moved):
             return
         processor = ScorerProcessor(
             session.setup, ModelSet(serving.learner, session.setup.config.input), serving.generation
         )
-        fill(processor, records, inputs, session.writer, started)
+        session.pacer.fill(processor, records, started)
         progress, processor.scored.reached = inputs.advance()
         parts, too_large = handover.pack(processor.scored, session.handover_bytes)
         for _ in range(too_large):
