@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
-from operator import attrgetter
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from levbag.codecs.batch_decoder import BatchDecoder, Keys, merged
 from levbag.codecs.decoder import Decoder, Payload
 from levbag.config.schema import Config
 from levbag.kafka.reader import Record
+from levbag_core.encoding.table import Mask
 
 # Gives the values and the keys of records of one kind, events or labels, as a `Decoder` takes them.
 Deserializer = Callable[[list[Record]], tuple[Sequence[Payload], Keys]]
@@ -20,7 +20,7 @@ Deserializer = Callable[[list[Record]], tuple[Sequence[Payload], Keys]]
 
 def as_they_are(records: list[Record]) -> tuple[Sequence[Payload], Keys]:
     """The deserializer for plain JSON."""
-    return list(map(attrgetter("value"), records)), list(map(attrgetter("key"), records))
+    return [record.value or b"" for record in records], [record.key for record in records]
 
 
 class RecordDecoder:
@@ -35,9 +35,9 @@ class RecordDecoder:
 
     def decode(self, records: list[Record]) -> tuple[Iterator[EventBatch], list[Refusal]]:
         """Rows' `sources` index `records`. A record with no value is refused as a `Tombstone`."""
-        has_value = np.array([record.value is not None for record in records], np.bool_)
-        is_label = np.array([record.topic in self._label_topics for record in records], np.bool_)
-        times = np.array([record.timestamp for record in records], np.int64)
+        has_value = _mask([record.value is not None for record in records])
+        is_label = _mask([record.topic in self._label_topics for record in records])
+        times = np.fromiter([record.timestamp for record in records], np.int64, len(records))
         refusals = [Refusal(at, Tombstone()) for at in (~has_value).nonzero()[0].tolist()]
         events, labels = [], []
         for decoder, is_its in ((self._events, ~is_label), (self._labels, is_label)):
@@ -51,3 +51,7 @@ class RecordDecoder:
                 else:
                     events.append(batch.with_inline_labels() if self._is_inline else batch)
         return merged(events, labels), refusals
+
+
+def _mask(flags: list[bool]) -> Mask:
+    return np.frombuffer(bytes(flags), np.bool_)

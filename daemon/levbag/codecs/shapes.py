@@ -6,8 +6,7 @@ mark in every field, and the marks are looked for in the event that it makes.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Annotated, Any
@@ -61,7 +60,6 @@ class Shape:
 
     def __init__(self, fields: Fields, decoder: Decoder) -> None:
         self._decoder = decoder
-        self._label_of = lru_cache(4096, typed=True)(decoder.as_label)
         (self._id, self._label, self._weight), features = _uses(fields, decoder)
         if max(map(len, features), default=0) > limits.NAME_LENGTH:
             raise Unsuitable
@@ -80,13 +78,21 @@ class Shape:
             self.type = self._struct(_nested({path: types[path] for path in fields}), (), "")
         except ValueError as error:  # msgspec takes no quotes and the like in a field's name.
             raise Unsuitable from error
+        # Fetching a nested object once for all of its numbers halves the cost.
+        self._columns_by_parent: dict[Path, dict[int, str]] = {}
+        for column, path in enumerate(self._numbers.values()):
+            name = self._attributes[path].rpartition(".")[2]
+            self._columns_by_parent.setdefault(path[:-1], {})[column] = name
         self.from_json = msgspec.json.Decoder(self.type).decode
         self.width = len(features)
 
     def batch(self, rows: Sequence[Any], ids: Sequence[Any] | None = None) -> EventBatch:
         """`rows` are of our `type`. `ids` are for records that have them elsewhere."""
-        numbers = np.fromiter(self._values(rows, *self._numbers.values()), np.float64)
-        numbers = numbers.reshape(len(rows), len(self._numbers))
+        numbers = np.empty((len(rows), len(self._numbers)))
+        for parent, columns in self._columns_by_parent.items():
+            objects = map(attrgetter(self._attributes[parent]), rows) if parent else rows
+            values = _values(objects, *columns.values())
+            numbers[:, list(columns)] = np.fromiter(values, float).reshape(len(rows), len(columns))
         texts = list(self._values(rows, *self._texts.values()))
         for at in self._mixed:
             texts[at :: len(self._texts)] = map(_as_text, texts[at :: len(self._texts)])
@@ -97,19 +103,19 @@ class Shape:
         weights = np.fromiter(self._values(rows, self._weight), float) if self._weight else 1.0
         return EventBatch.of(
             ids or (list(self._values(rows, self._id)) if self._id else [None] * len(rows)),
-            labels=list(map(self._label_of, self._values(rows, self._label)))
-            if self._label
-            else None,
+            labels=self._labels(list(self._values(rows, self._label))) if self._label else None,
             weights=np.nan_to_num(weights, nan=1.0),
             features=Table.from_matrices(tuple(self._numbers), numbers, tuple(self._texts), texts),
         )
 
+    def _labels(self, values: list[Value]) -> list[str | None]:
+        distinct = set(values)
+        if not distinct.isdisjoint((0, 1)) and len({*map(type, values)} - {type(None)}) > 1:
+            return list(map(self._decoder.as_label, values))  # A set takes `true` for `1`.
+        return list(map({each: self._decoder.as_label(each) for each in distinct}.get, values))
+
     def _values(self, rows: Sequence[Any], *paths: Path) -> Iterator[Any]:
-        """Row after row."""
-        if not paths:
-            return iter(())
-        values = map(attrgetter(*map(self._attributes.__getitem__, paths)), rows)
-        return values if len(paths) == 1 else chain.from_iterable(values)
+        return _values(rows, *map(self._attributes.__getitem__, paths)) if paths else iter(())
 
     def _struct(self, types: dict[Any, Any], path: Path, prefix: str) -> type[msgspec.Struct]:
         """Objects and lists must be there, as a field's use may depend on that. Values needn't."""
@@ -131,6 +137,12 @@ class Shape:
             forbid_unknown_fields=True,
             gc=False,
         )
+
+
+def _values(structs: Iterable[Any], *attributes: str) -> Iterator[Any]:
+    """Struct after struct."""
+    values = map(attrgetter(*attributes), structs)
+    return values if len(attributes) == 1 else chain.from_iterable(values)
 
 
 def _uses(fields: Fields, decoder: Decoder) -> tuple[list[Path | None], dict[str, Path]]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, compress, count, groupby, pairwise, repeat
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -52,7 +52,7 @@ class Record(msgspec.Struct, gc=False):
 
 
 def value_bytes(records: Iterable[Record]) -> int:
-    return sum(map(len, filter(None, map(attrgetter("value"), records))))
+    return sum(map(len, [record.value or b"" for record in records]))
 
 
 class Reader:

@@ -19,7 +19,8 @@ _SPINS = 20_000  # before a waiting thread starts to yield its core
 
 
 def new_counters(members: int) -> Counters:
-    return np.zeros(_CLAIMS + members * _LINE, np.int64)
+    # `np.zeros` would let other Python threads in just before the kernel, rather than beside it.
+    return np.full(_CLAIMS + members * _LINE, 0, np.int64)
 
 
 def stop_threads(counters: Counters) -> None:
