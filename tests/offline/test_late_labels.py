@@ -49,7 +49,7 @@ def test_the_join_and_inline_labels_give_the_predictions_of_the_same_delay(evalu
 @pytest.mark.parametrize("delay", [0, 7, 2001])
 def test_with_a_default_label_the_delay_is_the_wait(evaluate, delay):
     only_high = [row.replace("low", "") for row in ROWS]
-    served, evaluation = evaluate(only_high, delay, {"default_label": "low"})
+    served, evaluation = evaluate(only_high, delay, {"default_label": "low", "max_waiting": 3})
     assert served == evaluate(ROWS, delay)[0]
     assert evaluation.summary()["learned"] == len(ROWS)
 

@@ -36,6 +36,8 @@ class FileJoin:
     def __init__(self, config: LateLabelsConfig | None, delay: int) -> None:
         self._is_by_number = config is None
         self._config = config or LateLabelsConfig()
+        if self._config.default_label is not None:  # The delay alone says how many wait.
+            self._config = self._config.model_copy(update={"max_waiting": None})
         self._delay = delay
         self._settings = JoinSettings.of(self._config)._replace(wait=delay, slot_span=_NEVER)
         self._state = JoinState(Watermark(1), WaitingCounts(), Sweep(next_id=None), sequence=0)
