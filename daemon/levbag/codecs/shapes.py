@@ -140,7 +140,7 @@ class Shape:
 
 
 def _values(structs: Iterable[Any], *attributes: str) -> Iterator[Any]:
-    """Struct after struct."""
+    """These attributes of the first struct, then of the second, and so on."""
     values = map(attrgetter(*attributes), structs)
     return values if len(attributes) == 1 else chain.from_iterable(values)
 
@@ -193,7 +193,8 @@ def _document(nested: Any) -> Any:
 
 
 def _as_text(value: Value) -> str | None:
-    if value == 0 and repr(value) == "-0.0":  # No text has this number and its category too.
+    # As text, "0" would lose this number's sign, and "-0.0" would be another category than 0.
+    if value == 0 and repr(value) == "-0.0":
         raise Unsuitable
     is_missing = value is None or (type(value) is float and not math.isfinite(value))
     return None if is_missing else as_text(value)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag.batch.event import Event
-from levbag.batch.events import EventBatch, objects
+from levbag.batch.events import NONE, EventBatch, objects
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
 from levbag.codecs.keys import names_the_key
@@ -21,7 +21,7 @@ from levbag.offline.readers.table import BadRow
 from levbag.offline.wrapping import key_for, wrapped
 from levbag_core.encoding import limits
 from levbag_core.encoding.table import Table
-from levbag_core.encoding.values import Markers, as_number
+from levbag_core.encoding.values import Markers
 
 _NUMBER_BYTES = 32  # at most, in JSON
 _CHARACTER_BYTES = 6
@@ -39,7 +39,7 @@ class FieldValues(NamedTuple):
         if self.texts is None:
             return list(numbers.tolist())
         texts: Any = self.texts.per_row()
-        return list(np.where(np.equal(texts, np.array(None)), numbers, texts).tolist())
+        return list(np.where(np.equal(texts, NONE), numbers, texts).tolist())
 
 
 @dataclass(frozen=True)
@@ -141,9 +141,7 @@ def _table(features: dict[str, FieldValues], count: int, missing: list[str]) -> 
     markers = Markers(missing)
     numbers = {name: each.numbers for name, each in features.items() if each.numbers is not None}
     matrix = np.array(list(numbers.values()), np.float64).reshape(len(numbers), count).T.copy()
-    for number in map(as_number, missing):
-        if number is not None and number in markers:
-            matrix[matrix == number] = np.nan
+    matrix[np.isin(matrix, markers.numbers)] = np.nan
     coded = {name: each.texts for name, each in features.items() if each.texts is not None}
     codes = np.empty((len(coded), count), np.int32)
     texts: list[str | None] = [None]

@@ -51,8 +51,8 @@ class Pipeline:
 
         `check` finds more rows to refuse. It is asked again whenever the schema has grown.
         """
-        # A new model's first rows make its schema grow, so screening many at once would be wasted.
         start = 0
+        # A new model's first rows make its schema grow, so screening many at once would be wasted.
         size = len(batch) if self.models.champion.learned or not batch.has_label.any() else 1
         while start < len(batch):
             rows = batch.take(slice(start, start + min(size, self.models.champion.most_rows)))
