@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from levbag_core.aggregates.aggregates import warm_up_aggregates
 from levbag_core.archive import Damaged, NewerFormat, State
 from levbag_core.arrays import Parts, copies
 from levbag_core.budget import Budget
@@ -256,7 +257,8 @@ class Model:
 
 
 def warm_up(*learners: str) -> None:
-    """Compile the kernels of these learners, or else of all, or load them from the cache."""
+    """Compile the aggregates' kernels and these learners', or else all, or load them from cache."""
+    warm_up_aggregates()
     for learner in learners or ("levbag", "regularized-boosting"):
         Model(Settings(learner=learner, members=1, max_memory="64KiB")).predict(np.empty((0, 0)))
 

@@ -15,6 +15,9 @@ from numba.core import caching
 
 _PACKAGE = Path(__file__).parent.parent
 _NEVER_COMPILED = (
+    "aggregates/aggregates.py",
+    "aggregates/inputs.py",
+    "aggregates/stored.py",
     "classifier.py",
     "fitted.py",
     "tables.py",

@@ -122,7 +122,9 @@ class Encoder:
 
     def _unknown(self, names: tuple[str, ...]) -> list[tuple[int, str]]:
         numbers, categories = self._numbers, self._categories
-        return [(at, n) for at, n in enumerate(names) if n not in numbers and n not in categories]
+        new = [(at, n) for at, n in enumerate(names) if n not in numbers and n not in categories]
+        # An event may still hold a time as it came, if it has waited since an earlier config.
+        return [(at, name) for at, name in new if self._declared.get(name) != "time"]
 
 
 def _matched(names: tuple[str, ...], columns: dict[str, int]) -> tuple[list[int], list[int]]:

@@ -42,7 +42,10 @@ class Column(msgspec.Struct):
         if categories is None:
             if self.rises < _RISES_OF_A_CLOCK:
                 return None
-            return "keeps rising, like a time or a serial number: add it to input.ignore"
+            return (
+                "keeps rising, like a time or a serial number: add it to input.ignore, or declare "
+                "it as a time in input.types"
+            )
         first, *others = list(islice(categories.codes, _FEW_VALUES)) or [""]
         if (
             len(others) > _FEW_VALUES // 2
@@ -60,8 +63,8 @@ class Column(msgspec.Struct):
             )
         if len(categories.codes) > _FEW_VALUES and _TIME.match(next(iter(categories.codes))):
             return (
-                "holds dates, each of which is a category of its own: add it to input.ignore, "
-                "and send the hour or the weekday if those matter"
+                "holds dates, each of which is a category of its own: declare it as a time in "
+                "input.types, or add it to input.ignore"
             )
         if categories.turned_away and len(categories.codes) >= limits.CATEGORIES:
             return (

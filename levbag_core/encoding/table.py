@@ -1,8 +1,9 @@
 """Rows of named values, held as two matrices: one of numbers and one of text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +74,11 @@ class Table:
         return cls(number_names, numbers, text_names, codes.reshape(shape), entries)
 
     @classmethod
+    def from_columns(cls, numbers: Mapping[str, NDArray[np.float64]]) -> "Table":
+        matrix = np.column_stack(list(numbers.values())) if numbers else np.empty((0, 0))
+        return cls.from_matrices(tuple(numbers), matrix, (), [])
+
+    @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Value]]) -> "Table":
         """Use `runs_that_fit` first if the rows may have many different names."""
         numbers: dict[str, list[float]] = {}
@@ -114,25 +120,74 @@ class Table:
     def take(self, rows: Rows | slice) -> "Table":
         """These rows, in this order."""
         numbers, codes = self.numbers[rows], self.codes[rows]
-        texts = self.texts
-        if len(texts) > 4 * codes.size + 1:  # Most entries would be carried along for nothing.
-            used, places = np.unique(np.append(codes, 0), return_inverse=True)
-            codes = places[:-1].reshape(codes.shape).astype(np.int32)
-            texts = texts[used]
-        return Table(self.number_names, numbers, self.text_names, codes, texts)
+        table = Table(self.number_names, numbers, self.text_names, codes, self.texts)
+        # Most entries would be carried along for nothing.
+        return table._without_unused_texts() if len(self.texts) > 4 * codes.size + 1 else table
 
     def trimmed(self, longest_name: float = np.inf) -> "Table":
         """Without the columns that have no value, or a longer name."""
         numbers, texts = np.isfinite(self.numbers).any(axis=0), self.codes.any(axis=0)
         numbers &= np.array(list(map(len, self.number_names))) <= longest_name
         texts &= np.array(list(map(len, self.text_names))) <= longest_name
+        return self._with_only(np.ravel(numbers), np.ravel(texts))
+
+    def without(self, is_dropped: Callable[[str], bool]) -> "Table":
+        """Without the columns that have these names."""
+        parts = self.number_names, self.text_names
+        kept = [np.array([not is_dropped(name) for name in names], np.bool_) for names in parts]
+        table = self._with_only(*kept)
+        return table if kept[1].all() else table._without_unused_texts()
+
+    def _with_only(self, numbers: Mask, texts: Mask) -> "Table":
         return Table(
-            tuple(compress(self.number_names, np.ravel(numbers))),
+            tuple(compress(self.number_names, numbers)),
             self.numbers[:, numbers],
-            tuple(compress(self.text_names, np.ravel(texts))),
+            tuple(compress(self.text_names, texts)),
             self.codes[:, texts],
             self.texts,
         )
+
+    def _without_unused_texts(self) -> "Table":
+        used, places = np.unique(np.append(self.codes, 0), return_inverse=True)
+        codes = places[:-1].reshape(self.codes.shape).astype(np.int32)
+        return Table(self.number_names, self.numbers, self.text_names, codes, self.texts[used])
+
+    def with_numbers(self, other: "Table", rows: Rows | None = None) -> "Table":
+        """With the other's numbers in these rows, or in all. It adds the columns that it lacks."""
+        if not other.number_names:
+            return self
+        names = _union([self.number_names, other.number_names])
+        numbers = np.full((len(self), len(names)), np.nan)
+        numbers[:, : len(self.number_names)] = self.numbers
+        columns = np.array([names[name] for name in other.number_names], np.intp)
+        numbers[np.ix_(np.arange(len(self)) if rows is None else rows, columns)] = other.numbers
+        return Table(tuple(names), numbers, self.text_names, self.codes, self.texts)
+
+    def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
+        """[rows, names]: a copy of the numbers that it holds under these names, or NaN."""
+        numbers = np.full((len(self), len(names)), np.nan)
+        for column, name in enumerate(names):
+            if name in self.number_names:
+                numbers[:, column] = self.numbers[:, self.number_names.index(name)]
+        return numbers
+
+    def distinct(
+        self, name: str, texts_only: bool = False
+    ) -> Iterator[tuple[Rows, list[Any], Rows]]:
+        """A field's numbers, and then its texts, if it has any.
+
+        Each time: the rows that have one, the values, and each such row's place among those.
+        """
+        if name in self.number_names and not texts_only:
+            numbers = self.numbers[:, self.number_names.index(name)]
+            if len(rows := np.isfinite(numbers).nonzero()[0]):
+                values, places = np.unique(numbers[rows], return_inverse=True)
+                yield rows, values.tolist(), places
+        if name in self.text_names:
+            codes = self.codes[:, self.text_names.index(name)]
+            if len(rows := codes.nonzero()[0]):
+                used, places = np.unique(codes[rows], return_inverse=True)
+                yield rows, self.texts[used].tolist(), places
 
     def rows(self) -> list[dict[str, Value]]:
         """Each row as the values that it has. This is slow beside all else that a table does."""

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 Value = float | int | str | bool | None
-FeatureType = Literal["number", "category"]
+# A time is no column of the model's. Its hour and the like are, and the pipeline finds those.
+FeatureType = Literal["number", "category", "time"]
 
 _MISSING = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "\\n"})
 # Missing in a number's place, but real as categories: NA is Namibia, and None a kind of contract.

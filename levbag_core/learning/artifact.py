@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from levbag_core import archive
+from levbag_core.aggregates import stored as stored_aggregates
 from levbag_core.archive import State
 from levbag_core.learning import stored
 
-FORMAT = 2  # It adds `labels`. A file without them is written as format 1, which 0.1 can open.
-SNAPSHOT_FORMAT = 1
-CHALLENGERS = "challengers"  # the part of a snapshot that holds them
+# Format 2 adds times, aggregates, and in a model file `labels` and the waiting events. What uses
+# none of those is written as format 1, which release 0.1 can open.
+FORMAT = SNAPSHOT_FORMAT = 2
+CHALLENGERS, AGGREGATES, WAITING = "challengers", "aggregates", "waiting"  # parts of an archive
 
 
 class ModelFile(NamedTuple):
@@ -18,12 +20,18 @@ class ModelFile(NamedTuple):
     learner: State
     input: dict[str, Any]  # the config's `input` section, as JSON values
     labels: list[str | int | float] | None = None  # a `Classifier`'s classes, in their own types
+    aggregates: State | None = None
+    waiting: State | None = None  # the events that had no label yet, in the service's own form
 
     def as_state(self) -> State:
-        about = {"format": 1, "input": self.input}
+        parts = {AGGREGATES: self.aggregates, WAITING: self.waiting}
+        meta, arrays = stored.nested({name: part for name, part in parts.items() if part})
+        is_plain = self.labels is None and not meta and not has_times(self.input)
+        about = {"format": 1 if is_plain else FORMAT, "input": self.input}
         if self.labels is not None:
-            about |= {"format": FORMAT, "labels": self.labels}
-        return State({"trained": about, "learner": self.learner.meta}, self.learner.arrays)
+            about["labels"] = self.labels
+        meta |= {"trained": about, "learner": self.learner.meta}
+        return State(meta, self.learner.arrays | arrays)
 
     def write(self, path: Path) -> None:
         """The file is replaced whole or not at all."""
@@ -42,13 +50,30 @@ class ModelFile(NamedTuple):
         else:
             raise archive.Damaged("the archive holds something else")
         stored.check_readable(meta["learner"])
-        return cls(champion_of(state), about["input"], about.get("labels"))
+        waiting = stored.part(state, WAITING) if WAITING in meta else None
+        labels = about.get("labels")
+        return cls(champion_of(state), about["input"], labels, aggregates_of(state), waiting)
 
 
 def champion_of(state: State) -> State:
-    """The learner of a model file or a snapshot, without the snapshot's challengers."""
-    arrays = {k: v for k, v in state.arrays.items() if not k.startswith(f"{CHALLENGERS}/")}
+    """The learner of a model file or a snapshot, without the other parts."""
+    others = tuple(f"{name}/" for name in (CHALLENGERS, AGGREGATES, WAITING))
+    arrays = {name: array for name, array in state.arrays.items() if not name.startswith(others)}
     return State(state.meta["learner"], arrays)
+
+
+def aggregates_of(state: State) -> State | None:
+    """Those of a model file or a snapshot. Raises `NewerFormat`."""
+    if AGGREGATES not in state.meta:
+        return None
+    stored_aggregates.check_readable(state.meta[AGGREGATES])
+    return stored.part(state, AGGREGATES)
+
+
+def has_times(input: dict[str, Any]) -> bool:
+    """Whether an `input` section uses what format 1 lacks."""
+    types = input.get("features") or input.get("types") or {}
+    return "time" in input or "day_first" in input or "time" in types.values()
 
 
 def _check_format(found: int, newest: int) -> None:

@@ -41,7 +41,7 @@ def test_files_saved_on_windows_load(load, encoding):
         ("snapshots: {every: soon}", "snapshots.every: write a duration"),
         ("http: {listen: everywhere}", "http.listen: write HOST:PORT"),
         ("input: {id: x, label: x}", "must be different fields"),
-        ("input: {features: {x: float}}", "'number' or 'category'"),
+        ("input: {features: {x: float}}", "'number', 'category' or 'time'"),
         ("input: 3", "input: should be a section"),
         ("name: again", "line 4 is not valid YAML: the key name is given twice"),
         ("state_dir: ${NOT_SET_ANYWHERE}", "that environment variable is not set"),

@@ -1,9 +1,5 @@
 """The label join over a real store, with a list for its journal."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from levbag.config.schema import LateLabelsConfig
 from levbag.join.entries import Sweep, WaitingCounts, decode_entries
 from levbag.join.join import Join
@@ -49,7 +45,7 @@ class LocalJoin:
         return join
 
     def decode(self, records, time):
-        batches = [replace(b, times=np.full(len(b), time)) for b in self.pipeline.decode(records)]
+        batches = self.pipeline.decode(records, time=time)
         return [b.with_inline_labels() for b in batches] if self.config.inline else batches
 
     def commit(self, time, *records, stamped=None):

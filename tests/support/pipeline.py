@@ -10,10 +10,11 @@ from levbag.batch.events import EventBatch, RowKind, objects
 from levbag.codecs import outputs
 from levbag.codecs.batch_decoder import BatchDecoder
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
-from levbag.journal.records import Learned
+from levbag.config.schema import InputConfig, Sections
+from levbag.features.raw_fields import RawFields
+from levbag.journal.records import Counted, Learned
 from levbag.models.model_set import ModelSet
-from levbag.models.spec import new_learner
+from levbag.models.spec import new_aggregates, new_learner
 from levbag.pipeline.pipeline import Pipeline
 from levbag.snapshots.snapshot import digest
 from levbag_core.learning.learner import STORED, Learner
@@ -58,25 +59,33 @@ def served_by(evaluation):
 class LocalPipeline:
     """A decoder and models, as the service joins them."""
 
-    def __init__(self, model=None, *, models=None, window=None, reasons=0, **input):
+    def __init__(
+        self, model=None, *, models=None, window=None, reasons=0, aggregates=None, **input
+    ):
         """`model` has settings for a new model. `models` is a `ModelSet` to use instead."""
         self.input = models.input if models else InputConfig(**input)
         settings = Settings(**{"members": 3, **(model or {})})
         self.models = models or ModelSet(new_learner(settings, self.input, window), self.input)
+        if aggregates:
+            wanted = Sections(aggregates=aggregates).definitions
+            self.models.aggregates = new_aggregates(wanted, "1MiB")
+        history = self.models.aggregates
+        self._raw_fields = RawFields(self.input, history.layout.definitions if history else ())
         self.reasons = reasons
         self.results = []  # the pipeline's own, from the latest call
-        self._decoder = BatchDecoder(Decoder(self.input))
+        self._decoder = BatchDecoder(Decoder(self.input, kept=self._raw_fields.fields))
 
     @property
     def learner(self):
         return self.models.champion
 
-    def decode(self, records, key=None):
+    def decode(self, records, key=None, time=0):
         values = [one if isinstance(one, bytes) else json.dumps(one).encode() for one in records]
         is_label = np.array([isinstance(one, LateLabel) for one in records])
         kinds = np.where(is_label, RowKind.LABEL, RowKind.EVENT).astype(np.int8)
         batches = self._decoder.decode(values, [key] * len(values), np.arange(len(values)))
-        return [replace(batch, kinds=kinds[batch.sources]) for batch in batches]
+        stamped = (replace(b, kinds=kinds[b.sources], times=b.times + time) for b in batches)
+        return list(map(self._raw_fields.read, stamped))
 
     def send(self, *records, key=None, check=None):
         """For each record its `Served`, or the `BadEvent`."""
@@ -114,6 +123,10 @@ class LocalPipeline:
         encoded = msgspec.msgpack.encode(Learned.of(result.learned for result in results))
         for batch in msgspec.msgpack.decode(encoded, type=Learned).batches():
             self.models.run(batch, np.full(len(batch), STORED))
+        for counted in filter(None, (result.counted for result in results)):
+            encoded = msgspec.msgpack.encode(Counted.of(counted))
+            record = msgspec.msgpack.decode(encoded, type=Counted)
+            self.models.aggregates.count(record.occurrences())
 
     def restore(self, state=None, **types):
         """Replaces the model by one from its export. `types` are declared anew."""

@@ -43,6 +43,8 @@ class EventBatch:
     features: Table
     answers: PredictionBatch | None = None  # what was served, once it has been
     refusals: Sequence[Refusal] = ()  # of the records that became no row
+    # Each event's own time, keys and numbers, if the config has times or aggregates.
+    aggregate_inputs: Table | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -99,7 +101,10 @@ class EventBatch:
             name: np.concatenate([getattr(batch, name) for batch in batches]) for name in _COLUMNS
         }
         features = Table.concatenate([batch.features for batch in batches])
-        return cls(**columns, features=features, answers=answers)
+        inputs = None
+        if any(batch.aggregate_inputs for batch in batches):
+            inputs = Table.concatenate([b.aggregate_inputs or Table.blank(len(b)) for b in batches])
+        return cls(**columns, features=features, answers=answers, aggregate_inputs=inputs)
 
     @classmethod
     def interleave(cls, batches: Sequence["EventBatch"]) -> "EventBatch":
@@ -113,7 +118,9 @@ class EventBatch:
         """These rows, in this order, without the refusals."""
         columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
         answers = self.answers and self.answers.take(rows)
-        return EventBatch(**columns, features=self.features.take(rows), answers=answers)
+        features, inputs = self.features.take(rows), self.aggregate_inputs
+        inputs = inputs and inputs.take(rows)
+        return EventBatch(**columns, features=features, answers=answers, aggregate_inputs=inputs)
 
     def where(self, is_kept: Mask) -> "EventBatch":
         return self if is_kept.all() else self.take(is_kept.nonzero()[0])
@@ -143,7 +150,8 @@ class EventBatch:
             [self.answers.champion, *self.answers.challengers.values()] if self.answers else []
         )
         shares = sum(each.probabilities.nbytes for each in answers)
-        return len(self) * _ROW_BYTES + self.features.nbytes + shares
+        inputs = self.aggregate_inputs.numbers.nbytes if self.aggregate_inputs else 0
+        return len(self) * _ROW_BYTES + self.features.nbytes + shares + inputs
 
 
 def objects(values: Collection[object]) -> NDArray[np.object_]:

@@ -13,7 +13,8 @@ import numpy as np
 from levbag.batch.event import Event
 from levbag.batch.events import EventBatch, RowKind
 from levbag.batch.predictions import PredictionBatch
-from levbag_core.encoding.table import runs_that_fit
+from levbag_core.encoding.table import Table, runs_that_fit
+from levbag_core.encoding.values import Value
 from levbag_core.learning.predictions import NEVER_ASKED, NO_CHOICE, Predictions
 
 
@@ -28,10 +29,11 @@ class Answer(msgspec.Struct, array_like=True, gc=False):
     earlier: int = 0
 
 
-class ServedEvent(Event, array_like=True, gc=False):
+class ServedEvent(Event, array_like=True, omit_defaults=True, gc=False):
     """An event and its answer. One without an answer is only a late label."""
 
     answer: Answer | None = None
+    aggregate_inputs: dict[str, Value] | None = None
 
 
 _NO_ANSWER = Answer(None, {}, NEVER_ASKED)
@@ -43,7 +45,8 @@ def to_rows(batch: EventBatch) -> list[ServedEvent]:
     learned, earlier = own.learned.tolist(), own.earlier.tolist()
     answers = map(Answer, own.predicted(), own.by_class(), learned, *[repeat(None)] * 2, earlier)
     columns = batch.ids, batch.features.rows(), batch.labels, batch.weights.tolist(), answers
-    rows = list(map(ServedEvent, *columns))
+    inputs = batch.aggregate_inputs.rows() if batch.aggregate_inputs else repeat(None)
+    rows = list(map(ServedEvent, *columns, inputs))
     for at in (batch.kinds == RowKind.LABEL).nonzero()[0]:
         rows[at] = ServedEvent(rows[at].id, {}, rows[at].label)
     return rows
@@ -59,10 +62,12 @@ def to_batches(rows: Sequence[ServedEvent]) -> Iterator[EventBatch]:
             for key in dict.fromkeys(key for each in others for key in each)
         }
         champion = _predictions(answers)
+        inputs = [row.aggregate_inputs or {} for row in rows[run]]
         yield replace(
             EventBatch.from_events(rows[run], np.arange(run.start, run.stop)),
             kinds=np.where(champion.is_given, RowKind.EVENT, RowKind.LABEL).astype(np.int8),
             answers=PredictionBatch(champion, challengers),
+            aggregate_inputs=Table.from_rows(inputs) if any(inputs) else None,
         )
 
 

@@ -1,7 +1,8 @@
 """Served events as the journal and the waiting store hold them. These shapes are a stored format.
 
-A row is little-endian float64s: its weight, its numbers, and then for each model that answered it
-the choice, `learned`, `earlier` and the probabilities. Its texts lie beside those.
+A row is little-endian float64s: its weight, its numbers, its aggregates' inputs, and then for each
+model that answered it the choice, `learned`, `earlier` and the probabilities. Its texts lie beside
+those.
 """
 
 from collections.abc import Sequence
@@ -24,12 +25,13 @@ _FLOAT = np.dtype("<f8")
 _NARROW = 32  # columns. Below that, a row's missing values cost less than leaving them out.
 
 
-class Layout(msgspec.Struct):
+class Layout(msgspec.Struct, omit_defaults=True):
     """The names of packed rows' values."""
 
     numbers: tuple[str, ...]
     texts: tuple[str, ...]
     classes: dict[str, tuple[str, ...]]  # by model
+    inputs: tuple[str, ...] = ()
 
 
 class PackedRows(msgspec.Struct, array_like=True, gc=False):
@@ -60,9 +62,11 @@ def pack_each(batch: EventBatch) -> list[PackedRows]:
 def unpack(parts: Sequence[PackedRows]) -> EventBatch:
     """Parts with one layout, as a batch that has no ids, labels or times."""
     layout = msgspec.msgpack.decode(parts[0].layout, type=Layout)
-    widths = [1, len(layout.numbers), *(3 + len(classes) for classes in layout.classes.values())]
+    widths = [1, len(layout.numbers), len(layout.inputs)]
+    widths += [3 + len(classes) for classes in layout.classes.values()]
     values = np.frombuffer(b"".join([part.values for part in parts]), _FLOAT)
-    weights, numbers, *by_model = np.hsplit(values.reshape(-1, sum(widths)), np.cumsum(widths)[:-1])
+    columns = np.hsplit(values.reshape(-1, sum(widths)), np.cumsum(widths)[:-1])
+    weights, numbers, inputs, *by_model = columns
     texts = list(chain.from_iterable([part.texts for part in parts])) if layout.texts else []
     answers = {
         key: Predictions(
@@ -70,12 +74,15 @@ def unpack(parts: Sequence[PackedRows]) -> EventBatch:
         )
         for (key, classes), own in zip(layout.classes.items(), by_model, strict=True)
     }
-    return EventBatch.of(
+    batch = EventBatch.of(
         [None] * len(weights),
         weights=weights[:, 0],
         features=Table.from_matrices(layout.numbers, numbers, layout.texts, texts),
         answers=PredictionBatch(answers.pop(_CHAMPION), answers),
     )
+    if not layout.inputs:
+        return batch
+    return replace(batch, aggregate_inputs=Table.from_matrices(layout.inputs, inputs, (), []))
 
 
 def _trimmed(batch: EventBatch) -> EventBatch:
@@ -93,8 +100,9 @@ def _layout_and_values(batch: EventBatch) -> tuple[bytes, NDArray[np.float64]]:
         {_CHAMPION: batch.predictions.champion, **batch.predictions.challengers},
     )
     classes = {key: own.classes for key, own in answers.items()}
-    columns: list[NDArray[Any]] = [batch.weights, table.numbers]
+    inputs = batch.aggregate_inputs or Table.blank(len(batch))
+    columns: list[NDArray[Any]] = [batch.weights, table.numbers, inputs.numbers]
     for own in answers.values():
         columns += [own.choices, own.learned, own.earlier, own.probabilities]
-    layout = msgspec.msgpack.encode(Layout(table.number_names, table.text_names, classes))
-    return layout, np.ascontiguousarray(np.column_stack(columns), _FLOAT)
+    layout = Layout(table.number_names, table.text_names, classes, inputs.number_names)
+    return msgspec.msgpack.encode(layout), np.ascontiguousarray(np.column_stack(columns), _FLOAT)

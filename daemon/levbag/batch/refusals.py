@@ -24,6 +24,7 @@ class Reason(StrEnum):
     BAD_ID = "bad_id"
     BAD_LABEL = "bad_label"
     BAD_WEIGHT = "bad_weight"
+    BAD_TIME = "bad_time"
     WRONG_TYPE = "wrong_type"
 
 

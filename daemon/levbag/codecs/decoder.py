@@ -1,12 +1,13 @@
 """The rules for decoding one record. Checks that need the model's types are in the pipeline."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 from levbag.batch.event import Event
 from levbag.batch.refusals import BadEvent, Reason, Tombstone
 from levbag.codecs.envelopes import connect_payload, debezium_row
-from levbag.codecs.fields import Flattener, take
+from levbag.codecs.fields import Flattener, take, with_parents
 from levbag.codecs.json_format import parse_json
 from levbag.codecs.keys import id_in_key, names_the_key
 from levbag.config.schema import InputConfig
@@ -26,20 +27,27 @@ Payload = bytes | dict[str, Any] | BadEvent
 class Decoder:
     """Makes an `Event` of a record. Its methods raise `BadEvent` for one that must be refused."""
 
-    def __init__(self, config: InputConfig, labels_only: bool = False) -> None:
-        """With `labels_only` it reads the id and the label, and nothing else can be at fault."""
+    def __init__(
+        self, config: InputConfig, labels_only: bool = False, kept: Collection[str] = ()
+    ) -> None:
+        """With `labels_only` it reads the id and the label, and nothing else can be at fault.
+
+        The fields in `kept` are among the features, even if the config leaves them out.
+        """
         self._labels_only = labels_only
-        self._ignored = config.ignored
+        self._ignored = config.ignored - with_parents(kept)
         self.has_envelope = config.envelope is not None
         self._id_path = config.id
         self.has_id_in_key = names_the_key(config.id)
         self._envelope = config.envelope
         self._label_path = config.label
         self._weight_path = config.weight
-        self._declared = {name.partition(".")[0] for name in config.declared} - {"features"}
+        named = (*config.declared, *kept)
+        self._declared = {name.partition(".")[0] for name in named} - {"features"}
         self._roles = {*filter(None, (config.id, config.label, config.weight))} - self._declared
         self.markers = Markers(config.missing) or None
-        self._flatten = Flattener(config.features and config.declared, config.ignored).flatten
+        only = config.features and config.declared
+        self._flatten = Flattener(only, config.ignored, kept).flatten
 
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
         return self.from_fields(self.parse(value, key), key)

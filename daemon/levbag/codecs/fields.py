@@ -26,17 +26,28 @@ def take(fields: dict[str, Any], path: str) -> Any:
 class Flattener:
     """Picks an object's features: `{"a": {"b": [7]}}` has the feature `a.b.0`."""
 
-    def __init__(self, only: Collection[str] | None, ignore: Collection[str]) -> None:
-        self._ignore = frozenset(ignore)
-        self._only = None if only is None else frozenset(only) - self._ignore
-        self._wanted: Callable[[str], bool] = lambda name: name not in self._ignore
+    def __init__(
+        self, only: Collection[str] | None, ignore: Collection[str], kept: Collection[str] = ()
+    ) -> None:
+        """The fields in `kept` are picked whatever the other two say."""
+        self._ignore = frozenset(ignore) - (on_the_way := with_parents(kept))
+        self._only = None if only is None else frozenset(only) - frozenset(ignore) | {*kept}
+        # Of an ignored object, only what leads to a kept field is wanted.
+        within = tuple(f"{name}." for name in on_the_way.intersection(ignore))
+        self._wanted: Callable[[str], bool] = lambda name: (
+            name in on_the_way or not (name in self._ignore or name.startswith(within))
+        )
         if self._only is not None:
-            self._wanted = _with_parents(self._only).__contains__
+            self._wanted = with_parents(self._only).__contains__
+        self._ignored_parents = on_the_way.intersection(ignore).difference(kept)
 
     def flatten(self, fields: dict[str, Any]) -> dict[str, Value]:
         """May change `fields`, and may return it."""
         for name in self._ignore:
             fields.pop(name, None)
+        for name in self._ignored_parents:
+            if not isinstance(fields.get(name), dict | list):
+                fields.pop(name, None)
         if _PLAIN.issuperset(map(type, fields.values())) and (
             self._only is None or self._only.issuperset(fields)
         ):
@@ -75,7 +86,7 @@ def name_too_long(name: str) -> BadEvent:
     )
 
 
-def _with_parents(names: Iterable[str]) -> set[str]:
+def with_parents(names: Iterable[str]) -> set[str]:
     paths = [name.split(".") for name in names]
     return {".".join(path[: length + 1]) for path in paths for length in range(len(path))}
 

@@ -11,6 +11,7 @@ from levbag.batch.refusals import Refusal, Tombstone
 from levbag.codecs.batch_decoder import BatchDecoder, Keys, merged
 from levbag.codecs.decoder import Decoder, Payload
 from levbag.config.schema import Config
+from levbag.features.raw_fields import RawFields
 from levbag.kafka.reader import Record
 from levbag_core.encoding.table import Mask
 
@@ -30,7 +31,8 @@ class RecordDecoder:
         self._deserialize = deserialize
         self._label_topics = frozenset(config.topics.labels)
         self._is_inline = config.join is not None and config.join.inline
-        self._events = BatchDecoder(Decoder(config.input))
+        self._raw_fields = RawFields(config.input, config.definitions)
+        self._events = BatchDecoder(Decoder(config.input, kept=self._raw_fields.fields))
         self._labels = BatchDecoder(Decoder(config.label_input, labels_only=True))
 
     def decode(self, records: list[Record]) -> tuple[Iterator[EventBatch], list[Refusal]]:
@@ -44,12 +46,13 @@ class RecordDecoder:
             if not (its := list(compress(records, (is_its & has_value).tolist()))):
                 continue
             for batch in decoder.decode(*self._deserialize(its), (is_its & has_value).nonzero()[0]):
-                refusals += batch.refusals
                 batch = replace(batch, times=times[batch.sources])
                 if decoder is self._labels:
                     labels.append(replace(batch, kinds=np.full_like(batch.kinds, RowKind.LABEL)))
                 else:
-                    events.append(batch.with_inline_labels() if self._is_inline else batch)
+                    batch = batch.with_inline_labels() if self._is_inline else batch
+                    events.append(batch := self._raw_fields.read(batch))
+                refusals += batch.refusals
         return merged(events, labels), refusals
 
 

@@ -53,7 +53,7 @@ class _TextLoader(yaml.SafeLoader):
     YAML's own guesses would turn the label `no` into false and the password `0123` into 83.
     """
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in rules if tag.endswith((":null", ":merge"))]
         for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }

@@ -3,35 +3,35 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
+from levbag.config.aggregates import (
+    DEFAULT_MEMORY,
+    AggregateConfig,
+    AggregateName,
+    AggregatesMemory,
+    definitions,
+)
 from levbag.config.kafka import KafkaProperties
 from levbag.config.registry import RegistryProperties
+from levbag.config.section import ConfigSection, FieldPath, feature_name
 from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
+from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import FeatureType
 from levbag_core.settings import Settings
 
 Role = Literal["all", "learner", "scorer"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
-FieldPath = Annotated[str, Field(min_length=1)]
-_ENVELOPE = "features."
 CHAMPION = "champion"
 FORMER = "former"  # the challenger that a champion becomes when another is promoted
 ChallengerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$")]
 
 
-class ConfigSection(BaseModel):
-    """The base of every section of the config. It can't change, and refuses unknown keys."""
-
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        use_attribute_docstrings=True,
-        coerce_numbers_to_str=True,
-        hide_input_in_errors=True,
-    )
+def _is_unset(value: object) -> bool:
+    """Such a setting is left out of what is stored, which release 0.1 can then still open."""
+    return value is None
 
 
 class TopicsConfig(ConfigSection):
@@ -81,6 +81,10 @@ class InputConfig(ConfigSection):
     """The field that holds the class."""
     weight: FieldPath | None = None
     """The field that holds an example's weight. Without it, every example weighs 1."""
+    time: FieldPath | None = Field(default=None, exclude_if=_is_unset)
+    """The field that says when an event happened. Without it, the record's timestamp does."""
+    day_first: bool | None = Field(default=None, exclude_if=_is_unset)
+    """Whether 03/04/2026 is the 3rd of April. Without it, such a date is refused."""
     features: dict[str, FeatureType] | None = Field(default=None, min_length=1)
     """The only fields to learn from, with their types. Omit it to use every field."""
     types: dict[str, FeatureType] = {}
@@ -97,6 +101,10 @@ class InputConfig(ConfigSection):
         roles = [path for path in (self.id, self.label, self.weight) if path is not None]
         if len(set(roles)) < len(roles):
             raise ValueError("id, label and weight must be different fields")
+        if self.time in roles:
+            raise ValueError("time must be another field than id, label and weight")
+        if self.time and (kind := self.declared.get(feature_name(self.time), "time")) != "time":
+            raise ValueError(f"the field in time is declared as a {kind}: declare it as a time")
         if self.features and self.types:
             raise ValueError("features already gives every type: move the entries of types there")
         return self
@@ -105,11 +113,17 @@ class InputConfig(ConfigSection):
     def declared(self) -> dict[str, FeatureType]:
         """Types by name, with and without the `features.` of a path from the record's root."""
         types = self.features or self.types
-        return {name.removeprefix(_ENVELOPE): kind for name, kind in types.items()} | types
+        return {feature_name(name): kind for name, kind in types.items()} | types
 
     @property
     def ignored(self) -> set[str]:
-        return {*self.ignore, *(name.removeprefix(_ENVELOPE) for name in self.ignore)}
+        return {*self.ignore, *map(feature_name, self.ignore)}
+
+    def is_feature(self, name: str) -> bool:
+        """Whether `features` and `ignore` let the model learn from the field with this name."""
+        steps = name.split(".")
+        paths = {".".join(steps[: length + 1]) for length in range(len(steps))}
+        return self.ignored.isdisjoint(paths) and (not self.features or name in self.declared)
 
 
 class OutputConfig(ConfigSection):
@@ -132,6 +146,8 @@ class LateLabelsConfig(ConfigSection):
     """The id's field on the labels topics. By default `input.id`."""
     label: FieldPath | None = None
     """The label's field on the labels topics. By default `input.label`."""
+    time: FieldPath | None = None
+    """In a file of history, the field that says when the label became known. Topics need none."""
     max_waiting: int | None = Field(default=None, ge=1)
     """The most events and labels that may wait. Without it, the disk is the limit."""
     when_full: Literal["stop", "evict"] = "stop"
@@ -202,9 +218,28 @@ class Sections(ConfigSection):
     """The sections of a config file that the offline commands use."""
 
     input: InputConfig = InputConfig()
+    aggregates: dict[AggregateName, AggregateConfig] = Field(default={}, max_length=32)
+    """By name, the histories that become features. Each has `by`, `of` and `over`."""
+    aggregates_memory: AggregatesMemory = DEFAULT_MEMORY
+    """The most that all aggregates may take together. The keys unseen for longest make room."""
     output: OutputConfig = OutputConfig()
     model: Settings = Settings()
     late_labels: LateLabelsConfig | None = None
+
+    @model_validator(mode="after")
+    def _check_aggregates_read_features(self) -> Self:
+        input = self.input
+        roles = {input.id: "id", input.label: "label", input.weight: "weight"}
+        for name, one in self.aggregates.items():
+            for field in (*one.by, *one.of):
+                if role := roles.get(field) or roles.get(feature_name(field)):
+                    raise ValueError(f"aggregates.{name}: {field} is input.{role}: use another")
+        return self
+
+    @property
+    def definitions(self) -> tuple[Definition, ...]:
+        """`aggregates`, as the core takes them."""
+        return definitions(self.aggregates)
 
 
 class Destination(ConfigSection):

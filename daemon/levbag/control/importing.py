@@ -4,10 +4,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from levbag.config.schema import InputConfig
+from levbag.config.section import feature_name
 from levbag.errors import BadUsage
+from levbag.features.raw_fields import time_features
 from levbag.models.artifact import Trained
 from levbag.models.decisions import DECISIONS
 from levbag.models.spec import ModelSpec
+from levbag_core.aggregates.stored import definitions_in
 from levbag_core.archive import State
 from levbag_core.encoding.values import FeatureType, Markers, quoted
 from levbag_core.learning import stored
@@ -28,7 +31,10 @@ def fitted(trained: Trained, spec: ModelSpec, in_use: Collection[str] = ()) -> S
     if not parts.tally.learned:
         raise BadUsage("its model has learned nothing")
     features = parts.schema.feature_types
-    if problems := list(_mismatches(features, trained.input, spec.input_config)):
+    computed = dict(_computed(features, trained, spec))
+    raw = {name: kind for name, kind in features.items() if name not in computed}
+    problems = list(dict.fromkeys(filter(None, computed.values())))
+    if problems := [*problems, *_mismatches(raw, trained.input, spec.input_config)]:
         more = len(problems) - _MOST_SHOWN
         lines = [*problems[:_MOST_SHOWN], *([f"and {more} more"] if more > 0 else [])]
         raise BadUsage(
@@ -53,6 +59,31 @@ def fitted(trained: Trained, spec: ModelSpec, in_use: Collection[str] = ()) -> S
         raise BadUsage(f"model.{error}: raise it, or train with this config") from error
     except ValueError as error:
         raise BadUsage(f"its learner can't take the config's model.{error}") from error
+
+
+def _computed(
+    features: Collection[str], trained: Trained, spec: ModelSpec
+) -> Iterator[tuple[str, str | None]]:
+    """The features that levbag computed in its training, each with why it wouldn't do so here."""
+    theirs, ours = time_features(trained.input), time_features(spec.input_config)
+    for field, names in theirs.items():
+        is_own = field == feature_name(trained.input.time or "")
+        where = "input.time" if is_own else "a time in input.types"
+        problem = f"it uses the time in {quoted(field)}, which is not {where} here, or is ignored"
+        is_same = ours.get(field) == names
+        yield from ((name, None if is_same else problem) for name in names if name in features)
+    here = {one.name: one for one in spec.definitions}
+    for one in definitions_in(trained.aggregates) if trained.aggregates else ():
+        own = here.get(one.name)
+        for name in filter(one.gives, features):
+            if own is None or own.by != one.by:
+                yield (
+                    name,
+                    f"it uses aggregates.{one.name}, by {', '.join(one.by)}, which is not here",
+                )
+            else:
+                lacking = f"it uses the feature {quoted(name)}, which aggregates.{one.name} lacks"
+                yield name, None if own.gives(name) else lacking
 
 
 def _mismatches(

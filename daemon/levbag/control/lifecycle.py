@@ -12,9 +12,10 @@ from levbag.models.challenger import learner_of, new_challenger
 from levbag.models.challengers import empty_challengers, reconciled
 from levbag.models.decisions import after_edit, aligned, decisions_of
 from levbag.models.model_set import DeployedModels
-from levbag.models.spec import ModelSpec
+from levbag.models.spec import ModelSpec, new_aggregates, new_learner
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests
 from levbag.snapshots.store import SnapshotStore, Unusable
+from levbag_core.aggregates.stored import StoredAggregates
 from levbag_core.archive import State
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
@@ -22,7 +23,7 @@ from levbag_core.learning.growth import Limit
 from levbag_core.learning.stored import settings_of, with_settings
 from levbag_core.model import Model, ModelFull
 from levbag_core.retuning import fixed_changes
-from levbag_core.settings import Settings
+from levbag_core.settings import Settings, parse_size
 
 _log = logging.getLogger(__name__)
 _LIMITS = {
@@ -48,7 +49,7 @@ class ModelLifecycle:
     def fresh_model(self, cause: str) -> Barrier:
         barrier = Barrier(cause, self._wanted, since=self._since)
         models_after(barrier, None)  # A trial: empty models take next to no memory.
-        return self._swap(barrier, None, {})
+        return self._swap(barrier, None, {}, None)
 
     def roll_back(self, snapshot_id: str) -> Barrier:
         if SnapshotId.parse(snapshot_id) is None:
@@ -86,19 +87,21 @@ class ModelLifecycle:
         others = aligned(models.export_challengers(), models.spec, models.champion.settings)
         promoted = learner_of(others.pop(name))
         others[FORMER] = new_challenger(models.champion.export(), self._since)
-        return self._swap_to(Barrier(f"promotion of {name}", models.spec), promoted, others)
+        barrier = Barrier(f"promotion of {name}", models.spec)
+        return self._swap_to(barrier, promoted, others, models.export_aggregates())
 
     def import_model(self, upload: str) -> Barrier:
         models, data = self._state.models, self._snapshots.read_upload(upload)
         in_use = models.champion.feature_types if models else {}
         try:
-            learned = fitted(open_trained(data), self._wanted, in_use)
+            learned = fitted(trained := open_trained(data), self._wanted, in_use)
         except BadUsage as error:
             raise BadUsage(f"The leader refuses the file: {error}.") from error
         others = (
             self._reconciled(models) if models else empty_challengers(self._wanted, self._since)
         )
-        return self._swap_to(Barrier("import", self._wanted), learned, others)
+        aggregates = trained.aggregates or (models.export_aggregates() if models else None)
+        return self._swap_to(Barrier("import", self._wanted), learned, others, aggregates)
 
     def apply_config(self) -> Barrier | None:
         """Acts only if the config differs from the last one applied, so it undoes no rollback.
@@ -111,14 +114,23 @@ class ModelLifecycle:
             return self.fresh_model("first start")
         applied = models.spec
         if differs(applied, wanted):
-            if models.champion.learned == 0:
-                return self.fresh_model("changed config")
             barrier = Barrier("changed config", wanted)
+            if models.champion.learned == 0:
+                return self._start_again(barrier, models.export_aggregates())
         elif applied.challenger_settings != wanted.challenger_settings or not models.is_aligned:
             barrier = Barrier("changed challengers", wanted, keeps_champion=True)
         else:
             return None
-        return self._swap_to(barrier, _carried_over(models, wanted), self._reconciled(models))
+        learned, others = _carried_over(models, wanted), self._reconciled(models)
+        return self._swap_to(barrier, learned, others, models.export_aggregates())
+
+    def _start_again(self, barrier: Barrier, aggregates: State | None) -> Barrier:
+        """Empty models. The aggregates may have counted for weeks while the first label was due."""
+        if aggregates is None:
+            return self.fresh_model(barrier.cause)
+        spec = barrier.spec
+        learned = new_learner(spec.settings, spec.input_config).export()
+        return self._swap_to(barrier, learned, empty_challengers(spec, self._since), aggregates)
 
     @property
     def _since(self) -> int:
@@ -130,38 +142,52 @@ class ModelLifecycle:
         return reconciled(present, models.spec, self._wanted, self._since)
 
     def _return_to(self, snapshot: Snapshot, cause: str) -> Barrier:
-        """Its challengers come back too, as the same labels have reached them since."""
-        header, learned, present = snapshot
+        """Its challengers and label sums come back too, as the same labels have reached them."""
+        header, learned, present, aggregates = snapshot
+        if (models := self._state.models) and (current := models.export_aggregates()):
+            earlier = aggregates and StoredAggregates.of(aggregates)
+            aggregates = StoredAggregates.of(current).with_labels_of(earlier).as_state()
         challengers_after = reconciled(present, header.spec, self._wanted, self._since)
         # They enter anew, as the answers that wait for labels are from the selves that they undo.
         others = {
             name: new_challenger(learner_of(one), self._since)
             for name, one in challengers_after.items()
         }
-        return self._swap_to(Barrier(cause, self._wanted), learned, others)
+        return self._swap_to(Barrier(cause, self._wanted), learned, others, aggregates)
 
-    def _swap_to(self, barrier: Barrier, learned: State, others: dict[str, State]) -> Barrier:
-        state = self._state
+    def _swap_to(
+        self, barrier: Barrier, learned: State, others: dict[str, State], aggregates: State | None
+    ) -> Barrier:
+        """`aggregates` may be of another config. Each replica fits them to the barrier's."""
+        state, aggregates = self._state, aggregates if barrier.spec.aggregates else None
+        new_aggregates(barrier.spec.definitions, barrier.spec.aggregates_memory)  # a trial
         others = aligned(others, barrier.spec, settings_of(learned))
         for one in (learned, *map(learner_of, others.values())):
             _check_can_build(settings_of(one))
         snapshot_id = SnapshotId.now(state.journal_id, state.position, is_barrier=True)
         header = state.header(barrier.spec)
         header.keeps_champion = barrier.keeps_champion
-        self._snapshots.save(snapshot_id, Snapshot(header, learned, others))
+        self._snapshots.save(snapshot_id, Snapshot(header, learned, others, aggregates))
         barrier.snapshot, barrier.checksum = str(snapshot_id), digest(learned)
         barrier.challengers, barrier.since = digests(others), self._since
-        return self._swap(barrier, learned, others)
+        barrier.aggregates = aggregates and digest(aggregates)
+        return self._swap(barrier, learned, others, aggregates)
 
-    def _swap(self, barrier: Barrier, learned: State | None, others: dict[str, State]) -> Barrier:
+    def _swap(
+        self,
+        barrier: Barrier,
+        learned: State | None,
+        others: dict[str, State],
+        aggregates: State | None,
+    ) -> Barrier:
         checkpoint, labels = self._state.checkpoint, None
         if (old := self._state.models) is not None:
             labels = old.champion.learned + checkpoint.earlier
             # Frees the old models before the new are built, though our caller holds their owner.
-            del old.champion, old.challengers
+            del old.champion, old.challengers, old.aggregates
         self._state.models = None
         try:
-            new = self._state.models = models_after(barrier, learned, others)
+            new = self._state.models = models_after(barrier, learned, others, aggregates)
         except (KeyError, TypeError, ValueError) as error:
             raise Unusable(f"The model is damaged: {error}. The earlier one goes on.") from error
         if labels is not None:  # The ages of the labels that events still wait for go by this.
@@ -184,8 +210,12 @@ def _check_can_build(settings: Settings) -> None:
 
 def differs(applied: ModelSpec, wanted: ModelSpec) -> bool:
     """For the champion. By meaning, so that a default added in a later release is no change."""
-    ours, theirs = ((one.settings, one.input_config, one.window) for one in (applied, wanted))
-    return ours != theirs
+    return _meaning(applied) != _meaning(wanted)
+
+
+def _meaning(spec: ModelSpec) -> tuple[object, ...]:
+    memory = parse_size(spec.aggregates_memory) if spec.aggregates else None
+    return spec.settings, spec.input_config, spec.window, spec.definitions, memory
 
 
 def check_can_take(models: DeployedModels | None, wanted: ModelSpec) -> None:

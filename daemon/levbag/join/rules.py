@@ -69,6 +69,9 @@ class JoinPlan:
         self.changes: dict[str, Entry | None] = {}
         self.requeued: list[str] = []  # new events' ids, which go last whatever came before them
         self.examples: list[Example] = []  # to learn, in order
+        # The labels that become known, in order. Under a default label they are learned later.
+        self.known = self.examples if settings.default_label is None else []
+        self.repeated: list[int] = []  # the rows of events whose ids have had one
         self.counts = copy.copy(state.counts)
         self.attached = 0  # the change in `Sweep.attached`
         self.report = JoinReport()
@@ -95,12 +98,15 @@ class JoinPlan:
         self.report.events[EventOutcome.NO_ID] += 1
         if label is not None:
             self.examples.append((row, None, WaitingEvent(0, time, row), label, EventOutcome.NO_ID))
+            if self.known is not self.examples:
+                self.known.append(self.examples[-1])
 
     def _take_event(
         self, row: int, key: str, entry: Entry | None, time: int, deadline: int
     ) -> None:
         if entry is not None and type(entry) is not WaitingLabel:
             self.report.events[EventOutcome.REPEATED] += 1
+            self.repeated.append(row)
             return
         self.counts.events += 1
         self.changes.pop(key, None)
@@ -142,6 +148,7 @@ class JoinPlan:
         else:  # Learning it now would show the model real labels long before the default ones.
             self.changes[key] = WaitingEvent(event.deadline, event.time, event.row, label, arrival)
             self.attached += self._state.sweep.has_passed(key)
+            self.known.append((row, key, event, label, _JOINED))
 
     def _end_wait(self, row: int, key: str, entry: Entry, is_due: bool, deadline: int) -> None:
         # Evicting a settled id would free no place, and could get its label learned twice.
@@ -163,6 +170,8 @@ class JoinPlan:
         if is_due and label is not None:
             outcome = _JOINED if was_labeled else EventOutcome.DEFAULTED
             self.examples.append((row, key, entry, label, outcome))
+            if not was_labeled:
+                self.known.append(self.examples[-1])
         else:
             self.report.events[EventOutcome.EXPIRED if is_due else EventOutcome.EVICTED] += 1
             self.report.labels[LabelOutcome.EVICTED] += was_labeled

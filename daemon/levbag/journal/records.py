@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 
 from levbag.batch.event import EventId
 from levbag.batch.events import EventBatch, objects
@@ -11,6 +12,8 @@ from levbag.batch.packing import PackedRows, pack, unpack
 from levbag.join.entries import Held, Released
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.checkpoint import Checkpoint
+from levbag_core.aggregates.aggregates import Occurrences
+from levbag_core.encoding.table import Table
 
 
 class Examples(msgspec.Struct, gc=False):
@@ -39,6 +42,23 @@ class Learned(msgspec.Struct, tag="learned"):
             yield replace(unpack([one.rows]), ids=objects(one.ids), labels=objects(one.labels))
 
 
+class Counted(msgspec.Struct, tag="counted"):
+    """Events and labels that the aggregates counted, in order."""
+
+    names: tuple[str, ...]
+    inputs: bytes  # [rows, names], as little-endian float64s
+    labels: list[str | None]  # None for an event
+
+    @classmethod
+    def of(cls, occurrences: Occurrences) -> "Counted":
+        table, labels = occurrences
+        return cls(table.number_names, table.numbers.astype("<f8").tobytes(), labels.tolist())
+
+    def occurrences(self) -> Occurrences:
+        numbers = np.frombuffer(self.inputs, "<f8").reshape(len(self.labels), len(self.names))
+        return Occurrences(Table.from_matrices(self.names, numbers, (), []), objects(self.labels))
+
+
 class Barrier(msgspec.Struct, tag="barrier"):
     """The models are replaced: by the named snapshot's, or without one by empty models."""
 
@@ -49,9 +69,10 @@ class Barrier(msgspec.Struct, tag="barrier"):
     challengers: dict[str, str] = {}  # by name, the checksums of those in the snapshot
     since: int = 0  # the mark of the challengers that start here
     keeps_champion: bool = False  # Only challengers change, so the generation goes on.
+    aggregates: str | None = None  # the checksum of those in the snapshot
 
 
-JournalRecord = Learned | Barrier | Held | Released
+JournalRecord = Learned | Counted | Barrier | Held | Released
 
 
 class Batch(msgspec.Struct, tag="batch"):

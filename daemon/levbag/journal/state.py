@@ -9,12 +9,12 @@ import numpy as np
 
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import Stored
-from levbag.journal.records import Barrier, Batch, Learned
+from levbag.journal.records import Barrier, Batch, Counted, Learned
 from levbag.models.challengers import empty_challengers
 from levbag.models.model_set import DeployedModels
 from levbag.models.spec import ModelSpec, new_learner
 from levbag.snapshots.checkpoint import Checkpoint
-from levbag.snapshots.snapshot import FORMAT, Header, Snapshot, digest, digests
+from levbag.snapshots.snapshot import Header, Snapshot, digest, digests, format_for
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import State
 from levbag_core.learning.learner import STORED, Learner
@@ -23,7 +23,10 @@ _log = logging.getLogger(__name__)
 
 
 def models_after(
-    barrier: Barrier, learned: State | None, challengers: Mapping[str, State] | None = None
+    barrier: Barrier,
+    learned: State | None,
+    challengers: Mapping[str, State] | None = None,
+    aggregates: State | None = None,
 ) -> DeployedModels:
     """A new generation starts with empty windows, and so does a new challenger."""
     spec = barrier.spec
@@ -32,7 +35,7 @@ def models_after(
         challengers = empty_challengers(spec, barrier.since)
     else:
         learner = Learner.restore(learned, spec.input_config.declared)
-    models = DeployedModels.restore(spec, learner, challengers or {})
+    models = DeployedModels.restore(spec, learner, challengers or {}, aggregates)
     if not barrier.keeps_champion:
         learner.start_window(spec.window)
     for challenger in models.challengers.values():
@@ -55,17 +58,21 @@ class ReplicaState:
         header = snapshot.header
         learner = Learner.restore(snapshot.learner, header.spec.input_config.declared)
         learner.earlier = header.checkpoint.earlier
-        models = DeployedModels.restore(header.spec, learner, snapshot.challengers)
+        models = DeployedModels.restore(
+            header.spec, learner, snapshot.challengers, snapshot.aggregates
+        )
         return cls(header.journal_id, header.position, header.checkpoint, models)
 
     def header(self, spec: ModelSpec) -> Header:
-        return Header(FORMAT, self.journal_id, self.position, copy.deepcopy(self.checkpoint), spec)
+        checkpoint = copy.deepcopy(self.checkpoint)
+        return Header(format_for(spec), self.journal_id, self.position, checkpoint, spec)
 
     def snapshot(self) -> Snapshot:
         models = self.models
         assert models is not None
         header = self.header(models.spec)
-        return Snapshot(header, models.champion.export(), models.export_challengers())
+        learner, challengers = models.champion.export(), models.export_challengers()
+        return Snapshot(header, learner, challengers, models.export_aggregates())
 
     def apply(self, stored: Stored, snapshots: SnapshotStore) -> None:
         if stored.end <= self.position:
@@ -84,6 +91,8 @@ class ReplicaState:
             elif isinstance(change, Learned) and self.models is not None:
                 for examples in change.batches():
                     self.models.run(examples, np.full(len(examples), STORED))
+            elif isinstance(change, Counted) and self.models and self.models.aggregates:
+                self.models.aggregates.count(change.occurrences())
         self.checkpoint = batch.checkpoint
         if (models := self.models) is not None:
             models.champion.earlier = self.checkpoint.earlier
@@ -96,13 +105,14 @@ class ReplicaState:
             self.models = models_after(barrier, None)
             return
         try:
-            _, learned, challengers = snapshots.load(barrier.snapshot)
-            if (digest(learned), digests(challengers)) != (barrier.checksum, barrier.challengers):
+            _, learned, challengers, aggregates = snapshots.load(barrier.snapshot)
+            found = digest(learned), digests(challengers), aggregates and digest(aggregates)
+            if found != (barrier.checksum, barrier.challengers, barrier.aggregates):
                 raise Unusable(f"The snapshot {barrier.snapshot} is not the one that was journaled")
         except Unusable as error:
             _log.error("Cannot follow a model swap", extra={"cause": str(error)})
             return
-        self.models = models_after(barrier, learned, challengers)
+        self.models = models_after(barrier, learned, challengers, aggregates)
 
 
 def has_lost_waiting(checkpoint: Checkpoint, waiting: WaitingStore) -> bool:

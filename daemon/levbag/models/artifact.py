@@ -17,10 +17,12 @@ _BY_POSITION = (
 
 
 class Trained(NamedTuple):
-    """A learner's state, and the input config under which it was learned."""
+    """A learner's state, the input config under which it was learned, and where it left off."""
 
     learner: State
     input: InputConfig
+    aggregates: State | None = None
+    waiting: State | None = None
 
     def restore(self) -> Learner:
         try:
@@ -29,10 +31,17 @@ class Trained(NamedTuple):
             raise BadUsage(f"the model in it is damaged: {error}") from error
 
 
-def save_learner(learner: Learner, input: InputConfig, path: Path) -> None:
+def save_learner(
+    learner: Learner,
+    input: InputConfig,
+    path: Path,
+    aggregates: State | None = None,
+    waiting: State | None = None,
+) -> None:
     """The file is replaced whole or not at all."""
+    section = input.model_dump(mode="json")
     try:
-        ModelFile(learner.export(), input.model_dump(mode="json")).write(path)
+        ModelFile(learner.export(), section, None, aggregates, waiting).write(path)
     except OSError as error:
         raise Failure(f"Cannot save the model to {path}: {error.strerror}.") from error
 
@@ -51,7 +60,8 @@ def open_trained(data: bytes | memoryview) -> Trained:
             raise BadUsage(_BY_POSITION)
         if unknown := sorted(file.input.keys() - InputConfig.model_fields.keys()):
             raise archive.NewerFormat(f"it uses input.{unknown[0]}")
-        return Trained(file.learner, InputConfig.model_validate(file.input))
+        input = InputConfig.model_validate(file.input)
+        return Trained(file.learner, input, file.aggregates, file.waiting)
     except archive.NewerFormat as error:
         raise BadUsage(f"it needs a newer levbag: {error}") from error
     except archive.Damaged as error:

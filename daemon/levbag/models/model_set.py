@@ -13,21 +13,29 @@ from levbag.batch.predictions import PredictionBatch
 from levbag.config.schema import InputConfig
 from levbag.models.challenger import Challenger
 from levbag.models.decisions import decisions_of, inherited
-from levbag.models.spec import ModelSpec
+from levbag.models.spec import ModelSpec, new_aggregates
+from levbag_core.aggregates.aggregates import Aggregates
 from levbag_core.archive import State
 from levbag_core.encoding import limits
-from levbag_core.encoding.table import Mask, Rows
+from levbag_core.encoding.table import MOST_CELLS, Mask, Rows
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.learning.learner import Learner, Steps
 
 
 @dataclass
 class ModelSet:
-    """The model that serves, and those that run in its shadow."""
+    """The model that serves, those that run in its shadow, and the aggregates that they share."""
 
     champion: Learner
     input: InputConfig
     challengers: dict[str, Challenger] = field(default_factory=dict)
+    aggregates: Aggregates | None = None
+
+    @property
+    def most_rows(self) -> int:
+        """How many to run at once, so that no table outgrows its bound."""
+        computed = len(self.aggregates.layout.features) if self.aggregates else 1
+        return min(self.champion.most_rows, MOST_CELLS // computed)
 
     def run(
         self, batch: EventBatch, answered_at: Rows, reasons: int = 0
@@ -60,13 +68,18 @@ class DeployedModels(ModelSet):
 
     @classmethod
     def restore(
-        cls, spec: ModelSpec, champion: Learner, challengers: Mapping[str, State]
+        cls,
+        spec: ModelSpec,
+        champion: Learner,
+        challengers: Mapping[str, State],
+        aggregates: State | None = None,
     ) -> "DeployedModels":
         declared, window = spec.input_config.declared, spec.window
         others = {
             name: Challenger(name, one, declared, window) for name, one in challengers.items()
         }
-        return cls(champion, spec.input_config, others, spec=spec)
+        history = new_aggregates(spec.definitions, spec.aggregates_memory, aggregates)
+        return cls(champion, spec.input_config, others, history, spec=spec)
 
     def warnings(self) -> list[str]:
         """Those about the set. Each learner has its own."""
@@ -102,7 +115,8 @@ class DeployedModels(ModelSet):
             (one.tally, one.drifts, one.nbytes, one.feature_types, one.classes)
             for one in self._learners
         ]
-        return zlib.crc32(msgspec.json.encode(figures))
+        sums = [self.aggregates.digest()] if self.aggregates else []
+        return zlib.crc32(msgspec.json.encode([*figures, *sums]))
 
     @property
     def _learners(self) -> list[Learner]:
@@ -122,6 +136,9 @@ class DeployedModels(ModelSet):
             for name, entry in self.spec.challenger_settings.items()
             if name in self.challengers
         )
+
+    def export_aggregates(self) -> State | None:
+        return self.aggregates.export() if self.aggregates else None
 
     def export_challengers(self) -> dict[str, State]:
         return {name: challenger.export() for name, challenger in self.challengers.items()}

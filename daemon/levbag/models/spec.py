@@ -4,10 +4,14 @@ from typing import Any
 
 import msgspec
 
+from levbag.config.aggregates import DEFAULT_MEMORY, AggregateConfig, definitions
 from levbag.config.schema import Config, InputConfig
 from levbag.errors import BadUsage
+from levbag_core.aggregates.aggregates import Aggregates
+from levbag_core.aggregates.layout import Definition
+from levbag_core.archive import State
 from levbag_core.learning.learner import Learner
-from levbag_core.settings import Settings
+from levbag_core.settings import Settings, parse_size
 
 
 class ModelSpec(msgspec.Struct):
@@ -17,10 +21,12 @@ class ModelSpec(msgspec.Struct):
     input: dict[str, Any]
     window: int
     challengers: dict[str, dict[str, Any]] = {}
+    aggregates: dict[str, dict[str, Any]] = {}
+    aggregates_memory: int | str = DEFAULT_MEMORY
 
     @classmethod
     def of(cls, config: Config) -> "ModelSpec":
-        sections = config.model_dump(mode="json", include={"model", "input", "challengers"})
+        sections = config.model_dump(mode="json", include=set(cls.__struct_fields__))
         return cls(window=config.metrics.window, **sections)
 
     @property
@@ -35,6 +41,10 @@ class ModelSpec(msgspec.Struct):
     def input_config(self) -> InputConfig:
         return InputConfig.model_validate(self.input)
 
+    @property
+    def definitions(self) -> tuple[Definition, ...]:
+        return definitions({name: AggregateConfig(**one) for name, one in self.aggregates.items()})
+
 
 def new_learner(
     settings: Settings, input: InputConfig, window: int | None = None, section: str = "model"
@@ -44,3 +54,15 @@ def new_learner(
         return Learner(settings, input.declared, window)
     except ValueError as error:
         raise BadUsage(f"{section}.{error}") from error
+
+
+def new_aggregates(
+    definitions: tuple[Definition, ...], memory: int | str, state: State | None = None
+) -> Aggregates | None:
+    """None if there are no definitions. They start from what `state` has for them."""
+    try:
+        return Aggregates(definitions, parse_size(memory), state) if definitions else None
+    except MemoryError:
+        raise BadUsage(
+            f"aggregates_memory: this machine can't reserve {memory}: lower it"
+        ) from None

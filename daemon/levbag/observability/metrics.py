@@ -76,6 +76,9 @@ class Metrics:
 
         self.waiting_events = self._gauge("waiting_events", "Events that wait on disk.")
         self.waiting_labels = self._gauge("waiting_labels", "Labels that wait for their event.")
+        self.aggregate_keys = self._family(
+            Gauge, "aggregate_keys", "Keys whose history an aggregate holds.", "aggregate"
+        )
         self.join_events = self._family(
             Counter, "join_events", "Events that the label join is done with.", "outcome"
         )

@@ -78,6 +78,7 @@ class Monitor:
         self.predictions = 0
         self.dead_letters = 0
         self._waiting = 0
+        self._aggregates: set[str] = set()
         self._lag: int | None = None
         self._view: ModelView | None = None
         self._ranking: list[tuple[str, float]] = []
@@ -138,6 +139,14 @@ class Monitor:
         self._waiting = events
         self.metrics.waiting_events.set(events)
         self.metrics.waiting_labels.set(labels)
+
+    def show_aggregates(self, keys: Mapping[str, int]) -> None:
+        """By aggregate, how many keys it holds."""
+        for name, count in keys.items():
+            self.metrics.aggregate_keys.labels(self.metrics.model, name).set(count)
+        for name in self._aggregates - keys.keys():
+            self.metrics.aggregate_keys.remove(self.metrics.model, name)
+        self._aggregates = set(keys)
 
     def show_model(self, view: ModelView) -> None:
         self._view = view

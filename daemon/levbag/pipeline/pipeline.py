@@ -1,6 +1,6 @@
 """The one way from events to predictions and learning: for the service, scorers and files alike.
 
-    screen -> join -> predict and learn -> hold
+    screen -> join -> aggregates -> predict and learn -> hold
 
 The same rows in the same order give the same results, however they are cut into batches.
 """
@@ -20,7 +20,9 @@ from levbag.join.join import Join
 from levbag.join.rules import JoinPlan
 from levbag.models.model_set import ModelSet
 from levbag.pipeline import screening
+from levbag.pipeline.history import with_history
 from levbag.pipeline.steps import Schedule, WaitingRows, without_join
+from levbag_core.aggregates.aggregates import Occurrences
 from levbag_core.encoding.table import MOST_CELLS, Mask
 
 
@@ -32,6 +34,7 @@ class Result(NamedTuple):
     served: EventBatch  # the events that were predicted, with their answers
     learned: EventBatch  # with the answers that they had been given, and their own times
     last_source: int  # the `EventBatch.sources` value of the last row
+    counted: Occurrences | None = None  # what the aggregates counted, if there are any
 
 
 class Pipeline:
@@ -55,7 +58,7 @@ class Pipeline:
         # A new model's first rows make its schema grow, so screening many at once would be wasted.
         size = len(batch) if self.models.champion.learned or not batch.has_label.any() else 1
         while start < len(batch):
-            rows = batch.take(slice(start, start + min(size, self.models.champion.most_rows)))
+            rows = batch.take(slice(start, start + min(size, self.models.most_rows)))
             result = self._process_prefix(rows, check)
             done = len(result.accepted) + len(result.refusals)
             # A part that was cut short suggests that the next will be, so grow the size gradually.
@@ -73,6 +76,7 @@ class Pipeline:
         if len(accepted) < len(kept := is_kept.nonzero()[0]):
             refused = {row: why for row, why in refused.items() if row < kept[len(accepted) - 1]}
 
+        schedule, counted = self._aggregate(accepted, plan, schedule)
         answers, is_learned = self.models.run(schedule.steps, schedule.answered_at, self._reasons)
         steps = replace(schedule.steps, answers=answers)
         predicts = schedule.answered_at == np.arange(len(steps))
@@ -85,7 +89,7 @@ class Pipeline:
             self._hold(plan, accepted, served, is_learned[~predicts])
         refusals = [Refusal(int(batch.sources[row]), refused[row]) for row in sorted(refused)]
         last_source = int(batch.sources[len(accepted) + len(refusals) - 1])
-        return Result(accepted, refusals, served, steps.where(is_learned), last_source)
+        return Result(accepted, refusals, served, steps.where(is_learned), last_source, counted)
 
     def _screen(
         self, batch: EventBatch, found: Iterable[tuple[int, BadEvent]]
@@ -113,15 +117,36 @@ class Pipeline:
         if self._join is None:
             schedule = without_join(batch, self._learns)
         else:
-            rows = WaitingRows(batch, plan := self._join.plan(batch))
-            if rows.cells > 4 * MOST_CELLS and len(batch) > 1:
+            plan = self._join.plan(batch)
+            cells = (rows := WaitingRows(batch, plan.examples)).cells
+            if self.models.aggregates is not None and plan.known is not plan.examples:
+                cells = max(cells, WaitingRows(batch, plan.known).cells)
+            if cells > 4 * MOST_CELLS and len(batch) > 1:
                 return self._plan(batch.take(slice(len(batch) // 2)))
             schedule = rows.schedule()
         growth = self.models.champion.growth()
         growth.follow(schedule.steps.features, schedule.steps.labels.tolist())
-        if growth.additions and (end := schedule.causes[growth.additions[0].row] + 1) < len(batch):
-            return self._plan(batch.take(slice(end)))
+        if growth.additions:
+            first = schedule.causes[growth.additions[0].row]
+            # The aggregates' features aren't known yet, and may use up room before that row. So
+            # with them, it goes first in a batch of its own.
+            end = first if first and self.models.aggregates is not None else first + 1
+            if end < len(batch):
+                return self._plan(batch.take(slice(end)))
         return batch, plan, schedule
+
+    def _aggregate(
+        self, batch: EventBatch, plan: JoinPlan | None, schedule: Schedule
+    ) -> tuple[Schedule, Occurrences | None]:
+        """A scorer only reads the aggregates, and an event that is sent again counts once."""
+        if (aggregates := self.models.aggregates) is None:
+            return schedule, None
+        is_new, labels = np.full(len(batch), self._learns), schedule
+        if plan is not None:
+            is_new[plan.repeated] = False
+            if plan.known is not plan.examples:
+                labels = WaitingRows(batch, plan.known).schedule()
+        return with_history(aggregates, batch, schedule, labels, is_new)
 
     def _hold(
         self, plan: JoinPlan, batch: EventBatch, served: EventBatch, was_learned: Mask

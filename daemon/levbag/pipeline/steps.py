@@ -8,7 +8,7 @@ import numpy as np
 
 from levbag.batch.events import EventBatch, RowKind, objects
 from levbag.batch.packing import PackedRows, unpack
-from levbag.join.rules import JoinPlan
+from levbag.join.rules import Example
 from levbag_core.encoding.table import Rows
 from levbag_core.learning.learner import STORED
 
@@ -32,13 +32,13 @@ def without_join(batch: EventBatch, learns: bool) -> Schedule:
 
 
 class WaitingRows:
-    """Gathers the events that a `JoinPlan` will learn, from the batch and from the store."""
+    """Gathers the events of a `JoinPlan`'s examples, from the batch and from the store."""
 
-    def __init__(self, batch: EventBatch, plan: JoinPlan) -> None:
-        self._batch, self._examples = batch, plan.examples
-        self._places = [0] * len(plan.examples)  # among the batch's rows, and then the stored
+    def __init__(self, batch: EventBatch, examples: list[Example]) -> None:
+        self._batch, self._examples = batch, examples
+        self._places = [0] * len(examples)  # among the batch's rows, and then the stored
         self._stored: defaultdict[bytes, dict[int, PackedRows]] = defaultdict(dict)  # by layout
-        for at, example in enumerate(plan.examples):
+        for at, example in enumerate(examples):
             if isinstance(row := example[2].row, int):
                 self._places[at] = row
             else:

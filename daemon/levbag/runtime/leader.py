@@ -101,7 +101,8 @@ class Leader:
         self._pacer.fill(processor, records, started, lambda: operator.has_waits_to_end)
         has_ended_all = processor.end_waits(until=started + _LONGEST_OPEN)
         changes = operator.close_join(join, is_behind=not has_ended_all)
-        committer.commit([*changes, processor.learned], processor.output.by_topic(self._config))
+        outgoing = processor.output.by_topic(self._config)
+        committer.commit([*changes, *processor.counted, processor.learned], outgoing)
 
         self._monitor.count_published(*processor.output.published)
         self._reporter.handed_over += processor.handed_over

@@ -10,7 +10,7 @@ from levbag.batch.events import EventBatch
 from levbag.batch.json_rows import to_batches
 from levbag.batch.refusals import BadEvent
 from levbag.join.join import Join
-from levbag.journal.records import Examples, Learned
+from levbag.journal.records import Counted, Examples, Learned
 from levbag.kafka.reader import Record, value_bytes
 from levbag.models.model_set import ModelSet
 from levbag.pipeline.pipeline import Pipeline, Result
@@ -41,6 +41,7 @@ class LeaderProcessor(Processor):
         self._unread = checkpoint.unread
         self._on_handed_over = on_handed_over
         self.learned = Learned([])
+        self.counted: list[Counted] = []
         self.handed_over = 0  # events
         self.dropped_labels = 0  # for a rollback
 
@@ -65,7 +66,7 @@ class LeaderProcessor(Processor):
         pipeline = Pipeline(self._pipeline.models, self._join)
         for batch in self._join.due():
             for result in pipeline.process(batch):
-                self._add_to_journal(result.learned)
+                self._add_to_journal(result)
                 # Ids that are not due can fill it too, and the next would fetch the same ones.
                 if (self._is_full or time.monotonic() > until) and self._join.has_changes:
                     return False
@@ -99,13 +100,16 @@ class LeaderProcessor(Processor):
         if self._unread is not None:
             batch, dropped = without_unread_labels(batch, records, self._unread)
         for result in super()._results(batch, records):
-            self._add_to_journal(result.learned)
+            self._add_to_journal(result)
             self.dropped_labels += int(np.sum(dropped <= result.last_source))
             dropped = dropped[dropped > result.last_source]
             yield result
         self.dropped_labels += len(dropped)
 
-    def _add_to_journal(self, learned: EventBatch) -> None:
-        if len(learned):
+    def _add_to_journal(self, result: Result) -> None:
+        if len(learned := result.learned):
             self.learned.examples.append(Examples.of(learned))
             self.output.nbytes += learned.nbytes
+        if result.counted is not None and len(result.counted.labels):
+            self.counted.append(Counted.of(result.counted))
+            self.output.nbytes += len(self.counted[-1].inputs)

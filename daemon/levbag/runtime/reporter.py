@@ -92,6 +92,8 @@ class Reporter:
             view = _with_challengers(view, state.models.challengers)
         self.monitor.show_waiting(state.checkpoint.waiting.events, state.checkpoint.waiting.labels)
         self.monitor.show_model(view)
+        aggregates = state.models.aggregates
+        self.monitor.show_aggregates(aggregates.key_counts if aggregates else {})
         self._log_news(view)
         self._shown, self._position = view, position
         if (took := time.thread_time() - cpu_before) > _CHEAP:

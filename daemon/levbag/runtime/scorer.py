@@ -34,18 +34,19 @@ _TOO_LARGE = BadEvent(
 
 
 class ScorerProcessor(Processor):
-    """Only predicts, and keeps for the learner the events that have a label or may get one."""
+    """Only predicts, and keeps the events that the learner will learn, hold or count."""
 
     def __init__(self, setup: ProcessorSetup, models: ModelSet, generation: int) -> None:
         reasons = setup.config.output.reasons
         super().__init__(setup, Pipeline(models, reasons=reasons, learns=False), generation)
         self.scored = handover.ScoredBatch()
+        self._keeps_all = setup.config.join is not None or bool(setup.config.aggregates)
 
     def _results(self, batch: EventBatch, records: list[Record]) -> Iterator[Result]:
         for result in super()._results(batch, records):
             labels = result.accepted.where(result.accepted.kinds == RowKind.LABEL)
             rows = EventBatch.interleave([result.served, labels])
-            if len(rows := rows if self._setup.config.join else rows.where(rows.has_label)):
+            if len(rows := rows if self._keeps_all else rows.where(rows.has_label)):
                 self.scored.add(rows)
                 self.output.nbytes += rows.nbytes + _VALUE_BYTES * rows.features.numbers.size
             yield result
@@ -140,9 +141,9 @@ class Scorer(Process):
         records = session.pacer.read(IDLE_WAIT)
         if not (records or inputs.has_moved):
             return
-        processor = ScorerProcessor(
-            session.setup, ModelSet(serving.learner, session.setup.config.input), serving.generation
-        )
+        input = session.setup.config.input
+        models = ModelSet(serving.learner, input, aggregates=serving.aggregates)
+        processor = ScorerProcessor(session.setup, models, serving.generation)
         session.pacer.fill(processor, records, started)
         progress, processor.scored.reached = inputs.advance()
         parts, too_large = handover.pack(processor.scored, session.handover_bytes)

@@ -10,11 +10,13 @@ from typing import NamedTuple
 from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
 from levbag.kafka.topics import Topics
+from levbag.models.spec import new_aggregates
 from levbag.observability.logs import Throttle
 from levbag.observability.monitor import ModelView, Monitor
 from levbag.snapshots.retention import recovery_order
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, journal_tag
 from levbag.snapshots.store import SnapshotStore, Unusable
+from levbag_core.aggregates.aggregates import Aggregates
 from levbag_core.archive import Damaged
 from levbag_core.learning.learner import Learner
 
@@ -30,6 +32,7 @@ class Serving(NamedTuple):
     id: SnapshotId
     generation: int
     learner: Learner
+    aggregates: Aggregates | None
 
 
 class SnapshotLoader:
@@ -98,7 +101,10 @@ class SnapshotLoader:
             raise TryLater(f"The snapshot {snapshot_id} is damaged: {error}") from None
         learner.start_window(1)  # Quality is the learner's to report.
         learner.earlier = snapshot.header.checkpoint.earlier
-        self.serving = Serving(snapshot_id, generation, learner)
+        spec = snapshot.header.spec
+        aggregates = new_aggregates(spec.definitions, spec.aggregates_memory, snapshot.aggregates)
+        self.serving = Serving(snapshot_id, generation, learner, aggregates)
+        monitor.show_aggregates(aggregates.key_counts if aggregates else {})
         self._is_empty = not learner.learned
         self._current_at = max(self._current_at, snapshot_id.taken.timestamp())
         monitor.show_model(self._view_of(learner, generation, []))

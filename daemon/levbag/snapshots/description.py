@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from levbag.models.challenger import learner_of
+from levbag.models.spec import new_aggregates
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest
 from levbag_core.archive import State
 from levbag_core.learning.learner import Learner
@@ -41,7 +42,16 @@ def contents(snapshot_id: SnapshotId, snapshot: Snapshot) -> dict[str, Any]:
         "quality": dataclasses.asdict(learner.quality.summary()),
         "digest": digest(snapshot.learner),
         "challengers": {name: _challenger(state) for name, state in snapshot.challengers.items()},
+        "aggregates": _aggregates(snapshot),
     }
+
+
+def _aggregates(snapshot: Snapshot) -> dict[str, Any]:
+    """Each one's config, and how many keys it holds."""
+    spec = snapshot.header.spec
+    found = new_aggregates(spec.definitions, spec.aggregates_memory, snapshot.aggregates)
+    counts = found.key_counts if found else {}
+    return {name: spec.aggregates[name] | {"keys": keys} for name, keys in counts.items()}
 
 
 def _challenger(state: State) -> dict[str, Any]:

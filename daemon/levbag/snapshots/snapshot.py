@@ -12,7 +12,14 @@ import msgspec
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.checkpoint import Checkpoint
 from levbag_core.archive import State
-from levbag_core.learning.artifact import CHALLENGERS, SNAPSHOT_FORMAT, champion_of
+from levbag_core.learning.artifact import (
+    AGGREGATES,
+    CHALLENGERS,
+    SNAPSHOT_FORMAT,
+    aggregates_of,
+    champion_of,
+    has_times,
+)
 from levbag_core.learning.stored import nested, part
 
 FORMAT = SNAPSHOT_FORMAT
@@ -72,9 +79,11 @@ class Snapshot(NamedTuple):
     header: Header
     learner: State  # the champion
     challengers: Mapping[str, State] = {}
+    aggregates: State | None = None
 
     def as_state(self) -> State:
-        meta, arrays = nested({CHALLENGERS: nested(dict(self.challengers))})
+        parts = {CHALLENGERS: nested(dict(self.challengers))}
+        meta, arrays = nested(parts | ({AGGREGATES: self.aggregates} if self.aggregates else {}))
         meta["service"] = msgspec.to_builtins(self.header, str_keys=True)
         return State(meta | {"learner": self.learner.meta}, arrays | self.learner.arrays)
 
@@ -82,7 +91,13 @@ class Snapshot(NamedTuple):
     def from_state(cls, state: State) -> "Snapshot":
         header = msgspec.convert(state.meta["service"], Header, str_keys=True)
         others = part(state, CHALLENGERS) if CHALLENGERS in state.meta else State({}, {})
-        return cls(header, champion_of(state), {name: part(others, name) for name in others.meta})
+        challengers = {name: part(others, name) for name in others.meta}
+        return cls(header, champion_of(state), challengers, aggregates_of(state))
+
+
+def format_for(spec: ModelSpec) -> int:
+    """The oldest that can hold a snapshot under this config."""
+    return FORMAT if spec.aggregates or has_times(spec.input) else 1
 
 
 def digests(states: Mapping[str, State]) -> dict[str, str]:

@@ -165,12 +165,12 @@ def _unpacked(snapshot_id: SnapshotId | str, data: bytes | memoryview) -> Snapsh
     try:
         state = archive.unpack(data)
         _check_readable(state)
+        return Snapshot.from_state(state)
     except archive.NewerFormat as error:
         # Falling back to an older one would only meet the newer release's journal.
         raise Failure(f"The snapshot {snapshot_id} needs a newer levbag: {error}") from error
     except archive.Damaged as error:
         raise Unusable(f"The snapshot {snapshot_id} is damaged: {error}") from error
-    return Snapshot.from_state(state)
 
 
 def _check_readable(state: archive.State) -> None:

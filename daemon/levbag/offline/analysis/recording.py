@@ -88,6 +88,6 @@ def recorded(source: Source, follow: Follow) -> Iterator[Recording]:
         except OSError as error:
             raise Failure(
                 f"Cannot keep the rows of {source.name} in {tempfile.gettempdir()}: "
-                f"{error.strerror}. TracePoint TMPDIR at a folder with more room, or give --limit."
+                f"{error.strerror}. Point TMPDIR at a folder with more room, or give --limit."
             ) from error
         yield recording

@@ -1,0 +1,164 @@
+"""Times as people and databases write them, to milliseconds since 1970.
+
+A time with no zone is in UTC.
+"""
+
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone
+from functools import lru_cache
+
+import numpy as np
+from dateutil import parser
+from numpy.typing import NDArray
+
+from levbag_core.encoding.table import Table
+from levbag_core.encoding.values import as_number, as_text
+
+_LONGEST = 80  # characters
+# A count since 1970 is in the first unit in which it is before the year 5138.
+_UNIT_ENDS, _MILLISECONDS_IN = (1e11, 1e14, 1e17, 1e20), (1e3, 1.0, 1e-3, 1e-6, math.nan)
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by digits, from 1900 to 2099
+_CLOCK = re.compile(
+    r"(?:(?<=\d{4}):|T|\b)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s*([AP])\.?M\b\.?)?", re.I
+)
+# Beside an offset, a zone's name says nothing more: `GMT+0200 (CEST)`, `+02:00[Europe/Paris]`.
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)?([+-]\d\d?(?::?\d\d)?|Z)\s*(?:\(.*\)|\[.*\]|[A-Z]{3,5})?$")
+_DIGITS_ONLY = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)\b")
+_NOT_A_TIME = (
+    "is not a time: write ISO 8601, such as 2026-03-01T09:30:00Z, or seconds to nanoseconds "
+    "since 1970"
+)
+
+
+class BadTime(ValueError):
+    """Why a value is no time. It reads on from a field's name, and leaves the value out."""
+
+
+class AmbiguousDate(BadTime):
+    """A date such as 03/04/2026, with nothing to say which number is the day."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "is ambiguous, as its day may come before or after its month: set input.day_first "
+            "to true or false, or write ISO 8601"
+        )
+
+
+def read_times(
+    table: Table, field: str, day_first: bool | None = None
+) -> tuple[NDArray[np.float64], dict[int, BadTime]]:
+    """Each row's time in this field, NaN where it has none; and the rows in which it is bad."""
+    times, problems = np.full(len(table), np.nan), dict[int, BadTime]()
+    for rows, distinct, places in table.distinct(field):
+        found, causes = np.full(len(distinct), np.nan), {}
+        if type(distinct[0]) is float and not any(map(_may_be_compact, distinct)):
+            found = _from_counts(np.array(distinct))
+        for at in np.isnan(found).nonzero()[0].tolist():
+            try:
+                found[at] = parse_time(distinct[at], day_first)
+            except BadTime as error:
+                causes[at] = error.with_traceback(None)
+        times[rows] = found[places]
+        is_bad = np.isin(places, list(causes))
+        problems |= {int(r): causes[at] for r, at in zip(rows[is_bad], places[is_bad], strict=True)}
+    return times, problems
+
+
+def parse_time(value: float | str, day_first: bool | None = None) -> float:
+    """Whole milliseconds since 1970, or NaN for a missing value. Raises `BadTime`."""
+    if isinstance(value, str) and value[4:5] == "-" and len(value) <= _LONGEST:
+        with suppress(ValueError):
+            return _milliseconds(datetime.fromisoformat(value))
+    if (number := as_number(value)) is None:
+        return _from_text(as_text(value), day_first)
+    if _may_be_compact(number):
+        with suppress(ValueError):
+            digits = as_text(number)
+            return _milliseconds(datetime.strptime(digits, _COMPACT[len(digits)]))
+    if abs(number) >= _UNIT_ENDS[-1]:
+        raise BadTime("is too large for a time, even in nanoseconds since 1970")
+    return float(_from_counts(np.array(number)))
+
+
+def format_time(milliseconds: float) -> str:
+    """As ISO 8601, in UTC."""
+    unit = "ms" if milliseconds % 1000 else "s"
+    return f"{np.datetime64(int(milliseconds), 'ms').astype(f'M8[{unit}]')}Z"
+
+
+def _may_be_compact(number: float) -> bool:
+    """Such as 20260301, or that with a time of day."""
+    return 19e6 < number < 21e6 or 19e10 < number < 21e10 or 19e12 < number < 21e12
+
+
+def _from_counts(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    units = np.searchsorted(_UNIT_ENDS, np.abs(counts), "right")
+    return np.asarray(np.round(counts * np.take(_MILLISECONDS_IN, units)))
+
+
+def _milliseconds(time: datetime) -> float:
+    return float(round((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1000))
+
+
+def _from_text(text: str, day_first: bool | None) -> float:
+    """The time of day is taken out, as what is left repeats, and the general parser is slow."""
+    if len(text) > _LONGEST:
+        raise BadTime(_NOT_A_TIME)
+    if (clock := _CLOCK.search(text)) is None:
+        return _from_date(text, day_first)
+    hours, minutes = int(clock[1]), int(clock[2])
+    seconds = float((clock[3] or "0").replace(",", "."))
+    is_day_end = hours == 24 and minutes == seconds == 0
+    if minutes > 59 or seconds >= 61 or (hours > (12 if clock[4] else 23) and not is_day_end):
+        raise BadTime("has a time of day that doesn't exist")
+    if clock[4]:
+        hours = hours % 12 + 12 * (clock[4].upper() == "P")
+    zone = _NAMED_OFFSET.sub(r"\1", text[clock.end() :])
+    midnight = _from_date(f"{text[: clock.start()]} 00:00:00 {zone}", day_first)
+    return midnight + round(((hours * 60 + minutes) * 60 + seconds) * 1000)
+
+
+@lru_cache(maxsize=4096)
+def _from_date(text: str, day_first: bool | None) -> float:
+    if digits := _DIGITS_ONLY.match(text):
+        first, separator, second, year = digits.groups()
+        if day_first is None:
+            day_first = _order_of(int(first), int(second), separator, len(year))
+        # In ISO order, as the parser would swap a month of 13 with the day.
+        century = "" if len(year) == 4 else "19" if int(year) >= 69 else "20"
+        day, month = (first, second) if day_first else (second, first)
+        if not 1 <= int(month) <= 12:
+            raise BadTime("has a month that doesn't exist: mend it, or check input.day_first")
+        text = f"{century}{year}-{int(month):02}-{int(day):02}{text[digits.end() :]}"
+    elif re.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)\b", text):
+        raise BadTime("has a month that doesn't exist")
+    try:
+        # The parser fills in what is absent, which then differs between the two.
+        one, other = (
+            parser.parse(text, default=datetime(year, month, month), tzinfos=_zone)
+            for year, month in ((2000, 1), (2004, 3))
+        )
+        if one != other:
+            raise BadTime("lacks its year, its month or its day")
+        return _milliseconds(one)
+    except BadTime:
+        raise
+    except (ValueError, ArithmeticError) as error:
+        is_impossible = "range" in str(error) or "must be in" in str(error)
+        raise BadTime("has a date that doesn't exist" if is_impossible else _NOT_A_TIME) from None
+
+
+def _order_of(first: int, second: int, separator: str, year_digits: int) -> bool:
+    """Whether the day is first. Dates with dots are written that way everywhere."""
+    is_plain = year_digits == 4 and (first == second or max(first, second) > 12)
+    if separator != "." and not is_plain:
+        raise AmbiguousDate
+    return separator == "." or first > 12
+
+
+def _zone(name: str | None, offset: int | None) -> timezone:
+    if offset is None and name is not None:  # CST alone is three different zones.
+        raise BadTime("names its time zone ambiguously: write an offset, such as -06:00, or Z")
+    return timezone(timedelta(seconds=offset or 0))

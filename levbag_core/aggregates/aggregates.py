@@ -1,0 +1,172 @@
+"""Each key's history, as features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.aggregates import fading, inputs
+from levbag_core.aggregates.keys import Entry, KeyTable, index
+from levbag_core.aggregates.layout import RATED_CLASSES, Definition, Layout
+from levbag_core.aggregates.stored import StoredAggregates
+from levbag_core.archive import State
+from levbag_core.encoding.table import Mask, Table
+from levbag_core.encoding.values import category_key, class_key
+
+_BUCKET_BYTES, _SUM_BYTES = 4, 8
+_MOST_KEYS = 2**31 - 2  # Entries point to each other with 32 bits.
+# Each field of an `Entry` that is stored, and its column there.
+_STORED_FIELDS = {
+    "key": "keys",
+    "event_time": "event_times",
+    "label_time": "label_times",
+    "older": "older",
+    "newer": "newer",
+}
+
+
+class Occurrences(NamedTuple):
+    """Events and labels in their order. A label's row has the inputs of its event."""
+
+    inputs: Table
+    labels: NDArray[np.object_]  # None for an event
+
+    def where(self, is_kept: Mask) -> "Occurrences":
+        rows = is_kept.nonzero()[0]
+        return self if is_kept.all() else Occurrences(self.inputs.take(rows), self.labels[rows])
+
+
+class Aggregates:
+    """Keeps fading sums for each key, within `memory` bytes, and gives each event its features.
+
+    Its state depends only on the events and labels and their order, not on how they are cut.
+    """
+
+    def __init__(
+        self, definitions: tuple[Definition, ...], memory: int, state: State | None = None
+    ) -> None:
+        """`state` is an export, under any definitions and memory. What still applies is kept."""
+        self.memory = memory
+        self._keys = [inputs.key_column(one.by) for one in definitions]
+        self._values = [inputs.value_column(field) for one in definitions for field in one.of]
+        stored = state and StoredAggregates.of(state)
+        self._open(Layout(definitions, stored.layout.classes if stored else ()), stored)
+
+    def _open(self, layout: Layout, stored: StoredAggregates | None) -> None:
+        self.layout = layout
+        self._classes = {class_key(name): number for number, name in enumerate(layout.classes)}
+        self._entries: NDArray[Any] = np.zeros(self.capacity + 1, Entry.dtype)
+        self._table = KeyTable(
+            self._entries,  # type: ignore[arg-type]
+            np.zeros((self.capacity + 1, layout.width)),
+            np.zeros(self.capacity, np.int32),
+            np.zeros(len(layout.definitions), np.int64),
+        )
+        self._clock = np.full((2, fading.RECENT_EVENTS), -np.inf)
+        if stored is not None:
+            stored = stored.fitted(layout, self.capacity)
+            used = len(stored.keys)
+            for field, column in _STORED_FIELDS.items():
+                self._entries[field][:used] = getattr(stored, column)
+            self._table.sums[:used], self._clock[:] = stored.sums, stored.clock
+            index(self._table, used - 1)
+
+    @property
+    def bytes_per_key(self) -> int:
+        return Entry.dtype.itemsize + _BUCKET_BYTES + self.layout.width * _SUM_BYTES
+
+    @property
+    def capacity(self) -> int:
+        """How many keys it can hold, of all its aggregates together."""
+        return min(max(self.memory // self.bytes_per_key - 1, 1), _MOST_KEYS)
+
+    @property
+    def key_counts(self) -> dict[str, int]:
+        names = (one.name for one in self.layout.definitions)
+        return dict(zip(names, self._table.counts.tolist(), strict=True))
+
+    @property
+    def nbytes(self) -> int:
+        return (int(self._table.counts.sum()) + 1) * self.bytes_per_key
+
+    def run(self, occurrences: Occurrences, is_counted: Mask) -> Table:
+        """Returns the features of each event, as they were before it. Then it counts, if told to.
+
+        Every label counts.
+        """
+        return Table.concatenate(list(self._run(occurrences, is_counted, reads=True)))
+
+    def count(self, occurrences: Occurrences) -> None:
+        """Makes the same changes as `run`, and gives no features."""
+        list(self._run(occurrences, np.ones(len(occurrences.labels), np.bool_), reads=False))
+
+    def _run(self, occurrences: Occurrences, is_counted: Mask, reads: bool) -> Iterator[Table]:
+        """A table for each stretch of rows up to a new class, which brings new features."""
+        table, labels = occurrences.inputs, occurrences.labels.tolist()
+        times = table.matrix([inputs.TIME])[:, 0]
+        hashes, values = table.matrix(self._keys), table.matrix(self._values)
+        start = 0
+        for end, new_class in [*self._new_classes(labels), (len(labels), None)]:
+            part = slice(start, end)
+            actions = self._actions(labels[part], is_counted[part] & np.isfinite(times[part]))
+            rows = fading.Rows(actions, times[part], hashes[part], values[part])
+            names = self.layout.features
+            features = np.full((np.count_nonzero(actions < 0) * reads, len(names)), np.nan)
+            fading.run(self._table, self.layout.shapes, self._clock, rows, features)
+            yield Table.from_matrices(names, features, (), [])
+            if new_class is not None:
+                self._add_class(new_class)
+            start = end
+
+    def _new_classes(self, labels: list[str | None]) -> list[tuple[int, str]]:
+        """Each class that will get rates, with its first row."""
+        new: dict[str, tuple[int, str]] = {}
+        for label in dict.fromkeys(labels):
+            is_room = len(self._classes) + len(new) < RATED_CLASSES
+            if label is not None and is_room and class_key(label) not in self._classes:
+                new.setdefault(class_key(label), (labels.index(label), category_key(label)))
+        return list(new.values())
+
+    def _actions(self, labels: Sequence[str | None], is_counted: Mask) -> NDArray[np.int32]:
+        numbers = {
+            label: fading.EVENT
+            if label is None
+            else self._classes.get(class_key(label), RATED_CLASSES)
+            for label in set(labels)
+        }
+        actions = np.fromiter(map(numbers.__getitem__, labels), np.int32, len(labels))
+        actions[(actions == fading.EVENT) & ~is_counted] = fading.READ_ONLY
+        return actions
+
+    def _add_class(self, name: str) -> None:
+        layout = replace(self.layout, classes=(*self.layout.classes, name))
+        if layout.width == self.layout.width:
+            self.layout, self._classes[class_key(name)] = layout, len(self._classes)
+        else:
+            self._open(layout, self._stored().fitted(layout, _MOST_KEYS))
+
+    def _stored(self) -> StoredAggregates:
+        """It shares our memory."""
+        used = int(self._table.counts.sum()) + 1
+        columns = {column: self._entries[field][:used] for field, column in _STORED_FIELDS.items()}
+        return StoredAggregates(self.layout, self._clock, sums=self._table.sums[:used], **columns)
+
+    def export(self) -> State:
+        """A copy. Equal histories give equal bytes."""
+        meta, arrays = self._stored().as_state()
+        return State(meta, {name: array.copy() for name, array in arrays.items()})
+
+    def digest(self) -> list[float]:
+        """Figures in which two that have counted different things soon differ, found at once."""
+        newest = self._entries["older"][0]
+        figures = self._table.counts, self._clock.ravel(), self._table.sums[newest]
+        return list(np.concatenate(figures).tolist())
+
+
+def warm_up_aggregates() -> None:
+    """Compiles the kernels, or loads them from the cache."""
+    first, second = ((Definition(name, ("key",), (), (("1s", 1000.0),)),) for name in "ab")
+    aggregates = Aggregates(second, 1024, Aggregates(first, 1024).export())
+    aggregates.count(Occurrences(Table.blank(0), np.empty(0, np.object_)))
