@@ -102,7 +102,7 @@ class Replicas:
     def import_(self, pipeline):
         save_learner(pipeline.learner, pipeline.input, self.folder / "trained")
         with self.store.uploaded((self.folder / "trained").read_bytes()) as name:
-            return self.commit(self.lifecycle.import_model(name))
+            return self.commit(self.lifecycle.import_model(self.lifecycle.open_import(name)))
 
     @property
     def champion(self):

@@ -7,7 +7,7 @@ from levbag.control.importing import fitted
 from levbag.errors import BadUsage, Failure
 from levbag.journal.records import Barrier
 from levbag.journal.state import ReplicaState, models_after
-from levbag.models.artifact import open_trained
+from levbag.models.artifact import Trained, open_trained
 from levbag.models.challenger import learner_of, new_challenger
 from levbag.models.challengers import empty_challengers, reconciled
 from levbag.models.decisions import after_edit, aligned, decisions_of
@@ -90,18 +90,24 @@ class ModelLifecycle:
         barrier = Barrier(f"promotion of {name}", models.spec)
         return self._swap_to(barrier, promoted, others, models.export_aggregates())
 
-    def import_model(self, upload: str) -> Barrier:
+    def open_import(self, upload: str) -> Trained:
+        """The uploaded file, with its learner fitted to the config. It changes nothing."""
         models, data = self._state.models, self._snapshots.read_upload(upload)
         in_use = models.champion.feature_types if models else {}
         try:
-            learned = fitted(trained := open_trained(data), self._wanted, in_use)
+            trained = open_trained(data)
+            return trained._replace(learner=fitted(trained, self._wanted, in_use))
         except BadUsage as error:
             raise BadUsage(f"The leader refuses the file: {error}.") from error
+
+    def import_model(self, trained: Trained) -> Barrier:
+        """`trained` is from `open_import`."""
+        models = self._state.models
         others = (
             self._reconciled(models) if models else empty_challengers(self._wanted, self._since)
         )
         aggregates = trained.aggregates or (models.export_aggregates() if models else None)
-        return self._swap_to(Barrier("import", self._wanted), learned, others, aggregates)
+        return self._swap_to(Barrier("import", self._wanted), trained.learner, others, aggregates)
 
     def apply_config(self) -> Barrier | None:
         """Acts only if the config differs from the last one applied, so it undoes no rollback.

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from levbag.batch.events import EventBatch, RowKind
-from levbag.batch.packing import PackedRows
-from levbag.join.entries import Entry, Held, Released, Slot, WaitingEvent, WaitingLabel
+from levbag.batch.packing import PackedRows, pack_each
+from levbag.join.entries import Arrival, Entry, Held, Released, Slot, WaitingEvent, WaitingLabel
 from levbag.join.outcomes import EventOutcome, JoinReport, LabelOutcome
 from levbag.join.rules import JoinPlan, JoinSettings, JoinState, is_over_cap
 from levbag.join.store import WaitingStore
@@ -79,6 +79,36 @@ class Join:
             report.events[EventOutcome.EXPIRED] += refused[outcome]
         report.labels[LabelOutcome.JOINED] += learned[EventOutcome.JOINED]
         report.labels[LabelOutcome.REFUSED] += refused[EventOutcome.JOINED]
+
+    def adopt(self, batch: EventBatch) -> EventBatch:
+        """Lets events wait that were served elsewhere, from their times on. Known ids are left out.
+
+        Returns rows for the labels that were waiting for those events, to be run as if new.
+        """
+        keys, state = _keys_of(batch), self._state
+        done = 0
+        while done < len(batch):
+            done += self.fetch(batch.take(slice(done, None)))
+        events: dict[str, Entry | None] = {}
+        labels: dict[str, str] = {}
+        rows, arrival = pack_each(batch), Arrival(state.watermark.now, state.sequence)
+        for key, row, time, label in zip(
+            map(str, keys), rows, batch.times.tolist(), batch.labels, strict=True
+        ):
+            if type(entry := self._transaction.entries[key]) is WaitingLabel:
+                labels[key] = entry.label
+            elif entry is not None:
+                continue
+            if label is not None and self._settings.default_label is None:
+                labels[key], label = label, None  # Here a label doesn't wait for the deadline.
+            deadline = max(time + self._settings.wait, state.watermark.watermark, 0)
+            events[key] = WaitingEvent(deadline, time, row, label, arrival if label else None)
+            state.counts.events += 1
+            state.counts.labels -= entry is not None
+            state.sweep.attached += label is not None and state.sweep.has_passed(key)
+        self._transaction.put_all(events, list(events), rows)
+        now = state.watermark.now
+        return EventBatch.of(labels.keys(), labels=labels.values(), times=now, kinds=RowKind.LABEL)
 
     @property
     def has_work(self) -> bool:

@@ -10,6 +10,7 @@ import msgspec
 from levbag.control.commands import Command, Reply
 from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import Failure
+from levbag.join.exported import count_of
 from levbag.journal.records import JournalRecord
 from levbag.journal.state import has_lost_waiting
 from levbag.kafka.topics import Topic
@@ -17,6 +18,7 @@ from levbag.kafka.writer import Outgoing
 from levbag.models.model_set import DeployedModels
 from levbag.runtime.committer import Committer
 from levbag.runtime.join_operator import JoinOperator
+from levbag.runtime.warm_start import WarmStart
 from levbag.snapshots.checkpoint import TopicOffsets, Unread
 
 _log = logging.getLogger(__name__)
@@ -26,8 +28,13 @@ class CommandHandler:
     """Turns an operator's command into journal records, and an answer."""
 
     def __init__(
-        self, committer: Committer, lifecycle: ModelLifecycle, operator: JoinOperator
+        self,
+        committer: Committer,
+        lifecycle: ModelLifecycle,
+        operator: JoinOperator,
+        warm_start: WarmStart,
     ) -> None:
+        self._warm_start = warm_start
         self._operator = operator
         self._state = committer.state
         self._inputs = committer.inputs
@@ -51,11 +58,11 @@ class CommandHandler:
     def _carry_out(
         self, command: Command, topics: dict[str, Topic], changes: list[JournalRecord]
     ) -> str:
-        state, about_labels = self._state, ""
+        state, about_waiting = self._state, ""
         if command.action in ("rollback", "rollback-and-drop-labels"):
-            about_labels = self._roll_back(command, topics, changes)
+            about_waiting = self._roll_back(command, topics, changes)
         elif command.action == "import":
-            changes.append(self._lifecycle.import_model(command.subject or ""))
+            about_waiting = self._import(command.subject or "", changes)
         elif command.action == "promote":
             changes.append(self._lifecycle.promote(command.subject or ""))
         elif command.action == "fresh-model":
@@ -73,7 +80,23 @@ class CommandHandler:
             done += self._skip_lost(topics)
         elif command.action != "fresh-model" and state.models is not None:
             done += _about_settings(state.models)
-        return " ".join([*done, about_labels]).strip()
+        return " ".join([*done, about_waiting]).strip()
+
+    def _import(self, upload: str, changes: list[JournalRecord]) -> str:
+        """Returns what there is to say of the file's waiting events."""
+        if self._warm_start.is_loading:
+            raise Failure("The waiting events of the last import are still loading. Ask again.")
+        trained = self._lifecycle.open_import(upload)
+        waiting = trained.waiting if self._operator.has_late_labels else None
+        kept = self._warm_start.store(waiting) if waiting else None  # First, as it may fail.
+        changes.append(self._lifecycle.import_model(trained))
+        if trained.waiting is None:
+            return ""
+        events = f"{count_of(trained.waiting):,} of its history's events"
+        if kept is None:
+            return f"Late labels are off, so the labels of {events} will never be learned."
+        self._warm_start.begin(kept, self._operator.time)
+        return f"Labels are still awaited for {events}."
 
     def _roll_back(
         self, command: Command, topics: dict[str, Topic], changes: list[JournalRecord]

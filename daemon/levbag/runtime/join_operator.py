@@ -31,8 +31,9 @@ class JoinOperator:
         self._admin = admin
         self._now = clock.timestamp
         self._committer = committer
+        self.has_late_labels = config.join is not None
         # With late labels turned off, what still waits must expire, or it would pin the journal.
-        self._is_open = config.join is not None or committer.waiting.needed_from() is not None
+        self._is_open = self.has_late_labels or committer.waiting.needed_from() is not None
         self._config = config.join or LateLabelsConfig(max_wait=60)
         self._span = round(self._config.max_wait * 1000 / _TRANSACTIONS_PER_WAIT)
         # An earlier leader's wall clock may have been ahead.
@@ -61,6 +62,11 @@ class JoinOperator:
             ends = self.input_ends(topics)
             if all(end <= read[name].offsets[n] for (name, n), end in ends.items()):
                 self._watermark.advance(now, {})
+
+    @property
+    def time(self) -> int:
+        """On the join's clock, or the wall's while that is unknown."""
+        return self._watermark.watermark or self._now()
 
     def input_ends(self, topics: Mapping[str, Topic]) -> dict[Partition, int]:
         return self._admin.end_offsets(partitions_of(self._input_topics, topics))

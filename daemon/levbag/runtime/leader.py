@@ -6,6 +6,7 @@ from levbag.config.schema import Config
 from levbag.control.commands import ControlTail
 from levbag.control.lifecycle import ModelLifecycle
 from levbag.errors import Failure, TryLater
+from levbag.join.join import Join
 from levbag.journal.records import Barrier, JournalRecord
 from levbag.journal.recovery import Recovery
 from levbag.kafka.election import Election
@@ -19,6 +20,7 @@ from levbag.runtime.processor import ProcessorSetup
 from levbag.runtime.reporter import Reporter
 from levbag.runtime.stop_flag import StopFlag
 from levbag.runtime.unread_labels import still_unread
+from levbag.runtime.warm_start import WarmStart
 
 _LONGEST_OPEN = 2.0  # seconds, after which a transaction ends no more waits. Kafka allows it 15.
 
@@ -33,6 +35,7 @@ class Leader:
         control: ControlTail,
         lifecycle: ModelLifecycle,
         operator: JoinOperator,
+        warm_start: WarmStart,
         reporter: Reporter,
         stopping: StopFlag,
     ) -> None:
@@ -42,10 +45,11 @@ class Leader:
         self._control = control
         self._lifecycle = lifecycle
         self._operator = operator
+        self._warm_start = warm_start
         self._reporter = reporter
         self._monitor = reporter.monitor
         self._stopping = stopping
-        self._handler = CommandHandler(committer, lifecycle, operator)
+        self._handler = CommandHandler(committer, lifecycle, operator, warm_start)
 
     def take_up(self, recovery: Recovery) -> None:
         """Prepares to lead: runs pending commands, opens the inputs and applies the config."""
@@ -70,7 +74,10 @@ class Leader:
         while election.elected() and not self._stopping.is_set():
             monitor.beat()
             committer.inputs.open(committer.watch.current())
-            self._run_transaction(setup)
+            if self._warm_start.is_loading:
+                self._load_imported_events(setup)
+            else:
+                self._run_transaction(setup)
             if self._run_commands():
                 self._align_challengers()
             committer.schedule.take_if_due(committer.state)
@@ -100,9 +107,24 @@ class Leader:
         processor = LeaderProcessor(setup, models, join, checkpoint, inputs.note_handed_over)
         self._pacer.fill(processor, records, started, lambda: operator.has_waits_to_end)
         has_ended_all = processor.end_waits(until=started + _LONGEST_OPEN)
-        changes = operator.close_join(join, is_behind=not has_ended_all)
-        outgoing = processor.output.by_topic(self._config)
-        committer.commit([*changes, *processor.counted, processor.learned], outgoing)
+        self._commit(processor, join, is_behind=not has_ended_all)
+
+    def _load_imported_events(self, setup: ProcessorSetup) -> None:
+        """A transaction that reads nothing, for the next of a model file's waiting events."""
+        state, inputs = self._committer.state, self._committer.inputs
+        assert state.models is not None
+        join = self._operator.open_join()
+        processor = LeaderProcessor(
+            setup, state.models, join, state.checkpoint, inputs.note_handed_over
+        )
+        processor.adopt(self._warm_start.next_events())
+        self._commit(processor, join, self._operator.is_behind)
+        self._warm_start.clean_up()
+
+    def _commit(self, processor: LeaderProcessor, join: Join | None, is_behind: bool) -> None:
+        committer, operator = self._committer, self._operator
+        changes = operator.close_join(join, is_behind)
+        committer.commit([*changes, *processor.changes], processor.output.by_topic(self._config))
 
         self._monitor.count_published(*processor.output.published)
         self._reporter.handed_over += processor.handed_over

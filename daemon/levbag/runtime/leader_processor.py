@@ -10,7 +10,7 @@ from levbag.batch.events import EventBatch
 from levbag.batch.json_rows import to_batches
 from levbag.batch.refusals import BadEvent
 from levbag.join.join import Join
-from levbag.journal.records import Counted, Examples, Learned
+from levbag.journal.records import Counted, Examples, JournalRecord, Learned
 from levbag.kafka.reader import Record, value_bytes
 from levbag.models.model_set import ModelSet
 from levbag.pipeline.pipeline import Pipeline, Result
@@ -40,14 +40,19 @@ class LeaderProcessor(Processor):
         self._join = join  # Even with late labels turned off, what still waits must expire.
         self._unread = checkpoint.unread
         self._on_handed_over = on_handed_over
-        self.learned = Learned([])
-        self.counted: list[Counted] = []
+        self._learned = Learned([])
+        self._counted: list[Counted] = []
         self.handed_over = 0  # events
         self.dropped_labels = 0  # for a rollback
 
     @property
     def nbytes(self) -> int:
         return self.output.nbytes + (self._join.nbytes if self._join else 0)
+
+    @property
+    def changes(self) -> list[JournalRecord]:
+        """What the aggregates have counted, and the models learned."""
+        return [*self._counted, self._learned]
 
     def process(self, records: list[Record]) -> list[Record]:
         topic = self._setup.config.handover_topic
@@ -71,6 +76,15 @@ class LeaderProcessor(Processor):
                 if (self._is_full or time.monotonic() > until) and self._join.has_changes:
                     return False
         return True
+
+    def adopt(self, batches: Iterable[EventBatch]) -> None:
+        """Lets imported events wait, and takes the labels that have already come for them."""
+        if self._join is None:  # Late labels have been turned off since the import.
+            return
+        pipeline = Pipeline(self._pipeline.models, self._join)
+        for batch in batches:
+            for result in pipeline.process(self._join.adopt(batch)):
+                self._add_to_journal(result)
 
     def _process_handover(self, records: list[Record]) -> None:
         """Scorers have published these events' predictions. We learn them, or hold them."""
@@ -108,8 +122,8 @@ class LeaderProcessor(Processor):
 
     def _add_to_journal(self, result: Result) -> None:
         if len(learned := result.learned):
-            self.learned.examples.append(Examples.of(learned))
+            self._learned.examples.append(Examples.of(learned))
             self.output.nbytes += learned.nbytes
         if result.counted is not None and len(result.counted.labels):
-            self.counted.append(Counted.of(result.counted))
-            self.output.nbytes += len(self.counted[-1].inputs)
+            self._counted.append(Counted.of(result.counted))
+            self.output.nbytes += len(self._counted[-1].inputs)

@@ -29,6 +29,7 @@ from levbag.runtime.reporter import Reporter
 from levbag.runtime.snapshot_schedule import SnapshotSchedule
 from levbag.runtime.state_dir import claim
 from levbag.runtime.topic_watch import TopicWatch
+from levbag.runtime.warm_start import WarmStart
 
 
 class Replica(Process):
@@ -108,9 +109,9 @@ class Replica(Process):
         context, config = self._context, self._context.config
         lifecycle = ModelLifecycle(config, context.snapshots, committer.state)
         operator = JoinOperator(config, committer, context.topics, context.clock)
-        return Leader(
-            config, committer, control, lifecycle, operator, self._reporter, context.stopping
-        )
+        warm_start = WarmStart(context.snapshots, committer.state.checkpoint)
+        parts = committer, control, lifecycle, operator, warm_start
+        return Leader(config, *parts, self._reporter, context.stopping)
 
     def _check_can_lead(self, recovery: Recovery) -> None:
         """Stops before the election rather than after, so that a healthy leader isn't disturbed."""

@@ -30,6 +30,15 @@ class Unread(msgspec.Struct):
     ends: dict[str, dict[int, int]]  # by topic and partition
 
 
+class WaitingImport(msgspec.Struct):
+    """How far the waiting events of an imported model file have been brought into the join."""
+
+    upload: str  # their copy in the snapshot store
+    time: int  # on the join's clock, that stands for the end of the file's history
+    earlier: int  # `Checkpoint.earlier` after the import
+    blocks_done: int = 0
+
+
 class Checkpoint(msgspec.Struct):
     """The input offsets, counters and watermark after a commit. Each batch has a whole copy."""
 
@@ -43,3 +52,4 @@ class Checkpoint(msgspec.Struct):
     waiting_from: int | None = None  # the journal's offset from which all that waits is recorded
     sweep: Sweep = msgspec.field(default_factory=Sweep)
     unread: Unread | None = None
+    waiting_import: WaitingImport | None = None

@@ -130,20 +130,26 @@ class SnapshotStore:
         self._blobs.delete(f"{snapshot_id}{_SUFFIX}")
         self._intact.pop(str(snapshot_id), None)
 
-    @contextmanager
-    def uploaded(self, data: bytes) -> Iterator[str]:
-        """Holds a file for the leader to read, under a name that is no snapshot's."""
+    def upload(self, pieces: Iterable[bytes | memoryview]) -> str:
+        """Stores a file for the leader to read, and returns its name, which is no snapshot's."""
         now = int(time.time())
         for name in self._blobs.sizes():
             if (match := _UPLOAD.fullmatch(name)) and int(match[1]) < now - _UPLOAD_ABANDONED_AFTER:
                 self._blobs.delete(name)
-        name = f"import-{now}-{uuid.uuid4().hex}"
-        self._blobs.write(name, [data])
+        self._blobs.write(name := f"import-{now}-{uuid.uuid4().hex}", pieces)
+        return name
+
+    def delete_upload(self, name: str) -> None:
+        with suppress(TryLater):  # A later import deletes it.
+            self._blobs.delete(name)
+
+    @contextmanager
+    def uploaded(self, data: bytes) -> Iterator[str]:
+        name = self.upload([data])
         try:
             yield name
         finally:
-            with suppress(TryLater):  # A later import deletes it.
-                self._blobs.delete(name)
+            self.delete_upload(name)
 
     def read_upload(self, name: str) -> bytes | memoryview:
         if not _UPLOAD.fullmatch(name) or (data := self._blobs.read(name)) is None:
