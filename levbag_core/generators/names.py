@@ -8,6 +8,7 @@ from typing import NamedTuple
 from levbag_core.generators.hyperplane import hyperplane
 from levbag_core.generators.join import join
 from levbag_core.generators.led import led
+from levbag_core.generators.payments import MOST_DAYS, Payments
 from levbag_core.generators.rbf import rbf
 from levbag_core.generators.sea import sea
 from levbag_core.generators.stream import Stream
@@ -15,6 +16,8 @@ from levbag_core.generators.stream import Stream
 _CALL = re.compile(r"\s*([A-Za-z]+)\s*\((.*)\)\s*", re.DOTALL)
 _JOIN = "JOIN(RBF(0,0),RBF(0,0),50000,1000)"
 _MOST_JOINED = 100
+_PAYMENTS = re.compile(r"\s*PAYMENTS\s*(?:\((.*)\)\s*)?", re.DOTALL | re.IGNORECASE)
+_PAYMENTS_DAYS = 365
 
 
 class _Generator(NamedTuple):
@@ -34,21 +37,38 @@ _GENERATORS = {
 
 
 def is_generator(text: str) -> bool:
-    """Whether `text` is written like a generator, `NAME(...)`, and not like a file's name."""
-    return _CALL.fullmatch(text) is not None
+    """Whether `text` is written like a generator, as `NAME(...)` or `PAYMENTS`, and not a file."""
+    return text == "PAYMENTS" or _CALL.fullmatch(text) is not None
+
+
+def open_generator(text: str, seed: int = 1) -> Stream | Payments:
+    """Whichever generator `text` names. Raises ValueError if it names none."""
+    if (call := _PAYMENTS.fullmatch(text)) is None:
+        return open_stream(text, seed)
+    _check(seed)
+    days = str(_PAYMENTS_DAYS) if call[1] is None else call[1].strip()
+    if not (re.fullmatch(r"[0-9]{1,9}", days) and 1 <= int(days) <= MOST_DAYS):
+        raise ValueError(
+            f"{text!r} needs a number of days from 1 to {MOST_DAYS}, as in PAYMENTS(50)"
+        )
+    return Payments(int(days), seed)
 
 
 def open_stream(text: str, seed: int = 1) -> Stream:
-    """The stream that `text` names. Raises ValueError if it names none."""
+    """One of the paper's streams, or a join of them. Raises ValueError if `text` names none."""
     call = _CALL.fullmatch(text)
-    if seed < 0:
-        raise ValueError(f"the seed must be 0 or more, not {seed}")
+    _check(seed)
+    if _PAYMENTS.fullmatch(text):
+        raise ValueError(
+            "PAYMENTS can't be part of a JOIN, which would mix up its times. "
+            "Its fraud changes by itself"
+        )
     if joined := parse_join(text):
         before, after = map(open_stream, (joined.before, joined.after), part_seeds(seed))
         return join(before, after, joined.position, joined.width, seed)
     if call is None or call[1].upper() not in _GENERATORS:
         examples = ", ".join(generator.example for generator in _GENERATORS.values())
-        raise ValueError(f"{text!r} is not a known generator: try {examples}, {_JOIN}")
+        raise ValueError(f"{text!r} is not a known generator: try {examples}, PAYMENTS, {_JOIN}")
     generator = _GENERATORS[call[1].upper()]
     try:
         numbers = [float(argument) for argument in call[2].split(",")]
@@ -58,6 +78,11 @@ def open_stream(text: str, seed: int = 1) -> Stream:
         wanted = " and the ".join(generator.parameters)
         raise ValueError(f"{text!r} needs a number for the {wanted}, as in {generator.example}")
     return generator.build(*numbers, seed=seed)
+
+
+def _check(seed: int) -> None:
+    if seed < 0:
+        raise ValueError(f"the seed must be 0 or more, not {seed}")
 
 
 class JoinCall(NamedTuple):

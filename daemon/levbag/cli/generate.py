@@ -10,7 +10,7 @@ from levbag.errors import BadUsage
 
 def generate(
     stream: Annotated[
-        str, typer.Argument(metavar="STREAM", help="A generator such as 'RBF(50,0.0001)'.")
+        str, typer.Argument(metavar="STREAM", help="A generator such as 'SEA(50)' or PAYMENTS.")
     ],
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="Ends in .csv, .arff or .jsonl, and maybe .gz.")
@@ -23,7 +23,7 @@ def generate(
     """Write a generator's rows as CSV, ARFF or JSON Lines."""
     from levbag.offline.opening import files_in, is_file
     from levbag.offline.writing import write_stream
-    from levbag_core.generators import open_stream
+    from levbag_core.generators import open_generator
 
     if not is_file(stream) and (files := files_in(stream)):
         raise BadUsage(
@@ -31,7 +31,7 @@ def generate(
             "A join with a file can be given straight to evaluate or produce."
         )
     try:
-        opened = open_stream(stream, seed)
+        opened = open_generator(stream, seed)
     except ValueError as error:
         raise BadUsage(str(error)) from None
     write_stream(opened, limit, out)

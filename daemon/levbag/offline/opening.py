@@ -12,10 +12,11 @@ from levbag.offline.formats import open_parquet, read_text
 from levbag.offline.readers.files import STANDARD_INPUT, open_file
 from levbag.offline.readers.generated import GeneratedTable
 from levbag.offline.readers.hints import Hints
+from levbag.offline.readers.payments import LABEL_TIME, PaymentsTable
 from levbag.offline.records import SourceRows, naming
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
-from levbag_core.generators import Stream, is_generator, open_stream
+from levbag_core.generators import Payments, Stream, is_generator, open_generator, open_stream
 from levbag_core.generators.names import parse_join, part_seeds
 
 
@@ -52,7 +53,9 @@ class Opener:
         if files.count(STANDARD_INPUT) > 1:
             raise BadUsage(f"{name}: standard input can be read only once; save it to a file")
         if not files:
-            return open_generated(name, _stream(name, seed), self.config, self.flags)
+            with _as_bad_usage():
+                generator = open_generator(name, seed)
+            return open_generated(name, generator, self.config, self.flags)
         if is_file(name):
             return self._file(name)
         call = parse_join(name)
@@ -65,7 +68,9 @@ class Opener:
         """What the user says of columns concerns the files, which a generator has no part in."""
         if files_in(name):
             return self.open(name, seed)
-        return open_generated(name, _stream(name, seed), InputConfig(), ColumnFlags())
+        with _as_bad_usage():
+            stream = open_stream(name, seed)
+        return open_generated(name, stream, InputConfig(), ColumnFlags())
 
     def _file(self, name: str) -> SourceRows:
         with naming(shown(name)):
@@ -80,17 +85,16 @@ class Opener:
 
 
 def open_generated(
-    name: str, stream: Stream, config: InputConfig, flags: ColumnFlags
+    name: str, stream: Stream | Payments, config: InputConfig, flags: ColumnFlags
 ) -> SourceRows:
-    generated = GeneratedTable(stream)
+    generated = PaymentsTable(stream) if isinstance(stream, Payments) else GeneratedTable(stream)
+    notes = []
+    if isinstance(stream, Payments):
+        flags = replace(flags, ignore=[*flags.ignore, LABEL_TIME])
+        notes.append(f"{LABEL_TIME} is left out, so labels come earlier than it says")
     with naming(name):
         rows = table_records(generated.table(), flags, config)
-    return replace(rows, fraction_read=generated.fraction_read)
-
-
-def _stream(name: str, seed: int) -> Stream:
-    with _as_bad_usage():
-        return open_stream(name, seed)
+    return replace(rows, notes=[*rows.notes, *notes], fraction_read=generated.fraction_read)
 
 
 @contextmanager
