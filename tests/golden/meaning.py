@@ -1,7 +1,7 @@
 """What stored things say, as the JSON of `recorded.json`, whichever format they were stored in.
 
-An event is its id, features, label, weight and answer. An answer is the class, the probabilities,
-`learned`, the challengers' answers, a null, and `earlier`.
+An event is its id, features, label, weight and answer, and its aggregates' inputs if it has any. An
+answer is the class, the probabilities, `learned`, the challengers' answers, a null, and `earlier`.
 """
 
 import json
@@ -12,7 +12,7 @@ import msgspec
 from levbag.batch.events import objects
 from levbag.batch.packing import unpack
 from levbag.join.entries import Held, WaitingEvent, decode_entries
-from levbag.journal.records import Batch, Learned
+from levbag.journal.records import Batch, Counted, Learned
 
 
 def as_json(value):
@@ -25,7 +25,8 @@ def of_events(batch):
         for answer, theirs, is_given in zip(answers, _of_answers(own), own.is_given, strict=True):
             answer[3] |= {key: theirs} if is_given else {}
     columns = batch.ids, batch.features.rows(), batch.labels, batch.weights.tolist(), answers
-    return list(map(list, zip(*columns, strict=True)))
+    inputs = [batch.aggregate_inputs.rows()] if batch.aggregate_inputs else []
+    return list(map(list, zip(*columns, *inputs, strict=True)))
 
 
 def _of_answers(own):
@@ -44,6 +45,9 @@ def of_record(record):
     if isinstance(record, Learned):
         events = [event for batch in record.batches() for event in of_events(batch)]
         return {"type": "learned", "events": events}
+    if isinstance(record, Counted):
+        inputs, labels = record.occurrences()
+        return {"type": "counted", "inputs": inputs.rows(), "labels": labels.tolist()}
     if isinstance(record, Held):
         entries = zip(record.entries, decode_entries([*record.entries.values()]), strict=True)
         return as_json(record) | {"entries": {key: of_waiting(key, one) for key, one in entries}}

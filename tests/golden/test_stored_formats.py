@@ -1,8 +1,6 @@
 """What was once stored always opens. If this fails, mend the reader: see `make.py` on the files."""
 
-import json
 import typing
-from functools import reduce
 
 import numpy as np
 import pytest
@@ -21,23 +19,11 @@ from levbag.snapshots.description import contents
 from levbag.snapshots.snapshot import SnapshotId
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core import Classifier, archive
-from tests.golden import meaning
+from tests.golden import make_aggregates, meaning
 from tests.golden.make import JOURNAL_ID, SETS, alone, events, examples, make, outcome, probe, serve
+from tests.golden.reading import Golden, assert_holds, from_the_future
 
 FOLDERS = sorted(SETS.iterdir())
-TOLERANCE = 1e-6  # CPUs round differently.
-
-
-class Golden:
-    def __init__(self, folder):
-        self.folder = folder
-        self.recorded = json.loads((folder / "recorded.json").read_text())
-        self.store = SnapshotStore(FolderBlobStore(folder / "snapshots"))
-        parts = sorted((folder / "journal").iterdir())
-        self.records = [Record("j", 0, int(p.stem), 0, None, p.read_bytes()) for p in parts]
-
-    def journal(self):
-        return list(filter(None, map(framing.Assembler().add, self.records)))
 
 
 @pytest.fixture(scope="module", params=[*FOLDERS, None], ids=lambda f: f.name if f else "today")
@@ -46,20 +32,6 @@ def golden(request, tmp_path_factory):
     if (folder := request.param) is None:
         make(folder := tmp_path_factory.mktemp("golden"))
     return Golden(folder)
-
-
-def assert_holds(found, recorded):
-    """All that was recorded is there. Later versions may add keys, and fields at a row's end."""
-    if isinstance(recorded, dict):
-        for key, value in recorded.items():
-            assert_holds(found[key], value)
-    elif isinstance(recorded, list):
-        for ours, theirs in zip(found[: len(recorded)], recorded, strict=True):
-            assert_holds(ours, theirs)
-    elif isinstance(recorded, float):
-        assert found == pytest.approx(recorded, abs=TOLERANCE)
-    else:
-        assert found == recorded
 
 
 def held_entries(entries):
@@ -144,7 +116,8 @@ def test_saved_classifiers_predict_as_recorded_and_go_on_learning(golden):
 
 
 def test_every_kind_of_entry_and_fact_is_in_a_committed_set():
-    entries = [stored.entry for folder in FOLDERS for stored in Golden(folder).journal()]
+    folders = [*FOLDERS, *make_aggregates.SETS.iterdir()]
+    entries = [stored.entry for folder in folders for stored in Golden(folder).journal()]
     found = [*entries, *late.decode_entries(held_entries(entries))]
     found += [
         fact for entry in entries if isinstance(entry, records.Batch) for fact in entry.changes
@@ -152,18 +125,6 @@ def test_every_kind_of_entry_and_fact_is_in_a_committed_set():
     assert set(map(type, found)) == set(
         typing.get_args(records.Entry | records.JournalRecord | late.Entry)
     )
-
-
-def from_the_future(source, target, key, monkeypatch):
-    """Copies an archive with the version at `key` raised; without a key, the archive's own."""
-    state = archive.unpack(source.read_bytes())
-    with monkeypatch.context() as patch:
-        if key is None:
-            patch.setattr(archive, "FORMAT_VERSION", 999)
-        else:
-            *sections, last = key.split(".")
-            reduce(dict.get, sections, state.meta)[last] = 999
-        archive.write_file(target, state)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,150 @@
+"""A whole leader on Kafka in memory, with a standby that must equal it after every step."""
+
+import json
+from contextlib import ExitStack, closing
+from itertools import chain, repeat
+from types import SimpleNamespace
+
+import msgspec
+
+from levbag.codecs.record_decoder import RecordDecoder
+from levbag.config.loading import validate_config
+from levbag.consume.leader_inputs import LeaderInputs
+from levbag.control.commands import Command, ControlTail, Reply
+from levbag.control.lifecycle import ModelLifecycle, check_can_take
+from levbag.join.store import WaitingStore
+from levbag.journal.recovery import Recovery
+from levbag.kafka.writer import Writer
+from levbag.models.model_set import ModelSet
+from levbag.models.spec import ModelSpec
+from levbag.observability.monitor import Monitor
+from levbag.pipeline.pipeline import Pipeline
+from levbag.runtime.committer import Committer
+from levbag.runtime.join_operator import JoinOperator
+from levbag.runtime.leader import Leader
+from levbag.runtime.processor import ProcessorSetup
+from levbag.runtime.reporter import Reporter
+from levbag.runtime.snapshot_schedule import SnapshotSchedule
+from levbag.runtime.stop_flag import StopFlag
+from levbag.snapshots.snapshot import SnapshotId, digest
+from levbag.snapshots.store import SnapshotStore
+from tests.support.memory_service import E0, E1, JOURNAL, LABELS, Member, new_kafka
+from tests.support.pipeline import LateLabel, LocalPipeline
+
+CONTROL = ("m-control", 0)
+BASE = {
+    "name": "m",
+    "kafka": {"bootstrap.servers": "127.0.0.1:1"},
+    "topics": {"events": ["events"], "labels": ["labels"]},
+    "late_labels": {"max_wait": "1h"},
+    "model": {"members": 2, "max_memory": "4MiB"},
+}
+_LARGEST_RECORD = 1 << 20
+
+
+def would_serve(models, *events):
+    """These events as a scorer would serve them, which changes nothing."""
+    reader = ModelSet(models.champion, models.input, aggregates=models.aggregates)
+    (batch,) = LocalPipeline(models=reader).decode(events)
+    (result,) = Pipeline(reader, learns=False).process(batch)
+    return result.served
+
+
+class MemoryLeader:
+    """Runs the real loop, a few transactions at a time. Close it afterwards."""
+
+    def __init__(self, folder):
+        self.folder, self.kafka = folder, new_kafka()
+        self.kafka.make_topic(CONTROL[0])
+        self.monitor = Monitor("m")
+        self._running = ExitStack()
+
+    def close(self):
+        self._running.close()
+
+    def start(self, **sections):
+        """Recovers from the snapshots and the journal, as after `kill -9`, and leads."""
+        self.close()
+        kafka, stored = self.kafka, {"snapshots": {"url": str(self.folder / "snapshots")}}
+        self.sections = BASE | stored | sections
+        self.config = config = validate_config(self.sections)
+        self.store = SnapshotStore.of(config)
+        (_, self._standby), (self.waiting, recovery) = map(self._recover, ("standby", "leader"))
+        self.state = state = recovery.state
+        check_can_take(state.models, ModelSpec.of(config))
+
+        member, metrics = Member(kafka), self.monitor.metrics
+        member.membership.rebalance(E0, E1)
+        parts = member.reader, member.assignment, state.checkpoint, kafka, kafka.clock
+        writer = Writer(kafka, "m", JOURNAL[0], member.reader, lambda: None, _LARGEST_RECORD)
+        watch = SimpleNamespace(current=lambda: kafka.topics, refresh=list, trim=lambda *_: None)
+        self._schedule = SnapshotSchedule(self.store, config.snapshots, metrics)
+        inputs = LeaderInputs(config, *parts)
+        committer = Committer(state, self.waiting, inputs, writer, watch, self._schedule, metrics)
+        self._leader = Leader(
+            config,
+            committer,
+            ControlTail(kafka.reader(), CONTROL[0], state.checkpoint.control),
+            ModelLifecycle(config, self.store, state),
+            JoinOperator(config, committer, kafka, kafka.clock),
+            Reporter(self.monitor),
+            StopFlag(),
+        )
+        self._setup = ProcessorSetup(config, RecordDecoder(config), lambda _: _LARGEST_RECORD)
+        self._leader.take_up(recovery)
+        self.run()
+
+    def _recover(self, name):
+        kafka, waiting = self.kafka, WaitingStore(self.folder / name)
+        self._running.enter_context(closing(waiting))
+        parts = kafka.reader(), self.store, waiting, kafka.topics
+        return waiting, Recovery(self.config, *parts, lambda: None, kafka.clock)
+
+    def run(self):
+        """Until it has had nothing to commit for longer than its clock may lag."""
+        position = None
+        while position != (position := self.state.position):
+            elected = chain(repeat(True, 15), [False])
+            self._leader.lead(SimpleNamespace(elected=elected.__next__), self._setup)
+        self._schedule.wait()
+        while self._standby.follow():
+            pass
+        ours, theirs = (one.snapshot()[1:] for one in (self.state, self._standby.state))
+        assert _digests(*ours) == _digests(*theirs)
+
+    def send(self, *records):
+        """They are a millisecond apart. A `LateLabel` goes to the labels topic."""
+        for record in records:
+            self.kafka.clock.sleep(0.001)
+            partition = LABELS if isinstance(record, LateLabel) else E0
+            self.kafka.write(partition, [self.kafka.clock.timestamp()], json.dumps(record).encode())
+        self.run()
+
+    def pass_time(self, seconds):
+        self.kafka.clock.sleep(seconds)
+        self.run()
+
+    def command(self, action, subject=None, labels_since=0):
+        """Returns the leader's `Reply`."""
+        command = Command.new(action, self.state.journal_id, 60, subject, labels_since)
+        self.kafka.write(CONTROL, [self.kafka.clock.timestamp()], msgspec.json.encode(command))
+        self.run()
+        return msgspec.json.decode(self.kafka.committed_values(CONTROL[0])[-1], type=Reply)
+
+    def import_(self, file):
+        with self.store.uploaded(file.read_bytes()) as name:
+            return self.command("import", name)
+
+    def snapshot(self):
+        """Stores one, and returns its id."""
+        name = SnapshotId.now(self.state.journal_id, self.state.position)
+        self.store.save(name, self.state.snapshot())
+        return str(name)
+
+    def features_of(self, event):
+        """Those that it would be served with now."""
+        return would_serve(self.state.models, event).features.rows()[0]
+
+
+def _digests(champion, challengers, aggregates):
+    return [one and digest(one) for one in (champion, *challengers.values(), aggregates)]
