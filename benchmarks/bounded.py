@@ -5,13 +5,12 @@ vocabulary, and so does this. Resident memory is the whole process's, with Pytho
 """
 
 import argparse
-import resource
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
 from benchmarks.levbag_passes import levbag_pass
-from benchmarks.report import print_machine, print_table, progress
+from benchmarks.report import peak_resident_bytes, print_machine, print_table, progress
 from benchmarks.segments import Segment, total
 from levbag_core.generators import Stream, open_stream
 from levbag_core.model import warm_up
@@ -56,11 +55,6 @@ def _highest(segments: Sequence[Segment]) -> int:
     return max(segment.model_bytes for segment in segments)
 
 
-def _peak_resident_bytes() -> int:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
-
-
 def _mib(size: int) -> str:
     return f"{size / 2**20:,.1f}"
 
@@ -82,9 +76,9 @@ def main() -> None:
     stream = replace(stream, length=max(min(options.rows, stream.length), 1))
 
     warm_up()
-    idle = _peak_resident_bytes()
+    idle = peak_resident_bytes()
     bounded = stretches(stream, settings)
-    peak, highest = _peak_resident_bytes(), _highest(bounded)
+    peak, highest = peak_resident_bytes(), _highest(bounded)
     runs = {options.max_memory: bounded}
     if options.unbounded:
         runs["Unbounded"] = stretches(stream, replace(settings, max_memory=_AMPLE))

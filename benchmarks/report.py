@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import resource
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -32,6 +33,11 @@ def print_machine(*packages: str) -> None:
         f"{platform.machine()}, load {os.getloadavg()[0]:.1f}\n"
         f"Python {platform.python_version()}, {software}"
     )
+
+
+def peak_resident_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def _processor() -> str:

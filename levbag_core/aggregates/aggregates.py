@@ -158,6 +158,13 @@ class Aggregates:
         meta, arrays = self._stored().as_state()
         return State(meta, {name: array.copy() for name, array in arrays.items()})
 
+    def export_with_labels_of(self, earlier: State | None) -> State:
+        """A copy for a rollback: its sums of labels are those of an earlier export, or none."""
+        merged = self._stored().with_labels_of(StoredAggregates.of(earlier) if earlier else None)
+        meta, arrays = merged.as_state()
+        # The sums are new. The rest are small, and still ours.
+        return State(meta, {k: v if v is merged.sums else v.copy() for k, v in arrays.items()})
+
     def digest(self) -> list[float]:
         """Figures in which two that have counted different things soon differ, found at once."""
         newest = self._entries["older"][0]

@@ -36,15 +36,12 @@ def hashed_keys(table: Table, by: Sequence[str]) -> NDArray[np.float64]:
     for field in by:
         hashes = np.zeros(len(table), np.uint64)
         for rows, distinct, places in table.distinct(field):
-            hashes[rows] = np.fromiter(map(_hash, distinct), np.uint64, len(distinct))[places]
+            is_long = type(distinct[0]) is str and max(map(len, distinct)) > _LONGEST_CACHED
+            found = map(_digest if is_long else _cached_digest, distinct)
+            hashes[rows] = np.fromiter(found, np.uint64, len(distinct))[places]
         combined = combined * _ODD + hashes
         is_whole &= hashes != _MISSING
     return np.where(is_whole, combined >> np.uint64(64 - HASH_BITS), np.nan)
-
-
-def _hash(value: float | str) -> int:
-    is_long = type(value) is str and len(value) > _LONGEST_CACHED
-    return _digest(value) if is_long else _cached_digest(value)
 
 
 def _digest(value: float | str) -> int:

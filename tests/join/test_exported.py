@@ -1,5 +1,6 @@
 import pytest
 
+from levbag.batch.events import EventBatch
 from levbag.join import exported
 from levbag.join.exported import blocks_in, count_of, export_waiting, read_block
 from levbag_core import archive
@@ -32,7 +33,10 @@ def test_events_go_on_waiting_with_their_features_and_answers(tmp_path, monkeypa
     adopt(after := LocalJoin(tmp_path / "service"), waiting, now=9000)
     for join, time in ((before, 500), (after, 9000)):
         join.commit(time, label(4, "a"), label(9, "b"))
-    ours, theirs = (join.results[-1].learned for join in (before, after))
+    ours, theirs = (
+        EventBatch.concatenate([result.learned for result in join.results]).take(slice(-2, None))
+        for join in (before, after)
+    )
     assert theirs.ids.tolist() == ["4", "9"]
     assert (ours.features.rows(), answers_of(ours)) == (theirs.features.rows(), answers_of(theirs))
 

@@ -15,7 +15,6 @@ from levbag.models.model_set import DeployedModels
 from levbag.models.spec import ModelSpec, new_aggregates, new_learner
 from levbag.snapshots.snapshot import Snapshot, SnapshotId, digest, digests
 from levbag.snapshots.store import SnapshotStore, Unusable
-from levbag_core.aggregates.stored import StoredAggregates
 from levbag_core.archive import State
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
@@ -150,9 +149,8 @@ class ModelLifecycle:
     def _return_to(self, snapshot: Snapshot, cause: str) -> Barrier:
         """Its challengers and label sums come back too, as the same labels have reached them."""
         header, learned, present, aggregates = snapshot
-        if (models := self._state.models) and (current := models.export_aggregates()):
-            earlier = aggregates and StoredAggregates.of(aggregates)
-            aggregates = StoredAggregates.of(current).with_labels_of(earlier).as_state()
+        if (models := self._state.models) and models.aggregates:
+            aggregates = models.aggregates.export_with_labels_of(aggregates)
         challengers_after = reconciled(present, header.spec, self._wanted, self._since)
         # They enter anew, as the answers that wait for labels are from the selves that they undo.
         others = {

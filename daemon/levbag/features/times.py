@@ -19,7 +19,8 @@ from levbag_core.encoding.values import as_number, as_text
 _LONGEST = 80  # characters
 # A count since 1970 is in the first unit in which it is before the year 5138.
 _UNIT_ENDS, _MILLISECONDS_IN = (1e11, 1e14, 1e17, 1e20), (1e3, 1.0, 1e-3, 1e-6, math.nan)
-_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by digits, from 1900 to 2099
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by digits
+_COMPACT_BOUNDS = (19e6, 21e6, 19e10, 21e10, 19e12, 21e12)  # of each, from 1900 to 2099
 _CLOCK = re.compile(
     r"(?:(?<=\d{4}):|T|\b)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s*([AP])\.?M\b\.?)?", re.I
 )
@@ -52,29 +53,34 @@ def read_times(
     """Each row's time in this field, NaN where it has none; and the rows in which it is bad."""
     times, problems = np.full(len(table), np.nan), dict[int, BadTime]()
     for rows, distinct, places in table.distinct(field):
-        found, causes = np.full(len(distinct), np.nan), {}
-        if type(distinct[0]) is float and not any(map(_may_be_compact, distinct)):
-            found = _from_counts(np.array(distinct))
+        counts, causes = distinct, {}
+        if type(distinct[0]) is str:  # Nanoseconds are held as text, being too large for a float.
+            counts = [float(text) if text.isdecimal() else math.nan for text in distinct]
+        numbers = np.array(counts)
+        found = np.where(_may_be_compact(numbers), np.nan, _from_counts(numbers))
         for at in np.isnan(found).nonzero()[0].tolist():
             try:
                 found[at] = parse_time(distinct[at], day_first)
             except BadTime as error:
                 causes[at] = error.with_traceback(None)
         times[rows] = found[places]
-        is_bad = np.isin(places, list(causes))
-        problems |= {int(r): causes[at] for r, at in zip(rows[is_bad], places[is_bad], strict=True)}
+        if causes:
+            pairs = zip(rows.tolist(), places.tolist(), strict=True)
+            problems |= {row: causes[at] for row, at in pairs if at in causes}
     return times, problems
 
 
 def parse_time(value: float | str, day_first: bool | None = None) -> float:
     """Whole milliseconds since 1970, or NaN for a missing value. Raises `BadTime`."""
     if isinstance(value, str) and value[4:5] == "-" and len(value) <= _LONGEST:
-        with suppress(ValueError):
+        try:
             return _milliseconds(datetime.fromisoformat(value))
+        except ValueError:  # `suppress` would double the cost of the usual case.
+            pass
     if (number := as_number(value)) is None:
         return _from_text(as_text(value), day_first)
-    if _may_be_compact(number):
-        with suppress(ValueError):
+    if _may_be_compact(np.array(number)):
+        with suppress(ValueError, KeyError):
             digits = as_text(number)
             return _milliseconds(datetime.strptime(digits, _COMPACT[len(digits)]))
     if abs(number) >= _UNIT_ENDS[-1]:
@@ -88,9 +94,9 @@ def format_time(milliseconds: float) -> str:
     return f"{np.datetime64(int(milliseconds), 'ms').astype(f'M8[{unit}]')}Z"
 
 
-def _may_be_compact(number: float) -> bool:
+def _may_be_compact(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Such as 20260301, or that with a time of day."""
-    return 19e6 < number < 21e6 or 19e10 < number < 21e10 or 19e12 < number < 21e12
+    return np.asarray(np.searchsorted(_COMPACT_BOUNDS, numbers) % 2 == 1)
 
 
 def _from_counts(counts: NDArray[np.float64]) -> NDArray[np.float64]:

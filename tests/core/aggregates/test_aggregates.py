@@ -10,7 +10,6 @@ from levbag.snapshots.snapshot import digest
 from levbag_core.aggregates import inputs
 from levbag_core.aggregates.aggregates import Aggregates, Occurrences
 from levbag_core.aggregates.layout import RATED_CLASSES
-from levbag_core.aggregates.stored import StoredAggregates
 from levbag_core.archive import NewerFormat, State
 from levbag_core.encoding.table import Table
 from tests.support.plain_aggregates import DAY, PlainAggregates
@@ -169,9 +168,9 @@ def test_less_memory_keeps_the_keys_that_were_seen_last():
 def test_a_rollback_takes_the_labels_back_and_leaves_the_events():
     first, second = stream(5, 100, "ab"), stream(5, 200, "xyz")[-120:]
     run(aggregates := new(), first)
-    earlier = StoredAggregates.of(aggregates.export())
+    earlier = aggregates.export()
     run(aggregates, second)
-    state = StoredAggregates.of(aggregates.export()).with_labels_of(earlier).as_state()
+    state = aggregates.export_with_labels_of(earlier)
     run(unlabeled := new(), [*first, *(row for row in second if row[1] is None)])
     probes = [row for row in stream(5, 260)[-40:] if row[1] is None]
     assert run(new(state=state), probes) == run(unlabeled, probes)
