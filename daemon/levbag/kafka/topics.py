@@ -239,4 +239,5 @@ class UnmanagedTopics(Topics):
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         with attempt("list topics"):
             found = {name: self._producer.list_topics(name, TIMEOUT).topics[name] for name in names}
-        return {name: Topic(name, len(topic.partitions), 1) for name, topic in found.items()}
+        # It stores nothing, so it has no replicas that advice on replication could be about.
+        return {name: Topic(name, len(topic.partitions), 0) for name, topic in found.items()}
