@@ -17,7 +17,7 @@ _CALL = re.compile(r"\s*([A-Za-z]+)\s*\((.*)\)\s*", re.DOTALL)
 _JOIN = "JOIN(RBF(0,0),RBF(0,0),50000,1000)"
 _MOST_JOINED = 100
 _PAYMENTS = re.compile(r"\s*PAYMENTS\s*(?:\((.*)\)\s*)?", re.DOTALL | re.IGNORECASE)
-_PAYMENTS_DAYS = 365
+_PAYMENTS_DAYS = 240
 
 
 class _Generator(NamedTuple):

@@ -43,7 +43,7 @@ class Pattern(NamedTuple):
 PATTERNS = (
     Pattern("large purchases", 6, 25 * _MINUTE, 5.0, at_usual_terminals=False),
     Pattern("small test payments", 7, 2 * _MINUTE, 0.15, at_usual_terminals=True),
-    Pattern("ordinary amounts in new places", 7, 50 * _MINUTE, 1.0, at_usual_terminals=False),
+    Pattern("ordinary amounts in new places", 7, 12 * _MINUTE, 1.0, at_usual_terminals=False),
 )
 
 

@@ -1,30 +1,46 @@
 import io
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from rich.console import Console
 
 from levbag.cli.chart import ratio_chart
-from levbag.cli.live_view import Dashboard, Reading
+from levbag.cli.demo_display import AccuracyDisplay, Reading
+from levbag.cli.demo_payments import payments_scenario
+from levbag.cli.demo_service import LABELS_TOPIC
+from levbag.cli.live_view import Dashboard
 from levbag.cli.main import main
 from levbag.errors import Failure
+from levbag_core.generators import Payments
 from levbag_core.learning.learner import Learner
 
 
 @pytest.fixture
-def demo(tmp_path, monkeypatch, capsys):
-    """Run the command on a file of `rows`; return its exit status, stdout and stderr."""
+def demo_with(monkeypatch, capsys):
+    """Run the command with some arguments; return its exit status, stdout and stderr."""
 
-    def run(rows):
-        (tmp_path / "rows").write_text(rows)
-        monkeypatch.setattr(sys, "argv", ["levbag", "demo", str(tmp_path / "rows")])
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["levbag", "demo", *arguments])
         with pytest.raises(SystemExit) as ending:
             main()
         return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def demo(tmp_path, demo_with):
+    """The same on a file of `rows`."""
+
+    def run(rows):
+        (tmp_path / "rows").write_text(rows)
+        return demo_with(str(tmp_path / "rows"))
 
     return run
 
@@ -75,8 +91,37 @@ def test_ctrl_c_ends_with_a_summary_and_leaves_no_files(tmp_path):
         out, err = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in err) == (0, False)
     assert "\x1b" not in line + out
+    assert "replica" not in err
     assert "Learned" in out
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_payments_demo_learns_every_late_label_and_finds_fraud(demo_with):
+    status, out, _ = demo_with("PAYMENTS(12)")
+    label_times = np.concatenate([day.label_times for day in Payments(12, seed=1).batches()])
+    unknown = np.isnat(label_times)
+    assert status == 0
+    assert f"Learned {(~unknown).sum():,} events" in out
+    assert f"up to 2020-01-12. Still waiting for a label: {unknown.sum():,}." in out
+    assert float(re.search(r"labels: average precision ([\d.]+)%", out)[1]) > 50
+    assert re.search(r"Top features: .*(customer|terminal|pair)\.", out)
+
+
+def test_the_payments_demo_sends_each_label_at_its_own_time():
+    days = list(Payments(3, seed=1).batches())
+    times = np.concatenate([day.times for day in days])
+    label_times = np.concatenate([day.label_times for day in days])
+    sent = []
+    for topic, record in payments_scenario("PAYMENTS(3)", Payments(3, seed=1)).records:
+        fields = json.loads(record.value)
+        assert ("label" in fields, "label_time" in fields) == (topic == LABELS_TOPIC, False)
+        sent.append((label_times if topic == LABELS_TOPIC else times)[fields["id"] - 1])
+    assert sent == sorted([*times, *label_times[~np.isnat(label_times)]])
+
+
+def test_the_payments_demo_refuses_flags_for_columns(demo_with):
+    status, _, err = demo_with("PAYMENTS", "--ignore", "amount")
+    assert (status, "only --seconds" in err) == (2, True)
 
 
 def test_the_chart_shows_a_fall_and_marks_the_drift():
@@ -91,7 +136,7 @@ def test_the_chart_shows_a_fall_and_marks_the_drift():
 
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (200, 60), (40, 20)])
 def test_the_live_view_fits_the_terminal_and_keeps_a_title_as_text(width, height):
-    dashboard = Dashboard("[red]\x1b.csv", window=1000)
+    dashboard = Dashboard("[red]\x1b.csv", AccuracyDisplay(window=1000))
     for tick in range(500):
         dashboard.add(Reading(tick / 10, tick * 400, tick * 400, 0, 0.875, 0.75, tick // 40, 2**21))
     console = Console(file=io.StringIO(), width=width, height=height)
@@ -100,3 +145,19 @@ def test_the_live_view_fits_the_terminal_and_keeps_a_title_as_text(width, height
     assert r"[red]\x1b.csv" in screen
     assert len(screen.splitlines()) < height
     assert all(figure in screen for figure in ("4,000", "▲"))
+
+
+@pytest.mark.parametrize(("width", "height"), [(80, 24), (200, 60)])
+def test_the_live_view_of_payments_shows_the_date_and_marks_a_change_of_fraud(width, height):
+    scenario = payments_scenario("PAYMENTS", Payments(62, seed=1))
+    events = sum(topic != LABELS_TOPIC for topic, _ in scenario.records)
+    dashboard = Dashboard(scenario.name, scenario.display)
+    fraud = {"precision": {"fraud": 0.75}, "recall": {"fraud": 0.5}, "top_features": ["amount"]}
+    for answered in (1, events // 2, events):
+        dashboard.add(Reading(1.0, answered, 9, 0, 0.99, 0.5, 0, 2**21, 1234, 0.625, **fraud))
+    console = Console(file=io.StringIO(), width=width, height=height)
+    console.print(dashboard.render(width, height))
+    screen = console.file.getvalue()
+    assert len(screen.splitlines()) < height
+    assert re.search(r"2020-03-02 +62.50% +75.00% +50.00% +9 +1,234", screen)
+    assert all(text in screen for text in ("└─▲─", "small test payments", "features: amount"))

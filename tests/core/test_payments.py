@@ -54,7 +54,7 @@ def test_the_longest_history_is_in_the_past():
 
 
 def test_names():
-    assert open_generator("PAYMENTS", 4) == Payments(365, 4)
+    assert open_generator("PAYMENTS", 4) == Payments(240, 4)
     assert open_generator("payments( 50 )") == Payments(50, 1)
     assert is_generator("PAYMENTS")
     assert not is_generator("payments")

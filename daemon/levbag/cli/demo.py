@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levbag.cli import figures
 from levbag.cli.options import FileOptions
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
-    from levbag.cli.live_view import Reading
+    from levbag.cli.demo_display import Reading
+    from levbag.cli.demo_service import Scenario
     from levbag.offline.source import Source
 
 _DEFAULT_SECONDS = 60.0
@@ -23,7 +23,8 @@ def demo(
         str | None,
         typer.Argument(
             metavar="[FILE]",
-            help="A CSV, ARFF, JSON or Parquet file. By default a stream that keeps drifting.",
+            help="A CSV, ARFF, JSON or Parquet file, or PAYMENTS for card fraud with late labels. "
+            "By default a stream that keeps drifting.",
             show_default=False,
         ),
     ] = None,
@@ -36,24 +37,28 @@ def demo(
 ) -> None:
     """Watch the real service learn a stream, on a built-in broker."""
     from levbag.cli import progress
+    from levbag.cli.demo_payments import payments_scenario
+    from levbag.cli.demo_service import source_scenario
+    from levbag.offline.opening import payments_named
 
     if seconds is None:
         seconds = _DEFAULT_SECONDS if file is None else math.inf
     if not seconds > 0:
         raise BadUsage("--seconds must be above 0.")
 
+    if file is not None and (payments := payments_named(file)):
+        if options != FileOptions():
+            raise BadUsage("The demo of PAYMENTS has its own config, and takes only --seconds.")
+        scenario = payments_scenario(file, payments)
+        _conclude(scenario, _watch(scenario, seconds), from_file=False)
+        return
     with _open(file, options) as source:
-        print(
-            "This is the real service on librdkafka's built-in mock broker, which gives no\n"
-            "guarantees: it keeps nothing, and its transactions are not real.",
-            flush=True,
-        )
         progress.say_notes(source)
-        progress.compile_learners("levbag")
-        last = _watch(source, seconds)
+        scenario = source_scenario(source)
+        last = _watch(scenario, seconds)
     progress.say_notes(source)
     progress.say_rejections(source)
-    _conclude(last, from_file=file is not None)
+    _conclude(scenario, last, from_file=file is not None)
 
 
 def _open(file: str | None, options: FileOptions) -> AbstractContextManager["Source"]:
@@ -68,13 +73,20 @@ def _open(file: str | None, options: FileOptions) -> AbstractContextManager["Sou
     return nullcontext(stream_source(name, sea_cycle(_ROWS_BETWEEN_DRIFTS), InputConfig(), flags))
 
 
-def _watch(source: "Source", seconds: float) -> "Reading":
+def _watch(scenario: "Scenario", seconds: float) -> "Reading":
     """Return the last reading. Once something is learned, Ctrl-C is an ordinary way to end."""
-    from levbag.cli.demo_service import ACCURACY_WINDOW, start_demo
+    from levbag.cli import progress
+    from levbag.cli.demo_service import start_demo
     from levbag.cli.live_view import open_view
 
+    print(
+        "This is the real service on librdkafka's built-in mock broker, which gives no\n"
+        "guarantees: it keeps nothing, and its transactions are not real.",
+        flush=True,
+    )
+    progress.compile_learners("levbag")
     last = None
-    with start_demo(source) as feeder, open_view(source.name, ACCURACY_WINDOW) as show:
+    with start_demo(scenario) as feeder, open_view(scenario.name, scenario.display) as show:
         try:
             for last in feeder.readings(seconds):
                 show(last)
@@ -85,18 +97,12 @@ def _watch(source: "Source", seconds: float) -> "Reading":
     return last
 
 
-def _conclude(last: "Reading", from_file: bool) -> None:
-    from levbag.cli.demo_service import ACCURACY_WINDOW
-
+def _conclude(scenario: "Scenario", last: "Reading", from_file: bool) -> None:
     why = "`levbag evaluate` on the file says why."
     if not last.learned:
         cure = why if from_file else "Give it more --seconds."
         raise Failure(f"The service learned nothing in {last.seconds:.1f} s. {cure}")
-    print(
-        f"Learned {figures.events(last.learned)} in {last.seconds:.1f} s, with an accuracy of "
-        f"{figures.percent(last.accuracy)} over the last {min(last.learned, ACCURACY_WINDOW):,}.\n"
-        f"Trees reset after a drift: {last.drifts:,}. Model size: {figures.size(last.model_bytes)}."
-    )
+    print(scenario.display.summary(last))
     if last.dead_letters:
         print(f"Dead letters: {last.dead_letters:,}. {why}")
     print("On your own broker: levbag run --config FILE")

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import pairwise
 
 from rich.console import Console, Group
@@ -12,38 +11,24 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from levbag.cli import figures
 from levbag.cli.chart import AXIS_WIDTH, POINTS_PER_CELL, ratio_chart
+from levbag.cli.demo_display import Display, Reading
 from levbag.cli.progress import printable
 
 _WIDEST = 110
 _FRAME_WIDTH = 6  # the panel's border and padding
-_FRAME_HEIGHT = 15  # all lines but the chart's, with the two above the panel
+_FRAME_HEIGHT = 15  # all lines but the chart's and the remarks, with the two above the panel
 _RATE_READINGS = 20
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The service's status at one moment of the demo."""
-
-    seconds: float
-    predictions: int
-    learned: int
-    dead_letters: int
-    accuracy: float | None
-    kappa: float | None
-    drifts: int
-    model_bytes: int
-
-
 @contextmanager
-def open_view(title: str, window: int) -> Iterator[Callable[[Reading], None]]:
+def open_view(title: str, display: Display) -> Iterator[Callable[[Reading], None]]:
     """Yield a function that shows a reading."""
     console = Console()
     if not (console.file.isatty() and console.is_interactive and not console.options.ascii_only):
-        yield PlainLines().show
+        yield PlainLines(display).show
         return
-    dashboard = Dashboard(title, window)
+    dashboard = Dashboard(title, display)
     with Live(console=console, auto_refresh=False) as live:
 
         def show(reading: Reading) -> None:
@@ -56,7 +41,8 @@ def open_view(title: str, window: int) -> Iterator[Callable[[Reading], None]]:
 class PlainLines:
     """Prints the demo's figures once a second, where there is no terminal to draw on."""
 
-    def __init__(self) -> None:
+    def __init__(self, display: Display) -> None:
+        self._display = display
         self._shown: Reading | None = None
 
     def show(self, now: Reading) -> None:
@@ -64,20 +50,15 @@ class PlainLines:
             return
         rate = _rate(self._shown, now)
         self._shown = now
-        print(
-            f"{now.seconds:4.0f} s  learned {now.learned:>9,}  {rate:>6,.0f} events/s  "
-            f"accuracy {figures.percent(now.accuracy):>7}  drift resets {now.drifts}  "
-            f"model {figures.size(now.model_bytes)}",
-            flush=True,
-        )
+        print(f"{now.seconds:4.0f} s  {self._display.line(now, rate)}", flush=True)
 
 
 class Dashboard:
-    """The latest figures over a chart of accuracy, which scrolls once it is full."""
+    """The latest figures over a chart of one of them, which scrolls once it is full."""
 
-    def __init__(self, title: str, window: int) -> None:
+    def __init__(self, title: str, display: Display) -> None:
         self._title = title
-        self._window = window
+        self._display = display
         self._readings: deque[Reading] = deque(maxlen=_WIDEST * POINTS_PER_CELL)
 
     def add(self, reading: Reading) -> None:
@@ -85,16 +66,16 @@ class Dashboard:
 
     def render(self, width: int, height: int) -> Panel:
         width = min(width, _WIDEST)
-        chart = self._chart(
-            max(width - _FRAME_WIDTH - AXIS_WIDTH, 10), 13 if height >= _FRAME_HEIGHT + 13 else 7
-        )
-        legend = Text.assemble(
-            (f"Accuracy of the last {self._window:,} predictions   ", "dim"),
-            ("▲", "yellow"),
-            (" drift found, a tree is reset", "dim"),
-        )
+        remarks = [
+            Text(remark, no_wrap=True, overflow="ellipsis")
+            for remark in self._display.remarks(self._readings[-1])
+        ]
+        is_tall = height >= _FRAME_HEIGHT + len(remarks) + 13
+        chart = self._chart(max(width - _FRAME_WIDTH - AXIS_WIDTH, 10), 13 if is_tall else 7)
+        line, mark = self._display.legend
+        legend = Text.assemble((f"{line}   ", "dim"), ("▲", "yellow"), (f" {mark}", "dim"))
         return Panel(
-            Group(self._tiles(), "", chart, legend),
+            Group(self._tiles(), "", chart, legend, *remarks),
             title=Text.assemble(("levbag", "bold"), f" · {printable(self._title)}"),
             subtitle="built-in mock broker, no guarantees · Ctrl-C stops",
             border_style="blue",
@@ -105,14 +86,7 @@ class Dashboard:
     def _tiles(self) -> Table:
         now = self._readings[-1]
         earlier = self._readings[-min(_RATE_READINGS, len(self._readings))]
-        tiles = {
-            "accuracy": figures.percent(now.accuracy),
-            "kappa": figures.decimal(now.kappa),
-            "learned": f"{now.learned:,}",
-            "events/s": f"{_rate(earlier, now):,.0f}",
-            "drift resets": f"{now.drifts:,}",
-            "model": figures.size(now.model_bytes),
-        }
+        tiles = self._display.tiles(now, _rate(earlier, now))
         if now.dead_letters:
             tiles["dead letters"] = f"{now.dead_letters:,}"
         grid = Table.grid(expand=True)
@@ -123,14 +97,19 @@ class Dashboard:
         return grid
 
     def _chart(self, width: int, height: int) -> Text:
-        points = [(r.accuracy, r.drifts) for r in self._readings if r.accuracy is not None]
+        display = self._display
+        points = [
+            (ratio, display.changes(reading))
+            for reading in self._readings
+            if (ratio := display.charted(reading)) is not None
+        ]
         points = points[-width * POINTS_PER_CELL :]
-        drifted = [
+        marked = [
             index
             for index, ((_, before), (_, after)) in enumerate(pairwise(points), 1)
             if after > before
         ]
-        return ratio_chart([accuracy for accuracy, _ in points], drifted, width, height)
+        return ratio_chart([ratio for ratio, _ in points], marked, width, height)
 
 
 def _rate(earlier: Reading | None, now: Reading) -> float:

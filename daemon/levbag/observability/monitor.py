@@ -98,6 +98,10 @@ class Monitor:
         return self.connected and self.phase in ("standby", "leading", "scoring")
 
     @property
+    def view(self) -> ModelView | None:
+        return self._view
+
+    @property
     def problem(self) -> str | None:
         """All that the replica is waiting for, if anything."""
         return ". ".join(dict.fromkeys(filter(None, self._problems.values()))) or None

@@ -26,6 +26,13 @@ def is_file(name: str) -> bool:
     return not is_generator(name) or os.path.exists(name)  # noqa: PTH110
 
 
+def payments_named(name: str) -> Payments | None:
+    """None if the source is anything but the payments generator."""
+    with _as_bad_usage():
+        generator = None if files_in(name) else open_generator(name)
+    return generator if isinstance(generator, Payments) else None
+
+
 def shown(name: str) -> str:
     return "standard input" if name == STANDARD_INPUT else name
 

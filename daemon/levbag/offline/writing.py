@@ -9,7 +9,7 @@ from pathlib import Path
 from levbag.errors import BadUsage, Failure
 from levbag.offline.readers.cells import as_texts
 from levbag.offline.readers.generated import GeneratedTable
-from levbag.offline.readers.payments import COLUMNS, PaymentsTable
+from levbag.offline.readers.payments import COLUMNS, PaymentsTable, as_object
 from levbag_core.generators import Payments, Stream
 from levbag_core.generators.payments import CLASSES
 
@@ -64,7 +64,9 @@ def _attributes(stream: Stream | Payments) -> dict[str, str]:
 
 def _json_lines(stream: Stream | Payments, rows: _Cells) -> Iterator[str]:
     for cells in rows:
-        yield json.dumps(_payment(cells) if isinstance(stream, Payments) else _event(stream, cells))
+        yield json.dumps(
+            as_object(cells) if isinstance(stream, Payments) else _event(stream, cells)
+        )
 
 
 def _event(stream: Stream, cells: tuple[str, ...]) -> dict[str, object]:
@@ -74,14 +76,6 @@ def _event(stream: Stream, cells: tuple[str, ...]) -> dict[str, object]:
         if cell
     }
     return {"features": features, "label": cells[-1]}
-
-
-def _payment(cells: tuple[str, ...]) -> dict[str, object]:
-    return {
-        column.name: json.loads(cell) if column.kind == "number" else cell
-        for column, cell in zip(COLUMNS, cells, strict=True)
-        if cell
-    }
 
 
 _FORMATS: dict[str, Callable[[Stream | Payments, _Cells], Iterator[str]]] = {

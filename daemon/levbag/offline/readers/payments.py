@@ -1,6 +1,8 @@
 """The payments generator as a table, spelled as an export from a database would be."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +53,15 @@ class PaymentsTable:
             self._days_read += 1
             yield _chunk(batch, first)
             first += len(batch.times)
+
+
+def as_object(cells: Sequence[str]) -> dict[str, Any]:
+    """A row as a JSON object has it: with numbers as numbers, and without its empty cells."""
+    return {
+        column.name: json.loads(cell) if column.kind == "number" else cell
+        for column, cell in zip(COLUMNS, cells, strict=True)
+        if cell
+    }
 
 
 def _chunk(batch: PaymentBatch, first: int) -> Chunk:
