@@ -1,6 +1,7 @@
 """What the encoder has learned of the features and classes. Part of the snapshot format."""
 
 import re
+from collections.abc import Callable
 from itertools import islice
 
 import msgspec
@@ -111,11 +112,13 @@ class Schema(msgspec.Struct):
             if column.categories is None and abs(value) < 1e300:  # so neither NaN nor infinite
                 column.observe(float(value))
 
-    def warnings(self) -> list[str]:
+    def warnings(self, is_computed: Callable[[str], bool]) -> list[str]:
         found = [
             f"Feature {quoted(column.name)} {flaw}"
             for column in self.columns
-            if column.name is not None and (flaw := column.flaw(self.vocabulary))
+            if column.name is not None
+            and (flaw := column.flaw(self.vocabulary))
+            and not is_computed(column.name)
         ]
         if "NA" in self.classes:
             found.append("One class is 'NA': if that means no label, add it to input.missing")

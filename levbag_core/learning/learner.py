@@ -274,9 +274,9 @@ class Learner:
         shares = self._model.answer(*unlabeled(blank)).probabilities[0]
         return classes[-1 - int(shares[::-1].argmin())]
 
-    def warnings(self) -> list[str]:
-        """What a user should look at."""
-        settings, warnings = self.settings, self.schema.warnings()
+    def warnings(self, is_computed: Callable[[str], bool] = lambda _: False) -> list[str]:
+        """What a user should look at. A computed feature, such as a count, may well keep rising."""
+        settings, warnings = self.settings, self.schema.warnings(is_computed)
         named = {
             "class_weights": list(settings.class_weights or {}),
             "positive_class": [settings.positive_class] if settings.positive_class else [],

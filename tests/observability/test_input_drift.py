@@ -70,3 +70,10 @@ def test_a_new_feature_has_no_score_until_it_has_a_past():
     watched.send(100)
     watched.drift.follow(TYPES | {"new": "number"})
     assert "new" not in watched.send(50)
+
+
+def test_an_unwatched_feature_has_no_score():
+    watched = Watched()
+    watched.drift = InputDrift(lambda: watched.now, unwatched=["flag"])
+    watched.drift.follow(TYPES)
+    assert watched.send(100).keys() == TYPES.keys() - {"flag"}

@@ -229,3 +229,10 @@ def test_reasons_name_an_aggregate():
     named = [reason.feature for answer in answers[-100:] for reason in answer.reasons]
     assert named
     assert all(name.startswith(("user.rate.", "pair.rate.")) for name in named)
+
+
+def test_a_count_that_keeps_rising_is_no_cause_for_a_warning():
+    pipeline = new({"all": {"by": "shop", "over": "900d"}})
+    pipeline.send(*(payment(n, serial=n, label="ab"[n % 2]) for n in range(3000)))
+    (warning,) = pipeline.models.champion_warnings()
+    assert "'serial' keeps rising" in warning

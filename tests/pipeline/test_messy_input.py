@@ -140,7 +140,7 @@ def test_a_feature_and_a_class_that_come_after_100_000_events_are_learned():
 def test_ids_and_times_cost_little_accuracy_and_are_named(clean, value, flaw):
     pipeline = LocalPipeline()
     assert accuracy(pipeline, examples(4000, odd=value)) > clean[1] - 0.02
-    (warning,) = pipeline.learner.schema.warnings()
+    (warning,) = pipeline.learner.warnings()
     assert "'odd'" in warning
     assert flaw in warning
 
@@ -151,7 +151,7 @@ def test_thousands_of_categories_are_learned_without_a_warning():
     events = [{"town": f"t{town}", "label": town % 3 == 0} for town in towns]
     pipeline.send(*events[:35_000])
     assert accuracy(pipeline, events[35_000:]) > 0.97
-    assert pipeline.learner.schema.warnings() == []
+    assert pipeline.learner.warnings() == []
 
 
 @pytest.mark.parametrize("event", [{}, {"renamed": 0.99}, {"x": None}])
@@ -178,7 +178,7 @@ def test_spellings_of_a_label_are_one_class():
 def test_rs_missing_label_does_not_become_a_class_unnoticed():
     pipeline = LocalPipeline()
     pipeline.send({"x": 1, "label": 0}, {"x": 1, "label": "NA"})
-    assert ["input.missing" in warning for warning in pipeline.learner.schema.warnings()] == [True]
+    assert ["input.missing" in warning for warning in pipeline.learner.warnings()] == [True]
 
 
 def test_2000_features_and_256_classes_work_with_the_default_settings():

@@ -102,7 +102,7 @@ def test_the_vocabulary_stays_within_the_memory_bound(value):
     pipeline.send(*({"x": n % 7, "who": value(n), "label": n % 7 > 3} for n in range(20_000)))
     assert pipeline.learner.schema.vocabulary.nbytes <= 2**20 // 16
     assert pipeline.learner.nbytes <= 2**20
-    assert ["'who'" in warning for warning in pipeline.learner.schema.warnings()] == [True]
+    assert ["'who'" in warning for warning in pipeline.learner.warnings()] == [True]
 
 
 ODD_VALUES = [

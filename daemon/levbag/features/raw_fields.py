@@ -78,14 +78,16 @@ class RawFields:
         refusals = [*batch.refusals, *(Refusal(int(batch.sources[r]), refused[r]) for r in rows)]
         return replace(batch.take(np.delete(np.arange(len(batch)), rows)), refusals=refusals)
 
+    def is_computed(self, name: str) -> bool:
+        """Whether that is a feature of a time or of an aggregate."""
+        return any(name in names for names in self._time_features.values()) or any(
+            name.startswith(f"{one.name}.") and one.gives(name) for one in self._aggregates
+        )
+
     def _is_replaced(self, name: str) -> bool:
         """A field that has the name of a computed feature gives way to it."""
-        return (
-            name in self._times
-            or (name in self.fields and not self._config.is_feature(name))
-            or any(name in names for names in self._time_features.values())
-            or any(name.startswith(f"{one.name}.") and one.gives(name) for one in self._aggregates)
-        )
+        is_left_out = name in self.fields and not self._config.is_feature(name)
+        return name in self._times or is_left_out or self.is_computed(name)
 
     def _times_in(
         self, table: Table, field: str, refused: dict[int, BadEvent]

@@ -11,6 +11,7 @@ import numpy as np
 from levbag.batch.events import NONE, EventBatch
 from levbag.batch.predictions import PredictionBatch
 from levbag.config.schema import InputConfig
+from levbag.features.raw_fields import RawFields
 from levbag.models.challenger import Challenger
 from levbag.models.decisions import decisions_of, inherited
 from levbag.models.spec import ModelSpec, new_aggregates
@@ -36,6 +37,10 @@ class ModelSet:
         """How many to run at once, so that no table outgrows its bound."""
         computed = len(self.aggregates.layout.features) if self.aggregates else 1
         return min(self.champion.most_rows, MOST_CELLS // computed)
+
+    def champion_warnings(self) -> list[str]:
+        definitions = self.aggregates.layout.definitions if self.aggregates else ()
+        return self.champion.warnings(RawFields(self.input, definitions).is_computed)
 
     def run(
         self, batch: EventBatch, answered_at: Rows, reasons: int = 0

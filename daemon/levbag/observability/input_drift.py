@@ -7,7 +7,7 @@ import math
 import random
 import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,10 @@ _Values = NDArray[np.float32]
 class InputDrift:
     """Samples of each feature's recent and usual values. One thread observes; any may ask."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, clock: Callable[[], float] = time.monotonic, unwatched: Collection[str] = ()
+    ) -> None:
+        self._unwatched = unwatched
         self._clock = clock
         self._random = random.Random(0)
         self._samples: dict[tuple[str, str], _Values] = {}  # by name and type: [recent, usual]
@@ -42,6 +45,7 @@ class InputDrift:
 
     def follow(self, types: Mapping[str, str]) -> None:
         """Watch these features, and no others."""
+        types = {name: kind for name, kind in types.items() if name not in self._unwatched}
         if types.items() != self._samples.keys():
             unsampled = np.full((2, _SAMPLE), _UNSAMPLED, np.float32)
             self._samples = {key: self._samples.get(key, unsampled.copy()) for key in types.items()}

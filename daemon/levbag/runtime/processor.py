@@ -14,6 +14,7 @@ from levbag.codecs import outputs
 from levbag.codecs.prediction_size import PredictionSize
 from levbag.codecs.record_decoder import RecordDecoder
 from levbag.config.schema import Config
+from levbag.features.raw_fields import time_features
 from levbag.kafka.reader import Record, value_bytes
 from levbag.kafka.writer import Writer
 from levbag.observability.input_drift import InputDrift
@@ -38,7 +39,9 @@ class ProcessorSetup:
         self.prediction_bytes = largest_record(config.predictions_topic)
         self.dead_letter_bytes = largest_record(config.dead_letter_topic)
         self.throttle = Throttle(10)
-        self.drift = InputDrift()
+        # The hour and the weekday are meant to change.
+        calendar = [name for names in time_features(config.input).values() for name in names[:2]]
+        self.drift = InputDrift(unwatched=calendar)
         self.publisher_thread = ThreadPoolExecutor(1, "publisher")
 
 

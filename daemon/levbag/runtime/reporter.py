@@ -83,7 +83,7 @@ class Reporter:
         learner, label_path = state.models.champion, state.models.spec.input["label"]
         answered = self.monitor.predictions + self.handed_over
         self._input_warnings.observe(answered, self.monitor.dead_letters, learner.learned)
-        warnings = learner.warnings() + self._input_warnings.warnings(label_path)
+        warnings = state.models.champion_warnings() + self._input_warnings.warnings(label_path)
         warnings += state.models.warnings()
         view = view_of(learner, state.checkpoint.generation, warnings)
         self._window.observe(learner, view.generation, view.quality.count)
