@@ -57,10 +57,11 @@ class Archivist:
         if name.endswith("-barrier"):
             self._evidence.barrier_snapshots[name] = data
         else:
-            header, learner, challengers = Snapshot.from_state(archive.unpack(data))
+            header, learner, challengers, aggregates = Snapshot.from_state(archive.unpack(data))
             parts = {
                 "model": digest(learner),
                 "challengers": str(sorted(digests(challengers).items())),
+                "aggregates": digest(aggregates),
             }
             self._evidence.lineups[name] = lineup(learner, challengers)
             self._evidence.sightings += [

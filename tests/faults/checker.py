@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from tests.faults import pauses
 from tests.faults.evidence import DeadLetter
+from tests.faults.formats import input_of
 from tests.faults.replay import Replay
+from tests.faults.traffic import computed_features, own_features
 
 
 class Sent(NamedTuple):
@@ -20,11 +22,14 @@ def problems(evidence, longest_pause=pauses.LONGEST):
     events, labels, bad = _sort_inputs(evidence)
     expected = [(event.source, key) for key, copies in events.items() for event in copies]
     predicted = [(_source_of(one), one["id"]) for one in evidence.predictions]
+    # A counted row has no id, but no two of the traffic's events have the same time.
+    ids_by_time = {copies[0].fields["at"]: key for key, copies in events.items()}
     return [
         *_once_each("prediction", expected, predicted),
         *_once_each("dead letter", bad, evidence.dead_letters),
         *_check_learning(evidence, events, labels),
-        *Replay(evidence).problems(),
+        *_check_counts(evidence, events, ids_by_time),
+        *Replay(evidence, ids_by_time).problems(),
         *pauses.problems(evidence, longest_pause),
     ]
 
@@ -94,7 +99,29 @@ def _check_learning(evidence, events, labels):
             one.fields["label"] for one in labels[key][: 1 if key in certain else None]
         ]:
             yield f"label altered: {key} was learned as {label!r}"
-        if features | {"id": key, "label": label} != events[key][0].fields | {"label": label}:
+        if features != own_features(events[key][0].fields) | computed_features(features):
             yield f"features altered: {key} was learned with {features}"
         if served[:3] not in published[key]:  # The rest is for challengers.
             yield f"served differs from the prediction: {key}, {served}, {published[key]}"
+
+
+def _check_counts(evidence, events, ids_by_time):
+    """Each event is counted once, and so is each label that was learned."""
+    counted, labels = defaultdict(list), []
+    for inputs, label in (row for fact in evidence.facts("counted") for row in fact["rows"]):
+        if (key := ids_by_time.get(inputs.get("time"))) is None:
+            yield f"count of no event: {inputs}"
+        elif label is None:
+            counted[key].append(inputs)
+            if inputs != {name: input_of(events[key][0].fields, name) for name in inputs}:
+                yield f"inputs altered: {key} was counted with {inputs}"
+        else:
+            labels.append((key, label))
+            if inputs not in counted[key]:
+                yield f"label counted for other keys than its event: {key}, {inputs}"
+    # A copy that comes once its id is forgotten is a new event.
+    found = Counter({key: len(rows) for key, rows in counted.items()})
+    allowed = {key: max(min(found[key], len(copies)), 1) for key, copies in events.items()}
+    yield from _once_each("event's count", allowed, found)
+    learned = (event for fact in evidence.facts("learned") for event in fact["events"])
+    yield from _once_each("label's count", [(key, label) for key, _, label, *_ in learned], labels)

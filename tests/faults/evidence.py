@@ -9,6 +9,7 @@ import rocksdict
 
 from levbag.models.challenger import learner_of
 from levbag.snapshots.snapshot import digests
+from levbag_core.archive import State
 
 
 class Input(NamedTuple):
@@ -27,7 +28,7 @@ class Sighting(NamedTuple):
 
     journal: str
     position: int
-    part: str  # "model", "challengers" or "waiting"
+    part: str  # "model", "challengers", "aggregates" or "waiting"
     digest: str
     where: str  # a snapshot's id, or a store's folder
     # For a store that lacks part of its last batches: where those start, its entries and its slots.
@@ -50,6 +51,8 @@ class Evidence:
     sightings: list[Sighting] = field(default_factory=list)
     lineups: dict[str, dict[str, str]] = field(default_factory=dict)  # by snapshot: see `lineup`
     imports: list[str] = field(default_factory=list)  # the digests of the imported models, in order
+    imported_aggregates: list[State | None] = field(default_factory=list)  # of the same files
+    maybe_scored: set[str] = field(default_factory=set)  # the ids that came while scorers ran
     drops: list[tuple[float, float]] = field(default_factory=list)  # of labels: wall times
     # The times of these are `time.monotonic`.
     sent: dict[str, float] = field(default_factory=dict)  # by event id

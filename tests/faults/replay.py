@@ -14,12 +14,14 @@ from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
 from levbag_core.learning.learner import STORED, Learner
+from tests.faults.aggregates_replay import AggregatesReplay
 from tests.faults.evidence import digest_of_waiting, lineup
 
 
 class Replay:
-    def __init__(self, evidence):
+    def __init__(self, evidence, ids_by_time):
         self._evidence = evidence
+        self._aggregates = AggregatesReplay(evidence, ids_by_time)
         self._learner, self._challengers, self._input = None, {}, None
         self._imports = iter(evidence.imports)
         self._entries, self._slots = {}, {}
@@ -36,12 +38,14 @@ class Replay:
                 if entry["type"] == "batch":
                     yield from self._apply(entry)
                 for sighting in sightings.pop((journal, position), []):
-                    if _finished(sighting, entries) != self._digest(sighting.part):
+                    if _finished(sighting, entries) != self._digest(sighting):
                         yield f"{sighting.part} differs from the replay: {sighting}"
         for unmatched in sightings.values():
             yield f"state at an offset that ends no entry: {unmatched[0]}"
 
-    def _digest(self, part):
+    def _digest(self, sighting):
+        if (part := sighting.part) == "aggregates":
+            return self._aggregates.digest(sighting.where)
         if part == "model":
             return digest(self._learner.export())
         if part == "challengers":
@@ -56,12 +60,15 @@ class Replay:
             match fact["type"]:
                 case "learned":
                     self._learn(fact["events"])
+                case "counted":
+                    yield from self._aggregates.count(fact["rows"])
                 case "held" | "released":
                     _change_store(self._entries, self._slots, self._sequence, index, fact)
                 case "barrier":
                     yield from self._cross(fact)
                 case kind:
                     yield f"unknown fact: {kind}"
+        yield from self._aggregates.check_served(batch["facts"])
         if self._learner is not None:
             self._learner.earlier = batch["cursor"]["earlier"]
 
@@ -76,13 +83,14 @@ class Replay:
         inputs, window = self._input.declared, spec.window
         if barrier["snapshot"] is None:
             learned = Learner(spec.settings, inputs).export()
-            challengers = empty_challengers(spec, barrier["since"])
+            challengers, aggregates = empty_challengers(spec, barrier["since"]), None
         else:
             data = self._evidence.barrier_snapshots[barrier["snapshot"]]
-            _, learned, challengers = Snapshot.from_state(archive.unpack(data))
+            _, learned, challengers, aggregates = Snapshot.from_state(archive.unpack(data))
             meant = self._meant_by(barrier["cause"])
             if lineup(learned, challengers) != meant or barrier["checksum"] != digest(learned):
                 yield f"barrier to the wrong model: {barrier['cause']}"
+        yield from self._aggregates.cross(barrier, spec, aggregates)
         self._learner = Learner.restore(learned, inputs)
         self._challengers = {
             name: Challenger(name, state, inputs, window) for name, state in challengers.items()

@@ -14,7 +14,7 @@ from tests.faults.evidence import DeadLetter, Evidence, Input, sight_store
 from tests.faults.launcher import TrappedService
 from tests.faults.pauses import LONGEST
 from tests.faults.tail import Tail
-from tests.faults.traffic import EXPIRED, Traffic
+from tests.faults.traffic import AGGREGATES, EXPIRED, INPUT, Traffic
 from tests.faults.traps import Traps
 from tests.faults.watcher import Watcher
 from tests.support.cluster import PROMPT_CLIENT
@@ -61,6 +61,8 @@ class Rig:
             "name": self.name,
             "kafka": {"bootstrap.servers": self.bootstrap, **self._kafka},
             "topics": {"events": self.events, "labels": [self.labels]},
+            "input": INPUT,
+            **AGGREGATES[0],
             "late_labels": {"max_wait": MAX_WAIT},
             "model": {"members": 3},
             "challengers": self.CHALLENGERS,
@@ -144,9 +146,9 @@ class Rig:
         self.traps.clear(step)
         return victim
 
-    def command(self, *arguments):
-        """Starts a `levbag` command with the replicas' config."""
-        arguments = [*arguments, "--config", self.replicas[0].config_file]
+    def command(self, *arguments, config=None):
+        """Starts a `levbag` command, by default with the replicas' config."""
+        arguments = [*arguments, "--config", config or self.replicas[0].config_file]
         process = Forked(arguments, self.folder / "commands.log", prepare=self.traps.install)
         self._cleanup.callback(process.kill)
         return process

@@ -21,6 +21,7 @@ class SplitRig(Rig):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
+        self._answered_alone = set()  # the ids from before the scorers last started
         self.scorer_traps = Traps(self.folder / "scorer-traps")
         config = self._config() | {"role": "scorer", "state_dir": "/dev/null/no-disk"}
         config["kafka"]["transaction.timeout.ms"] = TRANSACTION_TIMEOUT * 1000
@@ -41,6 +42,7 @@ class SplitRig(Rig):
 
     def split(self):
         """As a rolling update would: scorers share the events with the leader for a while."""
+        self._answered_alone = set(self.evidence.answered.copy())
         self.start_scorers()
         self.see_predictions(*self.scorers, self.settle()[0])
         self._roll_to("learner")
@@ -51,6 +53,7 @@ class SplitRig(Rig):
         for scorer in self.scorers:
             self.stop(scorer)
             self.see_commits()
+        self.evidence.maybe_scored |= self.evidence.sent.copy().keys() - self._answered_alone
 
     def _roll_to(self, role):
         for replica in reversed(self.settle()):

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from levbag.models.artifact import open_trained
 from levbag.snapshots.snapshot import digest
 from tests.faults import brokers, disruptions, steps
+from tests.faults.traffic import AGGREGATES
 
 
 def kill_rollback_at(rig, step):
@@ -44,8 +45,10 @@ def kill_config_change_at(rig, step):
     leader, _ = rig.settle()  # An empty model would only be started again, with nothing carried.
     rig.wait_until(lambda: leader.status().get("learned"), "a first label")
     rig.stop(*rig.replicas)
+    aggregates = AGGREGATES[(rig.swaps.count("changed config") + 1) % len(AGGREGATES)]
     for replica in rig.replicas:
         replica.config["metrics"]["window"] += 1
+        replica.config |= aggregates
     rig.traps.set(step, "kill")
     rig.start()
     rig.see_killed_at(step)
@@ -92,11 +95,17 @@ def _promotion(rig):
 
 @contextmanager
 def _import(rig):
-    history, model = rig.folder / "history.jsonl", rig.folder / "trained.levbag"
+    """Every other file has aggregates, which replace the service's."""
+    history, config, model = (rig.folder / n for n in ("history.jsonl", "history.yaml", "trained"))
     examples = (rig.traffic.example(rig.random, serial) for serial in range(300))
     history.write_text("".join(f"{json.dumps(event | answer)}\n" for event, answer in examples))
-    assert rig.command("evaluate", history, "--save", model).wait(60) == 0
-    rig.evidence.imports.append(digest(open_trained(model.read_bytes()).learner))
+    names = ["input"] if len(rig.evidence.imports) % 2 else ["input", "aggregates"]
+    config.write_text(json.dumps({name: rig.replicas[0].config[name] for name in names}))
+    assert rig.command("evaluate", history, "--save", model, config=config).wait(60) == 0
+    trained = open_trained(model.read_bytes())
+    assert (trained.aggregates is not None) == ("aggregates" in names)
+    rig.evidence.imports.append(digest(trained.learner))
+    rig.evidence.imported_aggregates.append(trained.aggregates)
     yield ("snapshot", "import", model), "import"
 
 

@@ -5,11 +5,15 @@ import pickle
 import time
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
+from levbag.models.spec import ModelSpec, new_aggregates
 from tests.faults import checker, steps, swaps, traps
 from tests.faults.pauses import LONGEST_BESIDE_OTHER_TESTS
 from tests.faults.rig import Rig
+
+DIFFERENT_AGGREGATES = "aggregates differs from the replay"
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +24,7 @@ def pickled_evidence(bootstrap, tmp_path_factory):
         swaps.kill_config_change_at(rig, steps.SWAP[0])
         rig.settle()
         rig.wait_until(lambda: any(rig.evidence.facts("released")), "a deadline")
+        rig.wait_until(lambda: len(rig.evidence.sent) > 400, "more keys than fit")
         return pickle.dumps(rig.finish())
 
 
@@ -47,10 +52,25 @@ def first_learned(evidence):
     )
 
 
+def counted_rows(evidence):
+    return [row for fact in evidence.facts("counted") for row in fact["rows"]]
+
+
 def test_a_sound_run_passes_and_has_something_of_each_kind(evidence):
     assert checker.problems(evidence, LONGEST_BESIDE_OTHER_TESTS) == []
     assert evidence.dead_letters
-    assert {sighting.part for sighting in evidence.sightings} == {"model", "challengers", "waiting"}
+    parts = {sighting.part for sighting in evidence.sightings}
+    assert parts == {"model", "challengers", "aggregates", "waiting"}
+
+
+def test_the_aggregates_have_had_to_evict_keys(evidence):
+    users = {inputs['key of ["user"]'] for inputs, _ in counted_rows(evidence)}
+    pairs = {inputs['key of ["colour", "user"]'] for inputs, _ in counted_rows(evidence)}
+    *_, barrier = evidence.facts("barrier")
+    spec = msgspec.convert(barrier["blueprint"], ModelSpec)
+    assert (
+        len(users) + len(pairs) > new_aggregates(spec.definitions, spec.aggregates_memory).capacity
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,6 +107,42 @@ def test_a_prediction_that_is_not_the_journaled_one_fails(evidence):
 def test_harm_to_what_was_learned_fails(evidence, harm, kind):
     harm(*first_learned(evidence))
     assert {kind, "model differs from the replay"} <= kinds_of_problem(evidence)
+
+
+@pytest.mark.parametrize("what", ["event", "label"])
+@pytest.mark.parametrize(("harm", "kind"), [(list.append, "doubled"), (list.remove, "lost")])
+def test_a_doubled_or_lost_count_fails(evidence, what, harm, kind):
+    harm(
+        *next(
+            (fact["rows"], row)
+            for fact in evidence.facts("counted")
+            for row in fact["rows"][1:]
+            if (row[1] is None) == (what == "event")
+        )
+    )
+    assert {f"{what}'s count {kind}", DIFFERENT_AGGREGATES} <= kinds_of_problem(evidence)
+
+
+def test_a_count_for_another_key_fails(evidence):
+    inputs, _ = next(row for row in counted_rows(evidence) if row[1] is None)
+    inputs['key of ["user"]'] += 1
+    assert {"inputs altered", DIFFERENT_AGGREGATES} <= kinds_of_problem(evidence)
+
+
+def test_a_feature_that_is_not_the_replays_fails_unless_a_scorer_may_have_served_it(evidence):
+    _, (key, features, *_) = first_learned(evidence)
+    features["user.count.1h"] += 1e-9
+    assert "served features differ from the replay" in kinds_of_problem(evidence)
+    evidence.maybe_scored.add(key)
+    assert "served features differ from the replay" not in kinds_of_problem(evidence)
+
+
+def test_a_barrier_that_lacks_what_was_counted_before_it_fails(evidence):
+    (entries,) = evidence.journals.values()
+    *_, barrier = evidence.facts("barrier")
+    facts = next(entry["facts"] for _, entry in entries if barrier in entry.get("facts", ()))
+    facts.insert(0, next(evidence.facts("counted")))
+    assert "barrier to the wrong aggregates" in kinds_of_problem(evidence)
 
 
 def test_learning_in_another_order_fails(evidence):

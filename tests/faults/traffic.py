@@ -6,6 +6,7 @@ import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from threading import Event
 
 from confluent_kafka import Producer
@@ -19,6 +20,32 @@ LONGEST_DELAY = 0.6  # seconds between an event and its label, either way
 BAD_EVENTS = [b'{"id": "%d", "x": ', b"[%d]", b"\xff\xfe%d", b'{"id": {"n": %d}, "x": 1}']
 BAD_LABELS = [b'{"label": "a", "n": %d}', b'{"id": "unlabeled-%d"}', b"label %d"]
 STORIES = {"labeled": 6, "late": 6, "early": 2, "repeated": 2, "never": 2, "stray": 1, "bad": 1}
+FIRST_TIME = 1_767_225_600_000  # milliseconds. Events' own times go on by a second each.
+INPUT = {"time": "at", "ignore": ["user"]}
+_USER = {"by": ["user"], "of": ["amount"], "over": ["1m", "1h"]}
+_PAIR = {"by": ["user", "colour"], "over": ["10m"]}
+# A run starts with the first, and each change of config takes the next. None has room for all keys.
+AGGREGATES = [
+    {"aggregates": sections, "aggregates_memory": memory}
+    for sections, memory in [
+        ({"user": _USER, "pair": _PAIR}, "64KiB"),
+        ({"user": _USER | {"of": ["amount", "x"], "over": ["60m", "1d"]}, "pair": _PAIR}, "64KiB"),
+        ({"user": _USER, "pair": _PAIR | {"by": ["colour"]}}, "80KiB"),
+        ({"user": _USER, "hue": _PAIR}, "64KiB"),
+    ]
+]
+
+
+def computed_features(features):
+    """Those that the aggregates gave."""
+    return {name: x for name, x in features.items() if name.startswith(("user.", "pair.", "hue."))}
+
+
+def own_features(event):
+    """The other features that an event should get under `INPUT`."""
+    at = datetime.fromtimestamp(event["at"] // 1000, UTC)
+    kept = {name: event[name] for name in event.keys() - {"id", "label", "at", "user"}}
+    return kept | {"at.hour": at.hour, "at.weekday": at.weekday()}
 
 
 class Traffic:
@@ -73,6 +100,10 @@ class Traffic:
         has_drifted = serial // 10_000 % 2
         label = "c" if colour == "red" and y > 0 else "ab"[(x > 0.5) ^ has_drifted]
         event = {"id": f"e{serial}", "x": x, "y": y, "colour": colour}
+        late = chance.choice([0, 0, 0, 20])  # seconds. The milliseconds keep each time unique.
+        event["at"] = FIRST_TIME + 1000 * (serial - late) + late
+        event["user"] = f"u{int(5000 * chance.random() ** 4)}"  # A few are frequent.
+        event["amount"] = round(chance.lognormvariate(3, 1), 2)
         return event, {"id": event["id"], "label": label}
 
     def _plan_story(self):
