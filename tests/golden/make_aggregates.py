@@ -13,7 +13,6 @@ from pathlib import Path
 
 from levbag.journal import framing
 from levbag.kafka.reader import Record
-from levbag.models.artifact import save_learner
 from levbag.scoring import handover
 from tests.golden import meaning
 from tests.support.memory_leader import MemoryLeader, would_serve
@@ -78,8 +77,7 @@ def make(folder):
         recorded["entries"] = copy_journal(leader.kafka.logs[JOURNAL], folder / "journal")
         models = leader.state.models
         recorded["end"] = probe(models)
-        file = folder / "trained.levbag"
-        save_learner(models.champion, models.input, file, models.export_aggregates())
+        leader.save(folder / "trained.levbag")
 
         scored, served = handover.ScoredBatch(), would_serve(models, event(50), event(51))
         scored.add(served)

@@ -1,5 +1,7 @@
 """Stored aggregates always open, and today's events find their keys in them."""
 
+from contextlib import closing
+
 import pytest
 
 from levbag.batch.json_rows import to_batches
@@ -14,8 +16,9 @@ from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.aggregates.stored import definitions_in
 from tests.golden import meaning
-from tests.golden.make_aggregates import SETS, WAITING, label, make, probe
+from tests.golden.make_aggregates import SECTIONS, SETS, WAITING, label, make, probe
 from tests.golden.reading import Golden, assert_holds, from_the_future
+from tests.support.memory_leader import MemoryLeader
 from tests.support.pipeline import LocalPipeline
 
 FOLDERS = sorted(SETS.iterdir())
@@ -72,6 +75,17 @@ def test_a_model_file_serves_as_recorded(golden):
     aggregates = new_aggregates(definitions_in(trained.aggregates), "1MiB", trained.aggregates)
     models = ModelSet(trained.restore(), trained.input, aggregates=aggregates)
     assert_serves(models, golden.recorded["end"])
+
+
+def test_a_model_files_waiting_events_are_learned_after_an_import(golden, tmp_path):
+    with closing(MemoryLeader(tmp_path)) as leader:
+        leader.start(**SECTIONS)
+        assert leader.import_(golden.folder / "trained.levbag").done
+        leader.send(*map(label, WAITING))
+        assert leader.state.models.champion.learned == WAITING.stop
+        found, recorded = probe(leader.state.models), golden.recorded["once_labeled"]
+    assert_holds([event[:2] for event in found], [event[:2] for event in recorded])
+    assert_holds([event[4][:3] for event in found], [event[4][:3] for event in recorded])
 
 
 def test_a_hand_over_record_has_the_aggregates_inputs(golden):

@@ -12,9 +12,11 @@ from levbag.config.loading import validate_config
 from levbag.consume.leader_inputs import LeaderInputs
 from levbag.control.commands import Command, ControlTail, Reply
 from levbag.control.lifecycle import ModelLifecycle, check_can_take
+from levbag.join.exported import export_waiting
 from levbag.join.store import WaitingStore
 from levbag.journal.recovery import Recovery
 from levbag.kafka.writer import Writer
+from levbag.models.artifact import save_learner
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import ModelSpec
 from levbag.observability.monitor import Monitor
@@ -26,6 +28,7 @@ from levbag.runtime.processor import ProcessorSetup
 from levbag.runtime.reporter import Reporter
 from levbag.runtime.snapshot_schedule import SnapshotSchedule
 from levbag.runtime.stop_flag import StopFlag
+from levbag.runtime.warm_start import WarmStart
 from levbag.snapshots.snapshot import SnapshotId, digest
 from levbag.snapshots.store import SnapshotStore
 from tests.support.memory_service import E0, E1, JOURNAL, LABELS, Member, new_kafka
@@ -87,6 +90,7 @@ class MemoryLeader:
             ControlTail(kafka.reader(), CONTROL[0], state.checkpoint.control),
             ModelLifecycle(config, self.store, state),
             JoinOperator(config, committer, kafka, kafka.clock),
+            WarmStart(self.store, state.checkpoint),
             Reporter(self.monitor),
             StopFlag(),
         )
@@ -134,6 +138,15 @@ class MemoryLeader:
     def import_(self, file):
         with self.store.uploaded(file.read_bytes()) as name:
             return self.command("import", name)
+
+    def save(self, file):
+        """Writes the file that `evaluate --save` would, after the same events and labels."""
+        models, waiting = (
+            self.state.models,
+            export_waiting(self.waiting, self.kafka.clock.timestamp()),
+        )
+        save_learner(models.champion, models.input, file, models.export_aggregates(), waiting)
+        return file
 
     def snapshot(self):
         """Stores one, and returns its id."""
