@@ -88,7 +88,7 @@ def compare(
     progress.compile_learners(*(contender.learner for contender in contenders))
     backtest = Backtest(progress.with_notes, sections.late_labels, options.delay)
     results = TrialRunner(backtest, is_traced=plots is not None).run_all(
-        lambda name, seed: options.open(name, sections.input, seed), sources, contenders, seed_range
+        lambda name, seed: options.open(name, sections, seed), sources, contenders, seed_range
     )
     comparison = Leaderboard(_reported(results), metric)
     if as_json:

@@ -42,12 +42,11 @@ def evaluate(
     """Predict each row and then learn it, as the service would, and report the quality."""
     from levbag.cli import progress
     from levbag.config.loading import load_sections
-    from levbag.offline.opening import files_in
 
     sections = load_sections(options.config, model.overrides())
-    _check_outputs(predictions, save, [*map(Path, files_in(source)), options.config])
+    _check_outputs(predictions, save, options.inputs(source))
 
-    with options.open(source, sections.input, sections.model.seed) as rows:
+    with options.open(source, sections, sections.model.seed) as rows:
         # Only now, so that a mistake above is reported without the wait for Numba.
         from levbag.models.artifact import save_learner
         from levbag.offline.evaluation import Evaluation
@@ -63,7 +62,8 @@ def evaluate(
                 _write_predictions(served, predictions)
         summary = evaluation.summary()
     if save is not None:
-        save_learner(evaluation.learner, rows.input, save)
+        aggregates = evaluation.models.export_aggregates()
+        save_learner(evaluation.learner, rows.input, save, aggregates)
     rows.notes += evaluation.notes()
     for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")
@@ -83,12 +83,12 @@ def evaluate(
         print(f"{name:<19}{progress.printable(value)}")
 
 
-def _check_outputs(predictions: Path | None, save: Path | None, inputs: list[Path | None]) -> None:
+def _check_outputs(predictions: Path | None, save: Path | None, inputs: list[Path]) -> None:
     """Before the run, which may be long."""
     for flag, output in (("--predictions", predictions), ("--save", save)):
         if output is None or not output.is_file():
             continue
-        if any(path and path.exists() and output.samefile(path) for path in inputs):
+        if any(path.exists() and output.samefile(path) for path in inputs):
             raise BadUsage(f"{flag} would overwrite the input {output}: name another file.")
     if save is None:
         return

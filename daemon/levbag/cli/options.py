@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +14,7 @@ from levbag.cli import source_options as source
 from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
-    from levbag.config.schema import InputConfig
+    from levbag.config.schema import Sections
     from levbag.offline.readers.hints import Hints
     from levbag.offline.roles import ColumnFlags
     from levbag.offline.source import Source
@@ -51,7 +51,9 @@ SetKeys = Annotated[
 LentConfig = Annotated[
     Path | None,
     typer.Option(
-        "--config", metavar="FILE", help="A config that lends its input:, model: and late_labels:."
+        "--config",
+        metavar="FILE",
+        help="A config that lends its input:, aggregates:, model: and late_labels:.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -109,16 +111,28 @@ class FileOptions:
 
 @dataclass(frozen=True)
 class BacktestOptions(FileOptions):
-    """How `evaluate`, `compare`, `tune` and `report` read a source and reveal its labels."""
+    """How the commands that replay a source read it, and when they reveal its labels."""
 
+    time: source.Time = None
+    label_time: source.LabelTime = None
+    labels: source.Labels = None
     config: LentConfig = None
     delay: source.Delay = None
     limit: source.Limit = None
 
-    def open(self, name: str, input: "InputConfig", seed: int) -> AbstractContextManager["Source"]:
-        from levbag.offline.source import open_source
+    def inputs(self, name: str | None) -> list[Path]:
+        """The files that are read for this source, which no output may overwrite."""
+        from levbag.offline.opening import files_in
 
-        return open_source(name, input, self.flags(), self.hints(), limit=self.limit, seed=seed)
+        return list(map(Path, filter(None, [*files_in(name or ""), self.labels, self.config])))
+
+    def open(self, name: str, sections: "Sections", seed: int) -> AbstractContextManager["Source"]:
+        from levbag.cli import progress
+        from levbag.offline.history.opening import Reading
+
+        flags = replace(self.flags(), time=self.time, label_time=self.label_time)
+        reading = Reading(sections, flags, self.hints(), self.labels, self.delay, self.limit)
+        return reading.open(name, seed, progress.with_progress)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -46,9 +46,9 @@ def report(
     """Write one HTML file of plots on a source or a snapshot."""
     from levbag.cli import progress, report_snapshots
     from levbag.config.loading import load_sections
+    from levbag.config.schema import Sections
     from levbag.offline.analysis.recording import recorded
     from levbag.offline.analysis.trials import Backtest
-    from levbag.offline.opening import files_in
 
     if snapshot is None and source is not None and report_snapshots.is_snapshot(source):
         source, snapshot = None, source
@@ -65,7 +65,7 @@ def report(
             raise BadUsage(f"A snapshot is reported on as it is, and learns nothing: drop {flag}.")
     config = options.config
     sections = load_sections(config, model.overrides())
-    _check_writable(out, [*(files_in(source) if source else ()), snapshot, config])
+    _check_writable(out, [*options.inputs(source), snapshot])
     require_analysis("levbag report", "jinja2", "matplotlib", "scipy")
 
     from levbag.offline.report import findings
@@ -75,9 +75,10 @@ def report(
         assert stored is not None
         _write(findings.of_snapshot(stored.name, stored.learner), out)
         return
-    input = sections.input if stored is None else stored.input
+    if stored is not None:
+        sections = Sections(input=stored.input, model=sections.model)
     with (
-        options.open(source, input, sections.model.seed) as rows,
+        options.open(source, sections, sections.model.seed) as rows,
         recorded(rows, progress.with_notes) as recording,
     ):
         progress.compile_learners((stored.learner.settings if stored else sections.model).learner)

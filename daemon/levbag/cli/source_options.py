@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 _COLUMNS = "Columns"
+_TIMES = "Times"
 _FORM = "The file's form, where it is not found from the content"
 
 SourceArgument = Annotated[
@@ -50,6 +51,33 @@ Ignore = Annotated[
         metavar="COL",
         help="A column to leave out. Repeat it, or give several with commas.",
         rich_help_panel=_COLUMNS,
+    ),
+]
+Time = Annotated[
+    str | None,
+    typer.Option(
+        "--time",
+        metavar="COL",
+        help="When each event happened. Rows are taken in this order. By default input.time.",
+        rich_help_panel=_TIMES,
+    ),
+]
+LabelTime = Annotated[
+    str | None,
+    typer.Option(
+        "--label-time",
+        metavar="COL",
+        help="When each label became known. By default late_labels.time.",
+        rich_help_panel=_TIMES,
+    ),
+]
+Labels = Annotated[
+    str | None,
+    typer.Option(
+        "--labels",
+        metavar="FILE",
+        help="A file with the labels: each with its event's id, and when it became known.",
+        rich_help_panel=_TIMES,
     ),
 ]
 Header = Annotated[

@@ -67,7 +67,7 @@ def tune(
 
     model = sections.model
     with (
-        options.open(source, sections.input, model.seed) as rows,
+        options.open(source, sections, model.seed) as rows,
         recorded(rows, progress.with_notes) as recording,
     ):
         if not 0 < (first_rows := round(recording.rows * fraction)) < recording.rows:

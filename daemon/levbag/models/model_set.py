@@ -42,6 +42,9 @@ class ModelSet:
         definitions = self.aggregates.layout.definitions if self.aggregates else ()
         return self.champion.warnings(RawFields(self.input, definitions).is_computed)
 
+    def export_aggregates(self) -> State | None:
+        return self.aggregates.export() if self.aggregates else None
+
     def run(
         self, batch: EventBatch, answered_at: Rows, reasons: int = 0
     ) -> tuple[PredictionBatch, Mask]:
@@ -141,9 +144,6 @@ class DeployedModels(ModelSet):
             for name, entry in self.spec.challenger_settings.items()
             if name in self.challengers
         )
-
-    def export_aggregates(self) -> State | None:
-        return self.aggregates.export() if self.aggregates else None
 
     def export_challengers(self) -> dict[str, State]:
         return {name: challenger.export() for name, challenger in self.challengers.items()}

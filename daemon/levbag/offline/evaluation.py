@@ -1,6 +1,6 @@
 """Test-then-train over a source, through the service's own pipeline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import pairwise
@@ -9,14 +9,15 @@ from typing import Protocol
 import numpy as np
 
 from levbag.batch.events import EventBatch
-from levbag.batch.refusals import Refusal, Tombstone
+from levbag.batch.refusals import Refusal
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
+from levbag.join.store import WaitingStore
 from levbag.models.model_set import ModelSet
-from levbag.models.spec import new_learner
+from levbag.models.spec import new_aggregates, new_learner
 from levbag.offline.delay import check_can_join
-from levbag.offline.file_join import FileJoin
-from levbag.offline.readers.table import BadRow
+from levbag.offline.file_join import DelayedJoin, FileJoin
+from levbag.offline.history.timed_join import TimedJoin
 from levbag.offline.source import Source
 from levbag.pipeline.pipeline import Pipeline, Result
 from levbag_core.settings import Settings
@@ -58,16 +59,29 @@ def numbered(source: Source, watcher: Watcher | None) -> Iterator[EventBatch]:
         before += len(batch)
 
 
-def reject(source: Source, refusals: Sequence[Refusal]) -> int:
-    """Adds what the service would send to its dead letters. Returns how many were deletions."""
-    faults = [refusal for refusal in refusals if not isinstance(refusal.cause, Tombstone)]
-    for line, cause in sorted(faults, key=lambda refusal: refusal.source):
-        source.rejections.add(BadRow(line, cause.detail))
-    return len(refusals) - len(faults)
+def _join_for(
+    source: Source, late_labels: LateLabelsConfig | None, delay: int | None
+) -> FileJoin | None:
+    timing = source.timing
+    has_default = late_labels is not None and late_labels.default_label is not None
+    if has_default and delay is None and timing is None:
+        raise BadUsage(
+            "With late_labels.default_label each event is learned when its wait ends, and a file "
+            "has no clock: name the events' time with --time, or give the wait in events, with "
+            "--delay N."
+        )
+    if late_labels is not None:
+        check_can_join(source.input, late_labels, is_delayed=bool(delay) and not has_default)
+    if timing is not None and delay is None and (late_labels or timing.has_label_times):
+        return TimedJoin(source.name, late_labels, timing)
+    return DelayedJoin(late_labels, delay or 0) if late_labels or delay else None
 
 
 class Evaluation:
-    """One pass of one model over one source. Each label is revealed `delay` events later."""
+    """One pass of one model over one source.
+
+    Each label is revealed at its own time if the source has that, and else `delay` events later.
+    """
 
     def __init__(
         self,
@@ -76,24 +90,26 @@ class Evaluation:
         late_labels: LateLabelsConfig | None = None,
         delay: int | None = None,
     ) -> None:
-        has_default = late_labels is not None and late_labels.default_label is not None
-        if has_default and delay is None:
-            raise BadUsage(
-                "With late_labels.default_label each event is learned when its wait ends, and a "
-                "file has no clock: give the wait in events, with --delay N."
-            )
-        if late_labels is not None:
-            check_can_join(source.input, late_labels, is_delayed=bool(delay) and not has_default)
         self.learner = new_learner(settings, source.input)
+        aggregates = new_aggregates(source.definitions, source.aggregates_memory)
+        self.models = ModelSet(self.learner, source.input, aggregates=aggregates)
         self._source = source
-        self._join = FileJoin(late_labels, delay or 0) if late_labels or delay else None
-        self._events = self._deletions = 0
+        self._join = _join_for(source, late_labels, delay)
+        self._events = 0
         self._unanswered = 0  # scored events that were served before the model knew a class
         self._byte_seconds = 0.0
 
-    def results(self, watcher: Watcher | None = None, reasons: int = 0) -> Iterator[Result]:
-        """What the service would serve and learn, in order."""
-        models = ModelSet(self.learner, self._source.input)
+    def results(
+        self,
+        watcher: Watcher | None = None,
+        reasons: int = 0,
+        at_end: Callable[[WaitingStore, int], None] | None = None,
+    ) -> Iterator[Result]:
+        """What the service would serve and learn, in order. Rows' `times` are their numbers.
+
+        If events wait by their ids and times, `at_end` gets their store and the history's end.
+        """
+        models = self.models
         with ExitStack() as stack:
             pipeline = self._join or Pipeline(models, reasons=reasons)
             if self._join is not None:
@@ -102,6 +118,8 @@ class Evaluation:
                 yield from self._counted(pipeline.process(batch), batch.refusals)
             if self._join is not None:
                 yield from self._counted(self._join.drain(), ())
+            if at_end and isinstance(self._join, TimedJoin) and self._join.is_by_id:
+                at_end(self._join.store, self._join.end)
 
     def _counted(self, results: Iterator[Result], refusals: Sequence[Refusal]) -> Iterator[Result]:
         seconds_before, refusals = self.learner.model_seconds, list(refusals)
@@ -112,11 +130,14 @@ class Evaluation:
             )
             refusals += result.refusals
             yield result
-        self._deletions += reject(self._source, refusals)
+        self._source.reject(refusals)
         self._byte_seconds += self.learner.nbytes * (self.learner.model_seconds - seconds_before)
 
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""
+        return self._unanswered_notes() + (self._join.notes() if self._join else [])
+
+    def _unanswered_notes(self) -> list[str]:
         tally, unanswered = self.learner.tally, self._unanswered
         if self._join is None or unanswered < max(2, tally.evaluated / 100):
             return []
@@ -133,16 +154,16 @@ class Evaluation:
         if unused := self._join and self._join.unused_labels():
             counts = ", ".join(f"{count:,} {name}" for name, count in unused.items())
             warnings.append(f"the join left labels unlearned: {counts}")
-        if self._deletions:
-            warnings.append(f"changes that leave no row were skipped: {self._deletions:,}")
+        if deletions := self._source.deletions:
+            warnings.append(f"changes that leave no row were skipped: {deletions:,}")
         return warnings
 
     def summary(self) -> dict[str, object]:
         """The object that `evaluate --json` prints. Raises `BadUsage` if nothing was learned."""
         source, learner = self._source, self.learner
-        if self._join and self._join.unused_labels() and not learner.learned:
-            raise BadUsage(f"{source.name}: no label met its event; name the id's column with --id")
-        if self._deletions and not self._events and not source.rejections.count:
+        if self._join and not learner.learned and (cause := self._join.why_nothing_is_learned()):
+            raise BadUsage(f"{source.name}: {cause}")
+        if source.deletions and not self._events and not source.rejections.count:
             raise BadUsage(f"{source.name}: no valid row: every change is a deletion")
         if not self._events or (source.rejections.count and not learner.learned):
             raise BadUsage(f"{source.name}: {source.rejections.explain_no_valid_row()}")

@@ -1,6 +1,7 @@
-"""The service's label join, for a file. A file has no clock, so delays are counted in events."""
+"""The service's label join, for a file. Without event times, delays are counted in events."""
 
 import tempfile
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from levbag.batch.events import NONE, EventBatch, RowKind
 from levbag.config.schema import LateLabelsConfig
@@ -22,44 +23,49 @@ from levbag.join.watermark import Watermark
 from levbag.models.model_set import ModelSet
 from levbag.pipeline.pipeline import Pipeline, Result
 
-_NEVER = 2**60
+NEVER = 2**60
 Due = tuple[EventBatch, NDArray[np.int64]]  # rows, and after which event each is to come
 
 
-class FileJoin:
-    """Puts rows into the stream that bring each label, or each deadline, `delay` events later.
+class _RowClock(Watermark):
+    """Starts each wait at its row's own time. It stands still, so only a row can end a wait."""
 
-    Under a default label the deadlines are late, and the labels come where the file has them.
+    def __init__(self) -> None:
+        super().__init__(-1)
+
+    def held_at(self, times: ArrayLike) -> NDArray[np.int64]:
+        return np.asarray(times, np.int64)
+
+
+class FileJoin(ABC):
+    """Runs a source's rows through the pipeline, with a join whose store is a temporary folder.
+
     Without a config, labels find their events by row number, as a file need have no ids.
     """
 
-    def __init__(self, config: LateLabelsConfig | None, delay: int) -> None:
+    def __init__(self, config: LateLabelsConfig | None, wait: int) -> None:
         self._is_by_number = config is None
         self._config = config or LateLabelsConfig()
-        if self._config.default_label is not None:  # The delay alone says how many wait.
-            self._config = self._config.model_copy(update={"max_waiting": None})
-        self._delay = delay
-        self._settings = JoinSettings.of(self._config)._replace(wait=delay, slot_span=_NEVER)
-        self._state = JoinState(Watermark(1), WaitingCounts(), Sweep(next_id=None), sequence=0)
-        self._state.watermark.now = _NEVER  # So each wait starts at its row's own time.
-        self._lines: list[deque[Due]] = [deque(), deque()]  # one and two delays long
-        self._events = 0
+        self._settings = JoinSettings.of(self._config)._replace(wait=wait, slot_span=NEVER)
+        self._state = JoinState(_RowClock(), WaitingCounts(), Sweep(next_id=None), sequence=0)
         self._report = JoinReport()
+
+    @abstractmethod
+    def process(self, batch: EventBatch) -> Iterator[Result]:
+        """The rows' `times` are their numbers, and so are those of the results."""
+
+    @abstractmethod
+    def drain(self) -> Iterator[Result]:
+        """The source has ended."""
 
     @contextmanager
     def running(self, models: ModelSet, reasons: int) -> Iterator[None]:
         with (
             tempfile.TemporaryDirectory(prefix="levbag-") as folder,
-            closing(WaitingStore(Path(folder) / "waiting")) as self._store,
+            closing(WaitingStore(Path(folder) / "waiting")) as self.store,
         ):
             self._models, self._reasons = models, reasons
             yield
-
-    def drain(self) -> Iterator[Result]:
-        """The source has ended, so all that is still to come does."""
-        for line in self._lines:
-            while line:
-                yield from self._commit(line.popleft()[0])
 
     def unused_labels(self) -> dict[str, int]:
         """How many labels were not learned, by outcome."""
@@ -67,6 +73,52 @@ class FileJoin:
         counts[LabelOutcome.UNMATCHED] += self._state.counts.labels
         del counts[LabelOutcome.JOINED]
         return {} if self._is_by_number else {name: n for name, n in counts.items() if n}
+
+    def why_nothing_is_learned(self) -> str | None:
+        cause = "no label met its event; name the id's column with --id"
+        return cause if self.unused_labels() else None
+
+    def notes(self) -> list[str]:
+        return []
+
+    def _commit(self, batch: EventBatch) -> Iterator[Result]:
+        """A batch is to the join what a transaction is in the service."""
+        join = Join(self._settings, self.store, self._state)
+        pipeline = Pipeline(self._models, join, self._reasons)
+        yield from pipeline.process(batch)
+        for evictions in join.due():
+            yield from pipeline.process(evictions)
+        cap = self._config.max_waiting
+        if self._config.when_full == "stop" and cap is not None and self._state.counts.total > cap:
+            raise Failure(
+                f"More than late_labels.max_waiting ({cap}) events and labels would be waiting: "
+                "raise it, or set late_labels.when_full to evict."
+            )
+        position = self.store.mark.position
+        self.store.apply(join.close(), sequence=position, start=position, end=position + 1)
+        join.report.delays.clear()
+        self._report.add(join.report)
+
+
+class DelayedJoin(FileJoin):
+    """Puts rows into the stream that bring each label, or each deadline, `delay` events later.
+
+    Under a default label the deadlines are late, and the labels come where the file has them.
+    """
+
+    def __init__(self, config: LateLabelsConfig | None, delay: int) -> None:
+        if config and config.default_label is not None:  # The delay alone says how many wait.
+            config = config.model_copy(update={"max_waiting": None})
+        super().__init__(config, wait=delay)
+        self._delay = delay
+        self._lines: list[deque[Due]] = [deque(), deque()]  # one and two delays long
+        self._events = 0
+
+    def drain(self) -> Iterator[Result]:
+        """The source has ended, so all that is still to come does."""
+        for line in self._lines:
+            while line:
+                yield from self._commit(line.popleft()[0])
 
     def process(self, batch: EventBatch) -> Iterator[Result]:
         rows = batch.with_inline_labels() if self._config.inline else batch
@@ -106,21 +158,3 @@ class FileJoin:
             )
             line.append((later, events[which] + delays * self._delay))
         return rows if has_default else replace(rows, labels=np.full(len(rows), None))
-
-    def _commit(self, batch: EventBatch) -> Iterator[Result]:
-        """A batch is to the join what a transaction is in the service."""
-        join = Join(self._settings, self._store, self._state)
-        pipeline = Pipeline(self._models, join, self._reasons)
-        yield from pipeline.process(batch)
-        for evictions in join.due():
-            yield from pipeline.process(evictions)
-        cap = self._config.max_waiting
-        if self._config.when_full == "stop" and cap is not None and self._state.counts.total > cap:
-            raise Failure(
-                f"More than late_labels.max_waiting ({cap}) events and labels would be waiting: "
-                "raise it, or set late_labels.when_full to evict."
-            )
-        position = self._store.mark.position
-        self._store.apply(join.close(), sequence=position, start=position, end=position + 1)
-        join.report.delays.clear()
-        self._report.add(join.report)

@@ -8,6 +8,7 @@ import msgspec
 from levbag.codecs.fields import take
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
+from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.decoding import SourceRecord
 from levbag.offline.readers.json_lines import JsonRow
@@ -15,9 +16,13 @@ from levbag.offline.readers.table import BadRow, look_ahead
 from levbag.offline.records import SourceRows, amended
 from levbag.offline.roles import (
     ColumnFlags,
+    check_has_ids,
     could_be_classes,
     find_column,
     find_columns,
+    for_events_file,
+    for_labels_file,
+    raw_columns,
     usual_label,
 )
 from levbag.offline.wrapping import key_field, key_for, row_in
@@ -35,25 +40,44 @@ def json_records(
     inner = (row_in(row.fields, config) for row in head if isinstance(row, JsonRow))
     objects = [row for row in inner if row is not None]
     paths = list(dict.fromkeys(path for fields in objects for path in _paths(fields)))
-    changes: dict[str, Any] = {}
+    features = list(dict.fromkeys(path.removeprefix("features.") for path in paths))
+    if flags.is_labels_file and objects:
+        flags, config = for_labels_file(features, flags, config)
+    flags, raw = for_events_file(paths, flags), raw_columns(features, flags, config)
+    changes: dict[str, Any] = {"ignore": [*config.ignore, *raw.never_features]}
     for role, wanted in (("label", flags.label), ("id", flags.id), ("weight", flags.weight)):
         if wanted is not None and objects:
             changes[role] = find_column(wanted, paths, f"--{role}")
     if "id" not in changes and config.id == "id" and "id" not in paths:
         changes["id"] = next((path for path in paths if path.lower() == "id"), "id")
     if flags.ignore and objects:
-        features = list(dict.fromkeys(path.removeprefix("features.") for path in paths))
-        ignored = find_columns(flags.ignore, features, "--ignore")
-        changes["ignore"] = [*config.ignore, *ignored]
+        changes["ignore"] += find_columns(flags.ignore, features, "--ignore")
+    if raw.time != feature_name(config.time or ""):
+        changes["time"] = raw.time
     config = amended(config, **changes)
+    check_has_ids(
+        flags, not objects or names_the_key(config.id) or config.id in features + paths, paths
+    )
     notes = _envelope_notes(objects, config)
     if flags.label is None and config.label == "label":
-        config = amended(config, label=_default_label(objects, config) or config.label)
+        guess = (
+            usual_label(paths)
+            if flags.has_labels_apart
+            else _default_label(objects, config, raw.kept)
+        )
+        config = amended(config, label=guess or config.label)
         if usual_label([config.label]) is None:
             notes.append(f"the label is taken to be {quoted(config.label)}; if not, give --label")
     if len(head) == 1 and objects and config.label not in paths:
         _check_is_no_container(objects[0])
-    return SourceRows(_records(rows, config), config, config.label, notes)
+    return SourceRows(
+        _records(rows, config),
+        config,
+        config.label,
+        notes,
+        label_time=raw.label_time,
+        kept=raw.kept,
+    )
 
 
 def _length(row: JsonRow | BadRow) -> int:
@@ -86,9 +110,11 @@ def _paths(fields: dict[str, Any], depth: int = 0) -> Iterator[str]:
             yield from (f"{key}.{path}" for path in _paths(value, depth + 1))
 
 
-def _default_label(objects: Sequence[dict[str, Any]], config: InputConfig) -> str | None:
+def _default_label(
+    objects: Sequence[dict[str, Any]], config: InputConfig, kept: Iterable[str]
+) -> str | None:
     """The usual name, else a flat object's last field if it could be a class."""
-    taken = {config.id, config.weight, *config.ignore, *(config.features or ())}
+    taken = {config.id, config.weight, *config.ignore, *(config.features or ()), *kept}
     keys = list(dict.fromkeys(key for fields in objects for key in fields if key not in taken))
     if (usual := usual_label(keys)) or any(type(o.get("features")) is dict for o in objects):
         return usual

@@ -67,6 +67,8 @@ class Opener:
             return self._file(name)
         call = parse_join(name)
         assert call is not None
+        if self.flags.time or self.config.time:
+            raise BadUsage(f"{name}: a join has an order of its own, so it can't go by event time")
         names = call.before, call.after
         before, after = map(self._part, names, part_seeds(seed))
         return joined(before, after, list(map(shown, names)), call, self.config, seed)

@@ -31,6 +31,10 @@ class SourceRows:
     notes: list[str] = field(default_factory=list)
     """The guesses that were made. Reading on may add to them."""
     fraction_read: Callable[[], float | None] = lambda: None
+    label_time: str | None = None
+    """The field that says when each label became known."""
+    kept: dict[str, str] = field(default_factory=dict)
+    """The fields that times and aggregates are read from, each with what asks for it."""
 
 
 def in_chunks(items: Iterator[Item]) -> Iterator[EventChunk | RecordChunk]:

@@ -1,19 +1,22 @@
-"""Which of a file's columns is the label, the id or the weight, and which are features."""
+"""Which of a file's columns is the label, the id, the weight or a time, and which are features."""
 
 import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
+from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.wrapping import key_field
+from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, as_number, quoted
 
 _LABEL_NAMES = ("label", "class", "target")
+_LABEL_TIME_NAMES = ("label_time", "labeled_at", "labelled_at", "time", "timestamp", "date")
 _MOST_CLASSES = 256
 _MOST_FRACTIONAL_CLASSES = 20
 _NAMES_SHOWN = 12
@@ -27,6 +30,91 @@ class ColumnFlags:
     id: str | None = None
     weight: str | None = None
     ignore: Sequence[str] = ()
+    time: str | None = None
+    label_time: str | None = None
+    aggregates: tuple[Definition, ...] = ()  # Their fields are read even if they are ignored.
+    has_labels_apart: bool = False  # whether the labels are in another file
+    is_labels_file: bool = False  # whether this is that file
+
+
+@dataclass(frozen=True)
+class RawColumns:
+    """The columns that are read whether or not they are features."""
+
+    time: str | None
+    label_time: str | None
+    kept: dict[str, str]  # these two and the aggregates' fields, each with what asks for it
+
+    @property
+    def never_features(self) -> list[str]:
+        return [self.label_time] if self.label_time and self.label_time != self.time else []
+
+
+def raw_columns(names: Sequence[str], flags: ColumnFlags, config: InputConfig) -> RawColumns:
+    """A name that is not among `names` stays as it was given."""
+    time, label_time = (
+        wanted and (_same_name(wanted, names) or feature_name(wanted))
+        for wanted in (flags.time or config.time, flags.label_time)
+    )
+    kept = {f: f"aggregates.{one.name}" for one in flags.aggregates for f in (*one.by, *one.of)}
+    if label_time in kept and label_time != time:
+        raise BadUsage(f"{kept[label_time]} names the label's time, which no event has yet")
+    if label_time:
+        kept[label_time] = "--label-time or late_labels.time"
+    if time:
+        kept[time] = "--time" if flags.time else "input.time, which --time overrides,"
+    return RawColumns(time, label_time, kept)
+
+
+def for_labels_file(
+    names: Sequence[str], flags: ColumnFlags, config: InputConfig
+) -> tuple[ColumnFlags, InputConfig]:
+    """Its id is read as its one feature, so that a row without one doesn't get a number."""
+
+    def first_of(role: str, cure: str, *usual: str | None) -> str:
+        if name := next(filter(None, (_same_name(u, names) for u in usual if u)), None):
+            return name
+        raise BadUsage(
+            f"no column is known to be the {role}: name it with {cure}; {_listing(names)}"
+        )
+
+    ids = flags.id, key_field(config.id) or config.id, "id"
+    event_id = first_of("event's id", "--id or late_labels.id", *ids)
+    if flags.label_time:
+        time = find_column(flags.label_time, names, "--label-time or late_labels.time")
+    else:
+        time = first_of("label's time", "--label-time", *_LABEL_TIME_NAMES, config.time)
+    others = [name for name in names if name not in (event_id, time)]
+    if flags.label:
+        label = find_column(flags.label, names, "--label or late_labels.label")
+    else:
+        label = first_of(
+            "label", "--label", config.label, *_LABEL_NAMES, *(others if len(others) == 1 else ())
+        )
+    changes: dict[str, object] = {
+        "id": None,
+        "weight": None,
+        "time": None,
+        "label": "label",
+        "ignore": [],
+        "types": {},
+    }
+    features = {feature_name(event_id): "category"}
+    return ColumnFlags(label, label_time=time), config.model_copy(
+        update=changes | {"features": features}
+    )
+
+
+def check_has_ids(flags: ColumnFlags, has_ids: bool, names: Sequence[str]) -> None:
+    if flags.has_labels_apart and not has_ids:
+        raise BadUsage(f"--labels are joined by id: name its column with --id; {_listing(names)}")
+
+
+def for_events_file(names: Sequence[str], flags: ColumnFlags) -> ColumnFlags:
+    """With labels apart, --label names a column of the other file, which this one may have too."""
+    if flags.has_labels_apart and flags.label:
+        return replace(flags, label=_same_name(flags.label, names))
+    return flags
 
 
 @dataclass(frozen=True)
@@ -43,6 +131,7 @@ class Roles:
 
 def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) -> Roles:
     """Give roles by the flags first, then by the config, then by the columns' names."""
+    flags, raw = for_events_file(names, flags), raw_columns(names, flags, config)
     chosen = {
         role: find_column(wanted, names, f"--{role}")
         for role, wanted in (("label", flags.label), ("id", flags.id), ("weight", flags.weight))
@@ -52,12 +141,13 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
     if len({*chosen.values(), *ignored}) < len(chosen) + len(set(ignored)):
         raise BadUsage("--label, --id, --weight and --ignore must name different columns")
     ignored += [name for name in config.ignore if name in names and name not in chosen.values()]
+    ignored += raw.never_features
 
     # A column of lists is listed by what is in it: `readings.0`.
     listed = {part for name in config.features or () for part in _ways_to_name(name)}
 
     def unclaimed() -> list[str]:
-        taken = {*chosen.values(), *ignored, *listed}
+        taken = {*chosen.values(), *ignored, *listed, *raw.kept}
         return [name for name in names if name not in taken]
 
     for role, path in (("label", config.label), ("id", config.id), ("weight", config.weight)):
@@ -65,6 +155,8 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
             continue
         if role == "label" and path == "label":
             name = usual_label(unclaimed())
+        elif role == "label" and flags.has_labels_apart:
+            name = _same_name(path, names)
         elif role == "id" and (path == "id" or names_the_key(path)):
             name = _same_name(key_field(path) or "id", unclaimed())
         else:
@@ -72,12 +164,17 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
         if name is not None:
             chosen[role] = name
 
-    label_is_guessed = "label" not in chosen and bool(unclaimed())
+    check_has_ids(flags, "id" in chosen, names)
+    for role, name in chosen.items():
+        if name in raw.kept:
+            raise BadUsage(f"{raw.kept[name]} names {quoted(name)}, which is the {role}")
+
+    label_is_guessed = "label" not in chosen and bool(unclaimed()) and not flags.has_labels_apart
     if label_is_guessed:
         chosen["label"] = unclaimed()[-1]
     taken = {*chosen.values(), *ignored}
     features = [name for name in names if name not in taken and (name in listed or not listed)]
-    if not features:
+    if not (features or flags.aggregates):
         raise BadUsage(f"no column is left to learn from; {_listing(names)}")
     if len(features) > limits.FEATURES:
         raise BadUsage(
@@ -107,9 +204,13 @@ def could_be_classes(values: Iterable[Value]) -> bool:
 def find_column(wanted: str, names: Sequence[str], asked_by: str) -> str:
     if (name := _same_name(wanted, names)) is not None:
         return name
+    raise no_such_column(wanted, names, asked_by)
+
+
+def no_such_column(wanted: str, names: Sequence[str], asked_by: str) -> BadUsage:
     nearest = difflib.get_close_matches(wanted, names, n=1)
     hint = f"did you mean {quoted(nearest[0])}?" if nearest else _listing(names)
-    raise BadUsage(f"{asked_by} names {quoted(wanted)}, but there is no such column; {hint}")
+    return BadUsage(f"{asked_by} names {quoted(wanted)}, but there is no such column; {hint}")
 
 
 def find_columns(flags: Sequence[str], names: Sequence[str], asked_by: str) -> list[str]:

@@ -1,12 +1,15 @@
 """A file or a generator, opened as the records that `produce` sends and `evaluate` learns from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple, Protocol, TypeVar
 
 from levbag.batch.events import EventBatch
+from levbag.batch.refusals import Refusal, Tombstone
 from levbag.codecs.decoder import Decoder
+from levbag.config.aggregates import DEFAULT_MEMORY
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.decoding import RecordChunk, SourceRecord
@@ -17,7 +20,24 @@ from levbag.offline.readers.table import BadRow
 from levbag.offline.records import Item, SourceRows, for_json, in_chunks, naming
 from levbag.offline.rejections import Rejections
 from levbag.offline.roles import ColumnFlags
+from levbag_core.aggregates.layout import Definition
 from levbag_core.generators import Stream
+
+_Item = TypeVar("_Item")
+
+
+class Follow(Protocol):
+    """Passes on what comes from a source, perhaps under a progress bar."""
+
+    def __call__(self, items: Iterable[_Item], source: "Source", verb: str) -> Iterable[_Item]: ...
+
+
+class Timing(NamedTuple):
+    """What is known of a source that is in the order of its events' times."""
+
+    events: int
+    end: int  # the time of its latest event or label, leaving out any from the far future
+    has_label_times: bool
 
 
 class Source:
@@ -31,7 +51,12 @@ class Source:
         self.input = rows.input
         self.label = rows.label
         self.notes = rows.notes
+        self.label_time, self.kept = rows.label_time, rows.kept
+        self.definitions: tuple[Definition, ...] = ()  # of the aggregates that its rows are for
+        self.aggregates_memory: int | str = DEFAULT_MEMORY
+        self.timing: Timing | None = None
         self.rejections = Rejections()
+        self.deletions = 0  # changes in an envelope that leave no row
         self.rows_read = 0
         self._limit = limit
         self._fraction_read = rows.fraction_read
@@ -59,11 +84,18 @@ class Source:
 
         What the service's decoder would refuse is in `refusals`, and not yet in `rejections`.
         """
-        decoder = Decoder(self.input)
+        decoder = Decoder(self.input, kept=self.kept)
         with naming(self.name):
             for chunk in in_chunks(self._items):
                 self._count(chunk)
                 yield from chunk.batches(decoder)
+
+    def reject(self, refusals: Sequence[Refusal]) -> None:
+        """Adds what the service would send to its dead letters."""
+        faults = [refusal for refusal in refusals if not isinstance(refusal.cause, Tombstone)]
+        for line, cause in sorted(faults, key=lambda refusal: refusal.source):
+            self.rejections.add(BadRow(line, cause.detail))
+        self.deletions += len(refusals) - len(faults)
 
     def progress(self) -> float | None:
         """From 0 to 1, or None where the end is unknown."""

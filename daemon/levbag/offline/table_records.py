@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import msgspec
@@ -27,7 +29,16 @@ from levbag.offline.readers.table import (
     sample_rows,
 )
 from levbag.offline.records import SourceRows, amended
-from levbag.offline.roles import ColumnFlags, Roles, assign_roles, could_be_classes
+from levbag.offline.roles import (
+    ColumnFlags,
+    RawColumns,
+    Roles,
+    assign_roles,
+    could_be_classes,
+    for_labels_file,
+    no_such_column,
+    raw_columns,
+)
 from levbag_core.encoding.values import FeatureType, is_missing, quoted
 
 _NO_TEXT = ("", "?")
@@ -36,6 +47,10 @@ _NO_TEXT = ("", "?")
 def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -> SourceRows:
     """The envelope's fields are named as `config` names them, so a service under it reads them."""
     columns = {column.name: column for column in table.columns}
+    if flags.is_labels_file:
+        flags, config = for_labels_file(list(columns), flags, config)
+    raw = raw_columns(list(columns), flags, config)
+    kept = _kept_columns(columns, raw)
     roles = assign_roles(list(columns), flags, config)
     chunks = table.chunks
     if roles.label is not None and roles.label_is_guessed:
@@ -44,11 +59,14 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
         _check_guess(table, index, sampled)
 
     kinds = {name: config.declared.get(name, columns[name].kind) for name in roles.features}
+    if raw.time in kinds:
+        kinds[raw.time] = config.declared.get(raw.time, "time")
     nested = tuple(f"{name}." for name in roles.features if columns[name].is_json)
     inner = {name: kind for name, kind in config.declared.items() if name.startswith(nested)}
     if config.features:
         kinds = {name: kind for name, kind in kinds.items() if not columns[name].is_json}
-    matching = _matching_config(config, roles, kinds | inner)
+    ignored = [*roles.ignored, *(name for name in kept if name not in roles.features)]
+    matching = _matching_config(config, replace(roles, ignored=ignored), kinds | inner, raw.time)
     notes = [
         f"column {quoted(name)} {columns[name].remark}"
         for name in roles.features
@@ -57,8 +75,43 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
     names = (name.removeprefix("features.") for name in config.declared if name not in columns)
     if absent := [name for name in names if name not in columns and name not in inner]:
         notes.append(f"the config has features that the file lacks, such as {quoted(absent[0])}")
-    events = _events(chunks, table.columns, roles, matching)
-    return SourceRows(events, matching, roles.label, [*table.notes, *notes])
+    readers = {
+        name: _reader(columns[name], kinds.get(name), flags, raw)
+        for name in (*roles.features, *kept)
+    }
+    events = _events(chunks, table.columns, roles, readers, matching)
+    notes = [*table.notes, *notes]
+    return SourceRows(
+        events, matching, roles.label, notes, label_time=raw.label_time, kept=raw.kept
+    )
+
+
+def _kept_columns(columns: dict[str, SourceColumn], raw: RawColumns) -> list[str]:
+    """A field may also be inside a column of lists or maps."""
+    kept = []
+    for field, asked_by in raw.kept.items():
+        around = (
+            name for name in columns if columns[name].is_json and field.startswith(f"{name}.")
+        )
+        if (name := field if field in columns else next(around, None)) is None:
+            raise no_such_column(field, list(columns), asked_by)
+        kept.append(name)
+    return kept
+
+
+def _reader(
+    column: SourceColumn, kind: FeatureType | None, flags: ColumnFlags, raw: RawColumns
+) -> Callable[[Cells], FieldValues]:
+    """`kind` is None for a column that is no feature, or whose type is still open."""
+    name = column.name
+    is_number = kind == "number"
+    if kind == "time" or name in (raw.time, raw.label_time):
+        is_number = column.kind == "number"
+    elif kind is None:
+        is_number = any(name in one.of for one in flags.aggregates)
+    if is_number and not column.is_json and any(name in one.by for one in flags.aggregates):
+        return partial(_key_numbers, column)
+    return partial(_values, column, is_number=is_number)
 
 
 def _sample(chunks: Iterator[Chunk], index: int, count: int) -> tuple[list[str], Iterator[Chunk]]:
@@ -90,18 +143,19 @@ def _check_guess(table: SourceTable, index: int, sampled: list[str]) -> None:
 
 
 def _matching_config(
-    config: InputConfig, roles: Roles, kinds: dict[str, FeatureType | None]
+    config: InputConfig, roles: Roles, kinds: dict[str, FeatureType | None], time: str | None
 ) -> InputConfig:
     known = {name: kind for name, kind in kinds.items() if kind is not None}
     # A column with no value yet gets its type from its first one, so the list must stay open.
-    closed = len(known) == len(kinds)
+    closed = 0 < len(known) == len(kinds)
     matching = amended(
         config,
         id=config.id or (roles.id and "id"),
         weight=config.weight or (roles.weight and "weight"),
         features=known if closed else None,
         types={} if closed else known,
-        ignore=roles.ignored,
+        ignore=list(dict.fromkeys(roles.ignored)),
+        time=time,
     )
     if "features" in (matching.id, matching.label, matching.weight):
         raise BadUsage("events keep their features under 'features'; name that column with a flag")
@@ -109,9 +163,13 @@ def _matching_config(
 
 
 def _events(
-    chunks: Iterator[Chunk], columns: Sequence[SourceColumn], roles: Roles, config: InputConfig
+    chunks: Iterator[Chunk],
+    columns: Sequence[SourceColumn],
+    roles: Roles,
+    readers: dict[str, Callable[[Cells], FieldValues]],
+    config: InputConfig,
 ) -> Iterator[EventChunk]:
-    column_of, declared = {column.name: column for column in columns}, config.declared
+    column_of = {column.name: column for column in columns}
     first = 1
     for chunk in chunks:
         cells = dict(zip(column_of, chunk.columns, strict=True))
@@ -120,10 +178,7 @@ def _events(
         if roles.id is not None:
             own = zip(as_texts(cells[roles.id]), ids, strict=True)
             ids = [number if text in _NO_TEXT else text for text, number in own]
-        features = {
-            name: _values(column_of[name], cells[name], declared.get(name) == "number")
-            for name in roles.features
-        }
+        features = {name: read(cells[name]) for name, read in readers.items()}
         label = weight = None
         if roles.label is not None:
             label = _values(column_of[roles.label], cells[roles.label], is_number=False).texts
@@ -144,6 +199,14 @@ def _values(column: SourceColumn, cells: Cells, is_number: bool) -> FieldValues:
     numbers, texts = zip(*(_number(column.to_number, cell) for cell in found.distinct), strict=True)
     others = CodedCells(list(texts), found.codes) if any(texts) else None
     return FieldValues(np.take(numbers, found.codes), others)
+
+
+def _key_numbers(column: SourceColumn, cells: Cells) -> FieldValues:
+    """Digits stay text, which the model reads as a number: as keys, 007 is not 7."""
+    distinct, codes = as_coded(cells)
+    found = ((math.nan, c) if c.isdecimal() else _number(column.to_number, c) for c in distinct)
+    numbers, texts = zip(*found, strict=True)
+    return FieldValues(np.take(numbers, codes), CodedCells(list(texts), codes))
 
 
 def _number(to_number: Callable[[str], float], cell: str) -> tuple[float, str | None]:

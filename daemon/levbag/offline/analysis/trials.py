@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from levbag.config.schema import LateLabelsConfig
-from levbag.offline.analysis.recording import Follow, Recording, Replay, recorded
+from levbag.offline.analysis.recording import Recording, Replay, recorded
 from levbag.offline.analysis.traces import Trace, Tracer
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.opening import is_file
-from levbag.offline.source import Source
+from levbag.offline.source import Follow, Source
 from levbag_core.settings import Settings
 
 OpenSource = Callable[[str, int], AbstractContextManager[Source]]  # by name and seed

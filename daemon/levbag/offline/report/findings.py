@@ -9,14 +9,14 @@ from levbag.batch.events import EventBatch
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.models.model_set import ModelSet
-from levbag.offline.analysis.recording import Follow, Recording, Replay
+from levbag.offline.analysis.recording import Recording, Replay
 from levbag.offline.analysis.scoring import Classes
 from levbag.offline.analysis.trials import Backtest
-from levbag.offline.evaluation import numbered, reject
+from levbag.offline.evaluation import numbered
 from levbag.offline.report.overtraining import Overtraining, OvertrainingCheck, stretch_rows
 from levbag.offline.report.sampling import RowSample
 from levbag.offline.report.scores import Scores
-from levbag.offline.source import Source
+from levbag.offline.source import Follow, Source
 from levbag.pipeline.pipeline import Pipeline
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
@@ -76,7 +76,7 @@ def of_snapshot_on(recording: Recording, name: str, learner: Learner, follow: Fo
     pipeline = Pipeline(ModelSet(learner, source.input), learns=False)
     for batch in follow(numbered(source, observer), source, "Predicting"):
         results = list(pipeline.process(batch.where(batch.has_label)))
-        reject(source, [*batch.refusals, *(one for result in results for one in result.refusals)])
+        source.reject([*batch.refusals, *(one for result in results for one in result.refusals)])
         for served in (result.served for result in results):
             if max(map(classes.number, served.labels), default=0) >= limits.CLASSES:
                 raise BadUsage(

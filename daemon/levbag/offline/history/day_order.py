@@ -1,0 +1,52 @@
+"""Whether a file's dates, such as 03/04/2026, have the day or the month first."""
+
+import re
+from collections.abc import Sequence
+
+from levbag.errors import BadUsage
+from levbag_core.encoding.table import Table
+from levbag_core.encoding.values import quoted
+
+_DATE = re.compile(r"\n *((\d\d?)([/-])(\d\d?)\3(\d{4}|\d\d))(?!\d)")
+_CURE = "set input.day_first to true or false in a --config, or write ISO 8601"
+
+
+class DayOrder:
+    """Looks through all values of some fields for dates that can be read in only one way."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._fields = fields
+        # The first date that proves each order, and under None the first that proves neither.
+        self._examples: dict[bool | None, str] = {}
+
+    def add(self, table: Table) -> None:
+        for field in self._fields:
+            for _, texts, _ in table.distinct(field, texts_only=True):
+                for date, *parts in dict.fromkeys(_DATE.findall("\n".join(["", *texts]))):
+                    for order in _proven_by(int(parts[0]), int(parts[2]), len(parts[3])):
+                        self._examples.setdefault(order, f"column {quoted(field)} has {date}")
+
+    def settle(self, notes: list[str]) -> bool | None:
+        """Whether the day is first, or None if no date asks. Raises `BadUsage` if in doubt."""
+        found = self._examples
+        if True in found and False in found:
+            raise BadUsage(
+                f"{found[True]}, with the day first, and {found[False]}, with the month first: "
+                f"{_CURE}"
+            )
+        for order, first in ((True, "day"), (False, "month")):
+            if order in found:
+                notes.append(f"{found[order]}, so dates are read with the {first} first")
+                return order
+        if found:
+            raise BadUsage(f"{found[None]}, and no date shows if day or month is first: {_CURE}")
+        return None
+
+
+def _proven_by(first: int, second: int, year_digits: int) -> list[bool | None]:
+    """Nothing for a date that is the same either way, or impossible either way."""
+    low, high = sorted((first, second))
+    if not (1 <= low <= 12 and high <= 31) or (low == high and year_digits == 4):
+        return []
+    # 26/04/13 may have its year first.
+    return [None if high <= 12 or (first > 12 and year_digits == 2) else first > 12]

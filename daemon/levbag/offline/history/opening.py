@@ -1,0 +1,95 @@
+"""Opens a source with all that the options and the config say of its times and aggregates."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+
+from levbag.config.schema import LateLabelsConfig, Sections
+from levbag.errors import BadUsage
+from levbag.offline.readers.files import STANDARD_INPUT
+from levbag.offline.readers.hints import Hints
+from levbag.offline.roles import ColumnFlags
+from levbag.offline.source import Follow, Source, open_source
+
+_NAME_THE_TIME = "name the column that says when each event happened, with --time or input.time."
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a command reads its sources. One with times is read to its end when it is opened."""
+
+    sections: Sections
+    flags: ColumnFlags
+    hints: Hints
+    labels: str | None = None  # the file that has them
+    delay: int | None = None
+    limit: int | None = None
+
+    @property
+    def _late(self) -> LateLabelsConfig:
+        return self.sections.late_labels or LateLabelsConfig()
+
+    @property
+    def _label_time(self) -> str | None:
+        return self.flags.label_time or self._late.time
+
+    @contextmanager
+    def open(self, name: str, seed: int, follow: Follow) -> Iterator[Source]:
+        self._check(name)
+        sections, is_apart = self.sections, self.labels is not None
+        flags = replace(
+            self.flags,
+            label=self.flags.label or (self._late.label if is_apart else None),
+            label_time=None if is_apart else self._label_time,
+            aggregates=sections.definitions,
+            has_labels_apart=is_apart,
+        )
+        with ExitStack() as stack:
+            source = stack.enter_context(
+                open_source(name, sections.input, flags, self.hints, limit=self.limit, seed=seed)
+            )
+            if source.input.time is None and "time" not in source.input.declared.values():
+                yield source
+                return
+            # Only now, as it brings the wait for Numba.
+            from levbag.offline.history.reading import History
+
+            source.definitions = sections.definitions
+            source.aggregates_memory = sections.aggregates_memory
+            labels = None
+            if self.labels is not None:
+                own = replace(
+                    flags,
+                    id=self._late.id or flags.id,
+                    label_time=self._label_time,
+                    is_labels_file=True,
+                )
+                input = sections.input.model_copy(update={"time": source.input.time})
+                labels = stack.enter_context(open_source(self.labels, input, own, self.hints))
+            history = stack.enter_context(closing(History(source, labels, follow)))
+            if history.timing and not (history.timing.has_label_times or self._late.inline):
+                when = f"{self.delay:,} events later" if self.delay else "with its event"
+                history.notes.append(
+                    f"the labels have no times, so each comes {when}. If they really come later, "
+                    "the figures are too good: give --label-time or --labels"
+                )
+            yield history
+
+    def _check(self, name: str) -> None:
+        has_label_times = self.labels is not None or self._label_time is not None
+        if not (self.flags.time or self.sections.input.time):
+            if self.sections.aggregates:
+                raise BadUsage(f"Aggregates go by event time: {_NAME_THE_TIME}")
+            if has_label_times:
+                raise BadUsage(f"The labels have times, so the events need them: {_NAME_THE_TIME}")
+        if has_label_times and self.delay is not None:
+            raise BadUsage(
+                "--delay is for labels that have no times: leave out either that, or --labels, "
+                "--label-time and late_labels.time."
+            )
+        if self.labels is not None and self._late.inline:
+            raise BadUsage(
+                "With late_labels.inline the labels are among the events: drop --labels."
+            )
+        if self.labels == name == STANDARD_INPUT:
+            raise BadUsage("Standard input can be read only once: put the labels in a file.")

@@ -1,0 +1,72 @@
+"""The service's label join, on the clock of a history's own times."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from levbag.batch.events import NONE, EventBatch
+from levbag.config.schema import LateLabelsConfig
+from levbag.features.times import format_time
+from levbag.join.outcomes import LabelOutcome
+from levbag.models.model_set import ModelSet
+from levbag.offline.file_join import NEVER, FileJoin
+from levbag.offline.history.columns import NUMBER, column, with_column
+from levbag.offline.history.timeline import Timeline
+from levbag.offline.source import Timing
+from levbag.pipeline.pipeline import Result
+from levbag_core.aggregates.inputs import TIME
+
+
+class TimedJoin(FileJoin):
+    """Brings each label when it became known, and ends each wait at its deadline."""
+
+    def __init__(self, name: str, config: LateLabelsConfig | None, timing: Timing) -> None:
+        self._timeline = Timeline(name, config, timing)
+        super().__init__(config, wait=self._timeline.wait or NEVER // 2)
+        self.is_by_id, self.end = config is not None, timing.end
+
+    @contextmanager
+    def running(self, models: ModelSet, reasons: int) -> Iterator[None]:
+        with super().running(models, reasons), closing(self._timeline):
+            yield
+
+    def process(self, batch: EventBatch) -> Iterator[Result]:
+        rows = with_column(batch, NUMBER, batch.times)
+        rows = replace(rows, times=column(batch, TIME).astype(np.int64))
+        if not self.is_by_id:
+            rows = replace(rows, ids=np.where(batch.has_label, batch.times.astype(object), NONE))
+        for result in self._run(self._timeline.add(rows)):
+            ids = batch.ids[result.served.times - batch.times[:1]]
+            yield result._replace(served=replace(result.served, ids=ids))
+
+    def drain(self) -> Iterator[Result]:
+        """All labels come, but a wait that lasts beyond the history goes on."""
+        yield from self._run(self._timeline.drain())
+        self._report.labels[LabelOutcome.TOO_LATE] += self._timeline.too_late
+
+    def notes(self) -> list[str]:
+        if not (self.is_by_id and (waiting := self._state.counts.events)):
+            return []
+        return [
+            f"events that still wait when the history ends, at {format_time(self.end)}, are "
+            f"neither learned nor scored: {waiting:,}"
+        ]
+
+    def why_nothing_is_learned(self) -> str | None:
+        if self._config.default_label is not None and self._state.counts.events:
+            return "the history ends before any wait does: lower late_labels.max_wait"
+        if self.unused_labels():
+            return "no label came within late_labels.max_wait of its event: raise it"
+        return None
+
+    def _run(self, batches: Iterator[EventBatch]) -> Iterator[Result]:
+        for batch in batches:
+            for result in self._commit(batch):
+                served, learned = map(_numbered, (result.served, result.learned))
+                yield result._replace(served=served, learned=learned)
+
+
+def _numbered(events: EventBatch) -> EventBatch:
+    return replace(events, times=column(events, NUMBER).astype(np.int64))

@@ -1,0 +1,278 @@
+"""`evaluate` by event time."""
+
+import csv
+import json
+import random
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+from levbag.models.artifact import open_trained
+from levbag.offline.history import time_queue
+from levbag.offline.readers import table
+
+START, HOUR, DAY = 1_772_323_200, 3600, 86_400  # 1 March 2026
+AGGREGATES = {"customer": {"by": "customer", "of": "amount", "over": ["1d", "7d"]}}
+TIMES = "--time", "time", "--label-time", "known"
+
+
+def payments(count=400, seed=1, step=HOUR):
+    """Three customers commit most of the fraud. A label takes up to three days."""
+    rng, rows = random.Random(seed), []
+    for number in range(count):
+        customer, time = rng.randrange(12), START + number * step
+        rows.append(
+            {
+                "id": f"p{number}",
+                "time": time,
+                "customer": f"{customer:03}",
+                "amount": round(rng.uniform(1, 99), 2),
+                "label": "fraud" if rng.random() < (0.8 if customer < 3 else 0.05) else "ok",
+                "known": time + rng.randrange(72) * HOUR,
+            }
+        )
+    return rows
+
+
+def written(seconds, form="%Y-%m-%dT%H:%M:%SZ"):
+    return datetime.fromtimestamp(seconds, UTC).strftime(form)
+
+
+def spelled(rows, form="%Y-%m-%dT%H:%M:%SZ"):
+    return [row | {key: written(row[key], form) for key in ("time", "known")} for row in rows]
+
+
+def write_csv(name, rows, columns=None):
+    with Path(name).open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns or list(rows[0]), extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
+    return name
+
+
+def write_config(input=None, **sections):
+    config = {"input": {"ignore": ["customer"], **(input or {})}, "aggregates": AGGREGATES}
+    Path("c.yaml").write_text(yaml.safe_dump(config | {"model": {"members": 2}} | sections))
+    return "--config", "c.yaml"
+
+
+@pytest.fixture
+def run(levbag):
+    """Evaluates rows or a file, and gives the predictions, the summary and what was said."""
+
+    def run(source, *flags, **sections):
+        name = source if isinstance(source, str) else write_csv("rows.csv", source)
+        outputs = "--predictions", "p.jsonl", "--json"
+        status, out, err = levbag("evaluate", name, *write_config(**sections), *outputs, *flags)
+        assert status == 0, err
+        predictions = list(map(json.loads, Path("p.jsonl").read_text().splitlines()))
+        return predictions, json.loads(out), err
+
+    return run
+
+
+@pytest.fixture
+def tiny_buffers(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(table, "CHUNK_ROWS", 7)
+        monkeypatch.setattr(time_queue, "RUNS_MERGED", 3)
+        monkeypatch.setattr(time_queue, "BLOCK_ROWS", 5)
+
+    return shrink
+
+
+WAITS = [None, {"max_wait": "2d"}, {"max_wait": "2d", "default_label": "ok"}]
+
+
+@pytest.mark.parametrize("late_labels", WAITS)
+def test_a_shuffled_file_gives_what_the_sorted_one_does(run, tiny_buffers, late_labels):
+    rows = payments()
+    expected, summary, said = run(rows, *TIMES, late_labels=late_labels)
+    assert "sorted" not in said
+    assert summary["roc_auc"] > 0.65  # Only the aggregates know the customer.
+    random.Random(2).shuffle(rows)
+    assert run(rows, *TIMES, late_labels=late_labels)[0] == expected
+    tiny_buffers()
+    predictions, again, said = run(rows, *TIMES, late_labels=late_labels)
+    assert (predictions, again["learned"]) == (expected, summary["learned"])
+    assert "the rows were sorted by time" in said
+
+
+def test_rows_with_one_time_keep_their_order_and_see_no_label_of_that_time(run, tiny_buffers):
+    rows = payments(120)
+    for number, row in enumerate(rows):
+        row["time"] = row["known"] = START + number % 3 * DAY
+    tiny_buffers()
+    predictions = run(rows, *TIMES)[0]
+    assert [one["id"] for one in predictions] == [r["id"] for at in range(3) for r in rows[at::3]]
+    assert [one["prediction"] is None for one in predictions] == [True] * 40 + [False] * 80
+
+
+@pytest.mark.parametrize("late_labels", WAITS)
+def test_a_labels_file_gives_what_a_column_of_label_times_does(run, late_labels):
+    rows = payments()
+    rows[5]["known"] = START - DAY
+    expected, _, said = run(rows, *TIMES, late_labels=late_labels)
+    assert "dated before their events come at their events' times: 1." in said
+    labels = [{"id": r["id"], "verdict": r["label"], "label_time": r["known"]} for r in rows]
+    labels += [labels[9] | {"verdict": "other", "label_time": START + 9 * DAY}]
+    labels += [labels[0] | {"id": "nobody"}]
+    random.Random(3).shuffle(labels)
+    Path("labels.jsonl").write_text("\n".join(map(json.dumps, labels)))
+    events = write_csv("events.csv", rows, ["id", "time", "customer", "amount"])
+    for name in (write_csv("labels.csv", labels), "labels.jsonl"):
+        predictions, _, said = run(events, *TIMES[:2], "--labels", name, late_labels=late_labels)
+        assert predictions == expected
+        assert "whose id no event has are left out: 1." in said
+        assert "later ones don't: 1." in said
+
+
+def test_a_label_column_beside_a_labels_file_is_no_feature(run):
+    rows = payments()
+    expected = run(rows, *TIMES)[0]
+    events = write_csv("events.csv", rows, ["id", "time", "customer", "amount", "label"])
+    labels = write_csv("labels.csv", rows, ["id", "label", "known"])
+    assert run(events, *TIMES, "--labels", labels)[0] == expected
+
+
+def test_every_format_gives_the_same_predictions(run):
+    rows = payments()
+    expected = run(rows, *TIMES)[0]
+    assert (
+        run(spelled(rows), input={"time": "time"}, late_labels={"time": "known", "max_wait": "9d"})[
+            0
+        ]
+        == expected
+    )
+
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    times = {key: pa.array(columns[key], pa.timestamp("s", "UTC")) for key in ("time", "known")}
+    pq.write_table(pa.table(columns | times), "rows.parquet")
+    assert run("rows.parquet", *TIMES)[0] == expected
+
+    kinds = [
+        "string",
+        "date 'dd MM yyyy HH'",
+        "string",
+        "real",
+        "{ok,fraud}",
+        "date 'dd MM yyyy HH'",
+    ]
+    lines = [f"@attribute {name} {kind}" for name, kind in zip(rows[0], kinds, strict=True)]
+    data = [",".join(map(repr, row.values())) for row in spelled(rows, "%d %m %Y %H")]
+    Path("rows.arff").write_text("\n".join(["@relation r", *lines, "@data", *data]))
+    assert run("rows.arff", *TIMES)[0] == expected
+
+    with Path("rows.jsonl").open("w") as file:
+        for row in spelled(rows):
+            features = {key: row.pop(key) for key in ("customer", "amount")}
+            print(
+                json.dumps({"review": {"at": row.pop("known")}, "features": features, **row}),
+                file=file,
+            )
+    assert run("rows.jsonl", "--time", "time", "--label-time", "review.at")[0] == expected
+
+
+def test_the_saved_config_is_the_one_that_gives_these_features(run):
+    run(spelled(payments(), "%d/%m/%Y %H:%M"), *TIMES, "--save", "m.levbag")
+    saved = open_trained(Path("m.levbag").read_bytes())
+    assert saved.input.features == {"time": "time", "amount": "number"}
+    assert (saved.input.time, saved.input.day_first) == ("time", True)
+    assert sorted(saved.input.ignore) == ["customer", "known"]
+    assert saved.aggregates is not None
+    assert {"time.hour", "customer.rate.fraud.7d"} < saved.restore().feature_types.keys()
+    assert not {"time", "known", "customer"} & saved.restore().feature_types.keys()
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_a_late_date_settles_whether_days_come_first(run, tiny_buffers, form):
+    expected = run(payments(), *TIMES)[0]
+    tiny_buffers()
+    predictions, summary, said = run(spelled(payments(), form), *TIMES)
+    assert (predictions, summary["rejected"]) == (expected, 0)
+    assert f"dates are read with the {'day' if form[1] == 'd' else 'month'} first" in said
+
+
+def test_waits_end_at_their_deadlines_but_not_after_the_history(run):
+    rows = [row | {"label": "", "known": ""} for row in payments(100)]
+    rows[0] |= {"label": "fraud", "known": START + 10 * HOUR}
+    rows[1] |= {"label": "fraud", "known": START + 11 * HOUR + 1}
+    waits = {"max_wait": "10h", "default_label": "ok"}
+    predictions, summary, said = run(rows, *TIMES, late_labels=waits)
+    assert [list(one["probabilities"]) for one in predictions[10:13]] == [
+        [],
+        ["fraud"],
+        ["fraud", "ok"],
+    ]
+    assert summary["learned"] == 90
+    assert "1 too_late" in said
+    assert "neither learned nor scored: 10." in said
+
+
+@pytest.mark.parametrize("column", ["time", "known"])
+@pytest.mark.parametrize("far", ["2027-03-01T00:00:00Z", "9999-12-31T00:00:00Z"])
+def test_a_time_from_the_far_future_ends_no_wait(run, column, far):
+    rows, waits = spelled(payments()), {"max_wait": "5d", "default_label": "ok"}
+    learned = run(rows, *TIMES, late_labels=waits)[1]["learned"]
+    rows[-100][column] = far
+    _, summary, said = run(rows, *TIMES, late_labels=waits)
+    assert learned - 1 <= summary["learned"] <= learned < 390
+    assert f"up to {far}, come last and end no wait" in said
+
+
+def test_a_label_without_a_time_comes_when_the_history_ends(run):
+    rows = payments(100)
+    expected = run([rows[0] | {"label": ""}, *rows[1:]], *TIMES)[0]
+    predictions, summary, said = run([rows[0] | {"known": ""}, *rows[1:]], *TIMES)
+    assert (predictions, summary["learned"]) == (expected, 100)
+    assert "labels with no time in 'known' come as late as they can" in said
+
+
+def test_without_label_times_labels_come_at_once_or_after_a_delay(run):
+    events = write_csv("e.csv", payments(60), ["time", "customer", "amount", "label"])
+    for flags, unanswered in (((), 1), (("--delay", 5), 6)):
+        predictions, _, said = run(events, "--time", "time", *flags)
+        assert sum(one["prediction"] is None for one in predictions) == unanswered
+        assert "the labels have no times" in said
+
+
+def test_rows_with_bad_times_are_rejected_by_column(run):
+    rows = spelled(payments(60))
+    rows[3]["time"], rows[4]["time"], rows[5]["known"] = "2026-02-30", "", "soon"
+    _, summary, said = run(rows, *TIMES)
+    assert (summary["events"], summary["rejected"]) == (57, 3)
+    assert "Rejected 3 of 60 rows" in said
+    assert "line 5: the time in 'time' has a date that doesn't exist" in said
+    assert "line 6: the time in 'time' is missing" in said
+    assert "line 7: the time in 'known' is not a time" in said
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "cause"),
+    [
+        (
+            {},
+            (),
+            "when each event happened, with --time",
+        ),
+        ({}, ("--time", "tim"), "--time names 'tim', but there is no such column; did you mean"),
+        ({}, (*TIMES, "--delay", 3), "--delay is for labels that have no times"),
+        ({}, (*TIMES, "--id", "customer"), "aggregates.customer names 'customer', which is the id"),
+        ({}, ("--time", "time", "--label-time", "amount"), "names the label's time"),
+        ({"customer": None}, TIMES, "aggregates.customer names 'customer', but there is no such"),
+        ({"time": "never"}, TIMES, "no valid row:\n  lines 2, 3, 4, 5, 6 and 15 more: the time in"),
+        ({"time": "03/04/2026"}, TIMES, "column 'time' has 03/04/2026, and no date shows if day"),
+        ({"time": "13/04/2026", "known": "04/14/2026"}, TIMES, "set input.day_first"),
+        ({"known": ""}, TIMES, "no label has a time in 'known'"),
+        ({"id": None}, (*TIMES, "--labels", "rows.csv"), "--labels are joined by id"),
+    ],
+)
+def test_a_mistake_is_an_error_that_names_it(levbag, change, flags, cause):
+    rows = [{k: v for k, v in (row | change).items() if v is not None} for row in payments(20)]
+    status, _, err = levbag("evaluate", write_csv("rows.csv", rows), *write_config(), *flags)
+    assert status == 2
+    assert cause in err
