@@ -14,6 +14,8 @@ from levbag.control.commands import Command, ControlTail, Reply
 from levbag.control.lifecycle import ModelLifecycle, check_can_take
 from levbag.join.exported import export_waiting
 from levbag.join.store import WaitingStore
+from levbag.journal.framing import JournalTail
+from levbag.journal.records import Learned
 from levbag.journal.recovery import Recovery
 from levbag.kafka.writer import Writer
 from levbag.models.artifact import save_learner
@@ -153,6 +155,18 @@ class MemoryLeader:
         name = SnapshotId.now(self.state.journal_id, self.state.position)
         self.store.save(name, self.state.snapshot())
         return str(name)
+
+    def journal(self):
+        tail, entries = JournalTail(self.kafka.reader(), JOURNAL[0], 0), []
+        while not tail.has_reached(self.state.position):
+            entries += tail.read(0)
+        return entries
+
+    def learned_features(self):
+        """Those of each event that the journal says was learned."""
+        changes = (change for stored in self.journal() for change in stored.entry.changes)
+        batches = (batch for one in changes if isinstance(one, Learned) for batch in one.batches())
+        return [features for batch in batches for features in batch.features.rows()]
 
     def features_of(self, event):
         """Those that it would be served with now."""

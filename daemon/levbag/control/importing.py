@@ -91,6 +91,7 @@ def _mismatches(
 ) -> Iterator[str]:
     declared, ignored = ours.declared, ours.ignored
     roles = {ours.id: "id", ours.label: "label", ours.weight: "weight"}
+    roles[ours.time and feature_name(ours.time)] = "time"
     for name, kind in features.items():
         steps = name.split(".")
         uses = f"it uses the feature {quoted(name)}"
