@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from levbag.config.aggregates import AggregateConfig
+
 
 def describe(error: ValidationError, root: type[BaseModel]) -> str:
     return "\n".join(f"  {_describe_one(found, root)}" for found in error.errors())
@@ -35,18 +37,28 @@ def _describe_one(found: ErrorDetails, root: type[BaseModel]) -> str:
     key = ".".join(str(step) for step in found["loc"] if step != "[key]")
     match found["type"]:
         case "extra_forbidden" | "unexpected_keyword_argument":
-            is_challengers = found["loc"][0] == "challengers" and len(found["loc"]) > 2
-            like = f"model.{found['loc'][2]}" if is_challengers else key
-            problem = f"unknown key. {_suggest(like, list(keys_of(root)))}"
+            problem = f"unknown key. {_suggest_for(found['loc'], root)}"
         case "missing":
             problem = "this key is required"
         case "model_type" | "dataclass_type" | "dict_type":
             problem = "should be a section of keys and values"
+        case "string_pattern_mismatch" if found["loc"][0] == "aggregates":
+            problem = "should be a short name with no dot and no space"
         case "string_pattern_mismatch":
             problem = "should be a short name of letters, digits, '.', '_' and '-'"
         case _:
             problem = found["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{key}: {problem}" if key else problem
+
+
+def _suggest_for(path: tuple[int | str, ...], root: type[BaseModel]) -> str:
+    """Under `challengers` and `aggregates`, a name of the user's comes before the keys."""
+    match path:
+        case ["challengers", _, key, *_]:
+            return _suggest(f"model.{key}", list(keys_of(root)))
+        case ["aggregates", _, key]:
+            return _suggest(str(key), list(keys_of(AggregateConfig)))
+    return _suggest(".".join(map(str, path)), list(keys_of(root)))
 
 
 def _suggest(key: str, known: list[str]) -> str:
