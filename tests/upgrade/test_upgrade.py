@@ -5,10 +5,14 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import NamedTuple
 
 import pytest
 
+from levbag.batch.json_rows import ServedEvent
+from levbag.scoring import handover
+from tests.support.memory_leader import MemoryLeader, would_serve
 from tests.upgrade.deployment import CHALLENGER, CHAMPION, DECISION, Deployment
 from tests.upgrade.public_names import listed
 from tests.upgrade.release import Release
@@ -208,3 +212,36 @@ def test_the_release_goes_on_with_the_model_after_a_return(release, outcome, tmp
     keys = outcome.after_return
 
     assert_as_if_never_interrupted(release, outcome, CHALLENGER | DECISION, keys, tmp_path)
+
+
+def opened_by(release, folder, **sections):
+    """What the release makes of the files that today's code writes under this config."""
+    event = {"id": 1, "x": 1, "at": 1_767_225_600}
+    with closing(MemoryLeader(folder)) as leader:
+        leader.start(**sections)
+        leader.send(event | {"label": "a"})
+        leader.save(folder / "trained.levbag")
+        scored = handover.ScoredBatch()
+        scored.add(would_serve(leader.state.models, event))
+        scored.events.append(ServedEvent(1, {}, "a"))
+        scored.times.append(0)
+        (folder / "handover.record").write_bytes(*handover.pack(scored, 1 << 20)[0])
+        return json.loads(release.run_script("open_files.py", folder, leader.snapshot()))
+
+
+def test_the_release_opens_what_a_config_without_times_or_aggregates_writes(release, tmp_path):
+    assert opened_by(release, tmp_path) == {
+        "snapshot": 1,
+        "model": 1,
+        "handed_over": [[1, None, True], [1, "a", False]],
+    }
+
+
+@pytest.mark.parametrize(
+    "sections", [{"input": {"time": "at"}}, {"aggregates": {"x": {"by": "x", "over": "1d"}}}]
+)
+def test_the_release_refuses_a_model_with_times_or_aggregates(release, tmp_path, sections):
+    found = opened_by(release, tmp_path, **sections)
+
+    assert "needs a newer levbag" in found["snapshot"]
+    assert "needs a newer levbag" in found["model"]
