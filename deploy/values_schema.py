@@ -8,6 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from deploy.chart_values import Named, Values
+from levbag.config.aggregates import LEAST_MEMORY, AggregateConfig
 from levbag.config.kafka import RESERVED
 from levbag.config.units import OneOrMore, parse_duration
 from levbag_core.presets import PRESETS
@@ -17,6 +18,7 @@ SCHEMA_FILE = Path(__file__).parent.parent / "helm" / "levbag" / "values.schema.
 
 _NUMBER = r"[0-9]+(\.[0-9]+)?"
 _DURATION = rf"^({_NUMBER}|({_NUMBER} *(ms|s|m|h|d|w) *)+)$"
+_SECONDS = {"type": ["string", "number"], "pattern": _DURATION, "exclusiveMinimum": 0}
 _SIZE = rf"^ *{_NUMBER} *([kKmMgGtT][iI]?)?[bB]? *$"
 _SCALAR = {"type": ["string", "number", "boolean"]}
 
@@ -30,7 +32,7 @@ class _AsWritten(GenerateJsonSchema):
         converted = super().function_before_schema(schema)
         convert = schema["function"]["function"]
         if convert is parse_duration:
-            return {"type": ["string", "number"], "pattern": _DURATION, "exclusiveMinimum": 0}
+            return dict(_SECONDS)
         if convert is OneOrMore.func:
             return {"anyOf": [converted, converted["items"]]}
         return converted
@@ -55,7 +57,7 @@ class _AsWritten(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         described = super().model_schema(schema)
         # values.yaml must pass as it is. The templates say what is missing, and how to give it.
-        if not issubclass(schema["cls"], Named):
+        if not issubclass(schema["cls"], Named | AggregateConfig):
             described.pop("required", None)
         return described
 
@@ -69,7 +71,11 @@ def values_schema() -> JsonSchemaValue:
     _leave_to_the_chart(sections)
     _allow_plain_values(sections)
     # Pydantic checks the names that match, and would let the others pass unchecked.
-    sections["Config"]["challengers"]["additionalProperties"] = False
+    for named in ("challengers", "aggregates"):
+        sections["Config"][named]["additionalProperties"] = False
+    # The service checks these by itself, where pydantic doesn't see them.
+    sections["Config"]["aggregates_memory"] |= {"pattern": _SIZE, "minimum": LEAST_MEMORY}
+    sections["AggregateConfig"]["over"]["anyOf"] = [{"type": "array", "items": _SECONDS}, _SECONDS]
     # Draft 7 is the newest that Helm 3 knows.
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema}
 

@@ -110,7 +110,14 @@ def memory_and_snapshots() -> Row:
                     "max_memory": leaders("model_limit_bytes", CHAMPION),
                 },
                 unit="bytes",
-                width=6,
+            ),
+            graph(
+                "Aggregates' keys",
+                "The keys that each aggregate holds. Their sum stops rising when "
+                "`aggregates_memory` is full: the keys unseen for longest then lose their history.",
+                {"{{aggregate}}": leaders("aggregate_keys", by="aggregate")},
+                unit="short",
+                absent="No aggregates",
             ),
             graph(
                 "Process memory",
@@ -118,7 +125,6 @@ def memory_and_snapshots() -> Row:
                 "Keep it under the container's limit.",
                 {"{{instance}}": on_replicas("process_resident_memory_bytes", series("info"))},
                 unit="bytes",
-                width=6,
             ),
             graph(
                 "Snapshot age",
@@ -127,7 +133,7 @@ def memory_and_snapshots() -> Row:
                 {"age": f"time() - {newest}", "pause": leaders("snapshot_pause_seconds")},
                 unit="s",
                 line_at=900,
-                width=6,
+                width=12,
             ),
             graph(
                 "Snapshot failures",
@@ -135,7 +141,7 @@ def memory_and_snapshots() -> Row:
                 "stored. The leader's log has the cause.",
                 {"failures": increase("snapshot_failures_total", over="10m")},
                 unit="short",
-                width=6,
+                width=12,
             ),
         ],
     )

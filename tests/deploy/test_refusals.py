@@ -2,6 +2,7 @@
 
 import pytest
 
+from levbag.config.aggregates import DEFAULT_MEMORY
 from levbag_core.settings import Settings, parse_size
 from tests.deploy.shapes import EXTRAS, LEAST, SCORERS, SHARED
 from tests.support.helm import CHART
@@ -23,6 +24,7 @@ def alerting(**values):
     return {"prometheusRule": {"enabled": True, **values}}
 
 
+AGGREGATES = {"customer": {"by": "customer_id", "of": ["amount"], "over": ["1h", 86_400]}}
 NO_CPU_REQUEST = {"scorers": {"resources": {"requests": {"cpu": None}}}}
 BROKER_VARIABLE = config(kafka={"bootstrap.servers": "${B}"}) | {"env": [{"name": "B"}]}
 MONITORED = {"networkPolicy": {"enabled": True}, "serviceMonitor": {"enabled": True}}
@@ -40,6 +42,8 @@ REFUSALS = {
     "needs 2448Mi": [config(model={"max_memory": "1GiB"})],
     "needs 1724Mi": [config(topics={"labels": ["chargebacks"]}), limit("1.5Gi")],
     "plus 700Mi": [config(late_labels={}), limit("1.5Gi")],
+    "needs 2192Mi": [config(aggregates=AGGREGATES)],
+    "env sets LEVBAG_AGGREGATES_MEMORY": [{"env": [{"name": "LEVBAG_AGGREGATES_MEMORY"}]}],
     "scorers.resources.limits.memory is 1G": [SCORERS, limit("1G", of="scorers")],
     "2000m is no amount of memory": [limit("2000m")],
     "above maxReplicas": [SCORERS, scaling("hpa", minReplicas=7)],
@@ -67,6 +71,10 @@ REFUSALS = {
     "max_memory": [config(model={"max_memory": 512})],
     "lerner": [config(challengers={"small": {"lerner": "levbag"}})],
     "a/b": [config(challengers={"a/b": {}})],
+    "aggregates_memory": [config(aggregates_memory="lots")],
+    "a.b": [config(aggregates={"a.b": AGGREGATES["customer"]})],
+    "spanless": [config(aggregates={"spanless": {"by": "x"}})],
+    "monthly": [config(aggregates={"monthly": {"by": "x", "over": "a month"}})],
     "max_wait": [config(late_labels={"max_wait": "a day"})],
     "role": [config(role="scorer")],
     "acks": [config(kafka={"acks": 1})],
@@ -116,3 +124,15 @@ def test_sizes_are_read_as_the_service_reads_them(helm, size):
 
     assert helm.render(LEAST, model, limit(needed))
     assert f"max_memory of {mebibytes}Mi" in refusal(helm, LEAST, model, limit(needed - 1))
+
+
+@pytest.mark.parametrize("size", [None, 100_000_000, "1 GiB"])
+def test_aggregates_memory_counts_three_times_and_only_with_aggregates(helm, size):
+    memory = config(aggregates_memory=size) if size else {}
+    mebibytes = -(-parse_size(size or DEFAULT_MEMORY) // 2**20)
+    plain, values = 2 * 512 + 400, [LEAST, memory, config(aggregates=AGGREGATES)]
+    needed = (plain + 3 * mebibytes) * 2**20
+
+    assert helm.render(LEAST, memory, limit(f"{plain}Mi"))
+    assert helm.render(*values, limit(needed))
+    assert f"aggregates_memory of {mebibytes}Mi" in refusal(helm, *values, limit(needed - 1))

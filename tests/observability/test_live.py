@@ -38,6 +38,9 @@ class Model:
             "kafka": {"bootstrap.servers": self._bootstrap},
             "topics": self._topics,
             "model": {"members": 3},
+            "aggregates": {"shop": {"by": "shop", "over": "1h"}}
+            if "labels" in self._topics
+            else {},
             "snapshots": {"url": str(self._folder / "snapshots"), "every": "1s"},
         }
         self.replicas.append(
@@ -64,7 +67,7 @@ class Model:
 @dataclass
 class Scene:
     prometheus: Prometheus
-    late: Model  # two classes, late labels, a scorer, and a standby learner that has taken over
+    late: Model  # two classes, late labels, an aggregate, a scorer, and a takeover by a standby
     plain: Model  # three classes, a challenger and one replica
     started: float
 
@@ -149,6 +152,7 @@ def test_a_plain_model_lacks_only_what_does_not_apply_to_it(scene):
         "What became of labels",
         "Join clock behind",
         "Model swaps",
+        "Aggregates' keys",
         "Model age",
         "Predictions by scorer",
         "Lag by scorer",

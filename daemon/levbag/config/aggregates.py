@@ -11,13 +11,14 @@ from levbag_core.aggregates.layout import Definition
 from levbag_core.settings import parse_size
 
 DEFAULT_MEMORY = "256MiB"
+LEAST_MEMORY = 64 * 1024  # bytes
 _SHORTEST_SPAN, _LONGEST_SPAN = 0.001, 100 * 365 * 86_400  # seconds
 
 AggregateName = Annotated[str, Field(pattern=r"^[^.\s]{1,64}$")]
 
 
 def _checked_memory(size: int | str) -> int | str:
-    if not 64 * 1024 <= parse_size(size) <= 2**40:
+    if not LEAST_MEMORY <= parse_size(size) <= 2**40:
         raise ValueError("give 64KiB to 1TiB, with a unit, such as 256MiB")
     return size
 

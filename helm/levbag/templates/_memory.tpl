@@ -1,4 +1,4 @@
-{{/* Bytes in a model's max_memory, such as 512MiB or 2GB. */}}
+{{/* Bytes in a max_memory or an aggregates_memory, such as 512MiB or 2GB. */}}
 {{- define "levbag.sizeBytes" -}}
 {{- $text := kindIs "string" . | ternary (toString .) (toString (int64 .)) | lower | nospace | trimSuffix "b" }}
 {{- $units := dict "" 1 "k" 1e3 "m" 1e6 "g" 1e9 "t" 1e12 "ki" 1024 "mi" 1048576 "gi" 1073741824 "ti" 1099511627776 }}
@@ -34,9 +34,17 @@
 {{- $overhead := empty $joins | ternary 400 700 }}
 {{- $budget := divf (include "levbag.budgetBytes" $root) 1048576 | ceil | int64 }}
 {{- $needed := add (mul 2 $budget) $overhead }}
+{{- $parts := printf "twice its models' max_memory of %dMi" $budget }}
+{{- $cure := "max_memory" }}
+{{- if $root.Values.config.aggregates }}
+{{- $history := divf (include "levbag.sizeBytes" ($root.Values.config.aggregates_memory | default "256MiB")) 1048576 | ceil | int64 }}
+{{- $needed = add $needed (mul 3 $history) }}
+{{- $parts = printf "%s, three times the aggregates_memory of %dMi" $parts $history }}
+{{- $cure = "max_memory or aggregates_memory" }}
+{{- end }}
 {{- with (((get $root.Values $key).resources).limits).memory }}
 {{- if lt (include "levbag.quantityBytes" . | int64) (mul $needed 1048576) }}
-{{- fail (printf "%s.resources.limits.memory is %v, but a pod needs %dMi: twice its models' max_memory of %dMi, plus %dMi. Raise the limit, or lower max_memory" $key . $needed $budget $overhead) }}
+{{- fail (printf "%s.resources.limits.memory is %v, but a pod needs %dMi: %s, plus %dMi. Raise the limit, or lower %s" $key . $needed $parts $overhead $cure) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -92,7 +92,7 @@
 {{- $variables := list }}
 {{- range .Values.env }}
   {{- $variables = append $variables .name }}
-  {{- if regexMatch "^LEVBAG_(NAME|ROLE|STATE_DIR|HTTP|MODEL|CHALLENGERS|LATE_LABELS|TOPICS|SNAPSHOTS__URL)" .name }}
+  {{- if regexMatch "^LEVBAG_(NAME|ROLE|STATE_DIR|HTTP|MODEL|CHALLENGERS|AGGREGATES|LATE_LABELS|TOPICS|SNAPSHOTS__URL)" .name }}
     {{- fail (printf "env sets %s, which the chart has to know: set it under config" .name) }}
   {{- end }}
 {{- end }}
