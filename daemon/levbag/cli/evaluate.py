@@ -48,13 +48,13 @@ def evaluate(
 
     with options.open(source, sections, sections.model.seed) as rows:
         # Only now, so that a mistake above is reported without the wait for Numba.
-        from levbag.models.artifact import save_learner
         from levbag.offline.evaluation import Evaluation
 
         progress.say_notes(rows)
         progress.compile_learners(sections.model.learner)
         evaluation = Evaluation(rows, sections.model, sections.late_labels, options.delay)
-        results = evaluation.results(reasons=sections.output.reasons if predictions else 0)
+        reasons = sections.output.reasons if predictions else 0
+        results = evaluation.results(reasons=reasons, keeps_waiting=save is not None)
         with closing(progress.with_progress(results, rows, "Evaluating")) as served:
             if predictions is None:
                 deque(served, maxlen=0)
@@ -62,8 +62,7 @@ def evaluate(
                 _write_predictions(served, predictions)
         summary = evaluation.summary()
     if save is not None:
-        aggregates = evaluation.models.export_aggregates()
-        save_learner(evaluation.learner, rows.input, save, aggregates)
+        evaluation.save(save)
     rows.notes += evaluation.notes()
     for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")

@@ -1,9 +1,10 @@
 """Test-then-train over a source, through the service's own pipeline."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,8 @@ from levbag.batch.events import EventBatch
 from levbag.batch.refusals import Refusal
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.join.store import WaitingStore
+from levbag.join.exported import export_waiting
+from levbag.models.artifact import save_learner
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import new_aggregates, new_learner
 from levbag.offline.delay import check_can_join
@@ -20,6 +22,7 @@ from levbag.offline.file_join import DelayedJoin, FileJoin
 from levbag.offline.history.timed_join import TimedJoin
 from levbag.offline.source import Source
 from levbag.pipeline.pipeline import Pipeline, Result
+from levbag_core.archive import State
 from levbag_core.settings import Settings
 
 _BYTE_SECONDS_PER_RAM_HOUR = 2**30 * 3600
@@ -95,19 +98,17 @@ class Evaluation:
         self.models = ModelSet(self.learner, source.input, aggregates=aggregates)
         self._source = source
         self._join = _join_for(source, late_labels, delay)
+        self._waiting: State | None = None
         self._events = 0
         self._unanswered = 0  # scored events that were served before the model knew a class
         self._byte_seconds = 0.0
 
     def results(
-        self,
-        watcher: Watcher | None = None,
-        reasons: int = 0,
-        at_end: Callable[[WaitingStore, int], None] | None = None,
+        self, watcher: Watcher | None = None, reasons: int = 0, keeps_waiting: bool = False
     ) -> Iterator[Result]:
         """What the service would serve and learn, in order. Rows' `times` are their numbers.
 
-        If events wait by their ids and times, `at_end` gets their store and the history's end.
+        With `keeps_waiting`, `save` includes the events that still wait at the end.
         """
         models = self.models
         with ExitStack() as stack:
@@ -118,8 +119,13 @@ class Evaluation:
                 yield from self._counted(pipeline.process(batch), batch.refusals)
             if self._join is not None:
                 yield from self._counted(self._join.drain(), ())
-            if at_end and isinstance(self._join, TimedJoin) and self._join.is_by_id:
-                at_end(self._join.store, self._join.end)
+            if keeps_waiting and isinstance(self._join, TimedJoin) and self._join.is_by_id:
+                self._waiting = export_waiting(self._join.store, self._join.end)
+
+    def save(self, path: Path) -> None:
+        """Writes all that a service needs to go on from here."""
+        aggregates = self.models.export_aggregates()
+        save_learner(self.learner, self._source.input, path, aggregates, self._waiting)
 
     def _counted(self, results: Iterator[Result], refusals: Sequence[Refusal]) -> Iterator[Result]:
         seconds_before, refusals = self.learner.model_seconds, list(refusals)
@@ -150,7 +156,7 @@ class Evaluation:
         return [note]
 
     def warnings(self) -> list[str]:
-        warnings = self.learner.warnings()
+        warnings = self.models.champion_warnings()
         if unused := self._join and self._join.unused_labels():
             counts = ", ".join(f"{count:,} {name}" for name, count in unused.items())
             warnings.append(f"the join left labels unlearned: {counts}")
