@@ -51,6 +51,52 @@ def test_a_backlog_is_read_in_time_order_across_partitions(kafka):
     assert read == sorted(read)
 
 
+def in_turn(records):
+    return [(record.timestamp, record.topic) for record in records]
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=60), min_size=3, max_size=3),
+    st.integers(1, 40),
+)
+def test_at_one_time_events_come_before_labels_wherever_the_reads_end(stamps, most):
+    kafka = new_kafka()
+    for partition, each in zip((E0, E1, LABELS), stamps, strict=True):
+        kafka.write(partition, sorted(PAST + time for time in each))
+    leader, read = merging(kafka), []
+    while records := leader.inputs.read(most, 0.05):
+        read += in_turn(records)
+    assert len(read) == sum(map(len, stamps))
+    assert read == sorted(read)
+
+
+def about_to_fetch(kafka, slow, start):
+    """A leader that has read up to `start`. Both topics go on, but one's next fetch takes long."""
+    leader = merging(kafka)
+    leader.read_all()
+    kafka.write(slow, [start])
+    assert len(leader.inputs.read(1, 0)) == 1  # and not yet the partition's end
+    for partition in (E0, LABELS):
+        kafka.write(partition, [start + 10])
+    kafka.logs[slow].is_down = True
+    return leader
+
+
+@pytest.mark.parametrize("slow", [E0, LABELS])
+@pytest.mark.parametrize("pause", [0, 10])
+def test_a_backlog_waits_for_a_partitions_next_fetch_also_after_a_long_commit(kafka, slow, pause):
+    leader = about_to_fetch(kafka, slow, PAST)
+    kafka.clock.sleep(pause)
+    assert idle(leader, 1) == []
+    kafka.logs[slow].is_down = False
+    assert in_turn(leader.read_all()) == [(PAST + 10, "events"), (PAST + 10, "labels")]
+
+
+def test_live_records_do_not_wait_for_a_partitions_next_fetch(kafka):
+    leader = about_to_fetch(kafka, LABELS, NOW + 2500)
+    assert in_turn(leader.inputs.read(512, 0)) == [(NOW + 2510, "events")]
+
+
 @given(st.lists(st.lists(st.integers(-1, 200_000), max_size=40), min_size=3, max_size=3))
 def test_each_partition_is_read_whole_and_in_its_own_order_whatever_its_timestamps(stamps):
     kafka = new_kafka()

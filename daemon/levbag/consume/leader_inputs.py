@@ -123,6 +123,7 @@ class LeaderInputs:
             self._reader,
             self._admin,
             (self._config.handover_topic, 0),
+            self._config.topics.labels,
             self._start_offsets.remote_offsets,
             watermark,
             span,

@@ -18,7 +18,7 @@ class PartitionBuffer:
 
     records: list[Record] = field(default_factory=list)
     nbytes: int = 0
-    last_heard: float = 0.0  # when it last gave or got a record, in monotonic seconds
+    last_heard: float = 0.0  # when it last gave or got a record, in the merge's seconds of fetching
     passed: list[int] = field(default_factory=list)  # the times of the last records taken
     _read_until: int = 0  # All that had been written by this wall time is taken.
     _end: tuple[int, int] | None = None  # a wall time, and the offset at which it then ended

@@ -1,9 +1,9 @@
 """Reads partitions in the order of their records' times, so that labels keep pace with events."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import chain
 from operator import attrgetter, itemgetter
 
@@ -18,7 +18,7 @@ from levbag.scoring.handover import time_of
 
 _BUFFER_BYTES = 64 * 1024 * 1024  # shared among the partitions
 _FEWEST_AT_ONCE = 16
-_SLACK = 1000  # milliseconds by which one partition may run ahead of another that is silent
+_SLACK = 1000  # milliseconds by which live records may run ahead of a silent partition
 _IDLE_TIMEOUT = 2.0  # seconds to wait for a partition that should have more, and gives nothing
 _END_OFFSETS_INTERVAL = 250  # milliseconds
 
@@ -28,6 +28,7 @@ _timestamp_of = attrgetter("timestamp")
 class TimeMerge:
     """Merges partitions by timestamp, keeping each one's own order, and advances the watermark.
 
+    At one time events go before labels, as in a backtest.
     One read spans at most `span` milliseconds, so that the watermark moves in steps no longer.
     Partitions that scorers read are remote: `remote_offsets` says how far their events have come
     through the `handover` partition. They hold back the watermark, but no record waits for them.
@@ -38,6 +39,7 @@ class TimeMerge:
         reader: Reader,
         admin: Topics,
         handover: Partition,
+        label_topics: Collection[str],
         remote_offsets: Callable[[], Mapping[Partition, int]],
         watermark: Watermark,
         span: int,
@@ -46,6 +48,7 @@ class TimeMerge:
         self._reader = reader
         self._admin = admin
         self._handover = handover
+        self._label_topics = label_topics
         self._remote_offsets = remote_offsets
         self._remote_buffers: defaultdict[Partition, PartitionBuffer] = defaultdict(PartitionBuffer)
         self._watermark = watermark
@@ -54,6 +57,8 @@ class TimeMerge:
         self._buffers: dict[Partition, PartitionBuffer] = {}
         self._pending: PendingEnds | None = None
         self._requested_at = 0
+        # Seconds spent fetching. Only these make a partition idle, and a slow commit doesn't.
+        self._waited = 0.0
 
     @property
     def positions(self) -> dict[Partition, int]:
@@ -72,7 +77,7 @@ class TimeMerge:
 
     def read(self, most: int, timeout: float) -> list[Record]:
         for partition in self._reader.positions.keys() - self._buffers.keys():
-            self._buffers[partition] = PartitionBuffer(last_heard=self._clock.monotonic())
+            self._buffers[partition] = PartitionBuffer(last_heard=self._waited)
         deadline = self._clock.monotonic() + timeout
         fetched = self._fetch(most, 0)
         while not (counts := self._releasable(most)):
@@ -85,19 +90,24 @@ class TimeMerge:
         return _merged(runs) if len(runs) > 1 else list(chain(*runs))
 
     def _fetch(self, most: int, timeout: float) -> bool:
+        started = self._clock.monotonic()
         runs = self._reader.read_by_partition(most, timeout)
+        self._waited += self._clock.monotonic() - started
         for partition, run in runs.items():
             for record in run if partition == self._handover else ():
                 record.timestamp = time_of(record)
             buffer = self._buffers[partition]
             buffer.add(run)
-            buffer.last_heard = self._clock.monotonic()
+            buffer.last_heard = self._waited
             if buffer.nbytes > self._bytes_each:
                 self._reader.pause(partition)
         return bool(runs)
 
     def _releasable(self, most: int) -> dict[Partition, int]:
-        """For each buffer, how many of its records no record still to come should precede."""
+        """For each buffer, how many of its records no record still to come should precede.
+
+        Those of labels are last, so that a stable sort keeps them after the events of their time.
+        """
         busy = {
             partition: buffer.records
             for partition, buffer in self._buffers.items()
@@ -106,18 +116,24 @@ class TimeMerge:
         if not busy:
             return {}
         quota = max(most // len(busy), _FEWEST_AT_ONCE)
-        limits = {partition: self._limit(partition, quota) for partition in self._buffers}
-        first = min(busy, key=lambda partition: busy[partition][0].timestamp)
-        horizon = min(*limits.values(), busy[first][0].timestamp + self._span)
+        limits = {at: (self._limit(at, quota), self._has_labels(at)) for at in self._buffers}
+        first = min(records[0].timestamp for records in busy.values())
+        # A time, and whether the labels at that time may go too.
+        horizon = min(*limits.values(), (first + self._span, True))
         counts = {}
-        for partition, records in busy.items():
+        for partition in sorted(busy, key=lambda at: (self._has_labels(at), at)):
+            records, has_labels = busy[partition], self._has_labels(partition)
             count = min(quota, len(records))
             if limits[partition] > horizon:
-                count = bisect_right(records, horizon, hi=count, key=_timestamp_of)
+                bisect = bisect_left if has_labels and not horizon[1] else bisect_right
+                count = bisect(records, horizon[0], hi=count, key=_timestamp_of)
             # Where times are out of order, bisection may pass over even the earliest.
-            if count := max(count, records[0].timestamp <= horizon):
+            if count := max(count, (records[0].timestamp, has_labels) <= horizon):
                 counts[partition] = int(count)
         return counts
+
+    def _has_labels(self, partition: Partition) -> bool:
+        return partition[0] in self._label_topics
 
     def _limit(self, partition: Partition, quota: int) -> float:
         """The time up to which this partition has shown us its records."""
@@ -125,17 +141,19 @@ class TimeMerge:
         if len(buffer.records) > quota:
             return buffer.records[quota - 1].timestamp
         if self._reader.is_at_end(partition):
-            buffer.last_heard = self._clock.monotonic()
+            buffer.last_heard = self._waited
             return math.inf
         if buffer.records:
             return buffer.records[-1].timestamp
-        if self._clock.monotonic() - buffer.last_heard > _IDLE_TIMEOUT:
+        if self._waited - buffer.last_heard > _IDLE_TIMEOUT:
             return math.inf
-        return max(buffer.passed, default=0) + _SLACK
+        # Live, it is likely at its end but for a commit marker. A backlog must keep its order.
+        last = max(buffer.passed, default=0)
+        return last + _SLACK if last + _SLACK > self._clock.timestamp() else last
 
     def _take(self, partition: Partition, count: int) -> list[Record]:
         buffer = self._buffers[partition]
-        run, buffer.last_heard = buffer.take(count), self._clock.monotonic()
+        run, buffer.last_heard = buffer.take(count), self._waited
         if buffer.nbytes <= self._bytes_each // 2:
             self._reader.resume(partition)
         return run
