@@ -276,3 +276,34 @@ def test_a_mistake_is_an_error_that_names_it(levbag, change, flags, cause):
     status, _, err = levbag("evaluate", write_csv("rows.csv", rows), *write_config(), *flags)
     assert status == 2
     assert cause in err
+
+
+def test_compare_and_tune_score_as_evaluate_does(run, levbag):
+    expected = run(payments(), *TIMES)[1]
+    given = "rows.csv", "--config", "c.yaml", *TIMES, "--json"
+    status, out, _ = levbag("compare", *given, "--learner", "levbag", "--plots", "plots")
+    assert status == 0
+    assert json.loads(out)["results"][0]["mean"]["log_loss"] == expected["log_loss"]
+    status, out, _ = levbag("tune", *given, "--trials", 1)
+    assert status == 0
+    assert json.loads(out)["untuned"]["all"]["log_loss"] == expected["log_loss"]
+
+
+def test_a_report_draws_and_explains_the_computed_features(run, levbag):
+    rows = payments(600)
+    run(rows[:300], *TIMES, "--save", "m.levbag")
+    write_csv("later.csv", rows[300:])
+    stored = "--snapshot", "m.levbag", "--label-time", "known"
+    for arguments, warning in (
+        (("rows.csv", "--config", "c.yaml", *TIMES), None),
+        (("later.csv", *stored), None),
+        (("rows.csv", *stored), "the aggregates were computed from the source alone"),
+    ):
+        status, _, err = levbag("report", *arguments)
+        assert status == 0, err
+        assert "lacks" not in err
+        assert warning in err if warning else "source alone" not in err
+        page = Path("report.html").read_text()
+        # Once under its plot, and once in the table.
+        assert page.count("Share of fraud in the labels for this customer, over about 7d") == 2
+        assert "Missing in 100%" not in page

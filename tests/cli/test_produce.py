@@ -136,3 +136,50 @@ def test_late_labels_need_a_topic_of_their_own(produce, bootstrap, flags):
     status, _, err = produce(ROWS, "--bootstrap", bootstrap, "--topic", "events", *flags)
     assert status == 2
     assert "--labels-topic" in err
+
+
+HISTORY = """id,at,customer,amount,label,known
+b,2020-01-02,007,2,ok,2020-01-02
+a,2020-01-01,7,1,fraud,2020-01-02
+c,2020-01-03,007,3,,
+d,never,7,4,ok,2020-01-09
+"""
+LENT = "input: {time: at, ignore: customer}\naggregates: {c: {by: customer, over: 1d}}\n"
+NEW_YEAR, DAY = 1_577_836_800_000, 86_400_000
+
+
+def test_a_history_is_sent_in_the_backtests_order_with_its_own_times(produce, bootstrap, tmp_path):
+    events, labels = unique_name(), unique_name()
+    (tmp_path / "c.yaml").write_text(LENT)
+    flags = "--config", "c.yaml", "--label-time", "known", "--bootstrap", bootstrap
+    assert "give --labels-topic" in produce(HISTORY, *flags, "--topic", events)[2]
+    status, out, err = produce(HISTORY, *flags, "--topic", events, "--labels-topic", labels)
+    assert status == 0
+    assert err.count("unlimited retention") == 2
+    assert "line 5: the time in 'at' is not a time" in err
+    sent = [*read_committed(bootstrap, events), *read_committed(bootstrap, labels)]
+    assert [(m.timestamp()[1] - NEW_YEAR, json.loads(m.value())) for m in sent] == [
+        (0, {"id": "a", "features": {"at": "2020-01-01", "amount": 1, "customer": "7"}}),
+        (DAY, {"id": "b", "features": {"at": "2020-01-02", "amount": 2, "customer": "007"}}),
+        (2 * DAY, {"id": "c", "features": {"at": "2020-01-03", "amount": 3, "customer": "007"}}),
+        (DAY + 1, {"id": "a", "label": "fraud"}),
+        (DAY + 1, {"id": "b", "label": "ok"}),
+    ]
+    (tmp_path / "printed.yaml").write_text(out)
+    printed = load_sections(tmp_path / "printed.yaml", {})
+    assert printed.definitions == load_sections(tmp_path / "c.yaml", {}).definitions
+    assert printed.input.features == {"at": "time", "amount": "number"}
+    assert printed.late_labels.max_wait == 3 * 86_400
+
+
+def test_times_that_kafka_would_not_keep_are_reported(produce, bootstrap):
+    flags = "--time", "at", "--ignore", "known", "--bootstrap", bootstrap, "--topic"
+    topic = create_topic(bootstrap, unique_name(), config={"retention.ms": DAY})
+    status, _, err = produce(HISTORY.replace("never", "2999-01-01"), *flags, topic)
+    assert (status, read_committed(bootstrap, topic)) == (2, [])
+    assert "go up to 2999-01-01T00:00:00Z" in err
+    assert "set the topic's retention.ms to -1" in produce(HISTORY, *flags, topic)[2]
+    strict = create_topic(bootstrap, unique_name(), config={"message.timestamp.before.max.ms": DAY})
+    status, _, err = produce(HISTORY, *flags, strict)
+    assert status == 1
+    assert "raise its message.timestamp.before.max.ms" in err

@@ -15,6 +15,7 @@ from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
     from levbag.config.schema import Sections
+    from levbag.offline.history.opening import Reading
     from levbag.offline.readers.hints import Hints
     from levbag.offline.roles import ColumnFlags
     from levbag.offline.source import Source
@@ -53,7 +54,7 @@ LentConfig = Annotated[
     typer.Option(
         "--config",
         metavar="FILE",
-        help="A config that lends its input:, aggregates:, model: and late_labels:.",
+        help="A service's config, or the sections of one that apply.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -126,13 +127,16 @@ class BacktestOptions(FileOptions):
 
         return list(map(Path, filter(None, [*files_in(name or ""), self.labels, self.config])))
 
-    def open(self, name: str, sections: "Sections", seed: int) -> AbstractContextManager["Source"]:
-        from levbag.cli import progress
+    def reading(self, sections: "Sections") -> "Reading":
         from levbag.offline.history.opening import Reading
 
         flags = replace(self.flags(), time=self.time, label_time=self.label_time)
-        reading = Reading(sections, flags, self.hints(), self.labels, self.delay, self.limit)
-        return reading.open(name, seed, progress.with_progress)
+        return Reading(sections, flags, self.hints(), self.labels, self.delay, self.limit)
+
+    def open(self, name: str, sections: "Sections", seed: int) -> AbstractContextManager["Source"]:
+        from levbag.cli import progress
+
+        return self.reading(sections).open(name, seed, progress.with_progress)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,7 @@
 """`levbag produce`: send a file or a generator to a topic."""
 
 import re
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -8,28 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from levbag.cli import figures
-from levbag.cli.source_options import (
-    DecimalMark,
-    Delay,
-    Encoding,
-    Header,
-    Id,
-    Ignore,
-    Label,
-    Limit,
-    Separator,
-    SourceArgument,
-    Weight,
-)
+from levbag.cli.options import BacktestOptions
+from levbag.cli.source_options import SourceArgument
 from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
-    from levbag.config.schema import InputConfig, LateLabelsConfig
+    from levbag.config.schema import Sections
     from levbag.kafka.connection import Connection
     from levbag.kafka.producer import Producer
     from levbag.offline.sending import LateLabels
+    from levbag.offline.source import Source, Timing
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_MOST_AHEAD = 3_600_000  # ms: by default, Kafka 4 refuses a timestamp that is further ahead
+_NO_LIMIT = "-1"
+_DAY, _LONGEST_WAIT_DAYS = 86_400_000, 3650
 
 
 class _Target(NamedTuple):
@@ -44,6 +38,7 @@ class _Target(NamedTuple):
 
 def produce(
     source: SourceArgument,
+    *,
     bootstrap: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="The broker. By default that of --config."),
@@ -59,24 +54,11 @@ def produce(
         str | None,
         typer.Option(metavar="NAME", help="Send the labels here, apart from their events."),
     ] = None,
-    delay: Delay = None,
     rate: Annotated[
         float | None,
         typer.Option(metavar="N", help="Events a second. By default as fast as possible."),
     ] = None,
-    label: Label = None,
-    id_column: Id = None,
-    weight: Weight = None,
-    ignore: Ignore = None,
-    header: Header = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
-    encoding: Encoding = None,
-    config: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A config that lends its input: and kafka: sections."),
-    ] = None,
-    limit: Limit = None,
+    options: BacktestOptions,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds a generator.")] = None,
 ) -> None:
     """Send rows to Kafka as JSON events, and print the config that matches them."""
@@ -84,36 +66,46 @@ def produce(
     from levbag.config.loading import load_sections
     from levbag.config.schema import LateLabelsConfig
     from levbag.offline.delay import LabelSplitter
-    from levbag.offline.readers.hints import checked_hints
-    from levbag.offline.roles import ColumnFlags
-    from levbag.offline.sending import LateLabels, Sender
-    from levbag.offline.source import open_source
+    from levbag.offline.history.opening import has_times
+    from levbag.offline.sending import LateLabels, Outgoing, Sender
 
     if rate is not None and not rate > 0:
         raise BadUsage("--rate must be above 0.")
-    sections = load_sections(config, {} if seed is None else {"seed": seed})
-    target = _target(config, bootstrap, topic, labels_topic, is_delayed=delay is not None)
-    flags = ColumnFlags(label, id_column, weight, ignore or ())
-    hints = checked_hints(header, separator, decimal, encoding)
+    sections = load_sections(options.config, {} if seed is None else {"seed": seed})
+    reading, late_labels = options.reading(sections), sections.late_labels or LateLabelsConfig()
+    why_apart = "--delay needs" if options.delay is not None else None
+    if reading.has_label_times and not late_labels.inline:
+        why_apart = "A history with label times needs"
+    target = _target(options.config, bootstrap, topic, labels_topic, why_apart)
     _check_takes_json(sections.input.format, target)
 
     with (
-        open_source(
-            source, sections.input, flags, hints, limit=limit, seed=sections.model.seed
+        reading.open(
+            source, sections.model.seed, progress.with_progress, keeps_records=True
         ) as rows,
         ExitStack() as feeds,
     ):
         progress.say_notes(rows)
+        _check_is_past(rows)
         late = None
         if target.labels is not None:
-            splitter = LabelSplitter(rows.input, sections.late_labels or LateLabelsConfig())
-            late = LateLabels(_open_feed(target.kafka, target.labels, feeds), splitter, delay or 0)
-        events = _open_feed(target.kafka, target.events, feeds)
+            splitter = LabelSplitter(rows.input, late_labels)
+            feed = _open_feed(target.kafka, target.labels, rows.timing, feeds)
+            late = LateLabels(
+                feed, None if reading.has_label_times else splitter, options.delay or 0
+            )
+        events = _open_feed(target.kafka, target.events, rows.timing, feeds)
         sender = Sender(events, late, rows.rejections)
         # Before sending, so that the service can be set up while a paced stream runs.
-        typer.echo(_matching_yaml(target, rows.input, sections.late_labels).encode(), nl=False)
+        typer.echo(_matching_yaml(target, rows, sections).encode(), nl=False)
+        if has_times(rows.input):
+            from levbag.offline.history.replaying import replayed
+
+            outgoing = replayed(rows, sections.late_labels)
+        else:
+            outgoing = map(Outgoing, rows.records())
         try:
-            with closing(progress.with_progress(rows.records(), rows, "Sending")) as records:
+            with closing(progress.with_progress(outgoing, rows, "Sending")) as records:
                 sender.send(records, rate)
         except (BadUsage, KeyboardInterrupt):
             sender.flush()
@@ -131,21 +123,24 @@ def _target(
     bootstrap: str | None,
     events: str | None,
     labels: str | None,
-    is_delayed: bool,
+    why_apart: str | None,
 ) -> _Target:
-    """The flags, over the config's `kafka:` and `topics:` if it has them."""
+    """The flags, over the config's `kafka:` and `topics:` if it has them.
+
+    `why_apart` begins the error if the labels must have a topic of their own, and have none.
+    """
     from levbag.config.loading import load_destination
     from levbag.kafka.connection import connection_for
 
     lent = load_destination(config, bootstrap)
     if lent.topics is not None:
         events = events or lent.topics.events[0]
-        if is_delayed and labels is None:
+        if why_apart and labels is None:
             labels = next(iter(lent.topics.labels), None)
     if lent.kafka is None or events is None:
         raise BadUsage("Give --bootstrap HOST:PORT and --topic NAME, or the service's --config.")
-    if is_delayed and labels is None:
-        raise BadUsage("--delay needs a topic for the labels: give --labels-topic NAME.")
+    if why_apart and labels is None:
+        raise BadUsage(f"{why_apart} a topic for the labels: give --labels-topic NAME.")
     if labels == events:
         raise BadUsage("--labels-topic and --topic must name different topics.")
     for topic in (events, labels):
@@ -169,26 +164,60 @@ def _check_takes_json(format: str, target: _Target) -> None:
     progress.say(f"Note: produce sends JSON, not {format}; read it with input.format: json.")
 
 
-def _open_feed(kafka: "Connection", topic: str, feeds: ExitStack) -> "Producer":
+def _check_is_past(rows: "Source") -> None:
+    """Before anything is sent, as the latest records go last."""
+    from levbag.features.times import format_time
+
+    if rows.timing and rows.timing.last > time.time() * 1000 + _MOST_AHEAD:
+        raise BadUsage(
+            f"{rows.name}: its times go up to {format_time(rows.timing.last)}. They become the "
+            "records' timestamps, and Kafka refuses those from the future: mend such rows."
+        )
+
+
+def _open_feed(
+    kafka: "Connection", topic: str, timing: "Timing | None", feeds: ExitStack
+) -> "Producer":
     from levbag.cli import progress
     from levbag.kafka.producer import Producer
 
     feed = feeds.enter_context(closing(Producer(kafka, topic)))
-    if feed.create_topic():
-        progress.say(f"Created the topic {topic}, with one partition.")
+    for_history = {"retention.ms": _NO_LIMIT, "message.timestamp.type": "CreateTime"}
+    if feed.create_topic(for_history if timing else None):
+        kept = " and unlimited retention" if timing else ""
+        progress.say(f"Created the topic {topic}, with one partition{kept}.")
+    elif timing:
+        settings = feed.topic_settings()
+        retention = settings.get("retention.ms", _NO_LIMIT)
+        if settings.get("message.timestamp.type") == "LogAppendTime":
+            progress.say(
+                f"Warning: {topic} replaces the records' timestamps, so the service won't take "
+                "events and labels in the history's order: set its message.timestamp.type to "
+                "CreateTime."
+            )
+        elif retention != _NO_LIMIT and timing.first < time.time() * 1000 - int(retention):
+            progress.say(
+                f"Warning: the history is older than the retention of {topic}, so Kafka may "
+                "delete these records within minutes: set the topic's retention.ms to -1."
+            )
     return feed
 
 
-def _matching_yaml(target: _Target, input: "InputConfig", late: "LateLabelsConfig | None") -> str:
+def _matching_yaml(target: _Target, rows: "Source", lent: "Sections") -> str:
     import yaml
 
     sections: dict[str, Any] = {}
     if target.labels is not None:
         sections["topics"] = {"events": [target.events], "labels": [target.labels]}
-    names = {"id": input.id, "label": input.label}
-    sections["input"] = names | input.model_dump(exclude_defaults=True)
-    if late is not None:
-        sections["late_labels"] = late.model_dump(exclude_defaults=True)
+    names = {"id": rows.input.id, "label": rows.input.label}
+    sections["input"] = names | rows.input.model_dump(exclude_defaults=True)
+    sections |= lent.model_dump(include={"aggregates", "aggregates_memory"}, exclude_defaults=True)
+    if lent.late_labels is not None:
+        sections["late_labels"] = lent.late_labels.model_dump(exclude_defaults=True)
+    elif rows.timing and target.labels is not None:
+        # In a backtest without late_labels, no wait ends.
+        days = (rows.timing.end - rows.timing.first) // _DAY + 1
+        sections["late_labels"] = {"max_wait": f"{min(days, _LONGEST_WAIT_DAYS)}d"}
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 

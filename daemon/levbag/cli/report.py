@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,7 +47,6 @@ def report(
     """Write one HTML file of plots on a source or a snapshot."""
     from levbag.cli import progress, report_snapshots
     from levbag.config.loading import load_sections
-    from levbag.config.schema import Sections
     from levbag.offline.analysis.recording import recorded
     from levbag.offline.analysis.trials import Backtest
 
@@ -73,12 +73,14 @@ def report(
     stored = None if snapshot is None else report_snapshots.open_snapshot(snapshot, config)
     if source is None:
         assert stored is not None
-        _write(findings.of_snapshot(stored.name, stored.learner), out)
+        _write(findings.of_snapshot(stored), out)
         return
+    reading = options.reading(sections)
     if stored is not None:
-        sections = Sections(input=stored.input, model=sections.model)
+        own = sections.model_copy(update={"input": stored.input, "aggregates": {}})
+        reading = replace(reading, sections=own, stored=stored.definitions)
     with (
-        options.open(source, sections, sections.model.seed) as rows,
+        reading.open(source, sections.model.seed, progress.with_progress) as rows,
         recorded(rows, progress.with_notes) as recording,
     ):
         progress.compile_learners((stored.learner.settings if stored else sections.model).learner)
@@ -86,7 +88,7 @@ def report(
         if stored is None:
             found = findings.of_source(recording, sections.model, backtest)
         else:
-            found = findings.of_snapshot_on(recording, stored.name, stored.learner, backtest.follow)
+            found = findings.of_snapshot_on(recording, stored, backtest)
     _write(found, out)
 
 

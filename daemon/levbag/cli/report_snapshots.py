@@ -1,24 +1,15 @@
 """The stored model that `levbag report` is given: a file, or an id in a config's store."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from levbag.config.loading import load_config
-from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.models.artifact import Trained, open_trained
 from levbag.offline.records import amended, for_json, naming
+from levbag.offline.report.computed import meanings
+from levbag.offline.report.findings import StoredModel
 from levbag.snapshots.snapshot import SnapshotId
 from levbag.snapshots.store import SnapshotStore
-from levbag_core.learning.learner import Learner
-
-
-class StoredModel(NamedTuple):
-    """A saved model to report on: its name, its learner, and how to read a file for it."""
-
-    name: str
-    learner: Learner
-    input: InputConfig
 
 
 def is_snapshot(name: str) -> bool:
@@ -37,7 +28,9 @@ def open_snapshot(name: str, config: Path | None) -> StoredModel:
     if config is None:
         raise BadUsage(f"To find the snapshot {name} by its id, give the service's --config.")
     snapshot = SnapshotStore.of(load_config(config)).load(snapshot_id)
-    return _for_files(name, Trained(snapshot.learner, snapshot.header.spec.input_config))
+    return _for_files(
+        name, Trained(snapshot.learner, snapshot.header.spec.input_config, snapshot.aggregates)
+    )
 
 
 def _for_files(name: str, trained: Trained) -> StoredModel:
@@ -46,5 +39,8 @@ def _for_files(name: str, trained: Trained) -> StoredModel:
     Weights only matter to learning, so the file need not have them.
     """
     learner, input = trained.restore(), for_json(trained.input)
-    types = {} if input.features else learner.feature_types | input.types
-    return StoredModel(name, learner, amended(input, weight=None, types=types))
+    model = StoredModel(name, learner, input, trained.aggregates)
+    computed = meanings(learner.feature_types, input, model.definitions)
+    given = {name: kind for name, kind in learner.feature_types.items() if name not in computed}
+    types = {} if input.features else given | input.types
+    return model._replace(input=amended(input, weight=None, types=types))

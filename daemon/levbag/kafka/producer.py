@@ -1,7 +1,7 @@
 """A plain producer, which checks that each record arrives."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -13,6 +13,12 @@ from levbag.kafka.topics import BrokerTopics, TopicPlan
 
 _ANY_PARTITION = -1
 _DEFAULTS = {"message.timeout.ms": "60000"}
+# When several records of a batch are at fault, the client reports only that they are invalid.
+_BAD_TIMESTAMP = (KafkaError.INVALID_TIMESTAMP, KafkaError.INVALID_RECORD)
+_TIMESTAMP_CURE = (
+    ". A record's time may be further from now than the topic allows: raise its "
+    "message.timestamp.before.max.ms or message.timestamp.after.max.ms"
+)
 
 
 class TooLarge(Exception):
@@ -29,8 +35,9 @@ class Producer:
         self._producer = self._connection.producer()
         self._acl = Acl("Write", "topic", topic)
         self._error: KafkaError | None = None
+        self._sets_timestamps = False
 
-    def create_topic(self) -> bool:
+    def create_topic(self, config: Mapping[str, str] | None = None) -> bool:
         """Check that the broker answers, and create the topic if it is missing. True if it was."""
         topics = BrokerTopics(self._connection)
         try:
@@ -40,7 +47,7 @@ class Producer:
                 return False
             # One partition keeps the rows in order, which a drifting stream needs.
             replication = topics.cluster(self.topic).replication()
-            topics.create([TopicPlan(self.topic, 1, {}, replication)])
+            topics.create([TopicPlan(self.topic, 1, config or {}, replication)])
             deadline = time.monotonic() + TIMEOUT
             while not topics.describe([self.topic]) and time.monotonic() < deadline:
                 time.sleep(0.05)
@@ -50,12 +57,24 @@ class Producer:
             ) from None
         return True
 
-    def send(self, key: bytes | None, value: bytes, partition: int = _ANY_PARTITION) -> None:
-        """Queue a record, waiting while the queue is full."""
+    def topic_settings(self) -> dict[str, str]:
+        """Empty if we may not read them."""
+        return BrokerTopics(self._connection).settings(self.topic)
+
+    def send(
+        self, key: bytes | None, value: bytes, partition: int = _ANY_PARTITION, timestamp: int = 0
+    ) -> None:
+        """Queue a record, waiting while the queue is full. A `timestamp` of 0 means now."""
+        self._sets_timestamps |= timestamp > 0
         while True:
             try:
                 self._producer.produce(
-                    self.topic, value, key, partition, on_delivery=self._on_delivery
+                    self.topic,
+                    value,
+                    key,
+                    partition,
+                    on_delivery=self._on_delivery,
+                    timestamp=timestamp,
                 )
             except BufferError:
                 self.wait(0.05)
@@ -72,9 +91,10 @@ class Producer:
         with self._noting_errors():
             self._producer.poll(seconds)
         if self._error is not None:
+            is_of_time = self._sets_timestamps and self._error.code() in _BAD_TIMESTAMP
             raise Failure(
                 f"Sending to {self.topic} failed, and only {self.delivered:,} records are known "
-                f"to have arrived: {self._error.str()}"
+                f"to have arrived: {self._error.str()}{_TIMESTAMP_CURE * is_of_time}"
             )
 
     def flush(self) -> None:

@@ -55,18 +55,28 @@ class LabelSplitter:
             return record, None
         if event.label is None:
             return record, None
-        fields = parse_json(record.value)
-        take(row_in(fields, self._input) or {}, self._input.label)
-        label: dict[str, object] = {self._late_label_path: event.label}
-        key, id_path = record.key, self._late_id_path
+        label = self.label_record(record.line, event.id, event.label)
+        if not names_the_key(self._late_id_path) or self._late_id_path == self._input.id:
+            label = label._replace(key=record.key)
+        return without_fields(record, [self._input.label], self._input), label
+
+    def label_record(self, line: int, event_id: str | int | None, label: str) -> SourceRecord:
+        fields: dict[str, object] = {self._late_label_path: label}
+        id_path = self._late_id_path
         if id_path is not None and not names_the_key(id_path):
-            label = {id_path: event.id, **label}
-        elif id_path != self._input.id and event.id is not None:
-            key = key_for(event.id, id_path)
-        return (
-            record._replace(value=msgspec.json.encode(fields)),
-            SourceRecord(record.line, key, wrapped(label, self._input)),
-        )
+            fields = {id_path: event_id, **fields}
+        key = None if event_id is None else key_for(event_id, id_path)
+        return SourceRecord(line, key, wrapped(fields, self._input))
+
+
+def without_fields(record: SourceRecord, paths: list[str], input: InputConfig) -> SourceRecord:
+    """Each may be beside the record's `features`, or among them."""
+    fields = parse_json(record.value)
+    row = row_in(fields, input) or {}
+    for path in paths:
+        take(row, path)
+        take(row, f"features.{path}")
+    return record._replace(value=msgspec.json.encode(fields))
 
 
 def check_can_join(input: InputConfig, late_labels: LateLabelsConfig, is_delayed: bool) -> None:

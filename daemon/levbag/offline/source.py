@@ -6,14 +6,18 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from levbag.batch.events import EventBatch
 from levbag.batch.refusals import Refusal, Tombstone
 from levbag.codecs.decoder import Decoder
 from levbag.config.aggregates import DEFAULT_MEMORY
 from levbag.config.schema import InputConfig
+from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.decoding import RecordChunk, SourceRecord
 from levbag.offline.event_chunks import EventChunk
+from levbag.offline.history.carried import with_records
 from levbag.offline.opening import Opener, open_generated, shown
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.table import BadRow
@@ -38,6 +42,8 @@ class Timing(NamedTuple):
     events: int
     end: int  # the time of its latest event or label, leaving out any from the far future
     has_label_times: bool
+    first: int  # the earliest time
+    last: int  # the latest, even if it is from the far future
 
 
 class Source:
@@ -89,6 +95,27 @@ class Source:
             for chunk in in_chunks(self._items):
                 self._count(chunk)
                 yield from chunk.batches(decoder)
+
+    def batches_with_records(self) -> Iterator[EventBatch]:
+        """As `batches`, and each row carries its record."""
+        decoder = Decoder(self.input, kept=self.kept)
+        with naming(self.name):
+            for chunk in in_chunks(self._items):
+                self._count(chunk)
+                rows = chunk.rows() if isinstance(chunk, EventChunk) else chunk.rows
+                records = {at: r for at, r in enumerate(rows) if isinstance(r, SourceRecord)}
+                # Positions stand in for lines, as a JSON array may have all its rows on one.
+                for batch in replace(chunk, lines=np.arange(len(chunk.lines))).batches(decoder):
+                    own = [records[at] for at in batch.sources.tolist()]
+                    refusals = [Refusal(records[at].line, why) for at, why in batch.refusals]
+                    lines = chunk.lines[batch.sources]
+                    yield replace(with_records(batch, own), sources=lines, refusals=refusals)
+
+    @property
+    def never_features(self) -> list[str]:
+        """The field with the label's time, unless it is the event's time too."""
+        own = self.input.time and feature_name(self.input.time)
+        return [self.label_time] if self.label_time and self.label_time != own else []
 
     def reject(self, refusals: Sequence[Refusal]) -> None:
         """Adds what the service would send to its dead letters."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from levbag.batch.events import EventBatch
+from levbag_core.encoding.table import Mask
 from levbag_core.encoding.values import class_key
 from levbag_core.evaluation.totals import Scored
 
@@ -29,9 +30,10 @@ class Classes:
     def knows(self, name: str) -> bool:
         return class_key(name) in self._by_key
 
-    def scored(self, events: EventBatch) -> Scored:
-        """Each event has a label and what was served for it."""
+    def scored(self, events: EventBatch, among: Mask | slice = slice(None)) -> Scored:
+        """Each event has a label and what was served for it. All their classes get numbers."""
         labels = events.labels.tolist()
         numbers = {label: self.number(label) for label in dict.fromkeys(labels)}
         truths = np.array([numbers[label] for label in labels], np.int32)
-        return Scored(truths, *events.predictions.champion.against(self.names, truths))
+        predicted, probability = events.predictions.champion.against(self.names, truths)
+        return Scored(truths[among], predicted[among], probability[among])

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
-from levbag_core.learning.learner import Learner
+from levbag.models.model_set import ModelSet
+from levbag_core.aggregates.aggregates import Occurrences
+from levbag_core.encoding.table import Table
 
 _POINTS = 200
 _EVENTS_PER_PROBE = 64
@@ -41,8 +43,8 @@ class Trace(NamedTuple):
 class Tracer:
     """Records a `Trace` during an evaluation. It tries each member on the second half's events."""
 
-    def __init__(self, learner: Learner, rows: int) -> None:
-        self._learner, self._rows = learner, rows
+    def __init__(self, models: ModelSet, rows: int) -> None:
+        self._learner, self._aggregates, self._rows = models.champion, models.aggregates, rows
         step = max(rows // _POINTS, 1)
         self.stops = range(step, rows, step)
         self._points: list[TracePoint] = []
@@ -54,10 +56,18 @@ class Tracer:
         probe = upcoming.take(np.flatnonzero(upcoming.has_label[:_EVENTS_PER_PROBE]))
         if len(probe) and self._learner.learned and 2 * rows >= self._rows:
             self._answers.append(
-                self._learner.member_predictions(probe.features)[:, :_MOST_MEMBERS]
+                self._learner.member_predictions(self._features(probe))[:, :_MOST_MEMBERS]
             )
             classes = map(self._learner.encoder.class_of, probe.labels)
             self._truths += [_UNKNOWN_CLASS if number is None else number for number in classes]
+
+    def _features(self, probe: EventBatch) -> Table:
+        """With the aggregates as they are now. Reading them changes nothing."""
+        if self._aggregates is None or probe.aggregate_inputs is None:
+            return probe.features
+        events = Occurrences(probe.aggregate_inputs, np.full(len(probe), None))
+        computed = self._aggregates.run(events, is_counted=np.zeros(len(probe), np.bool_))
+        return probe.features.with_numbers(computed)
 
     def finish(self) -> Trace:
         self._mark(self._rows)

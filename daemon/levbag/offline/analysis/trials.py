@@ -64,7 +64,7 @@ class TrialRunner:
     def run(self, recording: Recording, settings: Settings) -> Trial:
         source = Replay(recording)
         evaluation = self.backtest.evaluation(source, settings)
-        tracer = Tracer(evaluation.learner, recording.rows) if self.is_traced else None
+        tracer = Tracer(evaluation.models, recording.rows) if self.is_traced else None
         deque(self.backtest.follow(evaluation.results(tracer), source, settings.learner), maxlen=0)
         summary = evaluation.summary()
         trace = None if tracer is None else tracer.finish()

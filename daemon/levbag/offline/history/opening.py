@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
-from levbag.config.schema import LateLabelsConfig, Sections
+from levbag.config.schema import InputConfig, LateLabelsConfig, Sections
 from levbag.errors import BadUsage
 from levbag.offline.readers.files import STANDARD_INPUT
 from levbag.offline.readers.hints import Hints
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.source import Follow, Source, open_source
+from levbag_core.aggregates.layout import Definition
 
 _NAME_THE_TIME = "name the column that says when each event happened, with --time or input.time."
+
+
+def has_times(input: InputConfig) -> bool:
+    return input.time is not None or "time" in input.declared.values()
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,11 @@ class Reading:
     labels: str | None = None  # the file that has them
     delay: int | None = None
     limit: int | None = None
+    stored: tuple[Definition, ...] = ()  # a stored model's aggregates, in place of the config's
+
+    @property
+    def _definitions(self) -> tuple[Definition, ...]:
+        return self.stored or self.sections.definitions
 
     @property
     def _late(self) -> LateLabelsConfig:
@@ -33,28 +43,34 @@ class Reading:
     def _label_time(self) -> str | None:
         return self.flags.label_time or self._late.time
 
+    @property
+    def has_label_times(self) -> bool:
+        return self.labels is not None or self._label_time is not None
+
     @contextmanager
-    def open(self, name: str, seed: int, follow: Follow) -> Iterator[Source]:
+    def open(
+        self, name: str, seed: int, follow: Follow, keeps_records: bool = False
+    ) -> Iterator[Source]:
         self._check(name)
         sections, is_apart = self.sections, self.labels is not None
         flags = replace(
             self.flags,
             label=self.flags.label or (self._late.label if is_apart else None),
             label_time=None if is_apart else self._label_time,
-            aggregates=sections.definitions,
+            aggregates=self._definitions,
             has_labels_apart=is_apart,
         )
         with ExitStack() as stack:
             source = stack.enter_context(
                 open_source(name, sections.input, flags, self.hints, limit=self.limit, seed=seed)
             )
-            if source.input.time is None and "time" not in source.input.declared.values():
+            if not has_times(source.input):
                 yield source
                 return
             # Only now, as it brings the wait for Numba.
             from levbag.offline.history.reading import History
 
-            source.definitions = sections.definitions
+            source.definitions = self._definitions
             source.aggregates_memory = sections.aggregates_memory
             labels = None
             if self.labels is not None:
@@ -66,23 +82,22 @@ class Reading:
                 )
                 input = sections.input.model_copy(update={"time": source.input.time})
                 labels = stack.enter_context(open_source(self.labels, input, own, self.hints))
-            history = stack.enter_context(closing(History(source, labels, follow)))
-            if history.timing and not (history.timing.has_label_times or self._late.inline):
+            history = stack.enter_context(closing(History(source, labels, follow, keeps_records)))
+            if history.timing and not (self.has_label_times or self._late.inline):
                 when = f"{self.delay:,} events later" if self.delay else "with its event"
                 history.notes.append(
                     f"the labels have no times, so each comes {when}. If they really come later, "
-                    "the figures are too good: give --label-time or --labels"
+                    "the model learns too early: give --label-time or --labels"
                 )
             yield history
 
     def _check(self, name: str) -> None:
-        has_label_times = self.labels is not None or self._label_time is not None
         if not (self.flags.time or self.sections.input.time):
-            if self.sections.aggregates:
+            if self._definitions:
                 raise BadUsage(f"Aggregates go by event time: {_NAME_THE_TIME}")
-            if has_label_times:
+            if self.has_label_times:
                 raise BadUsage(f"The labels have times, so the events need them: {_NAME_THE_TIME}")
-        if has_label_times and self.delay is not None:
+        if self.has_label_times and self.delay is not None:
             raise BadUsage(
                 "--delay is for labels that have no times: leave out either that, or --labels, "
                 "--label-time and late_labels.time."

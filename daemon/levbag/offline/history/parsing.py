@@ -11,6 +11,7 @@ from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.features.raw_fields import RawFields, time_features
 from levbag.features.times import read_times
+from levbag.offline.history.carried import CARRIED
 from levbag.offline.history.columns import LABEL_TIME, column, with_column
 from levbag.offline.history.day_order import DayOrder
 from levbag.offline.readers.table import BadRow
@@ -80,7 +81,7 @@ def _surveyed(source: Source, batches: Iterable[EventBatch], times: list[str]) -
                 raise BadUsage(source.rejections.explain_no_valid_row())
             for field, asked_by in source.kept.items():
                 if field not in names:
-                    raise no_such_column(field, list(names), asked_by)
+                    raise no_such_column(field, [n for n in names if n not in CARRIED], asked_by)
             if (day_first := order.settle(source.notes)) is not None:
                 source.input = amended(source.input, day_first=day_first)
 

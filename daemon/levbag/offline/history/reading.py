@@ -25,17 +25,19 @@ class History(Source):
     A source that has columns of times, but none that is the events' own, keeps its order.
     """
 
-    def __init__(self, source: Source, labels: Source | None, follow: Follow) -> None:
+    def __init__(
+        self, source: Source, labels: Source | None, follow: Follow, keeps_records: bool
+    ) -> None:
         self._events = self._labeled = self._untimed = self._early = 0
         self._latest_events, self._latest_labels = LatestTimes(), LatestTimes()
-        self._last = -np.inf  # of all times
-        has_label_times = labels is not None or source.label_time is not None
+        self._first, self._last = np.inf, -np.inf  # of all times
         with ExitStack() as stack:
             index = None
             if labels is not None:
                 rows = parsed_labels(labels, follow(labels.batches(), labels, "Reading labels"))
                 index = stack.enter_context(indexed(labels.name, rows))
-            events = parsed_events(source, follow(source.batches(), source, "Reading"))
+            rows = source.batches_with_records() if keeps_records else source.batches()
+            events = parsed_events(source, follow(rows, source, "Reading"))
             events = filter(len, events)
             if source.input.time is not None:
                 events = _in_time_order(source, events)
@@ -46,7 +48,7 @@ class History(Source):
         try:
             if labels is not None and index is not None:
                 self._take_account_of(labels, index)
-            self._conclude(has_label_times)
+            self._conclude((labels or source).label_time)
         except BadUsage:
             self.close()
             raise
@@ -73,6 +75,7 @@ class History(Source):
         self._early += int(np.count_nonzero(given < batch.times))
         self._latest_events.add(batch.times.astype(np.float64))
         self._latest_labels.add(known)
+        self._first = min(self._first, batch.times[0])
         self._last = max(self._last, np.fmax(known, batch.times).max())
         return with_column(batch, LABEL_TIME, known)
 
@@ -84,7 +87,7 @@ class History(Source):
                 if labels.rejections.count:
                     cause = labels.rejections.explain_no_valid_row()
             raise BadUsage(f"{labels.name}: {cause}")
-        self.label, self.label_time = labels.label, labels.label_time
+        self.label = labels.label
         notes = [*labels.notes, *(f"rejected {each}" for each in labels.rejections.describe())]
         if index.unmatched:
             notes.append(f"labels whose id no event has are left out: {index.unmatched:,}")
@@ -92,7 +95,7 @@ class History(Source):
             notes.append(f"an id's first label counts, and later ones don't: {index.repeated:,}")
         self.notes += [f"{labels.name}: {note}" for note in notes]
 
-    def _conclude(self, has_label_times: bool) -> None:
+    def _conclude(self, label_time: str | None) -> None:
         if not self._events:
             raise BadUsage(f"{self.name}: {self.rejections.explain_no_valid_row()}")
         if self.input.time is None:
@@ -102,7 +105,9 @@ class History(Source):
         events = self._latest_events.without_outliers(np.empty(0))
         times = self._latest_labels.without_outliers(events)
         end = int(times[-1] if len(times) else self._last)
-        self.timing = Timing(self._events, end, has_label_times)
+        self.timing = Timing(
+            self._events, end, label_time is not None, int(self._first), int(self._last)
+        )
         if self._last > end:
             self.notes.append(
                 f"the history is taken to end at {format_time(end)}. Times far after that, up to "
@@ -112,11 +117,11 @@ class History(Source):
             self.notes.append(
                 f"labels dated before their events come at their events' times: {self._early:,}"
             )
-        if self.label_time is not None and self._untimed:
+        if label_time is not None and self._untimed:
             if self._untimed == self._labeled:
-                raise BadUsage(f"{self.name}: no label has a time in {quoted(self.label_time)}")
+                raise BadUsage(f"{self.name}: no label has a time in {quoted(label_time)}")
             self.notes.append(
-                f"labels with no time in {quoted(self.label_time)} come as late as they can, when "
+                f"labels with no time in {quoted(label_time)} come as late as they can, when "
                 f"late_labels.max_wait or the history ends: {self._untimed:,}"
             )
 

@@ -1,6 +1,7 @@
 """The three ways to a report: learning a source, applying a stored model to one, or neither."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +10,20 @@ from levbag.batch.events import EventBatch
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.models.model_set import ModelSet
+from levbag.models.spec import new_aggregates
 from levbag.offline.analysis.recording import Recording, Replay
 from levbag.offline.analysis.scoring import Classes
 from levbag.offline.analysis.trials import Backtest
 from levbag.offline.evaluation import numbered
+from levbag.offline.report.computed import meanings
 from levbag.offline.report.overtraining import Overtraining, OvertrainingCheck, stretch_rows
 from levbag.offline.report.sampling import RowSample
 from levbag.offline.report.scores import Scores
-from levbag.offline.source import Follow, Source
+from levbag.offline.source import Source
 from levbag.pipeline.pipeline import Pipeline
+from levbag_core.aggregates.layout import Definition
+from levbag_core.aggregates.stored import StoredAggregates, definitions_in
+from levbag_core.archive import State
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
 from levbag_core.evaluation.totals import Scored
@@ -25,6 +31,19 @@ from levbag_core.learning.learner import Learner
 from levbag_core.settings import Settings
 
 _POINTS = 200
+
+
+class StoredModel(NamedTuple):
+    """A saved model to report on: its name, its learner, and how to read a file for it."""
+
+    name: str
+    learner: Learner
+    input: InputConfig
+    aggregates: State | None
+
+    @property
+    def definitions(self) -> tuple[Definition, ...]:
+        return definitions_in(self.aggregates) if self.aggregates else ()
 
 
 class CurvePoint(NamedTuple):
@@ -51,6 +70,7 @@ class Findings:
     curve: list[CurvePoint] = field(default_factory=list)
     overtraining: Overtraining | None = None
     warnings: list[str] = field(default_factory=list)
+    meanings: dict[str, str] = field(default_factory=dict)  # of the computed features
 
 
 def of_source(recording: Recording, settings: Settings, backtest: Backtest) -> Findings:
@@ -64,17 +84,21 @@ def of_source(recording: Recording, settings: Settings, backtest: Backtest) -> F
     findings = observer.finish()
     findings.source, findings.delay = source, backtest.delay
     findings.warnings = evaluation.notes() + evaluation.warnings()
+    findings.meanings = meanings(evaluation.learner.feature_types, source.input, source.definitions)
     return findings
 
 
-def of_snapshot_on(recording: Recording, name: str, learner: Learner, follow: Follow) -> Findings:
+def of_snapshot_on(recording: Recording, stored: StoredModel, backtest: Backtest) -> Findings:
     """The stored model predicts every labeled row, and learns none."""
-    source = Replay(recording)
+    source, learner, notes = Replay(recording), stored.learner, list[str]()
     observer = _Observer(learner, source.input, recording)
     known, classes = Classes(learner.classes), observer.findings.classes
     absent = set(learner.feature_types)
     pipeline = Pipeline(ModelSet(learner, source.input), learns=False)
-    for batch in follow(numbered(source, observer), source, "Predicting"):
+    batches = numbered(source, observer)
+    if stored.aggregates is not None:
+        batches = _with_aggregates(source, stored.aggregates, backtest, observer, notes)
+    for batch in backtest.follow(batches, source, "Predicting"):
         results = list(pipeline.process(batch.where(batch.has_label)))
         source.reject([*batch.refusals, *(one for result in results for one in result.refusals)])
         for served in (result.served for result in results):
@@ -92,7 +116,10 @@ def of_snapshot_on(recording: Recording, name: str, learner: Learner, follow: Fo
             why = source.rejections.explain_no_valid_row()
         raise BadUsage(f"{source.name}: {why}")
     findings = observer.finish()
-    findings.source, findings.snapshot, findings.warnings = source, name, learner.warnings()
+    findings.source, findings.snapshot = source, stored.name
+    findings.meanings = meanings(learner.feature_types, stored.input, stored.definitions)
+    findings.warnings = notes + learner.warnings(findings.meanings.__contains__)
+    absent -= findings.meanings.keys()
     if absent:
         findings.warnings.append(
             f"The source lacks {len(absent):,} of the model's {len(learner.feature_types):,} "
@@ -106,8 +133,31 @@ def of_snapshot_on(recording: Recording, name: str, learner: Learner, follow: Fo
     return findings
 
 
-def of_snapshot(name: str, learner: Learner) -> Findings:
+def _with_aggregates(
+    source: Source, state: State, backtest: Backtest, observer: "_Observer", notes: list[str]
+) -> Iterator[EventBatch]:
+    """The labeled events, with the features that they would have been served with.
+
+    Those don't depend on the model, so a backtest of the cheapest one gives them.
+    """
+    assert source.timing is not None
+    evaluation = backtest.evaluation(source, Settings(learner="hoeffding-tree", max_depth=0))
+    if source.timing.first >= StoredAggregates.of(state).clock.max():
+        memory = source.aggregates_memory
+        evaluation.models.aggregates = new_aggregates(source.definitions, memory, state)
+    else:
+        notes.append(
+            "The source begins before the model's own history ends, so the aggregates were "
+            "computed from the source alone, starting empty"
+        )
+    for result in evaluation.results(observer):
+        yield replace(result.learned, answers=None)
+    evaluation.summary()  # It says why, if no label came.
+
+
+def of_snapshot(stored: StoredModel) -> Findings:
     """From the latest predictions that the snapshot remembers."""
+    learner = stored.learner
     held = learner.quality.export().arrays
     scored = Scored(*(held[part] for part in Scored._fields))
     scores = Scores(learner.quality.positive)
@@ -116,7 +166,10 @@ def of_snapshot(name: str, learner: Learner) -> Findings:
         second = np.where(scored.truth == 1, scored.probability, 1 - scored.probability)
         both = np.column_stack([1 - second, second]) if len(learner.classes) == 2 else None
         scores.add(scored, np.ones(len(second)), both)
-    return Findings(learner, Classes(learner.classes), scores, name, warnings=learner.warnings())
+    computed = meanings(learner.feature_types, stored.input, stored.definitions)
+    findings = Findings(learner, Classes(learner.classes), scores, stored.name, meanings=computed)
+    findings.warnings = learner.warnings(computed.__contains__)
+    return findings
 
 
 class _Observer:

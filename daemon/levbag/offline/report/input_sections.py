@@ -86,6 +86,9 @@ def model(findings: Findings, shares: Mapping[str, float]) -> Section:
             rows=[[name, kinds[name], percent(share)] for name, share in shares.items()],
         ),
     ]
+    if findings.meanings:
+        rows = sorted(findings.meanings.items())
+        panels.append(TablePanel(title="Computed features", header=["Name", "Meaning"], rows=rows))
     if findings.snapshot is not None:
         title = counted(len(learner.classes), "class", "classes")
         panels.append(TablePanel(title=title, header=["Name"], rows=[[n] for n in learner.classes]))
@@ -106,7 +109,13 @@ def _by_class(findings: Findings, inputs: FeatureStatistics, basis: str) -> Sect
         groups.append(others)
         keys.append(Key(counted(len(others), "other class", "other classes"), GREY, "area"))
     panels = [
-        _feature(name, inputs.spread(name, groups), inputs.missing(name), keys)
+        _feature(
+            name,
+            inputs.spread(name, groups),
+            inputs.missing(name),
+            keys,
+            findings.meanings.get(name),
+        )
         for name in list(inputs.types)[:_MOST_DRAWN]
     ]
     lead = "Each class adds up to 100%, so a rare one shows as well as a common one."
@@ -116,9 +125,14 @@ def _by_class(findings: Findings, inputs: FeatureStatistics, basis: str) -> Sect
 
 
 def _feature(
-    name: str, spread: Histogram | CategoryShares | None, missing: float, keys: list[Key]
+    name: str,
+    spread: Histogram | CategoryShares | None,
+    missing: float,
+    keys: list[Key],
+    meaning: str | None,
 ) -> Panel:
     note = f"Missing in {missing * 100:.3g}% of rows." if missing else ""
+    note = f"{meaning}. {note}".strip() if meaning else note
     colours = [key.colour for key in keys]
     if spread is None:
         return Panel(title=name, width="third", note=note)

@@ -66,6 +66,8 @@ def _lead(findings: Findings) -> str:
         )
     else:
         late = f", {counted(findings.delay, 'row')} later" if findings.delay else ""
+        if findings.source.timing and findings.source.timing.has_label_times:
+            late = " when its label became known"
         lead = (
             f"A new {learner} model predicted each of {counted(rows, 'labeled row')}, and then "
             f"learned it{late}. The figures are of those predictions, from the first row on."

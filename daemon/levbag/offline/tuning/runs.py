@@ -60,7 +60,9 @@ class TuningRunner:
         source = Replay(self.recording)
         evaluation = self.backtest.evaluation(source, settings)
         expected = (self.recording.rows - self.first_rows) * first_labels / self.first_rows
-        rest = _HoldoutScores(first_labels, max(1, round(expected / STRETCHES)))
+        # By event time, the first part's labels are not the first to come.
+        skipped = (0, self.first_rows) if source.timing else (first_labels, 0)
+        rest = _HoldoutScores(*skipped, max(1, round(expected / STRETCHES)))
         summary = self._run(evaluation, source, verb, rest)
         for quality in (rest.quality, *rest.stretches):
             quality.positive = evaluation.learner.quality.positive
@@ -82,22 +84,26 @@ class TuningRunner:
 
 
 class _HoldoutScores:
-    """Scores the labels after the first few, together and in stretches."""
+    """Scores the labels after the first few labels and events, together and in stretches."""
 
-    def __init__(self, skipped: int, stretch_labels: int) -> None:
+    def __init__(self, skipped: int, skipped_events: int, stretch_labels: int) -> None:
         self.quality = Quality(None)
         self.stretches = [Quality(None) for _ in range(STRETCHES)]
         self._classes = Classes()
         self._at, self._stretch_labels = -skipped, stretch_labels
+        self._skipped_events = skipped_events
 
     def add(self, events: EventBatch) -> None:
-        scored = self._classes.scored(events)
-        self.quality.update(*_part(scored, -self._at, len(events)))
+        is_later = events.times > self._skipped_events
+        scored = self._classes.scored(events, among=is_later)
+        self.quality.update(*_part(scored, -self._at, len(scored.truth)))
         for number, stretch in enumerate(self.stretches):
             start = number * self._stretch_labels - self._at
-            end = len(events) if stretch is self.stretches[-1] else start + self._stretch_labels
+            end = (
+                len(scored.truth) if stretch is self.stretches[-1] else start + self._stretch_labels
+            )
             stretch.update(*_part(scored, start, end))
-        self._at += len(events)
+        self._at += len(scored.truth)
 
 
 def _part(scored: Scored, start: int, end: int) -> Scored:
