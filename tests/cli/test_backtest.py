@@ -2,16 +2,20 @@
 
 import csv
 import json
+import math
 import random
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from levbag.models.artifact import open_trained
+from levbag.offline.evaluation import FIGURES
 from levbag.offline.history import time_queue
 from levbag.offline.readers import table
 
@@ -267,6 +271,12 @@ def test_rows_with_bad_times_are_rejected_by_column(run):
         ({"time": "never"}, TIMES, "no valid row:\n  lines 2, 3, 4, 5, 6 and 15 more: the time in"),
         ({"time": "03/04/2026"}, TIMES, "column 'time' has 03/04/2026, and no date shows if day"),
         ({"time": "13/04/2026", "known": "04/14/2026"}, TIMES, "set input.day_first"),
+        ({}, (*TIMES, "--score-from", "0.5"), "takes a time, or a share such as 50%"),
+        ({}, (*TIMES, "--score-from", "2030-01-01"), "no event from --score-from on"),
+        ({}, ("--score-from", "2026-03-01"), "needs the events' times"),
+        ({}, (*TIMES, "--budget", "5"), "--budget takes a share below 100%"),
+        ({}, (*TIMES, "--features-out", "rows.csv"), "would overwrite the input"),
+        ({}, (*TIMES, "--features-out", "f.txt"), "must end in .parquet"),
         ({"known": ""}, TIMES, "no label has a time in 'known'"),
         ({"id": None}, (*TIMES, "--labels", "rows.csv"), "--labels are joined by id"),
     ],
@@ -307,3 +317,104 @@ def test_a_report_draws_and_explains_the_computed_features(run, levbag):
         # Once under its plot, and once in the table.
         assert page.count("Share of fraud in the labels for this customer, over about 7d") == 2
         assert "Missing in 100%" not in page
+
+
+def features_in(name):
+    with Path(name).open(newline="") as file:
+        return [{key: cell for key, cell in row.items() if cell} for row in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_nothing_that_happens_later_changes_an_earlier_feature_or_prediction(run, seed):
+    rng, rows = random.Random(seed), payments(240, seed)
+    for row in rows:
+        row["time"] -= row["time"] % (3 * HOUR)  # Ties are where a leak would be.
+    now = rows[rng.randrange(100, 200)]["time"]
+    changed = [dict(row) for row in rows]
+    for row in changed:
+        if row["known"] >= now:
+            row["label"] = rng.choice(["ok", "fraud", "disputed", ""])
+            row["known"] = now + rng.choice([0, 0, HOUR, 9 * DAY])
+        if row["time"] > now:
+            row["time"] = now + rng.randrange(1, DAY)
+            row["customer"], row["amount"] = f"{rng.randrange(20):03}", rng.uniform(1, 900)
+    earlier, outputs = sum(row["time"] <= now for row in rows), []
+    for history in (rows, changed):
+        flags = *TIMES, "--features-out", "f.csv"
+        predictions = run(history, *flags, late_labels=WAITS[seed % 3])[0]
+        outputs.append(list(zip(predictions, features_in("f.csv"), strict=True)))
+    assert outputs[0][:earlier] == outputs[1][:earlier]
+    assert outputs[0][earlier:] != outputs[1][earlier:]
+    assert any("customer.rate.fraud.1d" in features for _, features in outputs[0][:earlier])
+
+
+def test_the_features_are_written_as_served_and_keys_are_exact(run):
+    keys = ["007", "7", "007", str(2**60), str(2**60 + 1)]
+    rows = [
+        {"time": START + at * DAY, "customer": key, "amount": 10 * at, "kind": "a,b", "label": "ok"}
+        | {"known": START + at * DAY}
+        for at, key in enumerate(keys)
+    ]
+    for ignored in (["customer"], []):
+        run(rows, *TIMES, "--features-out", "f.csv", input={"ignore": ignored})
+        served = features_in("f.csv")
+        assert [float(row["customer.count.1d"]) for row in served] == pytest.approx(
+            [0, 0, math.exp(-2), 0, 0]
+        )
+    assert served[0] == {
+        "id": "1",
+        "time": "2026-03-01T00:00:00.000Z",
+        "amount": "0.0",
+        "customer": "7.0",
+        "kind": "a,b",
+        "time.hour": "0.0",
+        "time.weekday": "6.0",
+    } | {
+        f"customer.{figure}.{span}": "0.0"
+        for figure in ("count", "labels")
+        for span in ("1d", "7d")
+    }
+    run(rows, *TIMES, "--features-out", "f.parquet")
+    columns = pq.read_table("f.parquet").to_pydict()
+    assert columns["time"][1] == datetime(2026, 3, 2, tzinfo=UTC)
+    assert columns["customer.rate.ok.7d"] == [None, None, 1, None, None]
+    assert (columns["id"], columns["kind"]) == (list("12345"), ["a,b"] * 5)
+
+
+def test_scoring_starts_at_an_events_place_and_agrees_with_scikit_learn(run):
+    rows = payments(1000)
+    predictions, summary, _ = run(rows, *TIMES, "--score-from", "60%", "--budget", "10%")
+    assert (summary["learned"], summary["scored"], summary["label"]) == (1000, 400, "label")
+    is_fraud = np.array([row["label"] == "fraud" for row in rows[600:]])
+    scores = np.array([one["probabilities"]["fraud"] for one in predictions[600:]])
+    assert summary["average_precision"] == pytest.approx(average_precision_score(is_fraud, scores))
+    assert summary["roc_auc"] == pytest.approx(roc_auc_score(is_fraud, scores))
+
+    budget = summary["budget"]
+    is_flagged = scores >= budget["threshold"]
+    assert budget["flagged"] == is_flagged.sum() <= 40 < (scores >= scores[~is_flagged].max()).sum()
+    assert budget["precision"] == pytest.approx(is_fraud[is_flagged].mean())
+    assert budget["recall"] == pytest.approx(is_flagged[is_fraud].mean())
+    by_time = run(rows, *TIMES, "--score-from", written(rows[600]["time"]), "--budget", "10%")[1]
+    assert (by_time["log_loss"], by_time["budget"]) == (summary["log_loss"], budget)
+
+
+def test_a_share_and_a_budget_need_no_times_and_equal_scores_go_together(levbag):
+    def evaluate(*flags):
+        return json.loads(levbag("evaluate", "SEA(50)", "--limit", 300, "--json", *flags)[1])
+
+    whole, from_start = evaluate(), evaluate("--score-from", "0%")
+    assert [from_start[key] for key in FIGURES] == pytest.approx([whole[key] for key in FIGURES])
+    assert evaluate("--score-from", "29%", "--delay", 20)["scored"] == 213
+
+    # Each day's events are served by the same model, and have the same features.
+    rows = [{"t": START + at // 50 * DAY, "x": 1, "label": at % 5 == 0} for at in range(100)]
+    flags = write_csv("ties.csv", rows), "--time", "t", "--label-time", "t", "--budget"
+    assert "no threshold flags so few" in levbag("evaluate", *flags, "49%")[1]
+    assert "50 events flagged as True (50.00%)" in levbag("evaluate", *flags, "60%")[1]
+
+
+def test_the_json_has_the_notes(run):
+    _, summary, said = run(payments(20)[::-1], *TIMES)
+    assert "sorted by time" in summary["notes"][0]
+    assert [f"Note: {note}." for note in summary["notes"]] == said.splitlines()

@@ -3,10 +3,11 @@
 import json
 import os
 from collections import deque
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import ExitStack, closing
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -20,9 +21,17 @@ from levbag.cli.source_options import SourceArgument
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
-    from levbag.pipeline.pipeline import Result
+    from levbag.batch.events import EventBatch
+    from levbag.offline.scored_part import Start
 
 _CLASSES_SHOWN = 4
+
+
+class _Scoring(NamedTuple):
+    """What --score-from and --budget ask for."""
+
+    start: "Start"
+    budget: float | None
 
 
 def evaluate(
@@ -37,6 +46,27 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE", help="Save the model here, for `levbag snapshot import`."),
     ] = None,
+    features_out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write the features that each event was served with here, as .parquet or .csv.",
+        ),
+    ] = None,
+    score_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME|50%",
+            help="Learn from all events, but score only those from this time or share on.",
+        ),
+    ] = None,
+    budget: Annotated[
+        str | None,
+        typer.Option(
+            metavar="0.5%",
+            help="Find the threshold that flags this share of the scored events.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict each row and then learn it, as the service would, and report the quality."""
@@ -44,33 +74,51 @@ def evaluate(
     from levbag.config.loading import load_sections
 
     sections = load_sections(options.config, model.overrides())
-    _check_outputs(predictions, save, options.inputs(source))
+    outputs = {"--predictions": predictions, "--save": save, "--features-out": features_out}
+    _check_outputs({flag: path for flag, path in outputs.items() if path}, options.inputs(source))
+    has_times = bool(options.time or sections.input.time)
+    scoring = _scoring(score_from, budget, has_times, sections.input.day_first)
 
-    with options.open(source, sections, sections.model.seed) as rows:
+    with ExitStack() as stack:
+        rows = stack.enter_context(options.open(source, sections, sections.model.seed))
         # Only now, so that a mistake above is reported without the wait for Numba.
+        from levbag.offline.analysis.recording import Replay, recorded
         from levbag.offline.evaluation import Evaluation
+        from levbag.offline.features_out import ServedFeatures
+        from levbag.offline.scored_part import ScoredPart
 
-        progress.say_notes(rows)
+        events = rows.timing.events if rows.timing else 0
+        notes = progress.say_notes(rows)
+        if scoring and scoring.start.share and not events:  # They must be counted first.
+            recording = stack.enter_context(recorded(rows, progress.with_progress))
+            notes += progress.say_notes(rows)
+            rows, events = Replay(recording), recording.events
+        scored = scoring and ScoredPart(scoring.start, events, scoring.budget)
         progress.compile_learners(sections.model.learner)
-        evaluation = Evaluation(rows, sections.model, sections.late_labels, options.delay)
+        evaluation = Evaluation(rows, sections.model, sections.late_labels, options.delay, scored)
         reasons = sections.output.reasons if predictions else 0
         results = evaluation.results(reasons=reasons, keeps_waiting=save is not None)
-        with closing(progress.with_progress(results, rows, "Evaluating")) as served:
-            if predictions is None:
-                deque(served, maxlen=0)
-            else:
-                _write_predictions(served, predictions)
-        summary = evaluation.summary()
+        results = stack.enter_context(closing(progress.with_progress(results, rows, "Evaluating")))
+        served: Iterable[EventBatch] = (result.served for result in results)
+        if predictions is not None:
+            served = stack.enter_context(closing(_with_predictions_written(served, predictions)))
+        if features_out is None:
+            deque(served, maxlen=0)
+            summary = evaluation.summary()
+        else:
+            features = stack.enter_context(closing(ServedFeatures(rows, served)))
+            summary = evaluation.summary()
+            features.write(features_out, evaluation.learner.feature_types)
     if save is not None:
         evaluation.save(save)
     rows.notes += evaluation.notes()
     for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")
-    progress.say_notes(rows)
+    notes += progress.say_notes(rows)
     progress.say_rejections(rows)
 
     if as_json:
-        print(json.dumps(summary, allow_nan=False))
+        print(json.dumps(summary | {"label": rows.label, "notes": notes}, allow_nan=False))
         return
     learned = evaluation.learner
     about = {
@@ -82,32 +130,54 @@ def evaluate(
         print(f"{name:<19}{progress.printable(value)}")
 
 
-def _check_outputs(predictions: Path | None, save: Path | None, inputs: list[Path]) -> None:
+def _scoring(
+    score_from: str | None, budget: str | None, has_times: bool, day_first: bool | None
+) -> _Scoring | None:
+    if score_from is None and budget is None:
+        return None
+    from levbag.offline.scored_part import Start, parse_budget
+
+    start = Start() if score_from is None else Start.parse(score_from, day_first)
+    if start.time is not None and not has_times:
+        raise BadUsage(
+            "--score-from a time needs the events' times: give --time, or a share such as 50%."
+        )
+    return _Scoring(start, None if budget is None else parse_budget(budget))
+
+
+def _check_outputs(outputs: Mapping[str, Path], inputs: list[Path]) -> None:
     """Before the run, which may be long."""
-    for flag, output in (("--predictions", predictions), ("--save", save)):
-        if output is None or not output.is_file():
-            continue
-        if any(path.exists() and output.samefile(path) for path in inputs):
+    for (flag, one), (other_flag, other) in combinations(outputs.items(), 2):
+        if one.resolve() == other.resolve():
+            raise BadUsage(f"{flag} and {other_flag} name the same file: give each its own.")
+    for flag, output in outputs.items():
+        if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
             raise BadUsage(f"{flag} would overwrite the input {output}: name another file.")
-    if save is None:
-        return
-    if predictions is not None and predictions.resolve() == save.resolve():
-        raise BadUsage("--predictions and --save name the same file: give each its own.")
-    if save.exists() and not save.is_file():
-        raise BadUsage(f"--save needs a plain file, and {save} is something else.")
-    if not (save.parent.is_dir() and os.access(save.parent, os.W_OK)):
-        raise BadUsage(f"--save needs a folder that it can write to, and {save.parent} is not one.")
+        if flag == "--predictions":  # It is opened at once, and may be a pipe.
+            continue
+        if output.exists() and not output.is_file():
+            raise BadUsage(f"{flag} needs a plain file, and {output} is something else.")
+        if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
+            raise BadUsage(
+                f"{flag} needs a folder that it can write to, and {output.parent} is not one."
+            )
+    if (features := outputs.get("--features-out")) is not None:
+        from levbag.offline.features_out import check_suffix
+
+        check_suffix(features)
 
 
-def _write_predictions(results: Iterable["Result"], path: Path) -> None:
+def _with_predictions_written(
+    served: Iterable["EventBatch"], path: Path
+) -> Generator["EventBatch", None, None]:
     import msgspec
 
     try:
         with path.open("wb") as file:
-            for result in results:
-                answers = result.served.predictions.champion
+            for events in served:
+                answers = events.predictions.champion
                 columns = {
-                    "id": result.served.ids,
+                    "id": events.ids,
                     "prediction": answers.predicted(),
                     "probabilities": answers.by_class(),
                 } | ({} if answers.reasons is None else {"reasons": answers.reasons})
@@ -116,6 +186,7 @@ def _write_predictions(results: Iterable["Result"], path: Path) -> None:
                     for row in zip(*columns.values(), strict=True)
                 ]
                 file.write(msgspec.json.Encoder().encode_lines(rows))
+                yield events
     except OSError as error:
         raise Failure(f"Cannot write the predictions to {path}: {error.strerror}.") from error
 
@@ -126,12 +197,29 @@ def _by_class(shares: Mapping[str, float | None]) -> str:
     return ", ".join(shown[:_CLASSES_SHOWN] + more)
 
 
+def _budget(summary: Mapping[str, Any]) -> dict[str, str]:
+    if (budget := summary.get("budget")) is None:
+        return {}
+    title = f"budget of {budget['share'] * 100:g}%"
+    if budget["threshold"] is None:
+        return {title: "no threshold flags so few events"}
+    return {
+        title: f"{figures.events(budget['flagged'])} flagged as {budget['class']} "
+        f"({figures.percent(budget['flagged'] / summary['scored'])})",
+        # In full, as a rounded one may flag others.
+        "  threshold": repr(budget["threshold"]),
+        "  precision": figures.percent(budget["precision"]),
+        "  recall": figures.percent(budget["recall"]),
+    }
+
+
 def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
     rate = summary["events"] / summary["seconds"]
     return {
         "learner": summary["learner"],
         "events": f"{summary['events']:,}",
         "rejected": f"{summary['rejected']:,}",
+        **({"scored": f"{summary['scored']:,}"} if "scored" in summary else {}),
         "accuracy": figures.percent(summary["accuracy"]),
         "kappa": figures.decimal(summary["kappa"]),
         "kappa, majority": figures.decimal(summary["kappa_majority"]),
@@ -141,6 +229,7 @@ def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
         "average precision": figures.decimal(summary["average_precision"]),
         "precision": _by_class(summary["precision"]),
         "recall": _by_class(summary["recall"]),
+        **_budget(summary),
         "drift resets": f"{summary['drifts']:,}",
         "model size": figures.size(summary["model_bytes"]),
         "time in the model": f"{summary['seconds']:.2f} s ({rate:,.0f} events a second)",

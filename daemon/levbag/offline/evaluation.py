@@ -20,9 +20,11 @@ from levbag.models.spec import new_aggregates, new_learner
 from levbag.offline.delay import check_can_join
 from levbag.offline.file_join import DelayedJoin, FileJoin
 from levbag.offline.history.timed_join import TimedJoin
+from levbag.offline.scored_part import ScoredPart
 from levbag.offline.source import Source
 from levbag.pipeline.pipeline import Pipeline, Result
 from levbag_core.archive import State
+from levbag_core.evaluation.quality import Summary
 from levbag_core.settings import Settings
 
 _BYTE_SECONDS_PER_RAM_HOUR = 2**30 * 3600
@@ -92,15 +94,17 @@ class Evaluation:
         settings: Settings,
         late_labels: LateLabelsConfig | None = None,
         delay: int | None = None,
+        scored: ScoredPart | None = None,
     ) -> None:
+        """With `scored`, the figures are of that part. The model learns from all rows."""
         self.learner = new_learner(settings, source.input)
         aggregates = new_aggregates(source.definitions, source.aggregates_memory)
         self.models = ModelSet(self.learner, source.input, aggregates=aggregates)
-        self._source = source
+        self._source, self._scored = source, scored
         self._join = _join_for(source, late_labels, delay)
         self._waiting: State | None = None
         self._events = 0
-        self._unanswered = 0  # scored events that were served before the model knew a class
+        self.unanswered = 0  # scored events that were served before the model knew a class
         self._byte_seconds = 0.0
 
     def results(
@@ -131,9 +135,11 @@ class Evaluation:
         seconds_before, refusals = self.learner.model_seconds, list(refusals)
         for result in results:
             self._events += len(result.served)
-            self._unanswered += int(
+            self.unanswered += int(
                 np.count_nonzero(result.learned.predictions.champion.choices < 0)
             )
+            if self._scored is not None and len(result.learned):
+                self._scored.add(result.learned, self.learner)
             refusals += result.refusals
             yield result
         self._source.reject(refusals)
@@ -144,16 +150,22 @@ class Evaluation:
         return self._unanswered_notes() + (self._join.notes() if self._join else [])
 
     def _unanswered_notes(self) -> list[str]:
-        tally, unanswered = self.learner.tally, self._unanswered
-        if self._join is None or unanswered < max(2, tally.evaluated / 100):
+        quality, unanswered = self._quality(), (self._scored or self).unanswered
+        if self._join is None or unanswered < max(2, quality.count / 100):
             return []
         note = (
             f"{unanswered:,} events were predicted before the first label came, and got no class. "
             "Accuracy and kappa count them as wrong, and log loss and AUC leave them out"
         )
-        if answered := tally.evaluated - unanswered:
-            note += f". On the other {answered:,}, accuracy is {tally.correct / answered:.2%}"
+        if answered := quality.count - unanswered:
+            correct = round((quality.accuracy or 0) * quality.count)
+            note += f". On the other {answered:,}, accuracy is {correct / answered:.2%}"
         return [note]
+
+    def _quality(self) -> Summary:
+        return (
+            self._scored.summary(self.learner) if self._scored else self.learner.quality.summary()
+        )
 
     def warnings(self) -> list[str]:
         warnings = self.models.champion_warnings()
@@ -175,7 +187,13 @@ class Evaluation:
             raise BadUsage(f"{source.name}: {source.rejections.explain_no_valid_row()}")
         if not learner.learned:
             raise BadUsage(f"{source.name}: no row has a label; name its column with --label")
-        quality = learner.quality.summary()
+        quality, part = self._quality(), dict[str, object]()
+        if self._scored is not None:
+            if not quality.count:
+                raise BadUsage(f"{source.name}: no event from --score-from on was given a label")
+            part["scored"] = quality.count
+            if budget := self._scored.within_budget(learner):
+                part["budget"] = budget
         return {
             "learner": learner.settings.learner,
             "events": self._events,
@@ -184,6 +202,7 @@ class Evaluation:
             **{figure: getattr(quality, figure) for figure in FIGURES},
             "precision": dict(zip(learner.classes, quality.precision, strict=False)),
             "recall": dict(zip(learner.classes, quality.recall, strict=False)),
+            **part,
             "drifts": learner.drifts,
             "model_bytes": learner.nbytes,
             "ram_hours": self._byte_seconds / _BYTE_SECONDS_PER_RAM_HOUR,

@@ -17,12 +17,14 @@ class Recording:
 
     def __init__(self, source: Source, batches: Iterable[EventBatch]) -> None:
         self.name, self.source = source.name, source
+        self.events = 0
         self.rows = 0  # with those that the decoder refused
         self.nbytes = 0  # of the batches, in memory
         self._spool = Spool(self.name, map(self._counted, batches))
 
     def _counted(self, batch: EventBatch) -> EventBatch:
         self.rows += len(batch) + len(batch.refusals)
+        self.events += len(batch)
         self.nbytes += batch.nbytes
         return batch
 
