@@ -72,7 +72,8 @@ def produce(
     if rate is not None and not rate > 0:
         raise BadUsage("--rate must be above 0.")
     sections = load_sections(options.config, {} if seed is None else {"seed": seed})
-    reading, late_labels = options.reading(sections), sections.late_labels or LateLabelsConfig()
+    reading = options.reading(sections).for_source(source)
+    late_labels = sections.late_labels or LateLabelsConfig()
     why_apart = "--delay needs" if options.delay is not None else None
     if reading.has_label_times and not late_labels.inline:
         why_apart = "A history with label times needs"

@@ -12,7 +12,7 @@ from levbag.offline.formats import open_parquet, read_text
 from levbag.offline.readers.files import STANDARD_INPUT, open_file
 from levbag.offline.readers.generated import GeneratedTable
 from levbag.offline.readers.hints import Hints
-from levbag.offline.readers.payments import LABEL_TIME, PaymentsTable
+from levbag.offline.readers.payments import LABEL_TIME, TIME, PaymentsTable
 from levbag.offline.records import SourceRows, naming
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
@@ -31,6 +31,12 @@ def payments_named(name: str) -> Payments | None:
     with _as_bad_usage():
         generator = None if files_in(name) else open_generator(name)
     return generator if isinstance(generator, Payments) else None
+
+
+def with_payment_times(flags: ColumnFlags, config: InputConfig) -> ColumnFlags:
+    """The payments generator needs no flags for its times."""
+    time = flags.time or config.time or TIME
+    return replace(flags, time=time, label_time=flags.label_time or LABEL_TIME)
 
 
 def shown(name: str) -> str:
@@ -97,13 +103,11 @@ def open_generated(
     name: str, stream: Stream | Payments, config: InputConfig, flags: ColumnFlags
 ) -> SourceRows:
     generated = PaymentsTable(stream) if isinstance(stream, Payments) else GeneratedTable(stream)
-    notes = []
     if isinstance(stream, Payments):
-        flags = replace(flags, ignore=[*flags.ignore, LABEL_TIME])
-        notes.append(f"{LABEL_TIME} is left out, so labels come earlier than it says")
+        flags = with_payment_times(flags, config)
     with naming(name):
         rows = table_records(generated.table(), flags, config)
-    return replace(rows, notes=[*rows.notes, *notes], fraction_read=generated.fraction_read)
+    return replace(rows, fraction_read=generated.fraction_read)
 
 
 @contextmanager

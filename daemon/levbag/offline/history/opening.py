@@ -1,11 +1,12 @@
 """Opens a source with all that the options and the config say of its times and aggregates."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 from levbag.config.schema import InputConfig, LateLabelsConfig, Sections
 from levbag.errors import BadUsage
+from levbag.offline.opening import payments_named, with_payment_times
 from levbag.offline.readers.files import STANDARD_INPUT
 from levbag.offline.readers.hints import Hints
 from levbag.offline.roles import ColumnFlags
@@ -47,10 +48,24 @@ class Reading:
     def has_label_times(self) -> bool:
         return self.labels is not None or self._label_time is not None
 
-    @contextmanager
+    def for_source(self, name: str) -> "Reading":
+        """With the times that a generator has of its own."""
+        if payments_named(name) is None:
+            return self
+        if self.delay is not None or self.labels is not None or self._late.inline:
+            raise BadUsage(
+                f"{name} has its own labels and their times: leave out --delay, --labels and "
+                "late_labels.inline."
+            )
+        return replace(self, flags=with_payment_times(self.flags, self.sections.input))
+
     def open(
         self, name: str, seed: int, follow: Follow, keeps_records: bool = False
-    ) -> Iterator[Source]:
+    ) -> AbstractContextManager[Source]:
+        return self.for_source(name)._open(name, seed, follow, keeps_records)
+
+    @contextmanager
+    def _open(self, name: str, seed: int, follow: Follow, keeps_records: bool) -> Iterator[Source]:
         self._check(name)
         sections, is_apart = self.sections, self.labels is not None
         flags = replace(
