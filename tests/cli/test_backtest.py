@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import random
+import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -135,12 +136,14 @@ def test_a_labels_file_gives_what_a_column_of_label_times_does(run, late_labels)
         assert "later ones don't: 1." in said
 
 
-def test_a_label_column_beside_a_labels_file_is_no_feature(run):
+def test_the_labels_columns_are_no_features_if_the_events_file_has_them_too(run):
     rows = payments()
     expected = run(rows, *TIMES)[0]
-    events = write_csv("events.csv", rows, ["id", "time", "customer", "amount", "label"])
-    labels = write_csv("labels.csv", rows, ["id", "label", "known"])
-    assert run(events, *TIMES, "--labels", labels)[0] == expected
+    assert run("rows.csv", *TIMES, "--labels", "rows.csv")[0] == expected
+    for row in rows:
+        row["verdict"], row["label_time"] = row.pop("label"), row.pop("known")
+    labels = write_csv("labels.csv", rows, ["id", "verdict", "label_time"])
+    assert run(rows, "--time", "time", "--labels", labels)[0] == expected
 
 
 def test_every_format_gives_the_same_predictions(run):
@@ -277,12 +280,15 @@ def test_rows_with_bad_times_are_rejected_by_column(run):
         ({}, (*TIMES, "--budget", "5"), "--budget takes a share below 100%"),
         ({}, (*TIMES, "--features-out", "rows.csv"), "would overwrite the input"),
         ({}, (*TIMES, "--features-out", "f.txt"), "must end in .parquet"),
+        ({"known": 46082.5}, TIMES, "column 'known' seems to hold a spreadsheet's day numbers"),
         ({"known": ""}, TIMES, "no label has a time in 'known'"),
-        ({"id": None}, (*TIMES, "--labels", "rows.csv"), "--labels are joined by id"),
+        ({"id": None}, (*TIMES, "--labels", "rows.csv"), "name the column of the event's id"),
+        ({"id": None, "ref": 1}, (*TIMES, "--labels", "labels.csv"), "--labels are joined by id"),
     ],
 )
 def test_a_mistake_is_an_error_that_names_it(levbag, change, flags, cause):
     rows = [{k: v for k, v in (row | change).items() if v is not None} for row in payments(20)]
+    write_csv("labels.csv", payments(20))
     status, _, err = levbag("evaluate", write_csv("rows.csv", rows), *write_config(), *flags)
     assert status == 2
     assert cause in err
@@ -418,3 +424,48 @@ def test_the_json_has_the_notes(run):
     _, summary, said = run(payments(20)[::-1], *TIMES)
     assert "sorted by time" in summary["notes"][0]
     assert [f"Note: {note}." for note in summary["notes"]] == said.splitlines()
+
+
+@pytest.mark.parametrize("start", [0, -20 * DAY])
+def test_times_at_and_before_1970_wait_like_any_others(run, start):
+    waits = {"max_wait": "2d", "default_label": "ok"}
+    moved = [
+        row | {key: row[key] - START + start for key in ("time", "known")} for row in payments()
+    ]
+    flags = *TIMES, "--ignore", "time"
+    assert run(moved, *flags, late_labels=waits)[0] == run(payments(), *flags, late_labels=waits)[0]
+
+
+def test_inline_labels_come_at_the_times_of_their_own_rows(run):
+    rows, waits = payments(), {"max_wait": "2d"}
+    expected = run(rows, *TIMES, late_labels=waits)[0]
+    events = [row | {"label": ""} for row in rows]
+    labels = [{"id": row["id"], "time": row["known"], "label": row["label"]} for row in rows]
+    name = write_csv("inline.csv", labels + events, ["id", "time", "customer", "amount", "label"])
+    assert run(name, "--time", "time", late_labels=waits | {"inline": True})[0] == expected
+
+
+def test_an_id_may_be_used_again_once_it_is_forgotten(run):
+    rows, waits = payments(), {"max_wait": "3d"}
+    expected = run(rows, *TIMES, late_labels=waits)[1]
+    reused = [row | {"id": f"p{at % 150}"} for at, row in enumerate(rows)]
+    summary = run(reused, *TIMES, late_labels=waits)[1]
+    assert (summary["learned"], summary["log_loss"]) == (400, expected["log_loss"])
+
+
+def test_a_column_of_type_time_gives_its_hour_and_with_an_event_time_its_age(run):
+    rows = [row | {"signup": written(START - DAY - HOUR, "%d/%m/%Y %H:%M")} for row in payments(9)]
+    sections = {"input": {"types": {"signup": "time"}}, "aggregates": {}}
+    for flags, age in ((TIMES, "90000.0"), ((), None)):
+        said = run(rows, *flags, "--features-out", "f.csv", **sections)[2]
+        served = features_in("f.csv")[0]
+        assert (served["signup.hour"], served.get("signup.age")) == ("23.0", age)
+        assert ("signup.age are missing" in said) == (age is None)
+
+
+def test_a_full_disk_is_an_error_that_names_the_cure(levbag, monkeypatch):
+    full = Path("/dev/full")
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda prefix: full.open("w+b"))
+    status, _, err = levbag("evaluate", write_csv("rows.csv", payments()), *TIMES)
+    assert status == 1
+    assert "No space left on device. Point TMPDIR" in err

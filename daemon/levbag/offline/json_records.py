@@ -11,6 +11,7 @@ from levbag.config.schema import InputConfig
 from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.decoding import SourceRecord
+from levbag.offline.history.label_columns import for_labels_file
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead
 from levbag.offline.records import SourceRows, amended
@@ -21,7 +22,6 @@ from levbag.offline.roles import (
     find_column,
     find_columns,
     for_events_file,
-    for_labels_file,
     raw_columns,
     usual_label,
 )

@@ -16,7 +16,6 @@ from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, as_number, quoted
 
 _LABEL_NAMES = ("label", "class", "target")
-_LABEL_TIME_NAMES = ("label_time", "labeled_at", "labelled_at", "time", "timestamp", "date")
 _MOST_CLASSES = 256
 _MOST_FRACTIONAL_CLASSES = 20
 _NAMES_SHOWN = 12
@@ -53,7 +52,7 @@ class RawColumns:
 def raw_columns(names: Sequence[str], flags: ColumnFlags, config: InputConfig) -> RawColumns:
     """A name that is not among `names` stays as it was given."""
     time, label_time = (
-        wanted and (_same_name(wanted, names) or feature_name(wanted))
+        wanted and (same_name(wanted, names) or feature_name(wanted))
         for wanted in (flags.time or config.time, flags.label_time)
     )
     kept = {f: f"aggregates.{one.name}" for one in flags.aggregates for f in (*one.by, *one.of)}
@@ -66,54 +65,15 @@ def raw_columns(names: Sequence[str], flags: ColumnFlags, config: InputConfig) -
     return RawColumns(time, label_time, kept)
 
 
-def for_labels_file(
-    names: Sequence[str], flags: ColumnFlags, config: InputConfig
-) -> tuple[ColumnFlags, InputConfig]:
-    """Its id is read as its one feature, so that a row without one doesn't get a number."""
-
-    def first_of(role: str, cure: str, *usual: str | None) -> str:
-        if name := next(filter(None, (_same_name(u, names) for u in usual if u)), None):
-            return name
-        raise BadUsage(
-            f"no column is known to be the {role}: name it with {cure}; {_listing(names)}"
-        )
-
-    ids = flags.id, key_field(config.id) or config.id, "id"
-    event_id = first_of("event's id", "--id or late_labels.id", *ids)
-    if flags.label_time:
-        time = find_column(flags.label_time, names, "--label-time or late_labels.time")
-    else:
-        time = first_of("label's time", "--label-time", *_LABEL_TIME_NAMES, config.time)
-    others = [name for name in names if name not in (event_id, time)]
-    if flags.label:
-        label = find_column(flags.label, names, "--label or late_labels.label")
-    else:
-        label = first_of(
-            "label", "--label", config.label, *_LABEL_NAMES, *(others if len(others) == 1 else ())
-        )
-    changes: dict[str, object] = {
-        "id": None,
-        "weight": None,
-        "time": None,
-        "label": "label",
-        "ignore": [],
-        "types": {},
-    }
-    features = {feature_name(event_id): "category"}
-    return ColumnFlags(label, label_time=time), config.model_copy(
-        update=changes | {"features": features}
-    )
-
-
 def check_has_ids(flags: ColumnFlags, has_ids: bool, names: Sequence[str]) -> None:
     if flags.has_labels_apart and not has_ids:
-        raise BadUsage(f"--labels are joined by id: name its column with --id; {_listing(names)}")
+        raise BadUsage(f"--labels are joined by id: name its column with --id; {listing(names)}")
 
 
 def for_events_file(names: Sequence[str], flags: ColumnFlags) -> ColumnFlags:
     """With labels apart, --label names a column of the other file, which this one may have too."""
     if flags.has_labels_apart and flags.label:
-        return replace(flags, label=_same_name(flags.label, names))
+        return replace(flags, label=same_name(flags.label, names))
     return flags
 
 
@@ -156,9 +116,9 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
         if role == "label" and path == "label":
             name = usual_label(unclaimed())
         elif role == "label" and flags.has_labels_apart:
-            name = _same_name(path, names)
+            name = same_name(path, names)
         elif role == "id" and (path == "id" or names_the_key(path)):
-            name = _same_name(key_field(path) or "id", unclaimed())
+            name = same_name(key_field(path) or "id", unclaimed())
         else:
             name = find_column(path, names, f"input.{role}, which --{role} overrides,")
         if name is not None:
@@ -175,7 +135,7 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
     taken = {*chosen.values(), *ignored}
     features = [name for name in names if name not in taken and (name in listed or not listed)]
     if not (features or flags.aggregates):
-        raise BadUsage(f"no column is left to learn from; {_listing(names)}")
+        raise BadUsage(f"no column is left to learn from; {listing(names)}")
     if len(features) > limits.FEATURES:
         raise BadUsage(
             f"{len(features):,} columns are over the limit of {limits.FEATURES:,} features; "
@@ -191,7 +151,7 @@ def _ways_to_name(feature: str) -> set[str]:
 
 
 def usual_label(names: Collection[str]) -> str | None:
-    return next(filter(None, (_same_name(usual, names) for usual in _LABEL_NAMES)), None)
+    return next(filter(None, (same_name(usual, names) for usual in _LABEL_NAMES)), None)
 
 
 def could_be_classes(values: Iterable[Value]) -> bool:
@@ -202,14 +162,15 @@ def could_be_classes(values: Iterable[Value]) -> bool:
 
 
 def find_column(wanted: str, names: Sequence[str], asked_by: str) -> str:
-    if (name := _same_name(wanted, names)) is not None:
+    if (name := same_name(wanted, names)) is not None:
         return name
     raise no_such_column(wanted, names, asked_by)
 
 
 def no_such_column(wanted: str, names: Sequence[str], asked_by: str) -> BadUsage:
-    nearest = difflib.get_close_matches(wanted, names, n=1)
-    hint = f"did you mean {quoted(nearest[0])}?" if nearest else _listing(names)
+    close = difflib.get_close_matches(wanted, names, n=1)
+    nearest = same_name(wanted, names) or next(iter(close), None)
+    hint = f"did you mean {quoted(nearest)}?" if nearest else listing(names)
     return BadUsage(f"{asked_by} names {quoted(wanted)}, but there is no such column; {hint}")
 
 
@@ -219,7 +180,7 @@ def find_columns(flags: Sequence[str], names: Sequence[str], asked_by: str) -> l
     return [find_column(part.strip(), names, asked_by) for part in parts]
 
 
-def _same_name(wanted: str, names: Collection[str]) -> str | None:
+def same_name(wanted: str, names: Collection[str]) -> str | None:
     if wanted in names:
         return wanted
     return next((name for name in names if _folded(name) == _folded(wanted)), None)
@@ -229,6 +190,6 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _listing(names: Sequence[str]) -> str:
+def listing(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return f"the columns are {', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}"

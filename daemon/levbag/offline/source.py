@@ -58,6 +58,9 @@ class Source:
         self.label = rows.label
         self.notes = rows.notes
         self.label_time, self.kept = rows.label_time, rows.kept
+        own_time = rows.input.time and feature_name(rows.input.time)
+        # The fields, beside the label, that tell of it, and that no event is sent with.
+        self.withheld = [name for name in [rows.label_time] if name and name != own_time]
         self.definitions: tuple[Definition, ...] = ()  # of the aggregates that its rows are for
         self.aggregates_memory: int | str = DEFAULT_MEMORY
         self.timing: Timing | None = None
@@ -110,12 +113,6 @@ class Source:
                     refusals = [Refusal(records[at].line, why) for at, why in batch.refusals]
                     lines = chunk.lines[batch.sources]
                     yield replace(with_records(batch, own), sources=lines, refusals=refusals)
-
-    @property
-    def never_features(self) -> list[str]:
-        """The field with the label's time, unless it is the event's time too."""
-        own = self.input.time and feature_name(self.input.time)
-        return [self.label_time] if self.label_time and self.label_time != own else []
 
     def reject(self, refusals: Sequence[Refusal]) -> None:
         """Adds what the service would send to its dead letters."""

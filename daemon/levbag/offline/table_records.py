@@ -12,6 +12,7 @@ import numpy as np
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.event_chunks import EventChunk, FieldValues
+from levbag.offline.history.label_columns import for_labels_file
 from levbag.offline.readers.cells import (
     Cells,
     CodedCells,
@@ -35,7 +36,6 @@ from levbag.offline.roles import (
     Roles,
     assign_roles,
     could_be_classes,
-    for_labels_file,
     no_such_column,
     raw_columns,
 )

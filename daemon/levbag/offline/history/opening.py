@@ -5,11 +5,14 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass, replace
 
 from levbag.config.schema import InputConfig, LateLabelsConfig, Sections
+from levbag.config.section import feature_name
 from levbag.errors import BadUsage
+from levbag.offline.history.label_columns import VAGUE_TIME_NAMES
 from levbag.offline.opening import payments_named, with_payment_times
 from levbag.offline.readers.files import STANDARD_INPUT
 from levbag.offline.readers.hints import Hints
-from levbag.offline.roles import ColumnFlags
+from levbag.offline.records import amended
+from levbag.offline.roles import ColumnFlags, same_name, usual_label
 from levbag.offline.source import Follow, Source, open_source
 from levbag_core.aggregates.layout import Definition
 
@@ -39,6 +42,10 @@ class Reading:
     @property
     def _late(self) -> LateLabelsConfig:
         return self.sections.late_labels or LateLabelsConfig()
+
+    @property
+    def _time(self) -> str | None:
+        return self.flags.time or self.sections.input.time
 
     @property
     def _label_time(self) -> str | None:
@@ -76,9 +83,15 @@ class Reading:
             has_labels_apart=is_apart,
         )
         with ExitStack() as stack:
+            labels, input, withheld = None, sections.input, []
+            if self.labels is not None:
+                labels = stack.enter_context(self._open_labels(self.labels, flags))
+                withheld = self._withheld(labels)
+                input = amended(input, ignore=[*input.ignore, *withheld])
             source = stack.enter_context(
-                open_source(name, sections.input, flags, self.hints, limit=self.limit, seed=seed)
+                open_source(name, input, flags, self.hints, limit=self.limit, seed=seed)
             )
+            source.withheld += withheld
             if not has_times(source.input):
                 yield source
                 return
@@ -87,16 +100,6 @@ class Reading:
 
             source.definitions = self._definitions
             source.aggregates_memory = sections.aggregates_memory
-            labels = None
-            if self.labels is not None:
-                own = replace(
-                    flags,
-                    id=self._late.id or flags.id,
-                    label_time=self._label_time,
-                    is_labels_file=True,
-                )
-                input = sections.input.model_copy(update={"time": source.input.time})
-                labels = stack.enter_context(open_source(self.labels, input, own, self.hints))
             history = stack.enter_context(closing(History(source, labels, follow, keeps_records)))
             if history.timing and not (self.has_label_times or self._late.inline):
                 when = f"{self.delay:,} events later" if self.delay else "with its event"
@@ -106,8 +109,24 @@ class Reading:
                 )
             yield history
 
+    def _open_labels(self, name: str, flags: ColumnFlags) -> AbstractContextManager[Source]:
+        """Its columns are found by name, so it has a header unless --no-header says otherwise."""
+        own = replace(
+            flags, id=self._late.id or flags.id, label_time=self._label_time, is_labels_file=True
+        )
+        input = self.sections.input.model_copy(update={"time": self._time})
+        return open_source(
+            name, input, own, replace(self.hints, header=self.hints.header is not False)
+        )
+
+    def _withheld(self, labels: Source) -> list[str]:
+        """Columns of the labels file that would leak if the events' file had them too."""
+        harmless = [*VAGUE_TIME_NAMES, feature_name(self._time or "")]
+        names = filter(None, (labels.label, labels.label_time))
+        return [name for name in names if not (same_name(name, harmless) or usual_label([name]))]
+
     def _check(self, name: str) -> None:
-        if not (self.flags.time or self.sections.input.time):
+        if not self._time:
             if self._definitions:
                 raise BadUsage(f"Aggregates go by event time: {_NAME_THE_TIME}")
             if self.has_label_times:

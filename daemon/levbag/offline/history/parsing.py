@@ -66,7 +66,7 @@ def parsed_labels(source: Source, batches: Iterable[EventBatch]) -> Iterator[Eve
 
 
 def _surveyed(source: Source, batches: Iterable[EventBatch], times: list[str]) -> Spool:
-    order = DayOrder(list(dict.fromkeys(times)) if source.input.day_first is None else [])
+    order = DayOrder(list(dict.fromkeys(times)), source.input.day_first)
     names: dict[str, None] = {}
 
     def survey() -> Iterator[EventBatch]:

@@ -22,7 +22,7 @@ def replayed(history: Source, late_labels: LateLabelsConfig | None) -> Iterator[
         return
     # An inline label is read as an event is.
     splitter = LabelSplitter(input, LateLabelsConfig() if late.inline else late)
-    unknown_yet = [input.label, *history.never_features]
+    unknown_yet = [input.label, *history.withheld]
     with closing(Timeline(history.name, late_labels, timing)) as timeline:
         for batch in _all_rows(history, timeline):
             events = iter(records_in(batch.where(batch.kinds == RowKind.EVENT)))

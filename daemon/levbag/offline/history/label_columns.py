@@ -1,0 +1,38 @@
+"""Which columns of a `--labels` file are the id, the label and the label's time."""
+
+from collections.abc import Sequence
+
+from levbag.config.schema import InputConfig
+from levbag.errors import BadUsage
+from levbag.offline.roles import ColumnFlags, find_column, listing, same_name, usual_label
+from levbag.offline.wrapping import key_field
+
+VAGUE_TIME_NAMES = ("time", "timestamp", "date")  # An event may have one of these of its own.
+_TIME_NAMES = ("label_time", "labeled_at", "labelled_at", *VAGUE_TIME_NAMES)
+
+
+def for_labels_file(
+    names: Sequence[str], flags: ColumnFlags, config: InputConfig
+) -> tuple[ColumnFlags, InputConfig]:
+    """Its id is read as its one feature, so that a row without one doesn't get a number."""
+
+    def first_of(role: str, cure: str, *usual: str | None) -> str:
+        if name := next(filter(None, (same_name(one, names) for one in usual if one)), None):
+            return name
+        raise BadUsage(f"name the column of {role} with {cure}; {listing(names)}")
+
+    ids = flags.id, key_field(config.id) or config.id, "id"
+    event_id = first_of("the event's id", "--id or late_labels.id", *ids)
+    if flags.label_time:
+        time = find_column(flags.label_time, names, "--label-time or late_labels.time")
+    else:
+        time = first_of("the label's time", "--label-time", *_TIME_NAMES, config.time)
+    others = [name for name in names if name not in (event_id, time)]
+    if flags.label:
+        label = find_column(flags.label, names, "--label or late_labels.label")
+    else:
+        only = others[0] if len(others) == 1 else None
+        label = first_of("the label", "--label", config.label, usual_label(others), only)
+    shared = config.model_dump(include={"envelope", "missing", "day_first"})
+    own = InputConfig(id=None, features={event_id: "category"}, **shared)
+    return ColumnFlags(label, label_time=time), own
