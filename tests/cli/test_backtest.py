@@ -469,3 +469,9 @@ def test_a_full_disk_is_an_error_that_names_the_cure(levbag, monkeypatch):
     status, _, err = levbag("evaluate", write_csv("rows.csv", payments()), *TIMES)
     assert status == 1
     assert "No space left on device. Point TMPDIR" in err
+
+
+def test_a_generators_own_times_serve_to_score_from(levbag):
+    flags = "--members", 1, "--score-from", "2020-01-03", "--json"
+    summary = json.loads(levbag("evaluate", "PAYMENTS(4)", *flags)[1])
+    assert 0 < summary["scored"] < summary["learned"] / 2

@@ -76,7 +76,7 @@ def evaluate(
     sections = load_sections(options.config, model.overrides())
     outputs = {"--predictions": predictions, "--save": save, "--features-out": features_out}
     _check_outputs({flag: path for flag, path in outputs.items() if path}, options.inputs(source))
-    has_times = bool(options.time or sections.input.time)
+    has_times = options.reading(sections).for_source(source).time is not None
     scoring = _scoring(score_from, budget, has_times, sections.input.day_first)
 
     with ExitStack() as stack:

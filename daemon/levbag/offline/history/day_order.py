@@ -15,7 +15,7 @@ _CURE = "set input.day_first to true or false in a --config, or write ISO 8601"
 
 
 class DayOrder:
-    """Looks through all values of some fields for dates that can be read in only one way."""
+    """Looks through all values of some time fields, for the order of their days and months."""
 
     def __init__(self, fields: Sequence[str], day_first: bool | None) -> None:
         """`day_first` is what the config says."""

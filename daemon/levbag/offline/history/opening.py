@@ -44,7 +44,7 @@ class Reading:
         return self.sections.late_labels or LateLabelsConfig()
 
     @property
-    def _time(self) -> str | None:
+    def time(self) -> str | None:
         return self.flags.time or self.sections.input.time
 
     @property
@@ -114,19 +114,19 @@ class Reading:
         own = replace(
             flags, id=self._late.id or flags.id, label_time=self._label_time, is_labels_file=True
         )
-        input = self.sections.input.model_copy(update={"time": self._time})
+        input = self.sections.input.model_copy(update={"time": self.time})
         return open_source(
             name, input, own, replace(self.hints, header=self.hints.header is not False)
         )
 
     def _withheld(self, labels: Source) -> list[str]:
         """Columns of the labels file that would leak if the events' file had them too."""
-        harmless = [*VAGUE_TIME_NAMES, feature_name(self._time or "")]
+        harmless = [*VAGUE_TIME_NAMES, feature_name(self.time or "")]
         names = filter(None, (labels.label, labels.label_time))
         return [name for name in names if not (same_name(name, harmless) or usual_label([name]))]
 
     def _check(self, name: str) -> None:
-        if not self._time:
+        if not self.time:
             if self._definitions:
                 raise BadUsage(f"Aggregates go by event time: {_NAME_THE_TIME}")
             if self.has_label_times:

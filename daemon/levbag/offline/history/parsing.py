@@ -66,6 +66,7 @@ def parsed_labels(source: Source, batches: Iterable[EventBatch]) -> Iterator[Eve
 
 
 def _surveyed(source: Source, batches: Iterable[EventBatch], times: list[str]) -> Spool:
+    """Keeps all rows, checks that no needed field is absent, and settles the dates' order."""
     order = DayOrder(list(dict.fromkeys(times)), source.input.day_first)
     names: dict[str, None] = {}
 

@@ -44,7 +44,7 @@ class History(Source):
             if index is not None:
                 events = map(index.label, events)
             self._spool = Spool(source.name, map(self._counted, events))
-        vars(self).update(vars(source))
+        vars(self).update(vars(source))  # It stands in for the source, which has now been read.
         try:
             if labels is not None and index is not None:
                 self._take_account_of(labels, index)
