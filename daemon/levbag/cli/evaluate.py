@@ -88,10 +88,10 @@ def evaluate(
         from levbag.offline.scored_part import ScoredPart
 
         events = rows.timing.events if rows.timing else 0
-        notes = progress.say_notes(rows)
+        progress.say_notes(rows)
         if scoring and scoring.start.share and not events:  # They must be counted first.
             recording = stack.enter_context(recorded(rows, progress.with_progress))
-            notes += progress.say_notes(rows)
+            progress.say_notes(rows)
             rows, events = Replay(recording), recording.events
         scored = scoring and ScoredPart(scoring.start, events, scoring.budget)
         progress.compile_learners(sections.model.learner)
@@ -114,11 +114,11 @@ def evaluate(
     rows.notes += evaluation.notes()
     for warning in evaluation.warnings():
         progress.say(f"Warning: {warning}.")
-    notes += progress.say_notes(rows)
+    progress.say_notes(rows)
     progress.say_rejections(rows)
 
     if as_json:
-        print(json.dumps(summary | {"label": rows.label, "notes": notes}, allow_nan=False))
+        print(json.dumps(summary, allow_nan=False))
         return
     learned = evaluation.learner
     about = {

@@ -32,12 +32,11 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def say_notes(source: "Source", prefix: str = "") -> list[str]:
-    """Returns what it said. Each is said once, so call it again for those that later rows bring."""
-    notes, source.notes[:] = list(source.notes), []
-    for note in notes:
+def say_notes(source: "Source", prefix: str = "") -> None:
+    """Each is said once, so call it again for those that later rows bring."""
+    while source.notes:
+        source.said_notes.append(note := source.notes.pop(0))
         say(f"Note: {prefix}{note}.")
-    return notes
 
 
 def say_label(source: "Source") -> None:

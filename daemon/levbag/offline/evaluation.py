@@ -207,4 +207,6 @@ class Evaluation:
             "model_bytes": learner.nbytes,
             "ram_hours": self._byte_seconds / _BYTE_SECONDS_PER_RAM_HOUR,
             "seconds": learner.model_seconds,
+            "label": source.label,
+            "notes": [*source.said_notes, *source.notes, *self.notes()],
         }

@@ -57,6 +57,7 @@ class Source:
         self.input = rows.input
         self.label = rows.label
         self.notes = rows.notes
+        self.said_notes: list[str] = []  # Notes move here once the user has seen them.
         self.label_time, self.kept = rows.label_time, rows.kept
         own_time = rows.input.time and feature_name(rows.input.time)
         # The fields, beside the label, that tell of it, and that no event is sent with.
