@@ -14,7 +14,7 @@ from levbag.offline.decoding import SourceRecord
 from levbag.offline.history.label_columns import for_labels_file
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead
-from levbag.offline.records import SourceRows, amended
+from levbag.offline.records import OwnColumns, SourceRows, amended
 from levbag.offline.roles import (
     ColumnFlags,
     check_has_ids,
@@ -77,7 +77,17 @@ def json_records(
         notes,
         label_time=raw.label_time,
         kept=raw.kept,
+        columns=_own_columns(objects, [*paths, *features], config),
     )
+
+
+def _own_columns(
+    objects: Sequence[dict[str, Any]], paths: Sequence[str], config: InputConfig
+) -> OwnColumns:
+    roles = {"features", config.id, config.label, config.weight, *config.ignore}
+    outer = (key for row in objects if type(row.get("features")) is dict for key in row)
+    beside = [key for key in dict.fromkeys(outer) if key not in roles]
+    return OwnColumns(config.id if config.id in paths else None, config.weight, beside)
 
 
 def _length(row: JsonRow | BadRow) -> int:

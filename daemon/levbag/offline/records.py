@@ -1,10 +1,10 @@
 """What every kind of source hands over: its rows, and the `input:` config that matches them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from pydantic import ValidationError
@@ -17,6 +17,14 @@ from levbag.offline.event_chunks import EventChunk
 from levbag.offline.readers.table import CHUNK_ROWS, BadRow, look_ahead
 
 Item = SourceRecord | BadRow | EventChunk
+
+
+class OwnColumns(NamedTuple):
+    """What a file calls the columns that its records hold apart from their features."""
+
+    id: str | None = None
+    weight: str | None = None
+    beside_features: Sequence[str] = ()  # the other fields of JSON that has a `features` object
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class SourceRows:
     """The field that says when each label became known."""
     kept: dict[str, str] = field(default_factory=dict)
     """The fields that times and aggregates are read from, each with what asks for it."""
+    columns: OwnColumns = field(default_factory=OwnColumns)
 
 
 def in_chunks(items: Iterator[Item]) -> Iterator[EventChunk | RecordChunk]:

@@ -55,7 +55,7 @@ class Source:
     def __init__(self, name: str, rows: SourceRows, limit: int | None = None) -> None:
         self.name = name
         self.input = rows.input
-        self.label = rows.label
+        self.label, self.columns = rows.label, rows.columns
         self.notes = rows.notes
         self.said_notes: list[str] = []  # Notes move here once the user has seen them.
         self.label_time, self.kept = rows.label_time, rows.kept

@@ -1,6 +1,7 @@
 """A table's rows as events: `{"id": ..., "features": {...}, "label": ...}`."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,8 +17,10 @@ from levbag.offline.history.label_columns import for_labels_file
 from levbag.offline.readers.cells import (
     Cells,
     CodedCells,
+    NumberCells,
     as_coded,
     as_texts,
+    different_texts,
     plain_numbers,
     text_length,
 )
@@ -29,7 +32,7 @@ from levbag.offline.readers.table import (
     SourceTable,
     sample_rows,
 )
-from levbag.offline.records import SourceRows, amended
+from levbag.offline.records import OwnColumns, SourceRows, amended
 from levbag.offline.roles import (
     ColumnFlags,
     RawColumns,
@@ -39,9 +42,11 @@ from levbag.offline.roles import (
     no_such_column,
     raw_columns,
 )
+from levbag_core.encoding.table import EXACT_INTEGERS
 from levbag_core.encoding.values import FeatureType, is_missing, quoted
 
 _NO_TEXT = ("", "?")
+_CODE = re.compile(r"^(0\d+|\d{16,})$", re.MULTILINE)
 
 
 def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -> SourceRows:
@@ -81,8 +86,9 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
     }
     events = _events(chunks, table.columns, roles, readers, matching)
     notes = [*table.notes, *notes]
+    own = OwnColumns(roles.id, roles.weight)
     return SourceRows(
-        events, matching, roles.label, notes, label_time=raw.label_time, kept=raw.kept
+        events, matching, roles.label, notes, label_time=raw.label_time, kept=raw.kept, columns=own
     )
 
 
@@ -111,6 +117,8 @@ def _reader(
         is_number = any(name in one.of for one in flags.aggregates)
     if is_number and not column.is_json and any(name in one.by for one in flags.aggregates):
         return partial(_key_numbers, column)
+    if is_number and not column.is_json and flags.keeps_codes:
+        return partial(_numbers_or_codes, column)
     return partial(_values, column, is_number=is_number)
 
 
@@ -207,6 +215,14 @@ def _key_numbers(column: SourceColumn, cells: Cells) -> FieldValues:
     found = ((math.nan, c) if c.isdecimal() else _number(column.to_number, c) for c in distinct)
     numbers, texts = zip(*found, strict=True)
     return FieldValues(np.take(numbers, codes), CodedCells(list(texts), codes))
+
+
+def _numbers_or_codes(column: SourceColumn, cells: Cells) -> FieldValues:
+    if isinstance(cells, NumberCells):
+        has_codes = bool((cells.numbers >= EXACT_INTEGERS).any())
+    else:
+        has_codes = _CODE.search("\n".join(different_texts(cells))) is not None
+    return _key_numbers(column, cells) if has_codes else _values(column, cells, is_number=True)
 
 
 def _number(to_number: Callable[[str], float], cell: str) -> tuple[float, str | None]:

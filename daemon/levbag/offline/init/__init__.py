@@ -1,0 +1,1 @@
+"""`levbag init`: from a history of events to a config with a reason for each setting."""

@@ -1,0 +1,191 @@
+"""Puts the decisions about a history together, as one config."""
+
+import re
+from contextlib import closing
+from dataclasses import replace
+
+from levbag.offline.init import labels
+from levbag.offline.init.aggregates import KeySearch, possible_amounts, possible_keys
+from levbag.offline.init.document import Entries, Item, Remark, Setting
+from levbag.offline.init.event_log import EventLog
+from levbag.offline.init.integers import is_named_as_code
+from levbag.offline.init.leaks import find_leaks
+from levbag.offline.init.reading import TIME_IN_LABELS_FILE, GivenRoles
+from levbag.offline.init.sample import SampledColumn
+from levbag.offline.init.statistics import Floats
+from levbag.offline.init.survey import Survey
+from levbag.offline.init.time_columns import only_class_with
+from levbag.offline.init.time_roles import TimeRoles
+from levbag.offline.init.uses import Use, use_of
+from levbag.offline.init.wording import listed, percent
+from levbag_core.encoding.values import FeatureType, quoted
+
+_MOST_VALUES_OF_A_KEY_FEATURE = 400
+_WITHOUT_TIME = (
+    "No column seems to hold the events' times. With one, given as --time, each customer's or "
+    "other key's past could become features, and a backtest could learn each label when it came."
+)
+_WITHOUT_LABEL_TIME = (
+    "No column seems to say when each label became known, so a backtest learns it at once. If "
+    "labels really come later, its figures are too good: give --label-time or --labels."
+)
+
+
+class Proposal:
+    """The config for a history. `notes` are its guesses, and `warnings` what may be wrong."""
+
+    def __init__(self, survey: Survey, given: GivenRoles) -> None:
+        self._survey, self._given, self._sample = survey, given, survey.sample()
+        self._times = TimeRoles(survey, self._sample, given)
+        self.notes, self.warnings = list(self._times.notes), list(self._times.warnings)
+        self._late_labels = list(self._times.late_labels)
+        self._aggregates: Entries = [Remark(_WITHOUT_TIME)]
+        self._uses = self._first_uses()
+        self._check_for_leaks()
+        if self._times.event is not None:
+            self._follow_the_events(self._times.event.name)
+        elif not self._features("number", "category"):
+            self.warnings.append("no column seems fit to learn from, so none is ignored")
+            self._uses = {name: replace(use, is_ignored=False) for name, use in self._uses.items()}
+        self._id = self._choose_id()
+        self._check_classes()
+
+    def document(self, name: str) -> Entries:
+        """`name` is the model's, once it is made fit for a topic."""
+        name = re.sub(r"[^A-Za-z0-9]+", "-", name)[:100].strip("-").lower() or "model"
+        survey, given, sampled = self._survey, self._given, len(self._sample.classes)
+        about = f"Made by levbag init from {survey.rows:,} rows of {survey.name}."
+        if sampled < survey.rows:
+            about += f" What it says of each column comes from an even sample of {sampled:,}."
+        topics: Entries = [Setting("events", [f"{name}-events"])]
+        late_labels: Entries = [Remark(_WITHOUT_LABEL_TIME)] if self._times.event else []
+        if self._late_labels:
+            topics.append(Setting("labels", [f"{name}-labels"]))
+            late_labels = [Setting("late_labels", self._late_labels)]
+        of_label = f"{survey.labeled:,} rows have a label."
+        roles: Entries = [self._id, Setting("label", given.label, of_label)]
+        roles += [Setting("weight", given.weight)] if given.weight else []
+        return [
+            Remark(about),
+            *(Remark(f"WARNING: {warning}.") for warning in self.warnings),
+            Setting("name", name, "To serve it, put in your own name, broker and topics."),
+            Setting("kafka", [Setting("bootstrap.servers", "127.0.0.1:9092")]),
+            Setting("topics", topics),
+            Setting("input", [*roles, *self._times.input, *self._column_settings()]),
+            *self._aggregates,
+            *late_labels,
+            *labels.quality_settings(survey),
+        ]
+
+    def _first_uses(self) -> dict[str, Use]:
+        given, times, uses = self._given, self._times, {}
+        taken = {TIME_IN_LABELS_FILE, times.event and times.event.name, *given.beside_features}
+        for name in dict.fromkeys([*given.declared, *self._sample.columns]):
+            if name in times.ignored:
+                uses[name] = Use(None, times.ignored[name], is_ignored=True)
+            elif name in taken or name not in self._sample.columns:
+                continue
+            elif name not in times.columns:
+                is_text = given.declared.get(name) == "category"
+                uses[name] = use_of(self._sample.columns[name], self._sample, is_text)
+            elif times.event is None:
+                uses[name] = Use(None, "A time, but too few rows have it.", is_ignored=True)
+            else:
+                reason = "It gives its hour, its weekday and its distance from the event's time."
+                uses[name] = Use("time", reason, has_stray_text=times.columns[name].has_stray_text)
+        return uses
+
+    def _features(self, *kinds: FeatureType) -> list[SampledColumn]:
+        uses, columns = self._uses.items(), self._sample.columns
+        return [columns[name] for name, use in uses if use.kind in kinds and not use.is_ignored]
+
+    def _amend(self, name: str, remark: str, is_ignored: bool) -> None:
+        use = self._uses[name]
+        self._uses[name] = replace(use, reason=f"{use.reason} {remark}", is_ignored=is_ignored)
+
+    def _check_for_leaks(self) -> None:
+        measures: dict[str, Floats | None] = {one.name: None for one in self._features("category")}
+        measures |= {one.name: one.numbers for one in self._features("number")}
+        if (event := self._times.event) is not None:
+            for one in self._features("time"):
+                measures[one.name] = event.times - self._times.columns[one.name].times
+        for name, leak in find_leaks(self._sample, measures).items():
+            self._amend(name, "It seems to leak the label: see above.", leak.is_certain)
+            cure = "Unless it is known before the label, add it to input.ignore"
+            if leak.is_certain:
+                cure = "It is ignored; if it is known before the label, take it out of input.ignore"
+            self.warnings.append(f"{quoted(name)} seems to leak the label: {leak.reason}. {cure}")
+
+    def _follow_the_events(self, time: str) -> None:
+        times, sample = self._times, self._sample
+        keys = possible_keys(self._features("category"))
+        amounts = possible_amounts(self._features("number"), sample)
+        names = time, times.label.name if times.label else None
+        with closing(EventLog(self._survey, names, times.day_first, keys, amounts)) as log:
+            if lacking := self._survey.rows - log.rows:
+                self.warnings.append(
+                    f"a backtest leaves out the rows with no valid time in {quoted(time)}: "
+                    f"{lacking:,}"
+                )
+            search = KeySearch(log, sample, times.length, self._settle_the_wait(log))
+            search.run(keys)
+        self._aggregates = search.settings()
+        for field in {field for one in search.chosen for field in one.by}:
+            if len(sample.columns[field].values) > _MOST_VALUES_OF_A_KEY_FEATURE:
+                self._amend(field, "That is too many to learn, so it is only a key.", True)
+
+    def _settle_the_wait(self, log: EventLog) -> float:
+        """Returns how long an event waits for a default label."""
+        survey, times, wait = self._survey, self._times, 0.0
+        if times.label is not None and log.delayed:
+            wait, setting = labels.max_wait(log, times.length)
+            self._late_labels.append(setting)
+        elif survey.has_only_one_class:
+            wait, setting = labels.guessed_wait(times.length)
+            self._late_labels.append(setting)
+        if survey.has_only_one_class:
+            self._late_labels.append(labels.default_label(survey, 1, "Only one class has labels"))
+            self.notes.append(
+                f"only {quoted(survey.class_names[0])} has labels, so the other rows are taken for "
+                f"a class {quoted(survey.class_names[1])}; see late_labels.default_label"
+            )
+        elif times.label and (only := only_class_with(times.label, self._sample)) is not None:
+            why = "Only one class has label times"
+            self._late_labels.append(labels.default_label(survey, 1 - only, why))
+        return wait
+
+    def _choose_id(self) -> Setting | Remark:
+        if self._given.id is not None:
+            if (repeats := self._sample.repeated_ids) >= 0.01:
+                self.warnings.append(
+                    f"{percent(repeats)} of the rows repeat an id, and a late label joins only the "
+                    "first. Name another column with --id, or set late_labels.inline if each event "
+                    "comes again with its label"
+                )
+            return Setting("id", self._given.id)
+        names = [name for name, use in self._uses.items() if use.could_be_id and use.is_ignored]
+        if not names:
+            return Remark("No column identifies a row. A late label finds its event by a field id.")
+        name = max(names, key=is_named_as_code)
+        del self._uses[name]
+        return Setting("id", name, "It is different in each row; --id overrides it.")
+
+    def _check_classes(self) -> None:
+        survey = self._survey
+        if len(survey.classes.names) == 1 and not (survey.has_only_one_class and self._times.event):
+            self.warnings.append(
+                f"every label is {quoted(survey.classes.names[0])}, and a model needs two classes. "
+                "If no label means the other class, write that in, or give --time"
+            )
+
+    def _column_settings(self) -> Entries:
+        used = {name: use for name, use in self._uses.items() if not use.is_ignored}
+        types: Entries = [Setting(n, use.kind, use.reason) for n, use in used.items() if use.kind]
+        ignore: Entries = [Item(name, "As --ignore says.") for name in self._given.ignored]
+        ignore += [Item(name, use.reason) for name, use in self._uses.items() if use.is_ignored]
+        settings: Entries = [Setting("types", types)] if types else []
+        settings += [Setting("ignore", ignore)] if ignore else []
+        if strays := [name for name, use in used.items() if use.has_stray_text]:
+            reason = f"So that stray text in {listed(strays)} doesn't cost its whole event."
+            settings.append(Setting("wrong_type", "missing", reason))
+        return settings

@@ -1,0 +1,139 @@
+"""Settles a history's times: the order of day and month, the event's time and the label's."""
+
+import numpy as np
+
+from levbag.errors import BadUsage
+from levbag.features.times import BadTime, parse_time
+from levbag.offline.history.day_order import DayOrder
+from levbag.offline.init import time_columns
+from levbag.offline.init.document import Entries, Setting
+from levbag.offline.init.reading import GivenRoles
+from levbag.offline.init.sample import Sample
+from levbag.offline.init.survey import Survey
+from levbag.offline.init.time_columns import TimeColumn
+from levbag.offline.init.wording import DAY, duration
+from levbag.offline.roles import no_such_column
+from levbag_core.encoding.values import quoted
+
+
+class TimeRoles:
+    """What the flags say of the times, and a guess where they are silent."""
+
+    def __init__(self, survey: Survey, sample: Sample, given: GivenRoles) -> None:
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.input: Entries = []  # for that section of the config
+        self.late_labels: Entries = []
+        self.ignored: dict[str, str] = {}  # each with the reason
+        self._survey, self._sample, self._given = survey, sample, given
+
+        named = {"--time": given.time, "--label-time": given.label_time}
+        for flag, name in named.items():
+            if name is not None and name not in sample.columns:
+                raise no_such_column(name, list(sample.columns), flag)
+        found = [
+            column
+            for name, column in sample.columns.items()
+            if name in named.values() or time_columns.holds_times(column)
+        ]
+        self.day_first = self._find_day_order([one.name for one in found if one.words])
+        self.columns = {one.name: time_columns.read_column(one, self.day_first) for one in found}
+        self.event = self._choose_event_time()
+        self.label = self._choose_label_time()
+
+    @property
+    def length(self) -> float:
+        """From the first event to the last, apart from a few that are far off."""
+        assert self.event is not None
+        times = self.event.times[self.event.is_present]
+        early, late = np.quantile(times, (0.01, 0.99))
+        return float(np.ptp(times[np.abs(times - (early + late) / 2) <= late - early + DAY]))
+
+    def _find_day_order(self, fields: list[str]) -> bool | None:
+        order, proofs = DayOrder(fields), list[str]()
+        for batch in self._survey.spool if fields else ():
+            order.add(batch.features)
+        apart = file.day_first if (file := self._given.labels_file) else None
+        try:
+            day_first = order.settle(proofs)
+        except BadUsage:
+            day_first = apart
+            if day_first is None:
+                day_first = time_columns.guess_day_first([self._sample.columns[f] for f in fields])
+                doubt = (
+                    "the dates don't settle whether the day or the month is first, and "
+                    f"{'the day' if day_first else 'the month'} is a guess: check input.day_first"
+                )
+                self.warnings.append(doubt)
+                proofs.append(doubt)
+        if (day_first := apart if day_first is None else day_first) is not None:
+            proof = proofs[0] if proofs else "as the labels' dates show"
+            self.input.append(Setting("day_first", day_first, f"{proof[0].upper()}{proof[1:]}."))
+        return day_first
+
+    def _choose_event_time(self) -> TimeColumn | None:
+        given = self._given
+        if given.time is not None:
+            self.event, reason = self._checked(given.time, "--time"), "As --time says."
+        else:
+            others = [one for one in self.columns.values() if one.name != given.label_time]
+            if (found := time_columns.choose_event_time(others, given.label)) is None:
+                if given.label_time is not None:
+                    raise BadUsage(
+                        "The labels have times, so the events need them, and no column seems to "
+                        "hold those: name it with --time."
+                    )
+                return None
+            self.event, reason = found[0], f"A guess, as {found[1]}; --time overrides it."
+            name = quoted(self.event.name)
+            self.notes.append(f"the events' time is taken to be {name}; if not, give --time")
+        reason += f" It covers {duration(self.length)}."
+        self.input.insert(0, Setting("time", self.event.name, reason))
+        return self.event
+
+    def _choose_label_time(self) -> TimeColumn | None:
+        given = self._given
+        if self.event is None:
+            return None
+        if given.label_time is None:
+            return self._guess_label_time(self.event)
+        if (file := given.labels_file) is not None:
+            self.late_labels.append(Setting("time", file.time, f"As it is called in {file.name}."))
+            if file.id != given.id:
+                self.late_labels.append(Setting("id", file.id))
+            return self.columns[given.label_time]
+        self._take_as_label_time(given.label_time, "As --label-time says.")
+        return self._checked(given.label_time, "--label-time")
+
+    def _guess_label_time(self, event: TimeColumn) -> TimeColumn | None:
+        others = [one for one in self.columns.values() if one is not event]
+        found = time_columns.choose_label_time(others, event, self._sample, self._given.label)
+        if found is None:
+            return None
+        name = found.column.name
+        self._take_as_label_time(name, f"A guess, as {found.reason}; --label-time overrides it.")
+        self.notes.append(
+            f"the labels' time is taken to be {quoted(name)}; if not, give --label-time"
+        )
+        for rival in found.rivals:
+            doubt = "could also be the labels' time"
+            self.ignored[rival.name] = f"It {doubt}. If it is known with the event, it is a time."
+            self.warnings.append(
+                f"{quoted(rival.name)} {doubt}, so it is ignored. With --label-time it is kept"
+            )
+        return found.column
+
+    def _take_as_label_time(self, name: str, reason: str) -> None:
+        self.late_labels.append(Setting("time", name, reason))
+        if self.event and name != self.event.name:
+            self.ignored[name] = "The label's time, which no event has when it comes."
+
+    def _checked(self, name: str, flag: str) -> TimeColumn:
+        if not self.columns[name].is_present.any():
+            values = self._sample.columns[name].values
+            try:
+                parse_time(values[0] if values else "", self.day_first)
+            except BadTime as error:
+                raise BadUsage(f"{flag} names {quoted(name)}, whose value {error}.") from None
+            raise BadUsage(f"{flag} names {quoted(name)}, which is empty.")
+        return self.columns[name]
