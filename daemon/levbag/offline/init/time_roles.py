@@ -50,7 +50,7 @@ class TimeRoles:
         return float(np.ptp(times[np.abs(times - (early + late) / 2) <= late - early + DAY]))
 
     def _find_day_order(self, fields: list[str]) -> bool | None:
-        order, proofs = DayOrder(fields), list[str]()
+        order, proofs = DayOrder(fields, None), list[str]()
         for batch in self._survey.spool if fields else ():
             order.add(batch.features)
         apart = file.day_first if (file := self._given.labels_file) else None
