@@ -97,11 +97,11 @@ def test_json_lines_with_and_without_a_features_object(init, evaluate, inside):
 
 def test_flags_are_written_down_and_may_be_given_again(init, evaluate):
     columns = payments(1000) | {"w": np.ones(1000), "checked": payments(1000)["at"] + HOUR}
+    del columns["settled"]
     flags = "--label FRAUD --id ref --weight w --ignore device --time at --label-time checked"
     config, said = init(columns, *flags.split())
     assert (config.input.label, config.input.weight) == ("fraud", "w")
     assert {"device", "checked"} <= set(config.input.ignore)
-    assert config.input.types["settled"] == "time"
     assert (config.late_labels.time, config.late_labels.max_wait) == ("checked", 75 * 60)
     assert "Note" not in said
     assert evaluate()["log_loss"] == evaluate(*flags.split())["log_loss"]
@@ -139,6 +139,11 @@ def test_one_class_without_label_times_gets_a_guessed_wait(init, evaluate):
     assert evaluate()["recall"].keys() == {"no", "yes"}
 
 
+def test_a_default_labels_wait_that_outlasts_the_history_is_warned_of(init):
+    columns = payments(500, days=5)
+    assert "last beyond" in init(columns | {"fraud": np.where(columns["fraud"], "1", "")})[1]
+
+
 def test_one_absurd_delay_does_not_set_the_wait_and_none_is_over_ten_years(init):
     columns = payments(3000)
     columns["settled"][5] += 900 * DAY
@@ -174,6 +179,14 @@ def test_a_time_that_could_as_well_be_the_labels_is_not_learned_from(init):
     assert config.late_labels.time == "c2"
     assert set(config.input.ignore) == {"c1", "c2"}
     assert "'c1' could also be the labels' time" in said
+
+
+def test_a_later_moment_is_ignored_but_a_fixed_term_is_not(init):
+    columns = payments(1000)
+    later = {"c1": columns["at"] + RANDOM(1).integers(1, HOUR, 1000), "c2": columns["at"] + DAY}
+    config, said = init(later | columns, "--label-time", "settled")
+    assert ("c1" in config.input.ignore, config.input.types["c2"]) == (True, "time")
+    assert "'c1' is a time after the event's" in said
 
 
 def test_a_date_that_is_named_as_a_plan_is_not_the_labels_time(init):
@@ -258,6 +271,7 @@ def test_a_key_that_only_repeats_another_gets_no_aggregate(init):
     columns = payments()
     config, _ = init({"card": [f"x{n}" for n in columns["customer"]]} | columns)
     assert len(keys_of(config).keys() & {("card",), ("customer",)}) == 1
+    assert {"card", "customer"} <= set(config.input.ignore)
 
 
 def test_spans_follow_the_pace_of_the_stream(init):
@@ -334,13 +348,16 @@ def test_repeated_ids_are_warned_of(init):
         ("--out .", "is a folder"),
         ("--out absent/c.yaml", "absent is not one"),
         ("--out c.yaml --time shop", "--time names 'shop', whose value is not a time"),
+        ("--out c.yaml --time day --label fraud", "a spreadsheet's day numbers"),
         ("--out c.yaml --time when", "no such column"),
         ("--out c.yaml --label-time settled --ignore at", "name it with --time"),
         ("--out c.yaml --label ref", "over 1,024 different values"),
     ],
 )
 def test_mistakes_are_named_and_nothing_is_written(levbag, arguments, cause):
-    history = write_csv(Path("history.csv"), payments(1100)).read_bytes()
+    history = write_csv(
+        Path("history.csv"), {"day": [46_000.5] * 1100} | payments(1100)
+    ).read_bytes()
     Path("old.yaml").write_text("name: mine\n")
     status, _, said = levbag("init", "history.csv", *arguments.split())
     assert status == 2

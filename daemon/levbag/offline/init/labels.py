@@ -28,7 +28,8 @@ def max_wait(log: EventLog, length: float) -> tuple[float, Setting]:
             f"{duration(nearly_all)}, and the last after {duration(longest)}."
         )
     covered = longest if longest <= 2 * nearly_all else nearly_all
-    wait, text = _rounded_up(min(max(covered * _MARGIN, _SHORTEST_WAIT), _LONGEST_WAIT))
+    shortest = min(_SHORTEST_WAIT, max(length / 10, 1000))
+    wait, text = _rounded_up(min(max(covered * _MARGIN, shortest), _LONGEST_WAIT))
     if wait == _LONGEST_WAIT:
         reason += " This is the longest wait there can be."
     else:

@@ -130,9 +130,11 @@ class Proposal:
             search = KeySearch(log, sample, times.length, self._settle_the_wait(log))
             search.run(keys)
         self._aggregates = search.settings()
-        for field in {field for one in search.chosen for field in one.by}:
+        fates = dict.fromkeys(search.rejected, "and it is no use as a key")
+        fates |= {field: "so it is only a key" for one in search.chosen for field in one.by}
+        for field, fate in fates.items():
             if len(sample.columns[field].values) > _MOST_VALUES_OF_A_KEY_FEATURE:
-                self._amend(field, "That is too many to learn, so it is only a key.", True)
+                self._amend(field, f"That is too many to learn, {fate}.", is_ignored=True)
 
     def _settle_the_wait(self, log: EventLog) -> float:
         """Returns how long an event waits for a default label."""
@@ -144,14 +146,21 @@ class Proposal:
             wait, setting = labels.guessed_wait(times.length)
             self._late_labels.append(setting)
         if survey.has_only_one_class:
-            self._late_labels.append(labels.default_label(survey, 1, "Only one class has labels"))
-            self.notes.append(
-                f"only {quoted(survey.class_names[0])} has labels, so the other rows are taken for "
-                f"a class {quoted(survey.class_names[1])}; see late_labels.default_label"
-            )
+            default = labels.default_label(survey, 1, "Only one class has labels")
         elif times.label and (only := only_class_with(times.label, self._sample)) is not None:
-            why = "Only one class has label times"
-            self._late_labels.append(labels.default_label(survey, 1 - only, why))
+            default = labels.default_label(survey, 1 - only, "Only one class has label times")
+        else:
+            return wait
+        self._late_labels.append(default)
+        self.notes.append(
+            f"an event that gets no label is taken for the class {quoted(str(default.value))}; "
+            "if not, change late_labels.default_label"
+        )
+        if wait > times.length / 2:
+            self.warnings.append(
+                "with a default label an event is learned when its wait ends, and most waits last "
+                "beyond this history: give a longer one, or lower late_labels.max_wait"
+            )
         return wait
 
     def _choose_id(self) -> Setting | Remark:

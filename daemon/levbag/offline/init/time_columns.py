@@ -11,7 +11,7 @@ from levbag.features.times import BadTime, parse_time
 from levbag.offline.init.integers import is_named_as_code
 from levbag.offline.init.sample import Sample, SampledColumn
 from levbag.offline.init.statistics import Floats, binned, explained, orderliness
-from levbag.offline.init.wording import DAY, HOUR, words_in
+from levbag.offline.init.wording import DAY, HOUR, MINUTE, words_in
 from levbag_core.encoding import limits
 from levbag_core.encoding.table import Mask
 
@@ -23,6 +23,7 @@ _COUNTED = (20 * _YEAR, 80 * _YEAR)  # 1990 to 2050, as any number is some time 
 _NOT_YET = 8000 * _YEAR  # as databases write it: 9999-12-31
 _NEARLY_ALL = 0.95
 _PROBES = 200
+_FEW_TERMS = 10
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "on", "utc"}
 _OUTCOME_WORDS = {"label", "labeled", "labelled", "outcome", "known", "resolved", "closed"}
 _PLAN_WORDS = {"arrival", "departure", "checkin", "due", "deadline", "expected", "planned"}
@@ -169,6 +170,15 @@ def choose_label_time(
     if only_class_with(best, sample) is not None:
         when = "for one class only"
     return LabelTime(best, f"it is never before the event's time, and is there {when}", rivals)
+
+
+def happens_later(column: TimeColumn, event: TimeColumn) -> bool:
+    """Like a ticket's first reply, and unlike a plan: that is a round time, or a fixed term."""
+    if not _follows(column, event) or _is_named_as_plan(column) or column.has_whole_days:
+        return False
+    is_round = np.mean(column.times[column.is_present] % (5 * MINUTE) == 0) > 0.9
+    delays = (column.times - event.times)[column.is_present & event.is_present]
+    return not is_round and len(np.unique(delays)) > _FEW_TERMS
 
 
 def only_class_with(column: TimeColumn, sample: Sample) -> int | None:

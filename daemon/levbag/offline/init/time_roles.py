@@ -13,6 +13,7 @@ from levbag.offline.init.survey import Survey
 from levbag.offline.init.time_columns import TimeColumn
 from levbag.offline.init.wording import DAY, duration
 from levbag.offline.roles import no_such_column
+from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import quoted
 
 
@@ -40,6 +41,7 @@ class TimeRoles:
         self.columns = {one.name: time_columns.read_column(one, self.day_first) for one in found}
         self.event = self._choose_event_time()
         self.label = self._choose_label_time()
+        self._ignore_what_happens_later()
 
     @property
     def length(self) -> float:
@@ -119,7 +121,7 @@ class TimeRoles:
             doubt = "could also be the labels' time"
             self.ignored[rival.name] = f"It {doubt}. If it is known with the event, it is a time."
             self.warnings.append(
-                f"{quoted(rival.name)} {doubt}, so it is ignored. With --label-time it is kept"
+                f"{quoted(rival.name)} {doubt}, so it is ignored; --label-time settles that"
             )
         return found.column
 
@@ -128,7 +130,20 @@ class TimeRoles:
         if self.event and name != self.event.name:
             self.ignored[name] = "The label's time, which no event has when it comes."
 
+    def _ignore_what_happens_later(self) -> None:
+        for name, column in self.columns.items():
+            is_open = column is not self.label and name not in self.ignored
+            if is_open and self.event and time_columns.happens_later(column, self.event):
+                self.ignored[name] = "It comes after the event, and doesn't look like a plan."
+                self.warnings.append(
+                    f"{quoted(name)} is a time after the event's, so it is ignored. If it is known "
+                    "with the event, move it to input.types as a time"
+                )
+
     def _checked(self, name: str, flag: str) -> TimeColumn:
+        order = DayOrder([name], day_first=False)
+        order.add(Table.from_columns({name: self._sample.columns[name].numbers}))
+        order.settle([])  # It refuses a spreadsheet's day numbers.
         if not self.columns[name].is_present.any():
             values = self._sample.columns[name].values
             try:
