@@ -3,6 +3,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from levbag.config.loading import load_config
@@ -93,6 +95,20 @@ def test_json_lines_with_and_without_a_features_object(init, evaluate, inside):
     write_json(Path("history.jsonl"), payments(), inside)
     assert is_for_payments(init("history.jsonl", "--label", "fraud", "--id", "ref")[0])
     assert evaluate("--limit", 500, source="history.jsonl")["learned"] == 500
+
+
+def test_amounts_in_quotes_are_numbers(init):
+    columns = payments()
+    write_json(Path("history.jsonl"), columns | {"amount": columns["amount"].astype(str)})
+    assert is_for_payments(init("history.jsonl")[0])
+
+
+def test_parquet_with_timestamps_and_long_hashes(init, evaluate):
+    columns = payments()
+    columns |= {name: columns[name].astype("M8[s]") for name in ("at", "settled")}
+    pq.write_table(pa.table(columns | {"customer": columns["customer"] + 2**62}), "history.parquet")
+    assert is_for_payments(init("history.parquet")[0])
+    assert evaluate("--limit", 500, source="history.parquet")["learned"] == 500
 
 
 def test_flags_are_written_down_and_may_be_given_again(init, evaluate):
@@ -189,6 +205,13 @@ def test_a_later_moment_is_ignored_but_a_fixed_term_is_not(init):
     assert "'c1' is a time after the event's" in said
 
 
+def test_a_date_of_birth_is_not_the_events_time(init, evaluate):
+    born = iso(START - RANDOM(1).integers(20 * 365, 70 * 365, 200) * DAY)
+    config, _ = init({"c1": born, "label": [0, 1] * 100})
+    assert (config.input.time, config.input.types) == (None, {"c1": "time"})
+    assert evaluate()["learned"] == 200
+
+
 def test_a_date_that_is_named_as_a_plan_is_not_the_labels_time(init):
     columns = bookings()
     config, _ = init({"due": columns["c1"], "at": columns["c4"], "label": columns["label"]})
@@ -221,6 +244,19 @@ def test_dates_that_read_both_ways_get_a_guess_and_a_warning(init):
     config, said = init({"day": dates, "label": [0, 1] * 25})
     assert config.input.day_first is True
     assert "is a guess: check input.day_first" in said
+
+
+def test_a_spreadsheets_day_numbers_are_warned_of(init):
+    columns = payments(300)
+    _, said = init({"c1": columns["at"] / DAY + 25_569, "label": columns["fraud"]})
+    assert "'c1' seems to hold a spreadsheet's day numbers" in said
+
+
+def test_a_last_column_of_dates_is_not_taken_for_the_label(levbag):
+    columns = payments(100)
+    write_csv(Path("history.csv"), {"fraud": columns["fraud"], "known": iso(columns["settled"])})
+    status, _, said = levbag("init", "history.csv", "--out", "c.yaml")
+    assert (status, "'known' holds times" in said) == (2, True)
 
 
 def test_long_ids_are_no_times_and_leading_zeros_make_codes(init, evaluate):

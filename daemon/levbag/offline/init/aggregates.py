@@ -159,8 +159,9 @@ class KeySearch:
             found += f" It matters what is usual for it in {listed(candidate.of)}."
         elif candidate.of:
             found += f" Each value has its own level of {listed(candidate.of)}."
+        values = round(candidate.values, 2 - len(str(candidate.values)))
         return (
-            f"About {candidate.values:,} values, each typically back after "
+            f"About {values:,} values, each typically back after "
             f"{duration(candidate.gap)}. {found} The spans go from a few of those gaps to a part "
             f"of the history's {duration(self._length)}."
         )

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.features.times import read_times
+from levbag.offline.init.sample import SampledColumn
 from levbag.offline.init.statistics import Codes, Floats
 from levbag.offline.init.survey import Survey
 from levbag.offline.spool import Spool
@@ -62,12 +64,12 @@ class EventLog:
             table = batch.features
             times = read_times(table, time, day_first)[0]
             known = read_times(table, label_time, day_first)[0] if label_time else times
-            known = np.where(
-                batch.has_label & (known < _YEAR_3000), np.maximum(known, times), np.nan
-            )
+            has_come = batch.has_label & (known < _YEAR_3000)
+            known = np.where(has_come, np.maximum(known, times), np.nan)
             keys = [hashed_keys(table, [key]) for key in self._keys]
-            columns = [times, known, survey.classes_of(batch), *keys]
-            chunk = np.column_stack([*columns, table.matrix(self._amounts)])[np.isfinite(times)]
+            amounts = [_numbers(table, field) for field in self._amounts]
+            columns = [times, known, survey.classes_of(batch), *keys, *amounts]
+            chunk = np.column_stack(columns)[np.isfinite(times)]
             delays = _delays(chunk)
             self.rows += len(chunk)
             self.delayed += len(delays)
@@ -110,8 +112,15 @@ class EventLog:
         return np.concatenate(parts)
 
 
+def _numbers(table: Table, field: str) -> Floats:
+    """JSON often has its amounts in quotes."""
+    if field in table.text_names:
+        return SampledColumn.of(table, field, fraction=1.0).numbers
+    return table.matrix([field])[:, 0]
+
+
 def _as_batch(chunk: Floats) -> EventBatch:
-    """Which is what a spool holds."""
+    """A spool holds only batches."""
     names = tuple(map(str, range(chunk.shape[1])))
     return EventBatch.of([None] * len(chunk), features=Table.from_matrices(names, chunk, (), []))
 
@@ -121,7 +130,7 @@ def _delays(chunk: Floats) -> Floats:
     return delays[np.isfinite(delays)]
 
 
-def _hashes(keys: Floats) -> np.ndarray:
+def _hashes(keys: Floats) -> NDArray[np.uint64]:
     combined = np.zeros(len(keys), np.uint64)
     for column in np.nan_to_num(keys).astype(np.uint64).T:
         combined = (combined + column) * _ODD

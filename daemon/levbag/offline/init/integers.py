@@ -80,7 +80,7 @@ def _judge_many(values: Floats, counts: Floats, labels: "_LabelRates", is_gappy:
             return Verdict(True, "they recur in scattered places, and the label has no trend")
         return Verdict(False, "they thin out toward the ends of their range")
     if is_uneven and not (labels.have_trend and len(values) <= _MANY):
-        return Verdict(True, "how often a value comes says little of how often the next does")
+        return Verdict(True, "some values are far more common than their neighbors")
     if labels.have_trend:
         return Verdict(False, "the label changes smoothly with the value")
     if labels.differ:

@@ -14,7 +14,7 @@ from levbag.offline.init.reading import TIME_IN_LABELS_FILE, GivenRoles
 from levbag.offline.init.sample import SampledColumn
 from levbag.offline.init.statistics import Floats
 from levbag.offline.init.survey import Survey
-from levbag.offline.init.time_columns import only_class_with
+from levbag.offline.init.time_guesses import only_class_with
 from levbag.offline.init.time_roles import TimeRoles
 from levbag.offline.init.uses import Use, use_of
 from levbag.offline.init.wording import listed, percent
@@ -44,7 +44,7 @@ class Proposal:
         self._check_for_leaks()
         if self._times.event is not None:
             self._follow_the_events(self._times.event.name)
-        elif not self._features("number", "category"):
+        elif not self._features("number", "category", "time"):
             self.warnings.append("no column seems fit to learn from, so none is ignored")
             self._uses = {name: replace(use, is_ignored=False) for name, use in self._uses.items()}
         self._id = self._choose_id()
@@ -88,8 +88,6 @@ class Proposal:
             elif name not in times.columns:
                 is_text = given.declared.get(name) == "category"
                 uses[name] = use_of(self._sample.columns[name], self._sample, is_text)
-            elif times.event is None:
-                uses[name] = Use(None, "A time, but too few rows have it.", is_ignored=True)
             else:
                 reason = "It gives its hour, its weekday and its distance from the event's time."
                 uses[name] = Use("time", reason, has_stray_text=times.columns[name].has_stray_text)
@@ -106,9 +104,10 @@ class Proposal:
     def _check_for_leaks(self) -> None:
         measures: dict[str, Floats | None] = {one.name: None for one in self._features("category")}
         measures |= {one.name: one.numbers for one in self._features("number")}
-        if (event := self._times.event) is not None:
-            for one in self._features("time"):
-                measures[one.name] = event.times - self._times.columns[one.name].times
+        now = self._times.event.times if self._times.event else 0
+        measures |= {
+            t.name: now - self._times.columns[t.name].times for t in self._features("time")
+        }
         for name, leak in find_leaks(self._sample, measures).items():
             self._amend(name, "It seems to leak the label: see above.", leak.is_certain)
             cure = "Unless it is known before the label, add it to input.ignore"

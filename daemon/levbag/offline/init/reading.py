@@ -11,11 +11,13 @@ from levbag.offline.history.columns import LABEL_TIME, column
 from levbag.offline.history.label_file import indexed
 from levbag.offline.history.parsing import parsed_labels
 from levbag.offline.init.survey import Survey
+from levbag.offline.init.time_columns import are_times
 from levbag.offline.readers.files import STANDARD_INPUT
 from levbag.offline.readers.hints import Hints
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.source import Follow, Source, open_source
 from levbag_core.encoding.table import Table
+from levbag_core.encoding.values import quoted
 
 TIME_IN_LABELS_FILE = "\0label time"  # a name that no field has
 
@@ -84,7 +86,13 @@ def read_history(
         if labels_file is not None:
             cause = "no label has the id of an event; check that both files spell ids alike"
             raise BadUsage(f"{labels_file.name}: {cause}")
-        raise BadUsage(f"{source.name}: no row has a label; give --label or --labels")
+        where = f" in {quoted(label)}" if label else ""
+        raise BadUsage(f"{source.name}: no row has a label{where}; give --label or --labels")
+    if flags.label is None and are_times(survey.classes.names):
+        raise BadUsage(
+            f"{source.name}: {quoted(label)} holds times, so it doesn't pass for a class; name the "
+            "label's column with --label"
+        )
     given = GivenRoles(
         label,
         source.columns.id,

@@ -5,7 +5,7 @@ import numpy as np
 from levbag.errors import BadUsage
 from levbag.features.times import BadTime, parse_time
 from levbag.offline.history.day_order import DayOrder
-from levbag.offline.init import time_columns
+from levbag.offline.init import time_columns, time_guesses
 from levbag.offline.init.document import Entries, Setting
 from levbag.offline.init.reading import GivenRoles
 from levbag.offline.init.sample import Sample
@@ -42,6 +42,12 @@ class TimeRoles:
         self.event = self._choose_event_time()
         self.label = self._choose_label_time()
         self._ignore_what_happens_later()
+        self.warnings += [
+            f"{quoted(name)} seems to hold a spreadsheet's day numbers, which are not read as "
+            "times: format it as dates, and run init again"
+            for name, column in sample.columns.items()
+            if time_columns.holds_day_numbers(column)
+        ]
 
     @property
     def length(self) -> float:
@@ -79,7 +85,7 @@ class TimeRoles:
             self.event, reason = self._checked(given.time, "--time"), "As --time says."
         else:
             others = [one for one in self.columns.values() if one.name != given.label_time]
-            if (found := time_columns.choose_event_time(others, given.label)) is None:
+            if (found := time_guesses.choose_event_time(others, given.label)) is None:
                 if given.label_time is not None:
                     raise BadUsage(
                         "The labels have times, so the events need them, and no column seems to "
@@ -109,7 +115,7 @@ class TimeRoles:
 
     def _guess_label_time(self, event: TimeColumn) -> TimeColumn | None:
         others = [one for one in self.columns.values() if one is not event]
-        found = time_columns.choose_label_time(others, event, self._sample, self._given.label)
+        found = time_guesses.choose_label_time(others, event, self._sample, self._given.label)
         if found is None:
             return None
         name = found.column.name
@@ -133,7 +139,7 @@ class TimeRoles:
     def _ignore_what_happens_later(self) -> None:
         for name, column in self.columns.items():
             is_open = column is not self.label and name not in self.ignored
-            if is_open and self.event and time_columns.happens_later(column, self.event):
+            if is_open and self.event and time_guesses.happens_later(column, self.event):
                 self.ignored[name] = "It comes after the event, and doesn't look like a plan."
                 self.warnings.append(
                     f"{quoted(name)} is a time after the event's, so it is ignored. If it is known "

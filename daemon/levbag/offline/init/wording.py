@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from levbag_core.encoding.values import quoted
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000  # Times are in milliseconds throughout.
-_UNITS = (("year", 365 * DAY), ("day", DAY), ("hour", HOUR), ("minute", MINUTE))
+YEAR = 365.25 * DAY
+_UNITS = (("year", YEAR), ("day", DAY), ("hour", HOUR), ("minute", MINUTE))
 
 
 def duration(milliseconds: float) -> str:
