@@ -189,8 +189,9 @@ def test_a_partition_that_runs_ahead_is_paused_and_then_read_without_a_gap(kafka
     monkeypatch.setattr(time_merge, "_BUFFER_BYTES", 4 * 100_000)
     kafka.write(E0, range(PAST + 10_000, PAST + 13_000), b"x" * 750)
     kafka.write(E1, range(PAST, PAST + 1000))
-    leader = merging(kafka)
-    first = leader.inputs.read(50, 0.05)
+    leader, first = merging(kafka), []
+    while len(first) < 950:  # By then E0 has had its turn, whichever is fetched first.
+        first += leader.inputs.read(50, 0.05)
     assert {record.partition for record in first} == {1}
     assert 100 < leader.reader.positions[E0] <= 150  # Its buffer takes 100, and one fetch more.
     read = places(first + leader.read_all())
