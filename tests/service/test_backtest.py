@@ -5,7 +5,7 @@ import random
 import signal
 
 from levbag.runtime.committer import Committer
-from tests.support.topics import create_topic, read_committed
+from tests.support.topics import read_committed
 
 EVENTS = 30_000
 START = 1_700_000_000_000  # milliseconds
@@ -55,8 +55,9 @@ def answers(predictions):
 
 
 def test_a_replayed_history_gets_the_backtests_predictions_also_across_a_kill(deployment, tmp_path):
-    labels = create_topic(deployment.bootstrap, f"{deployment.name}-labels")
-    service = deployment.replica(topics={"labels": [labels]}, **SECTIONS)
+    # `produce` creates both topics, with a retention that keeps such old records.
+    labels = f"{deployment.name}-labels"
+    service = deployment.replica(partitions=0, topics={"labels": [labels]}, **SECTIONS)
     file, predicted = tmp_path / "history.jsonl", tmp_path / "predictions.jsonl"
     file.write_text("".join(f"{json.dumps(row)}\n" for row in history()))
     for command in (["evaluate", file, "--predictions", predicted], ["produce", file]):
