@@ -41,9 +41,9 @@ QUANTITIES = {
 }
 
 
-def is_code(numbers, effects, name="c1"):
+def is_code(numbers, effects, name="c1", fraction=1.0):
     classes = np.random.default_rng(0).random(ROWS) < 1 / (1 + np.exp(2 - effects))
-    column = SampledColumn.of(Table.from_columns({name: np.floor(numbers * 1.0)}), name, 1.0)
+    column = SampledColumn.of(Table.from_columns({name: np.floor(numbers * 1.0)}), name, fraction)
     return judge_integers(column, Sample({}, classes.astype(np.intp), ["0", "1"])).is_code
 
 
@@ -77,6 +77,11 @@ def test_the_label_decides_where_the_values_could_be_either(draw):
     numbers = draw(np.random.default_rng(3))
     assert is_code(numbers, of_each_value(numbers))
     assert not is_code(numbers, trend(numbers))
+
+
+def test_ids_that_seldom_recur_in_a_thin_sample_are_codes():
+    numbers = np.random.default_rng(5).integers(1000, 200_000, ROWS)
+    assert is_code(numbers, np.zeros(ROWS), fraction=0.02)
 
 
 def test_a_name_is_a_hint():

@@ -63,10 +63,12 @@ def judge_integers(column: SampledColumn, sample: Sample) -> Verdict:
         return Verdict(False, f"numbering would not start at {values[0]:.0f}")
     if values[1] < 0 and values[0] > -(2**30):  # Hashes with a sign go lower.
         return Verdict(False, "some are negative")
-    return _judge_many(values, counts.astype(np.float64), labels, is_gappy)
+    return _judge_many(values, counts.astype(np.float64), labels, is_gappy, column.recurrence)
 
 
-def _judge_many(values: Floats, counts: Floats, labels: "_LabelRates", is_gappy: bool) -> Verdict:
+def _judge_many(
+    values: Floats, counts: Floats, labels: "_LabelRates", is_gappy: bool, recurrence: float
+) -> Verdict:
     plain = counts[values % 5 != 0]  # People round, so every fifth value of a quantity stands out.
     likeness = correlation(plain[:-1], plain[1:])
     is_uneven = plain.var() > plain.mean() * (1.5 + _SURE * np.sqrt(2 / len(plain)))
@@ -85,7 +87,7 @@ def _judge_many(values: Floats, counts: Floats, labels: "_LabelRates", is_gappy:
         return Verdict(False, "the label changes smoothly with the value")
     if labels.differ:
         return Verdict(True, "each value has its own rate of the label, unlike its neighbors'")
-    recur = counts.mean() >= (1.3 if values[0] < 10 else 3)
+    recur = recurrence >= (0.2 if values[0] < 10 else 0.65) or np.ptp(values) >= 500_000
     is_serial = recur and len(values) > _MANY and len(values) not in _DAYS_OF_A_YEAR
     if is_serial or is_gappy or np.abs(values).max() >= 1e7:
         return Verdict(True, "they fill their range evenly, and the label has no trend along it")
