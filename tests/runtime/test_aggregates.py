@@ -5,14 +5,21 @@
 
 import json
 import shutil
+import time
 from contextlib import ExitStack, closing
 
 import pytest
 import yaml
 
 from levbag.cli import snapshot as snapshot_commands
+from levbag.models.model_set import ModelSet
+from levbag.observability.monitor import Monitor
+from levbag.runtime.reporter import view_of
+from levbag.scoring import handover
+from levbag.scoring.snapshot_loader import SnapshotLoader
 from levbag.snapshots.snapshot import digest
-from tests.support.memory_leader import MemoryLeader
+from tests.support.memory_leader import MemoryLeader, would_serve
+from tests.support.memory_service import HANDOVER
 from tests.support.pipeline import LateLabel
 
 START = 1_767_225_600  # seconds
@@ -149,6 +156,24 @@ def test_challengers_share_the_aggregates_and_a_promotion_leaves_them(leader):
     assert digest(leader.state.models.export_aggregates()) == before
 
 
+def test_a_scorer_serves_its_snapshots_history_and_the_learner_counts_its_events(leader):
+    config, kafka = leader.config, leader.kafka
+    leader.snapshot()
+    leader.send(payment(10))
+    with closing(SnapshotLoader(config, leader.store, kafka, Monitor("m"), view_of)) as loader:
+        loader.journal_id = leader.state.journal_id
+        while loader.serving is None:
+            time.sleep(0.02)
+            loader.refresh()
+    models = ModelSet(loader.serving.learner, config.input, aggregates=loader.serving.aggregates)
+    scored = handover.ScoredBatch()
+    scored.add(would_serve(models, *payments(11, 13)))
+    kafka.write(HANDOVER, [kafka.clock.timestamp()], *handover.pack(scored, 1 << 20)[0])
+    leader.send(*labels("fraud", 11, 13))
+    assert [features[COUNT] for features in leader.learned_features()[4:]] == [10, 10]
+    assert history(leader, COUNT, LABELS) == [13, 6]
+
+
 def test_a_fresh_model_starts_with_empty_aggregates(leader):
     assert leader.command("fresh-model").done
     assert history(leader, COUNT, LABELS) == [0, 0]
@@ -241,6 +266,23 @@ def test_events_that_wait_keep_their_features_once_aggregates_are_off(leader):
     assert history(leader, COUNT, LABELS) == [1, 1]
 
 
+def test_a_field_that_was_learned_as_it_stood_can_become_a_time(new_leader):
+    leader = new_leader("service", **ON)
+    leader.send(*(payment(n, joined="2025-12-31") for n in range(3)), *labels("ok", 1))
+    leader.start(**ON | {"input": INPUT | {"types": {"joined": "time"}}})
+    leader.send(payment(3, joined="2025-12-31"), *labels("fraud", 1, 4))
+    assert [one.get("joined.age") for one in leader.learned_features()] == [*[None] * 3, 86_400]
+
+
+def test_a_model_without_room_for_the_features_says_so_and_goes_on_answering(new_leader):
+    wide = with_user(of=["amount", "fee"], over=[f"{n}d" for n in range(1, 9)])
+    model = {"learner": "hoeffding-tree", "max_memory": "64KiB"}
+    leader = new_leader("service", **wide, model=model)
+    leader.send(*(payment(n, label=f"c{n % 20}") for n in range(40)))
+    assert "raise model.max_memory" in leader.state.models.champion.warnings()[0]
+    assert len(leader.kafka.committed_values("m-predictions")) == 40
+
+
 def test_they_count_without_late_labels_too(new_leader):
     sections = ON | {"topics": {"events": ["events"]}, "late_labels": None}
     leader = new_leader("service", **sections)
@@ -314,9 +356,9 @@ def test_the_gauge_of_keys_follows_the_aggregates(leader):
     assert shown() == {}
 
 
-@pytest.mark.parametrize("time", ["2026-02-30", "01/03/2026", "soon", True, 1e30])
-def test_a_bad_time_is_a_dead_letter_that_names_its_field_and_counts_for_nothing(leader, time):
-    leader.send(bad := payment(10, at=time), payment(11))
+@pytest.mark.parametrize("at", ["2026-02-30", "01/03/2026", "soon", True, 1e30])
+def test_a_bad_time_is_a_dead_letter_that_names_its_field_and_counts_for_nothing(leader, at):
+    leader.send(bad := payment(10, at=at), payment(11))
     assert list(map(json.loads, leader.kafka.committed_values("m-dead-letter"))) == [bad]
     headers = dict(leader.kafka.logs["m-dead-letter", 0].entries[0][0].headers())
     assert headers["levbag.reason"] == "bad_time"
