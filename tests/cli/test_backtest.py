@@ -15,6 +15,7 @@ import pytest
 import yaml
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from levbag.join.exported import read_block
 from levbag.models.artifact import open_trained
 from levbag.offline.evaluation import FIGURES
 from levbag.offline.history import time_queue
@@ -182,6 +183,18 @@ def test_every_format_gives_the_same_predictions(run):
                 file=file,
             )
     assert run("rows.jsonl", "--time", "time", "--label-time", "review.at")[0] == expected
+
+
+@pytest.mark.parametrize("sections", [{}, {"late_labels": {"max_wait": "30d"}}])
+def test_the_saved_file_has_the_events_that_got_no_label(run, sections):
+    rows = payments()
+    for row in rows[-3:]:
+        row |= {"id": f"{row['id']} b", "label": "", "known": ""}
+    run(rows, *TIMES, "--save", "m.levbag", **sections)
+    waiting = open_trained(Path("m.levbag").read_bytes()).waiting
+    (events,) = read_block(waiting, 0, now=0)
+    assert events.ids.tolist() == ["p397 b", "p398 b", "p399 b"]
+    assert (events.times - events.times[0]).tolist() == [0, 1000 * HOUR, 2000 * HOUR]
 
 
 def test_the_saved_config_is_the_one_that_gives_these_features(run):

@@ -60,6 +60,15 @@ def test_a_label_that_came_first_is_learned_and_a_known_id_is_left_alone(tmp_pat
     assert join.results[-1].learned.features.rows() == [{"x": -1}]
 
 
+def test_of_two_events_with_one_id_the_first_waits(tmp_path):
+    before, _ = history(tmp_path)
+    adopt(
+        join := LocalJoin(tmp_path / "service"), export_waiting(before.store, 500, lambda _: "x"), 9
+    )
+    join.commit(9, label("x", "a"))
+    assert (join.results[-1].learned.features.rows(), join.counts.total) == ([{"x": 2}], 0)
+
+
 @pytest.mark.parametrize(
     ("config", "at_once", "by_the_end"),
     [({"default_label": "ok"}, "", "a b" + " ok" * 8), ({}, "a b", "a b")],

@@ -4,7 +4,7 @@ These shapes are a stored format. Each block is MessagePack, compressed with Zst
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
@@ -31,11 +31,17 @@ class _Run(msgspec.Struct):
     rows: PackedRows
 
 
-def export_waiting(store: WaitingStore, end: int) -> State | None:
-    """In the order in which their waits end. `end` is the time at which the history does."""
+def export_waiting(
+    store: WaitingStore, end: int, id_of: Callable[[str], str] = str
+) -> State | None:
+    """In the order in which their waits end. `end` is the time at which the history does.
+
+    `id_of` gives an event's id from its key in the store.
+    """
     arrays, count = dict[str, np.ndarray](), 0
     for block in _blocks(store):
-        runs = [_run(list(run), end) for _, run in groupby(block, lambda one: _row(one[1]).layout)]
+        named = [(id_of(key), event) for key, event in block]
+        runs = [_run(list(run), end) for _, run in groupby(named, lambda one: _row(one[1]).layout)]
         packed = zstandard.compress(msgspec.msgpack.encode(runs))
         arrays[str(len(arrays))] = np.frombuffer(packed, np.uint8)
         count += len(block)

@@ -95,7 +95,7 @@ class Join:
         for key, row, time, label in zip(
             map(str, keys), rows, batch.times.tolist(), batch.labels, strict=True
         ):
-            if type(entry := self._transaction.entries[key]) is WaitingLabel:
+            if type(entry := events.get(key) or self._transaction.entries[key]) is WaitingLabel:
                 labels[key] = entry.label
             elif entry is not None:
                 continue

@@ -13,7 +13,6 @@ from levbag.batch.events import EventBatch
 from levbag.batch.refusals import Refusal
 from levbag.config.schema import LateLabelsConfig
 from levbag.errors import BadUsage
-from levbag.join.exported import export_waiting
 from levbag.models.artifact import save_learner
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import new_aggregates, new_learner
@@ -123,8 +122,8 @@ class Evaluation:
                 yield from self._counted(pipeline.process(batch), batch.refusals)
             if self._join is not None:
                 yield from self._counted(self._join.drain(), ())
-            if keeps_waiting and isinstance(self._join, TimedJoin) and self._join.is_by_id:
-                self._waiting = export_waiting(self._join.store, self._join.end)
+            if keeps_waiting and isinstance(self._join, TimedJoin):
+                self._waiting = self._join.export()
 
     def save(self, path: Path) -> None:
         """Writes all that a service needs to go on from here."""

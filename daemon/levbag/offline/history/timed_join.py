@@ -9,6 +9,7 @@ import numpy as np
 from levbag.batch.events import NONE, EventBatch
 from levbag.config.schema import LateLabelsConfig
 from levbag.features.times import format_time
+from levbag.join.exported import export_waiting
 from levbag.join.outcomes import LabelOutcome
 from levbag.models.model_set import ModelSet
 from levbag.offline.file_join import NEVER, FileJoin
@@ -17,6 +18,7 @@ from levbag.offline.history.timeline import Timeline
 from levbag.offline.source import Timing
 from levbag.pipeline.pipeline import Result
 from levbag_core.aggregates.inputs import TIME
+from levbag_core.archive import State
 
 
 class TimedJoin(FileJoin):
@@ -25,7 +27,7 @@ class TimedJoin(FileJoin):
     def __init__(self, name: str, config: LateLabelsConfig | None, timing: Timing) -> None:
         self._timeline = Timeline(name, config, timing)
         super().__init__(config, wait=self._timeline.wait or NEVER // 2)
-        self.is_by_id, self.end = config is not None, timing.end
+        self._end = timing.end
 
     @contextmanager
     def running(self, models: ModelSet, reasons: int) -> Iterator[None]:
@@ -35,8 +37,12 @@ class TimedJoin(FileJoin):
     def process(self, batch: EventBatch) -> Iterator[Result]:
         rows = with_column(batch, NUMBER, batch.times)
         rows = replace(rows, times=column(batch, TIME).astype(np.int64))
-        if not self.is_by_id:
-            rows = replace(rows, ids=np.where(batch.has_label, batch.times.astype(object), NONE))
+        if self._is_by_number:
+            # An event with no label waits to the end. It keeps its id, for a service to go on with.
+            keys = np.where(batch.has_label, batch.times.astype(object), NONE)
+            for at in np.flatnonzero(batch.has_id & ~batch.has_label).tolist():
+                keys[at] = f"{batch.times[at]} {batch.ids[at]}"
+            rows = replace(rows, ids=keys)
         for result in self._run(self._timeline.add(rows)):
             ids = batch.ids[result.served.times - batch.times[:1]]
             yield result._replace(served=replace(result.served, ids=ids))
@@ -46,11 +52,17 @@ class TimedJoin(FileJoin):
         yield from self._run(self._timeline.drain())
         self._report.labels[LabelOutcome.TOO_LATE] += self._timeline.too_late
 
+    def export(self) -> State | None:
+        """The events that still wait, once the join is drained."""
+        if self._is_by_number:
+            return export_waiting(self.store, self._end, lambda key: key.partition(" ")[2])
+        return export_waiting(self.store, self._end)
+
     def notes(self) -> list[str]:
-        if not (self.is_by_id and (waiting := self._state.counts.events)):
+        if not (waiting := self._state.counts.events):
             return []
         return [
-            f"events that still wait when the history ends, at {format_time(self.end)}, are "
+            f"events that still wait when the history ends, at {format_time(self._end)}, are "
             f"neither learned nor scored: {waiting:,}"
         ]
 
