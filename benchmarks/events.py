@@ -7,9 +7,9 @@ levbag is `levbag init` and then `levbag evaluate`, with nothing edited.
 
 LightGBM has 100 trees of 31 leaves, at a rate of 0.07. It is refitted ten times over the second
 half, on the last 120,000 known labels. On card-fraud it is refitted five times, on the last
-600,000, of whose negatives it takes a tenth, at ten times the weight. It runs twice: on the raw
-fields with the hour and the weekday, and on those with every feature that levbag computed. An id
-with over 400 values enters only by those features. For each figure, the better run counts.
+600,000, of whose negatives it takes a tenth, and its odds are corrected for that. It runs twice: on
+the raw fields with the hour and the weekday, and on those with every feature that levbag computed.
+An id with over 400 values enters only by those features. For each figure, the better run counts.
 """
 
 import argparse
@@ -108,16 +108,14 @@ def run_lightgbm(stream: EventStream, computed: Columns, plan: Refitting) -> NDA
         known = by_label_time[is_known][-plan.labels :]
         is_drawn = chance.random(len(known)) < plan.share_of_negatives
         known = known[is_drawn | (stream.labels[known] == 1)]
-        weights = np.where(stream.labels[known] == 1, 1, 1 / plan.share_of_negatives)
-        data = lightgbm.Dataset(
-            rows[known],
-            stream.labels[known],
-            weight=weights,
-            categorical_feature=list(range(len(categories))),
-        )
+        categorical = list(range(len(categories)))
+        data = lightgbm.Dataset(rows[known], stream.labels[known], categorical_feature=categorical)
         quiet = {"verbosity": -1, "seed": 1, "num_threads": 1}
         model = lightgbm.train(_PARAMETERS | quiet, data, _TREES)
-        probabilities[start:end] = model.predict(rows[start:end])
+        # Weighting the negatives up in place of this correction ranks much worse.
+        drawn = np.asarray(model.predict(rows[start:end]))
+        positive = drawn * plan.share_of_negatives
+        probabilities[start:end] = positive / (positive + 1 - drawn)
     return probabilities
 
 
