@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.aggregates import fading, inputs
+from levbag_core.aggregates.clock import new_clock, put_back
 from levbag_core.aggregates.keys import Entry, KeyTable, index
 from levbag_core.aggregates.layout import RATED_CLASSES, Definition, Layout
 from levbag_core.aggregates.stored import StoredAggregates
@@ -64,7 +65,7 @@ class Aggregates:
             np.zeros(self.capacity, np.int32),
             np.zeros(len(layout.definitions), np.int64),
         )
-        self._clock = np.full((2, fading.RECENT_EVENTS), -np.inf)
+        self._clock = new_clock()
         if stored is not None:
             stored = stored.fitted(layout, self.capacity)
             used = len(stored.keys)
@@ -153,6 +154,10 @@ class Aggregates:
         columns = {column: self._entries[field][:used] for field, column in _STORED_FIELDS.items()}
         return StoredAggregates(self.layout, self._clock, sums=self._table.sums[:used], **columns)
 
+    def put_clock_back(self, time: float) -> None:
+        """For a caller that knows all later times to have been wrong."""
+        put_back(self._clock, time)
+
     def export(self) -> State:
         """A copy. Equal histories give equal bytes."""
         meta, arrays = self._stored().as_state()
@@ -168,7 +173,7 @@ class Aggregates:
     def digest(self) -> list[float]:
         """Figures in which two that have counted different things soon differ, found at once."""
         newest = self._entries["older"][0]
-        figures = self._table.counts, self._clock.ravel(), self._table.sums[newest]
+        figures = self._table.counts, self._clock, self._table.sums[newest]
         return list(np.concatenate(figures).tolist())
 
 

@@ -11,16 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag_core.aggregates.clock import Clock, is_plausible, label_time, tick
 from levbag_core.aggregates.keys import HASH_BITS, KeyTable, find, use
 from levbag_core.aggregates.layout import Shapes
 from levbag_core.compiled.jit import entry_point, inline
 
 EVENT, READ_ONLY = -1, -2  # in `Rows.actions`, where a label is its class's number
-RECENT_EVENTS = 4  # that the clock goes by
-_DAY = 86_400_000.0
-LONGEST_JUMP = 30 * _DAY  # past all recent events, beyond which a time needs a second event
-LONGEST_LEAD = _DAY  # of a key's time over the clock, beyond which it is put back
-_GIVEN, _TRUSTED = 0, 1  # the rows of the clock's array
 
 Floats = NDArray[np.float64]
 
@@ -29,7 +25,7 @@ class Rows(NamedTuple):
     """Events and labels, in their order. NaN is missing."""
 
     actions: NDArray[np.int32]
-    times: Floats  # of the events
+    times: Floats  # of each event, and of each label's event
     hashes: Floats  # [rows, aggregates]
     values: Floats  # [rows, the fields of each aggregate in turn]
 
@@ -46,16 +42,12 @@ class _Columns(NamedTuple):
 
 
 @entry_point
-def run(table: KeyTable, shapes: Shapes, clock: Floats, rows: Rows, features: Floats) -> None:
-    """`features` has a row for each event, or none if they aren't wanted.
-
-    `clock` is [2, RECENT_EVENTS]: the latest events' times, as given and as trusted.
-    """
+def run(table: KeyTable, shapes: Shapes, clock: Clock, rows: Rows, features: Floats) -> None:
+    """`features` has a row for each event, or none if they aren't wanted."""
     events = 0
     for row in range(len(rows.actions)):
         action, time = rows.actions[row], rows.times[row]
-        trusted = _tick(clock, time) if action == EVENT else np.nan
-        now = _latest(clock, _TRUSTED)
+        counts_at = tick(clock, time) if action == EVENT else label_time(clock, time)
         reads = action < 0 and len(features) > 0
         first_value = first_feature = 0
         for aggregate in range(len(shapes.span_counts)):
@@ -71,33 +63,13 @@ def run(table: KeyTable, shapes: Shapes, clock: Floats, rows: Rows, features: Fl
                     _read(table, at, shapes, columns, time, rows.values[row], out)
                 if action == EVENT:
                     at = use(table, key, at)
-                    _add_event(table, at, shapes, columns, trusted, now, rows.values[row])
-                elif action >= 0 and math.isfinite(now):
-                    _add_label(table, use(table, key, at), shapes, columns, now, action)
+                    _add_event(table, at, shapes, columns, clock, counts_at, rows.values[row])
+                elif action >= 0 and math.isfinite(counts_at):
+                    at = use(table, key, at)
+                    _add_label(table, at, shapes, columns, clock, counts_at, action)
             first_value += fields
             first_feature += spans * (2 + fields + shapes.classes) + 1 + fields
         events += action < 0
-
-
-@inline
-def _latest(clock: Floats, row: int) -> float:
-    latest = -np.inf
-    for time in clock[row]:
-        latest = max(latest, time)
-    return float(latest)
-
-
-@inline
-def _tick(clock: Floats, time: float) -> float:
-    """Notes an event, and returns the time at which it counts: its own, unless that is alone."""
-    given = _latest(clock, _GIVEN)
-    is_alone = math.isfinite(given) and time > given + LONGEST_JUMP
-    trusted = _latest(clock, _TRUSTED) if is_alone else time
-    for place in range(RECENT_EVENTS - 1):
-        clock[_GIVEN, place] = clock[_GIVEN, place + 1]
-        clock[_TRUSTED, place] = clock[_TRUSTED, place + 1]
-    clock[_GIVEN, -1], clock[_TRUSTED, -1] = time, trusted
-    return trusted
 
 
 @inline
@@ -147,12 +119,12 @@ def _add_event(
     at: int,
     shapes: Shapes,
     columns: _Columns,
+    clock: Clock,
     time: float,
-    now: float,
     values: Floats,
 ) -> None:
     entry, sums = table.entries[at], table.sums[at]
-    before = _plausible(entry.event_time, time, now)
+    before = _key_time(clock, entry.event_time, time)
     entry.event_time = max(before, time)
     for number in range(columns.spans):
         span, first = shapes.spans[columns.aggregate, number], number * columns.stride
@@ -169,10 +141,16 @@ def _add_event(
 
 @inline
 def _add_label(
-    table: KeyTable, at: int, shapes: Shapes, columns: _Columns, now: float, label: int
+    table: KeyTable,
+    at: int,
+    shapes: Shapes,
+    columns: _Columns,
+    clock: Clock,
+    now: float,
+    label: int,
 ) -> None:
     entry, sums = table.entries[at], table.sums[at]
-    before = _plausible(entry.label_time, now, now)
+    before = _key_time(clock, entry.label_time, now)
     entry.label_time = max(before, now)
     for number in range(columns.spans):
         first = number * columns.stride + columns.labels
@@ -185,9 +163,9 @@ def _add_label(
 
 
 @inline
-def _plausible(key_time: float, time: float, now: float) -> float:
-    """A key's time, or `time` if it has none or was set by a wrong clock.
+def _key_time(clock: Clock, stored: float, time: float) -> float:
+    """A key's time, or `time` if it has none or got it from a wrong event.
 
     Left in the future, it would make all that follows too old to count.
     """
-    return key_time if key_time <= now + LONGEST_LEAD else time
+    return stored if is_plausible(clock, stored) else time

@@ -31,9 +31,8 @@ class Definition(msgspec.Struct, frozen=True):
     def gives(self, feature: str) -> bool:
         """Whether that is one of its features, for any class."""
         is_rate = feature.startswith(f"{self.name}.rate.")
-        return feature in self.features(()) or (
-            is_rate and feature.rpartition(".")[2] in dict(self.over)
-        )
+        spans = tuple(f".{span}" for span, _ in self.over)
+        return feature in self.features(()) or (is_rate and feature.endswith(spans))
 
 
 class Sum(NamedTuple):

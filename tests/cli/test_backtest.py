@@ -197,6 +197,34 @@ def test_the_saved_file_has_the_events_that_got_no_label(run, sections):
     assert (events.times - events.times[0]).tolist() == [0, 1000 * HOUR, 2000 * HOUR]
 
 
+def test_a_default_label_with_no_time_leaves_its_event_open_for_another(run):
+    rows = [row if row["label"] == "fraud" else row | {"known": ""} for row in payments()]
+    late_labels = {"max_wait": "5d", "default_label": "OK"}
+    run(rows, *TIMES, "--save", "m.levbag", late_labels=late_labels)
+    batches = read_block(open_trained(Path("m.levbag").read_bytes()).waiting, 0, now=0)
+    assert {label for batch in batches for label in batch.labels} == {None, "fraud"}
+
+
+def test_a_label_with_only_a_date_comes_at_the_end_of_that_day(run, levbag):
+    def with_times(form):
+        return [row | {"known": written(row["known"], form)} for row in payments()]
+
+    expected, *_ = run(with_times("%Y-%m-%dT23:59:59.999Z"), *TIMES)
+    found, _, said = run(with_times("%Y-%m-%d"), *TIMES)
+    assert (found, "each comes at the end of its day" in said) == (expected, True)
+
+    write_csv("days.csv", [row | {"known": written(row["time"], "%Y-%m-%d")} for row in payments()])
+    assert levbag("init", "days.csv", *TIMES, "--out", "days.yaml")[0] == 0
+    assert yaml.safe_load(Path("days.yaml").read_text())["late_labels"]["max_wait"] == "30h"
+
+
+def test_a_count_of_rows_is_not_taken_for_the_time_to_score_from(levbag):
+    status, _, said = levbag(
+        "evaluate", write_csv("a.csv", payments()), *TIMES, "--score-from", 200
+    )
+    assert (status, "long before the first event" in said) == (2, True)
+
+
 def test_the_saved_config_is_the_one_that_gives_these_features(run):
     run(spelled(payments(), "%d/%m/%Y %H:%M"), *TIMES, "--save", "m.levbag")
     saved = open_trained(Path("m.levbag").read_bytes())

@@ -37,6 +37,8 @@ INSTANT = "2018-04-25T14:05:31Z"
         "Wed, 25 Apr 2018 14:05:31 GMT",
         "Wed Apr 25 14:05:31 UTC 2018",
         "Wed Apr 25 2018 16:05:31 GMT+0200 (Central European Summer Time)",
+        "Wed Apr 25 16:05:31 GMT+02:00 2018",
+        "Wed 25/04/2018 14:05:31",
         20180425140531,
         *(SECONDS * 1000**power for power in range(4)),
         *(str(SECONDS * 1000**power) for power in range(4)),
@@ -59,6 +61,10 @@ def test_each_spelling_gives_the_same_instant(value):
         ("03.04.2018", None, "2018-04-03T00:00:00Z"),
         ("03/04/2018", True, "2018-04-03T00:00:00Z"),
         ("3/4/18 0:07", False, "2018-03-04T00:07:00Z"),
+        ("Tue 03/04/2018 10:00", True, "2018-04-03T10:00:00Z"),
+        ("10:00 03/04/2018", True, "2018-04-03T10:00:00Z"),
+        ("15-MAR-70", None, "1970-03-15T00:00:00Z"),
+        ("2026-03-01 9pm UTC+2", None, "2026-03-01T19:00:00Z"),
         ("04/04/2018 12:00 AM", None, "2018-04-04T00:00:00Z"),
         ("2018-04-03T24:00:00Z", None, "2018-04-04T00:00:00Z"),
         ("2016-12-31T23:59:60Z", None, "2017-01-01T00:00:00Z"),
@@ -73,7 +79,7 @@ def test_dates_and_edges(value, day_first, expected):
     assert format_time(parse_time(value, day_first)) == expected
 
 
-@pytest.mark.parametrize("value", ["03/04/2018", "3-4-2018 10:00", "25/04/18"])
+@pytest.mark.parametrize("value", ["03/04/2018", "3-4-2018 10:00", "25/04/18", "Tue 03/04/2018"])
 def test_a_date_that_could_be_two_is_refused(value):
     with pytest.raises(AmbiguousDate, match=r"input\.day_first"):
         parse_time(value)
@@ -87,7 +93,10 @@ def test_a_date_that_could_be_two_is_refused(value):
         ("25/04/2018", False, "month that doesn't exist"),
         ("2018-04-25 25:00", None, "time of day"),
         ("2018-04-25 14:05 CST", None, "time zone"),
-        ("14:05:31", None, "lacks its year"),
+        ("14:05:31", None, "not a time"),
+        ("1/2/3", None, "not a time"),
+        ("03 04 2026", True, "not a time"),
+        (20260231, None, "date that doesn't exist"),
         ("April 2018", None, "lacks its year"),
         ("0000-00-00 00:00:00", None, "doesn't exist"),
         ("soon", None, "not a time"),

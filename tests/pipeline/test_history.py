@@ -236,3 +236,9 @@ def test_a_count_that_keeps_rising_is_no_cause_for_a_warning():
     pipeline.send(*(payment(n, serial=n, label="ab"[n % 2]) for n in range(3000)))
     (warning,) = pipeline.models.champion_warnings()
     assert "'serial' keeps rising" in warning
+
+
+@pytest.mark.parametrize("input", [{}, {"ignore": "at"}, {"features": {"amount": "number"}}])
+def test_a_time_that_is_an_object_is_refused(input):
+    for refusal in new(**input).send(*(payment(n, at={"$date": "2026-01-01"}) for n in range(3))):
+        assert "'at' is an object or a list" in refusal.detail

@@ -343,6 +343,13 @@ def test_inspect_shows_each_aggregate_and_its_keys(leader, capsys):
     assert ["keys", "2"] in map(str.split, capsys.readouterr().out.splitlines())
 
 
+def test_a_key_that_no_event_has_gets_a_warning(leader):
+    leader.start(**ON | {"aggregates": {"user": USER, "typo": USER | {"by": "usre"}}})
+    leader.send(*payments(100, 200))
+    warnings = [one for one in leader.monitor.status()["warnings"] if "aggregate" in one]
+    assert ["'typo'" in one for one in warnings] == [True]
+
+
 def test_the_gauge_of_keys_follows_the_aggregates(leader):
     def shown():
         (family,) = leader.monitor.metrics.aggregate_keys.collect()

@@ -28,8 +28,12 @@ class PlainAggregates:
     def label(self, event, label):
         if label not in self.classes and len(self.classes) < self.rated_classes:
             self.classes.append(label)
+        # The clock has the latest time that two events reached, within four of each other.
+        times, now = self.times, min(event["time"], max(self.times[-4:]))
+        now = max([now, *(min(t, max(times[:n][-4:])) for n, t in enumerate(times) if n)])
         for _, key in self._keys(event):
-            self._use(key)[1].append((max(self.times[-4:]), label))
+            labels = self._use(key)[1]
+            labels.append((max([now, *(time for time, _ in labels)]), label))
 
     def _keys(self, event):
         for one in self.definitions:

@@ -93,6 +93,8 @@ def evaluate(
             recording = stack.enter_context(recorded(rows, progress.with_progress))
             progress.say_notes(rows)
             rows, events = Replay(recording), recording.events
+        if scoring and rows.timing:
+            scoring.start.check_against(rows.timing.first)
         scored = scoring and ScoredPart(scoring.start, events, scoring.budget)
         progress.compile_learners(sections.model.learner)
         evaluation = Evaluation(rows, sections.model, sections.late_labels, options.delay, scored)

@@ -30,6 +30,7 @@ class Flattener:
         self, only: Collection[str] | None, ignore: Collection[str], kept: Collection[str] = ()
     ) -> None:
         """The fields in `kept` are picked whatever the other two say."""
+        self._kept = frozenset(kept)
         self._ignore = frozenset(ignore) - (on_the_way := with_parents(kept))
         self._only = None if only is None else frozenset(only) - frozenset(ignore) | {*kept}
         # Of an ignored object, only what leads to a kept field is wanted.
@@ -66,6 +67,12 @@ class Flattener:
                 continue
             if isinstance(value, dict | list):
                 _check_nesting(name, depth)
+                if value and name in self._kept:
+                    raise BadEvent(
+                        Reason.WRONG_TYPE,
+                        f"field {quoted(name)} is an object or a list, and a time or an aggregate "
+                        "needs a single value: name the field inside it, with a dot",
+                    )
                 inner = value.items() if isinstance(value, dict) else enumerate(value)
                 self._collect(features, f"{name}.", inner, depth + 1)
             elif name in features:

@@ -13,13 +13,12 @@ from levbag.batch.events import EventBatch, RowKind
 from levbag.batch.refusals import BadEvent, Reason, Refusal
 from levbag.config.schema import InputConfig
 from levbag.config.section import feature_name
-from levbag.features.times import read_times
+from levbag.features.times import DAY, HOUR, read_times
 from levbag_core.aggregates import inputs
 from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import as_number, quoted
 
-_HOUR, _DAY = 3_600_000, 86_400_000
 _THURSDAY = 3  # 1 January 1970, where Monday is 0
 _LARGEST_VALUE = 1e100  # A larger one counts as missing, as an infinite sum would never fade.
 
@@ -64,7 +63,7 @@ class RawFields:
         derived: Columns = {}
         for field, names in self._time_features.items():
             its = times if field == self._own_time else self._times_in(table, field, refused)
-            figures = its % _DAY // _HOUR, (its // _DAY + _THURSDAY) % 7, (times - its) / 1000
+            figures = its % DAY // HOUR, (its // DAY + _THURSDAY) % 7, (times - its) / 1000
             derived |= zip(names, figures, strict=False)
         found = {inputs.TIME: times}
         found |= {inputs.key_column(by): inputs.hashed_keys(table, by) for by in self._keys}

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import as_number, as_text
 
+MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 _LONGEST = 80  # characters
 # A count since 1970 is in the first unit in which it is before the year 5138.
 _UNIT_ENDS, _MILLISECONDS_IN = (1e11, 1e14, 1e17, 1e20), (1e3, 1.0, 1e-3, 1e-6, math.nan)
@@ -25,8 +26,11 @@ _CLOCK = re.compile(
     r"(?:(?<=\d{4}):|T|\b)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s*([AP])\.?M\b\.?)?", re.I
 )
 # Beside an offset, a zone's name says nothing more: `GMT+0200 (CEST)`, `+02:00[Europe/Paris]`.
-_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)?([+-]\d\d?(?::?\d\d)?|Z)\s*(?:\(.*\)|\[.*\]|[A-Z]{3,5})?$")
-_DIGITS_ONLY = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)\b")
+_NAME_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")
+_NAME_AFTER_OFFSET = re.compile(r"([+-]\d\d?(?::?\d\d)?|Z)\s*(?:\(.*\)|\[.*\]|[A-Z]{3,5})$")
+_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)\b")
+_YEAR_FIRST = re.compile(r"\b\d{4}[./-]?(\d\d?)")
+_MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.I)
 _NOT_A_TIME = (
     "is not a time: write ISO 8601, such as 2026-03-01T09:30:00Z, or seconds to nanoseconds "
     "since 1970"
@@ -45,6 +49,16 @@ class AmbiguousDate(BadTime):
             "is ambiguous, as its day may come before or after its month: set input.day_first "
             "to true or false, or write ISO 8601"
         )
+
+
+class _FixedCentury(parser.parserinfo):
+    """Takes two digits for a year from 1969 to 2068. The parser's own rule goes by today's date."""
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year if century_specified or year > 99 else year + (1900 if year >= 69 else 2000)
+
+
+_ENGLISH = _FixedCentury()
 
 
 def read_times(
@@ -79,10 +93,11 @@ def parse_time(value: float | str, day_first: bool | None = None) -> float:
             pass
     if (number := as_number(value)) is None:
         return _from_text(as_text(value), day_first)
-    if _may_be_compact(np.array(number)):
-        with suppress(ValueError, KeyError):
-            digits = as_text(number)
+    if _may_be_compact(np.array(number)) and len(digits := as_text(number)) in _COMPACT:
+        with suppress(ValueError):
             return _milliseconds(datetime.strptime(digits, _COMPACT[len(digits)]))
+        if len(digits) == 8:  # The longer ones may be milliseconds of 1976.
+            raise BadTime("has a date that doesn't exist")
     if abs(number) >= _UNIT_ENDS[-1]:
         raise BadTime("is too large for a time, even in nanoseconds since 1970")
     return float(_from_counts(np.array(number)))
@@ -112,6 +127,7 @@ def _from_text(text: str, day_first: bool | None) -> float:
     """The time of day is taken out, as what is left repeats, and the general parser is slow."""
     if len(text) > _LONGEST:
         raise BadTime(_NOT_A_TIME)
+    text = _NAME_BEFORE_OFFSET.sub("", text)  # The parser would turn the sign of GMT+2 around.
     if (clock := _CLOCK.search(text)) is None:
         return _from_date(text, day_first)
     hours, minutes = int(clock[1]), int(clock[2])
@@ -121,29 +137,31 @@ def _from_text(text: str, day_first: bool | None) -> float:
         raise BadTime("has a time of day that doesn't exist")
     if clock[4]:
         hours = hours % 12 + 12 * (clock[4].upper() == "P")
-    zone = _NAMED_OFFSET.sub(r"\1", text[clock.end() :])
+    zone = _NAME_AFTER_OFFSET.sub(r"\1", text[clock.end() :])
     midnight = _from_date(f"{text[: clock.start()]} 00:00:00 {zone}", day_first)
     return midnight + round(((hours * 60 + minutes) * 60 + seconds) * 1000)
 
 
 @lru_cache(maxsize=4096)
 def _from_date(text: str, day_first: bool | None) -> float:
-    if digits := _DIGITS_ONLY.match(text):
+    if digits := _YEAR_LAST.search(text):
         first, separator, second, year = digits.groups()
         if day_first is None:
             day_first = _order_of(int(first), int(second), separator, len(year))
-        # In ISO order, as the parser would swap a month of 13 with the day.
-        century = "" if len(year) == 4 else "19" if int(year) >= 69 else "20"
-        day, month = (first, second) if day_first else (second, first)
-        if not 1 <= int(month) <= 12:
+        day, month = map(int, (first, second) if day_first else (second, first))
+        if not 1 <= month <= 12:
             raise BadTime("has a month that doesn't exist: mend it, or check input.day_first")
-        text = f"{century}{year}-{int(month):02}-{int(day):02}{text[digits.end() :]}"
-    elif re.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)\b", text):
-        raise BadTime("has a month that doesn't exist")
+        iso = f"{_ENGLISH.convertyear(int(year), len(year) == 4)}-{month:02}-{day:02}"
+        text = f"{text[: digits.start()]}{iso}{text[digits.end() :]}"
+    elif not _MONTH_NAME.search(text):  # The parser would guess at the order of other numbers.
+        if (start := _YEAR_FIRST.search(text)) is None:
+            raise BadTime(_NOT_A_TIME)
+        if int(start[1]) > 12:
+            raise BadTime("has a month that doesn't exist")
     try:
         # The parser fills in what is absent, which then differs between the two.
         one, other = (
-            parser.parse(text, default=datetime(year, month, month), tzinfos=_zone)
+            parser.parse(text, _ENGLISH, default=datetime(year, month, month), tzinfos=_zone)
             for year, month in ((2000, 1), (2004, 3))
         )
         if one != other:

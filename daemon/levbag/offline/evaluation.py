@@ -127,6 +127,8 @@ class Evaluation:
 
     def save(self, path: Path) -> None:
         """Writes all that a service needs to go on from here."""
+        if self.models.aggregates and self._source.timing:
+            self.models.aggregates.put_clock_back(self._source.timing.end)
         aggregates = self.models.export_aggregates()
         save_learner(self.learner, self._source.input, path, aggregates, self._waiting)
 

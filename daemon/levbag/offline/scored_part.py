@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.errors import BadUsage
-from levbag.features.times import BadTime, parse_time
+from levbag.features.times import DAY, BadTime, format_time, parse_time
 from levbag.offline.analysis.scoring import Classes
 from levbag.offline.history.columns import column
 from levbag_core.aggregates.inputs import TIME
@@ -34,6 +34,14 @@ class Start(NamedTuple):
         except BadTime as error:
             raise BadUsage(f"--score-from {error}. For a share, write such as 50%.") from None
         raise BadUsage(f"--score-from takes a time, or a share such as 50%, not {text!r}.")
+
+    def check_against(self, first_event: int) -> None:
+        """A count of rows, or a year alone, would pass for seconds since 1970."""
+        if self.time is not None and self.time < first_event - 365 * DAY:
+            raise BadUsage(
+                f"--score-from is read as {format_time(self.time)}, long before the first event: "
+                "give a whole date, or a share such as 50%."
+            )
 
 
 def parse_budget(text: str) -> float:

@@ -9,6 +9,7 @@ from levbag.models.challenger import Challenger
 from levbag.observability.monitor import ChallengerView, ModelView, Monitor
 from levbag.observability.warnings import InputWarnings
 from levbag.runtime.window_warning import WindowWarning
+from levbag_core.encoding.values import quoted
 from levbag_core.learning.learner import Learner
 
 _log = logging.getLogger(__name__)
@@ -16,6 +17,7 @@ _CHEAP = 0.02  # seconds of CPU. Below it, the gauges keep step with the counter
 _TIME_SHARE = 0.05  # of the loop's; a very long window is summed up less often than every commit
 _RANK_EVERY = 2.0  # seconds, at the soonest
 _RANKING_SHARE = 0.005  # of the loop's time
+_ENOUGH_EVENTS = 100  # for some to have had each aggregate's key
 
 
 def view_of(learner: Learner, generation: int, warnings: list[str]) -> ModelView:
@@ -41,6 +43,14 @@ def _with_challengers(view: ModelView, challengers: dict[str, Challenger]) -> Mo
         for name, one in challengers.items()
     }
     return replace(view, challengers=views)
+
+
+def _keyless(keys: dict[str, int]) -> list[str]:
+    return [
+        f"No event has had the key of the aggregate {quoted(name)}: check the fields in its `by`"
+        for name, count in keys.items()
+        if not count
+    ]
 
 
 class Reporter:
@@ -84,7 +94,8 @@ class Reporter:
         answered = self.monitor.predictions + self.handed_over
         self._input_warnings.observe(answered, self.monitor.dead_letters, learner.learned)
         warnings = state.models.champion_warnings() + self._input_warnings.warnings(label_path)
-        warnings += state.models.warnings()
+        keys = state.models.aggregates.key_counts if state.models.aggregates else {}
+        warnings += state.models.warnings() + (_keyless(keys) if answered >= _ENOUGH_EVENTS else [])
         view = view_of(learner, state.checkpoint.generation, warnings)
         self._window.observe(learner, view.generation, view.quality.count)
         view = replace(view, warnings=warnings + self._window.warnings)
@@ -92,8 +103,7 @@ class Reporter:
             view = _with_challengers(view, state.models.challengers)
         self.monitor.show_waiting(state.checkpoint.waiting.events, state.checkpoint.waiting.labels)
         self.monitor.show_model(view)
-        aggregates = state.models.aggregates
-        self.monitor.show_aggregates(aggregates.key_counts if aggregates else {})
+        self.monitor.show_aggregates(keys)
         self._log_news(view)
         self._shown, self._position = view, position
         if (took := time.thread_time() - cpu_before) > _CHEAP:

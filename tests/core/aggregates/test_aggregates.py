@@ -124,11 +124,51 @@ def test_one_event_from_the_far_future_fades_nothing(hours):
     """Not even its own key's sums. It counts as if it had come with the event before it."""
 
     def features(stray):
-        before = [at(0), at(0, label="a"), at(1, "v"), at(1, "v", label="b"), at(2)]
+        before = [at(0), at(0, label="a"), at(1, "v"), at(1, "v", label="b"), at(2), at(2, "w")]
         after = [at(2, "v", label="a"), at(2, label="b"), at(3), at(3, "v")]
         return run(new(ONE), [*before, stray, *after])[-2:]
 
     assert features(at(hours)) == features(at(2))
+
+
+def test_one_event_that_is_days_ahead_fades_no_other_key():
+    def features(stray):
+        return run(new(ONE), [at(0), at(0, label="a"), at(1, "v"), stray, at(0, label="b"), at(2)])
+
+    assert features(at(24 * 29, "w"))[-1] == features(at(1, "w"))[-1]
+
+
+def test_a_run_of_late_events_wipes_nothing():
+    live = [row for n in range(100) for row in (at(n / 60), at(n / 60, label="a"))]
+    backlog = [at(-24 * 40 + n) for n in range(50)]
+    after = [at(1, label="b"), at(2)]
+    expected = run(new(ONE), [*live, *after])[-1]
+    assert run(new(ONE), [*live, *backlog, *after])[-1] == pytest.approx(expected)
+
+
+def test_a_clock_that_is_put_back_forgets_the_far_future():
+    def features(strays):
+        run(aggregates := new(ONE), [at(0), at(0, label="a"), at(1, "v"), at(1, "v"), *strays])
+        aggregates.put_clock_back(START + HOUR)
+        return run(aggregates, [at(0, label="b"), at(2)])
+
+    assert features([at(24 * 9000, "w")] * 3) == features([])
+
+
+def test_a_first_event_from_1970_misdates_no_other():
+    *_, last = run(new(ONE), [at(-START / HOUR, "v"), at(0), at(1)])
+    assert last["user.since_last"] == 3600
+
+
+def test_a_label_counts_even_before_any_event():
+    (features,) = run(new(ONE), [at(0, label="a"), at(0)])
+    assert features["user.labels.1h"] == features["user.rate.a.1h"] == 1
+
+
+def test_a_span_may_have_a_dot():
+    (definition,) = new({"u": {"by": "user", "over": "1.5h"}}).layout.definitions
+    assert definition.gives("u.rate.0.1.5h")
+    assert not definition.gives("u.rate.0.5h")
 
 
 def test_keys_count_again_after_a_run_of_events_with_a_wrong_clock():

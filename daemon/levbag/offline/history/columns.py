@@ -9,6 +9,7 @@ from levbag.batch.events import EventBatch
 from levbag_core.encoding.table import Table
 
 LABEL_TIME = "label time"  # in milliseconds since 1970; NaN if it is not known
+LABEL_TIME_FIELD = "\0label time"  # the same while it is among the features; no field has this name
 NUMBER = "number"  # the event's place in time order, from 1
 
 

@@ -9,7 +9,7 @@ from levbag.errors import BadUsage
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import quoted
 
-_DATE = re.compile(r"\n *((\d\d?)([/-])(\d\d?)\3(\d{4}|\d\d))(?!\d)")
+_DATE = re.compile(r"(?<![\d:./-])((\d\d?)([/-])(\d\d?)\3(\d{4}|\d\d))(?!\d)")
 _SPREADSHEET_DAYS = 25_569, 73_051  # 1970 to 2100, as days since 1900
 _CURE = "set input.day_first to true or false in a --config, or write ISO 8601"
 
@@ -30,7 +30,7 @@ class DayOrder:
                 numbers = np.append(numbers, self._numbers.get(field, ()))
                 self._numbers[field] = numbers.min(), numbers.max()
             for _, texts, _ in table.distinct(field, texts_only=True):
-                for date, *parts in dict.fromkeys(_DATE.findall("\n".join(["", *texts]))):
+                for date, *parts in dict.fromkeys(_DATE.findall("\n".join(texts))):
                     for order in _proven_by(int(parts[0]), int(parts[2]), len(parts[3])):
                         self._examples.setdefault(order, f"column {quoted(field)} has {date}")
 

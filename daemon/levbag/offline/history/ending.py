@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag.features.times import DAY
+
 _KEPT = 1000  # of the latest times
-_LEAST_GAP = 30 * 86_400_000
-_YEAR_3000 = 32_503_680_000_000  # Databases write 9999-12-31 for "not yet", in any number of rows.
+_LEAST_GAP = 30 * DAY
+YEAR_3000 = 32_503_680_000_000  # Databases write 9999-12-31 for "not yet", in any number of rows.
 
 
 class LatestTimes:
@@ -16,7 +18,7 @@ class LatestTimes:
         self._count = 0
 
     def add(self, times: NDArray[np.float64]) -> None:
-        times = times[times < _YEAR_3000]
+        times = times[times < YEAR_3000]
         self._count += len(times)
         self.times = np.sort(np.concatenate([self.times, times]))[-_KEPT:]
 

@@ -12,7 +12,7 @@ from levbag.errors import BadUsage
 from levbag.features.raw_fields import RawFields, time_features
 from levbag.features.times import read_times
 from levbag.offline.history.carried import CARRIED
-from levbag.offline.history.columns import LABEL_TIME, column, with_column
+from levbag.offline.history.columns import LABEL_TIME, LABEL_TIME_FIELD, column, with_column
 from levbag.offline.history.day_order import DayOrder
 from levbag.offline.readers.table import BadRow
 from levbag.offline.records import amended, naming
@@ -22,8 +22,6 @@ from levbag.offline.spool import Spool
 from levbag_core.aggregates.inputs import TIME
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import as_text, is_missing, quoted
-
-_HELD = "\0label time"  # a name that no field has
 
 
 def parsed_events(source: Source, batches: Iterable[EventBatch]) -> Iterator[EventBatch]:
@@ -93,15 +91,17 @@ def _with_label_times(source: Source, batch: EventBatch) -> EventBatch:
     """The times go among the features for now, as `RawFields` keeps nothing else of a row."""
     assert source.label_time
     times, problems = read_times(batch.features, source.label_time, source.input.day_first)
-    batch = replace(batch, features=batch.features.with_numbers(Table.from_columns({_HELD: times})))
+    batch = replace(
+        batch, features=batch.features.with_numbers(Table.from_columns({LABEL_TIME_FIELD: times}))
+    )
     start = f"the time in {quoted(source.label_time)}"
     faults = {row: f"{start} {why}" for row, why in problems.items() if batch.labels[row]}
     return _without(source, batch, faults)
 
 
 def _with_label_time_moved(batch: EventBatch, field: str) -> EventBatch:
-    batch = with_column(batch, LABEL_TIME, batch.features.matrix([_HELD])[:, 0])
-    return replace(batch, features=batch.features.without({field, _HELD}.__contains__))
+    batch = with_column(batch, LABEL_TIME, batch.features.matrix([LABEL_TIME_FIELD])[:, 0])
+    return replace(batch, features=batch.features.without({field, LABEL_TIME_FIELD}.__contains__))
 
 
 def _without(source: Source, batch: EventBatch, problems: dict[int, str]) -> EventBatch:

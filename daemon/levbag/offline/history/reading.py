@@ -11,6 +11,7 @@ from levbag.features.raw_fields import time_features
 from levbag.features.times import format_time
 from levbag.offline.history.columns import LABEL_TIME, column, with_column
 from levbag.offline.history.ending import LatestTimes
+from levbag.offline.history.label_dates import LabelDates
 from levbag.offline.history.label_file import LabelIndex, indexed
 from levbag.offline.history.parsing import parsed_events, parsed_labels
 from levbag.offline.history.time_queue import TimeQueue
@@ -30,6 +31,7 @@ class History(Source):
     ) -> None:
         self._events = self._labeled = self._untimed = self._early = 0
         self._latest_events, self._latest_labels = LatestTimes(), LatestTimes()
+        self._dates = LabelDates()
         self._first, self._last = np.inf, -np.inf  # of all times
         with ExitStack() as stack:
             index = None
@@ -57,7 +59,7 @@ class History(Source):
     def batches(self) -> Iterator[EventBatch]:
         for batch in self._spool:
             self.rows_read += len(batch)
-            yield batch
+            yield with_column(batch, LABEL_TIME, self._dates.corrected(column(batch, LABEL_TIME)))
 
     def progress(self) -> float:
         return self.rows_read / self._rows
@@ -69,6 +71,7 @@ class History(Source):
         """No label is known before its event has happened."""
         given = np.where(batch.has_label, column(batch, LABEL_TIME), np.nan)
         known = np.maximum(given, batch.times)
+        self._dates.add(given, batch.times.astype(np.float64))
         self._events += len(batch)
         self._labeled += int(np.count_nonzero(batch.has_label))
         self._untimed += int(np.count_nonzero(batch.has_label & np.isnan(given)))
@@ -103,6 +106,7 @@ class History(Source):
                 self.notes.append(f"without --time, features such as {field}.age are missing")
             return
         events = self._latest_events.without_outliers(np.empty(0))
+        self._latest_labels.times = self._dates.corrected(self._latest_labels.times)
         times = self._latest_labels.without_outliers(events)
         end = int(times[-1] if len(times) else self._last)
         self.timing = Timing(
@@ -113,7 +117,9 @@ class History(Source):
                 f"the history is taken to end at {format_time(end)}. Times far after that, up to "
                 f"{format_time(self._last)}, come last and end no wait"
             )
-        if self._early:
+        if self._dates.are_whole_days:
+            self.notes.append("the labels have only dates, so each comes at the end of its day")
+        elif self._early:
             self.notes.append(
                 f"labels dated before their events come at their events' times: {self._early:,}"
             )

@@ -12,6 +12,7 @@ from levbag.join.rules import JoinSettings
 from levbag.offline.history.columns import LABEL_TIME, column, without_column
 from levbag.offline.history.time_queue import TimeQueue
 from levbag.offline.source import Timing
+from levbag_core.encoding.values import class_key
 
 
 class Timeline:
@@ -31,7 +32,10 @@ class Timeline:
         if not len(batch):
             return iter(())
         known, end = self._label_times(batch), self._timing.end
-        events, labeled = without_column(batch, LABEL_TIME), batch.has_label
+        events, labeled = (
+            without_column(batch, LABEL_TIME),
+            batch.has_label & ~self._is_default(batch),
+        )
         is_inline = self._config is not None and self._config.inline
         if self.wait is not None:
             is_lost = labeled & (known > np.maximum(batch.times + self.wait, end))
@@ -53,6 +57,16 @@ class Timeline:
 
     def close(self) -> None:
         self._queue.close()
+
+    def _is_default(self, batch: EventBatch) -> NDArray[np.bool_]:
+        """The default label with no time says only that no other had come, as one still may."""
+        default = self._config and self._config.default_label
+        if not default or not self._timing.has_label_times:
+            return np.zeros(len(batch), np.bool_)
+        labels = batch.labels.tolist()
+        spellings = {one for one in set(labels) - {None} if class_key(one) == class_key(default)}
+        is_default = np.array([one in spellings for one in labels])
+        return np.asarray(is_default & np.isnan(column(batch, LABEL_TIME)))
 
     def _label_times(self, batch: EventBatch) -> NDArray[np.int64]:
         """A label whose time is not known comes as late as it can, so that it leaks nothing."""

@@ -9,12 +9,13 @@ from itertools import combinations
 import numpy as np
 
 from levbag.config.aggregates import DEFAULT_MEMORY
+from levbag.features.times import DAY, HOUR, MINUTE
 from levbag.offline.init.document import Entries, Remark, Setting
 from levbag.offline.init.event_log import EventLog
 from levbag.offline.init.key_trials import KeyTrial, gaps, try_key
 from levbag.offline.init.sample import Sample, SampledColumn
 from levbag.offline.init.statistics import binned, explained
-from levbag.offline.init.wording import DAY, HOUR, MINUTE, duration, listed, percent
+from levbag.offline.init.wording import duration, listed, percent
 from levbag_core.aggregates.layout import RATED_CLASSES
 from levbag_core.encoding.values import quoted
 from levbag_core.settings import parse_size

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.features.times import read_times
+from levbag.offline.history.ending import YEAR_3000
+from levbag.offline.history.label_dates import LabelDates
 from levbag.offline.init.sample import SampledColumn
 from levbag.offline.init.statistics import Codes, Floats
 from levbag.offline.init.survey import Survey
@@ -17,7 +19,6 @@ from levbag_core.encoding.table import Mask, Table
 
 MOST_ROWS = 400_000  # in memory at once
 _FEWEST_KEYS = 200
-_YEAR_3000 = 32_503_680_000_000  # Databases write 9999-12-31 for "not yet".
 _TIME, _KNOWN, _CLASS, _OTHERS = range(4)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -47,15 +48,19 @@ class EventLog:
     ) -> None:
         self._keys, self._amounts = list(keys), list(amounts)
         self.rows = self.delayed = 0
-        self.longest_delay = 0.0
+        self._dates = LabelDates()
         self._spool = Spool(survey.name, map(_as_batch, self._read(survey, *times, day_first)))
+        self.longest_delay = max((_delays(one).max(initial=0) for one in self._chunks), default=0.0)
 
     def close(self) -> None:
         self._spool.close()
 
     @property
     def _chunks(self) -> Iterator[Floats]:
-        return (batch.features.numbers for batch in self._spool)
+        for batch in self._spool:
+            chunk = batch.features.numbers.copy()
+            chunk[:, _KNOWN] = self._dates.corrected(chunk[:, _KNOWN])
+            yield chunk
 
     def _read(
         self, survey: Survey, time: str, label_time: str | None, day_first: bool | None
@@ -64,16 +69,15 @@ class EventLog:
             table = batch.features
             times = read_times(table, time, day_first)[0]
             known = read_times(table, label_time, day_first)[0] if label_time else times
-            has_come = batch.has_label & (known < _YEAR_3000)
+            has_come = batch.has_label & (known < YEAR_3000)
+            self._dates.add(np.where(has_come, known, np.nan), times)
             known = np.where(has_come, np.maximum(known, times), np.nan)
             keys = [hashed_keys(table, [key]) for key in self._keys]
             amounts = [_numbers(table, field) for field in self._amounts]
             columns = [times, known, survey.classes_of(batch), *keys, *amounts]
             chunk = np.column_stack(columns)[np.isfinite(times)]
-            delays = _delays(chunk)
             self.rows += len(chunk)
-            self.delayed += len(delays)
-            self.longest_delay = delays.max(initial=self.longest_delay)
+            self.delayed += len(_delays(chunk))
             yield chunk
 
     def delays(self) -> Floats:

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from levbag.features.times import DAY, HOUR, MINUTE
 from levbag.offline.init.document import Entries, Setting
 from levbag.offline.init.event_log import EventLog
 from levbag.offline.init.survey import Survey
-from levbag.offline.init.wording import DAY, HOUR, MINUTE, duration, percent
+from levbag.offline.init.wording import duration, percent
 from levbag_core.encoding.values import class_key, quoted
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 5 * MINUTE, 3650 * DAY

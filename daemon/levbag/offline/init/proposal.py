@@ -4,13 +4,14 @@ import re
 from contextlib import closing
 from dataclasses import replace
 
+from levbag.offline.history.columns import LABEL_TIME_FIELD
 from levbag.offline.init import labels
 from levbag.offline.init.aggregates import KeySearch, possible_amounts, possible_keys
 from levbag.offline.init.document import Entries, Item, Remark, Setting
 from levbag.offline.init.event_log import EventLog
 from levbag.offline.init.integers import is_named_as_code
 from levbag.offline.init.leaks import find_leaks
-from levbag.offline.init.reading import TIME_IN_LABELS_FILE, GivenRoles
+from levbag.offline.init.reading import GivenRoles
 from levbag.offline.init.sample import SampledColumn
 from levbag.offline.init.statistics import Floats
 from levbag.offline.init.survey import Survey
@@ -79,7 +80,7 @@ class Proposal:
 
     def _first_uses(self) -> dict[str, Use]:
         given, times, uses = self._given, self._times, {}
-        taken = {TIME_IN_LABELS_FILE, times.event and times.event.name, *given.beside_features}
+        taken = {LABEL_TIME_FIELD, times.event and times.event.name, *given.beside_features}
         for name in dict.fromkeys([*given.declared, *self._sample.columns]):
             if name in times.ignored:
                 uses[name] = Use(None, times.ignored[name], is_ignored=True)

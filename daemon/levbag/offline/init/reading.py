@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from levbag.batch.events import EventBatch
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.offline.history.columns import LABEL_TIME, column
+from levbag.offline.history.columns import LABEL_TIME, LABEL_TIME_FIELD, column
 from levbag.offline.history.label_file import indexed
 from levbag.offline.history.parsing import parsed_labels
 from levbag.offline.init.survey import Survey
@@ -18,8 +18,6 @@ from levbag.offline.roles import ColumnFlags
 from levbag.offline.source import Follow, Source, open_source
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import quoted
-
-TIME_IN_LABELS_FILE = "\0label time"  # a name that no field has
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ def read_history(
         batches = map(_with_label_time, map(index.label, batches))
         [event_id], time = labels.input.declared, str(labels.label_time)
         labels_file = LabelsFile(labels_name, event_id, time, labels.input.day_first)
-        label, label_time = labels.label, TIME_IN_LABELS_FILE
+        label, label_time = labels.label, LABEL_TIME_FIELD
         notes = [*labels.notes, *(f"rejected {each}" for each in labels.rejections.describe())]
         source.notes += [f"{labels.name}: {note}" for note in notes]
 
@@ -115,5 +113,5 @@ def _accepted(source: Source, follow: Follow) -> Iterator[EventBatch]:
 
 
 def _with_label_time(batch: EventBatch) -> EventBatch:
-    times = Table.from_columns({TIME_IN_LABELS_FILE: column(batch, LABEL_TIME)})
+    times = Table.from_columns({LABEL_TIME_FIELD: column(batch, LABEL_TIME)})
     return replace(batch, features=batch.features.with_numbers(times), aggregate_inputs=None)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from levbag.errors import BadUsage
-from levbag.features.times import BadTime, parse_time
+from levbag.features.times import DAY, BadTime, parse_time
 from levbag.offline.history.day_order import DayOrder
 from levbag.offline.init import time_columns, time_guesses
 from levbag.offline.init.document import Entries, Setting
@@ -11,7 +11,7 @@ from levbag.offline.init.reading import GivenRoles
 from levbag.offline.init.sample import Sample
 from levbag.offline.init.survey import Survey
 from levbag.offline.init.time_columns import TimeColumn
-from levbag.offline.init.wording import DAY, duration
+from levbag.offline.init.wording import duration
 from levbag.offline.roles import no_such_column
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import quoted

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from levbag.features.times import DAY, HOUR, MINUTE
 from levbag_core.encoding.values import quoted
 
-MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000  # Times are in milliseconds throughout.
 YEAR = 365.25 * DAY
 _UNITS = (("year", YEAR), ("day", DAY), ("hour", HOUR), ("minute", MINUTE))
 
