@@ -403,3 +403,17 @@ def test_mistakes_are_named_and_nothing_is_written(levbag, arguments, cause):
         "name: mine\n",
     )
     assert not Path("c.yaml").exists()
+
+
+@pytest.mark.parametrize("wild", [0, 2_900_000_000])
+@pytest.mark.parametrize("column", ["at", "settled"])
+@pytest.mark.parametrize("spell", [iso, np.asarray])
+def test_a_few_wild_dates_change_no_guess_about_times(init, wild, column, spell):
+    random = RANDOM(4)
+    at = START + random.integers(60 * DAY, size=250)
+    times = {"at": at, "settled": at + random.integers(HOUR, 3 * DAY, size=250)}
+    times[column][[10, 100, 200]] = wild
+    columns = {name: spell(values) for name, values in times.items()}
+    config, _ = init(columns | {"x": random.random(250), "label": random.integers(2, size=250)})
+    assert (config.input.time, config.late_labels.time) == ("at", "settled")
+    assert config.late_labels.max_wait <= 4 * DAY

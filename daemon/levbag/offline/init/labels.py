@@ -8,7 +8,7 @@ from levbag.features.times import DAY, HOUR, MINUTE
 from levbag.offline.init.document import Entries, Setting
 from levbag.offline.init.event_log import EventLog
 from levbag.offline.init.survey import Survey
-from levbag.offline.init.wording import duration, percent
+from levbag.offline.init.wording import YEAR, duration, percent
 from levbag_core.encoding.values import class_key, quoted
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 5 * MINUTE, 3650 * DAY
@@ -21,7 +21,8 @@ _AFFIRMATIVE = {"1", "true", "yes", "y", "t"}
 def max_wait(log: EventLog, length: float) -> tuple[float, Setting]:
     """In milliseconds, and as it is written. `length` is the history's."""
     delays, longest = log.delays(), log.longest_delay
-    median, nearly_all = np.quantile(delays, (0.5, 0.999), method="lower")
+    is_mistyped = delays > np.quantile(delays, 0.95, method="lower") + length + 5 * YEAR
+    median, nearly_all = np.quantile(delays[~is_mistyped], (0.5, 0.999), method="lower")
     reason = f"Labels came after {duration(longest)}."
     if delays.min() < longest:
         reason = (

@@ -71,6 +71,8 @@ def _are_long_ids(column: SampledColumn) -> bool:
     if is_named_as_code(column.name) or not TIME_WORDS.isdisjoint(words_in(column.name)):
         return is_named_as_code(column.name)
     values = np.unique(column.numbers[np.isfinite(column.numbers)])
+    wild = len(values) // 50
+    values = values[wild : len(values) - wild]
     first, last = _parsed(values[[0, -1]].tolist(), None)
     if column.recurrence > 0 and orderliness(column.numbers) > 0.5:  # a clock on a busy stream
         return bool(last - first < 1000)

@@ -43,7 +43,8 @@ def _reach(column: TimeColumn) -> float:
 
 
 def _middle(column: TimeColumn) -> float:
-    return float(np.nanmean(column.times))
+    """A mean that a few mistyped years don't move."""
+    return float(np.nanmean(np.clip(column.times, *np.nanquantile(column.times, (0.05, 0.95)))))
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ def only_class_with(column: TimeColumn, sample: Sample) -> int | None:
 def _follows(column: TimeColumn, event: TimeColumn) -> bool:
     delays = (column.times - event.times)[column.is_present & event.is_present]
     slack = DAY + 14 * HOUR if column.has_whole_days and not event.has_whole_days else 0
-    return bool((delays > 0).any() and np.mean(delays >= -slack) >= 0.99)
+    mistakes = max(len(delays) / 100, min(len(delays) / 20, 5))
+    return bool((delays > 0).any() and np.count_nonzero(delays < -slack) <= mistakes)
 
 
 def _fit_to_labels(column: TimeColumn, sample: Sample) -> int:
