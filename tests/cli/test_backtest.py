@@ -516,3 +516,33 @@ def test_a_generators_own_times_serve_to_score_from(levbag):
     flags = "--members", 1, "--score-from", "2020-01-03", "--json"
     summary = json.loads(levbag("evaluate", "PAYMENTS(4)", *flags)[1])
     assert 0 < summary["scored"] < summary["learned"] / 2
+
+
+def chargebacks(columns):
+    """Writes events without labels, and a file of only the frauds. Gives the flags for both."""
+    rows = payments()
+    write_csv("events.csv", rows, ["id", "time", "customer", "amount"])
+    write_csv("frauds.csv", [row for row in rows if row["label"] == "fraud"], columns)
+    return "events.csv", *TIMES, "--labels", "frauds.csv"
+
+
+def test_labels_of_one_class_without_a_default_are_warned_of(run):
+    flags = chargebacks(["id", "label", "known"])
+    assert "late_labels.default_label" in run(*flags)[2]
+    said = run(*flags, "--save", "m.levbag", late_labels={"max_wait": "2d"})[2]
+    assert "late_labels.default_label" in said
+    assert "wait ended with no label" in said
+    assert "raise late_labels.max_wait" in said
+    assert "are saved with the model" in said
+    said = run(*flags, late_labels={"max_wait": "3d", "default_label": "ok"})[2]
+    assert "Warning" not in said
+    assert "no label" not in said
+    assert "saved" not in said
+
+
+def test_a_label_time_that_the_events_lack_suggests_a_file_of_labels(levbag):
+    chargebacks(["id", "known"])
+    config = write_config({"time": "time"}, late_labels={"time": "known"})
+    status, _, said = levbag("evaluate", "events.csv", *config)
+    assert status == 2
+    assert "give it with --labels" in said

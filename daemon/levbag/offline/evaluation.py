@@ -23,6 +23,7 @@ from levbag.offline.scored_part import ScoredPart
 from levbag.offline.source import Source
 from levbag.pipeline.pipeline import Pipeline, Result
 from levbag_core.archive import State
+from levbag_core.encoding.values import quoted
 from levbag_core.evaluation.quality import Summary
 from levbag_core.settings import Settings
 
@@ -101,6 +102,7 @@ class Evaluation:
         self.models = ModelSet(self.learner, source.input, aggregates=aggregates)
         self._source, self._scored = source, scored
         self._join = _join_for(source, late_labels, delay)
+        self._has_default = late_labels is not None and late_labels.default_label is not None
         self._waiting: State | None = None
         self._events = 0
         self.unanswered = 0  # scored events that were served before the model knew a class
@@ -170,9 +172,14 @@ class Evaluation:
 
     def warnings(self) -> list[str]:
         warnings = self.models.champion_warnings()
-        if unused := self._join and self._join.unused_labels():
-            counts = ", ".join(f"{count:,} {name}" for name, count in unused.items())
-            warnings.append(f"the join left labels unlearned: {counts}")
+        warnings += self._join.warnings() if self._join else []
+        classes, unlabeled = self.learner.classes, self._events - self.learner.learned
+        if self._source.timing and len(classes) == 1 and unlabeled > 0 and not self._has_default:
+            warnings.append(
+                f"every label that was learned is {quoted(classes[0])}, so the figures mean "
+                f"nothing. If the {unlabeled:,} events without one are of another class, name it "
+                "in late_labels.default_label, in a --config"
+            )
         if deletions := self._source.deletions:
             warnings.append(f"changes that leave no row were skipped: {deletions:,}")
         return warnings

@@ -27,6 +27,12 @@ NEVER = 2**60
 Due = tuple[EventBatch, NDArray[np.int64]]  # rows, and after which event each is to come
 
 
+def unlearned(labels: dict[str, int]) -> list[str]:
+    """The warning, if any, for these counts of labels by outcome."""
+    counts = ", ".join(f"{count:,} {name}" for name, count in labels.items())
+    return [f"the join left labels unlearned: {counts}"] if labels else []
+
+
 class _RowClock(Watermark):
     """Starts each wait at its row's own time. It stands still, so only a row can end a wait."""
 
@@ -80,6 +86,9 @@ class FileJoin(ABC):
 
     def notes(self) -> list[str]:
         return []
+
+    def warnings(self) -> list[str]:
+        return unlearned(self.unused_labels())
 
     def _commit(self, batch: EventBatch) -> Iterator[Result]:
         """A batch is to the join what a transaction is in the service."""

@@ -19,6 +19,7 @@ _LABEL_NAMES = ("label", "class", "target")
 _MOST_CLASSES = 256
 _MOST_FRACTIONAL_CLASSES = 20
 _NAMES_SHOWN = 12
+LABEL_TIME_OPTIONS = "--label-time or late_labels.time"
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def raw_columns(names: Sequence[str], flags: ColumnFlags, config: InputConfig) -
     if label_time in kept and label_time != time:
         raise BadUsage(f"{kept[label_time]} names the label's time, which no event has yet")
     if label_time:
-        kept[label_time] = "--label-time or late_labels.time"
+        kept[label_time] = LABEL_TIME_OPTIONS
     if time:
         kept[time] = "--time" if flags.time else "input.time, which --time overrides,"
     return RawColumns(time, label_time, kept)
@@ -173,6 +174,15 @@ def no_such_column(wanted: str, names: Sequence[str], asked_by: str) -> BadUsage
     nearest = same_name(wanted, names) or next(iter(close), None)
     hint = f"did you mean {quoted(nearest)}?" if nearest else listing(names)
     return BadUsage(f"{asked_by} names {quoted(wanted)}, but there is no such column; {hint}")
+
+
+def no_kept_column(wanted: str, names: Sequence[str], asked_by: str) -> BadUsage:
+    """For one of `RawColumns.kept`."""
+    error = no_such_column(wanted, names, asked_by)
+    if asked_by != LABEL_TIME_OPTIONS:
+        return error
+    stop = "" if str(error).endswith("?") else "."
+    return BadUsage(f"{error}{stop} If the labels are in another file, give it with --labels")
 
 
 def find_columns(flags: Sequence[str], names: Sequence[str], asked_by: str) -> list[str]:

@@ -39,7 +39,7 @@ from levbag.offline.roles import (
     Roles,
     assign_roles,
     could_be_classes,
-    no_such_column,
+    no_kept_column,
     raw_columns,
 )
 from levbag_core.encoding.table import EXACT_INTEGERS
@@ -100,7 +100,7 @@ def _kept_columns(columns: dict[str, SourceColumn], raw: RawColumns) -> list[str
             name for name in columns if columns[name].is_json and field.startswith(f"{name}.")
         )
         if (name := field if field in columns else next(around, None)) is None:
-            raise no_such_column(field, list(columns), asked_by)
+            raise no_kept_column(field, list(columns), asked_by)
         kept.append(name)
     return kept
 

@@ -16,7 +16,7 @@ from levbag.offline.history.columns import LABEL_TIME, LABEL_TIME_FIELD, column,
 from levbag.offline.history.day_order import DayOrder
 from levbag.offline.readers.table import BadRow
 from levbag.offline.records import amended, naming
-from levbag.offline.roles import no_such_column
+from levbag.offline.roles import no_kept_column
 from levbag.offline.source import Source
 from levbag.offline.spool import Spool
 from levbag_core.aggregates.inputs import TIME
@@ -80,7 +80,7 @@ def _surveyed(source: Source, batches: Iterable[EventBatch], times: list[str]) -
                 raise BadUsage(source.rejections.explain_no_valid_row())
             for field, asked_by in source.kept.items():
                 if field not in names:
-                    raise no_such_column(field, [n for n in names if n not in CARRIED], asked_by)
+                    raise no_kept_column(field, [n for n in names if n not in CARRIED], asked_by)
             if (day_first := order.settle(source.notes)) is not None:
                 source.input = amended(source.input, day_first=day_first)
 

@@ -10,9 +10,9 @@ from levbag.batch.events import NONE, EventBatch
 from levbag.config.schema import LateLabelsConfig
 from levbag.features.times import format_time
 from levbag.join.exported import export_waiting
-from levbag.join.outcomes import LabelOutcome
+from levbag.join.outcomes import EventOutcome, LabelOutcome
 from levbag.models.model_set import ModelSet
-from levbag.offline.file_join import NEVER, FileJoin
+from levbag.offline.file_join import NEVER, FileJoin, unlearned
 from levbag.offline.history.columns import NUMBER, column, with_column
 from levbag.offline.history.timeline import Timeline
 from levbag.offline.source import Timing
@@ -28,6 +28,7 @@ class TimedJoin(FileJoin):
         self._timeline = Timeline(name, config, timing)
         super().__init__(config, wait=self._timeline.wait or NEVER // 2)
         self._end = timing.end
+        self._is_exported = False
 
     @contextmanager
     def running(self, models: ModelSet, reasons: int) -> Iterator[None]:
@@ -54,16 +55,33 @@ class TimedJoin(FileJoin):
 
     def export(self) -> State | None:
         """The events that still wait, once the join is drained."""
+        self._is_exported = True
         if self._is_by_number:
             return export_waiting(self.store, self._end, lambda key: key.partition(" ")[2])
         return export_waiting(self.store, self._end)
 
     def notes(self) -> list[str]:
-        if not (waiting := self._state.counts.events):
-            return []
+        notes = []
+        if expired := self._report.events[EventOutcome.EXPIRED]:
+            notes.append(
+                f"events whose wait ended with no label are neither learned nor scored: {expired:,}"
+            )
+        if waiting := self._state.counts.events:
+            saved = "saved with the model, but " if self._is_exported else ""
+            notes.append(
+                f"events that still wait when the history ends, at {format_time(self._end)}, are "
+                f"{saved}neither learned nor scored: {waiting:,}"
+            )
+        return notes
+
+    def warnings(self) -> list[str]:
+        unused = self.unused_labels()
+        if not (late := unused.pop(LabelOutcome.TOO_LATE, 0)):
+            return unlearned(unused)
         return [
-            f"events that still wait when the history ends, at {format_time(self._end)}, are "
-            f"neither learned nor scored: {waiting:,}"
+            f"labels that came after their event's wait had ended were not learned: {late:,}. "
+            "To learn them, raise late_labels.max_wait",
+            *unlearned(unused),
         ]
 
     def why_nothing_is_learned(self) -> str | None:
