@@ -546,3 +546,15 @@ def test_a_label_time_that_the_events_lack_suggests_a_file_of_labels(levbag):
     status, _, said = levbag("evaluate", "events.csv", *config)
     assert status == 2
     assert "give it with --labels" in said
+
+
+@pytest.mark.parametrize("name", ["e.csv", "e.jsonl"])
+def test_an_event_without_an_id_takes_no_other_events_label(levbag, name):
+    rows = [{"id": key, "at": START + n, "x": n} for n, key in enumerate([10, None, 2])]
+    write_csv("e.csv", rows)
+    Path("e.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("l.csv").write_text(f"id,label,time\n10,a,{START + 9}\n2,b,{START + 9}\n")
+    flags = "--time", "at", "--labels", "l.csv", "--json", "--score-from", START + 2
+    status, out, said = levbag("evaluate", name, *flags)
+    assert status == 0, said
+    assert (json.loads(out)["learned"], json.loads(out)["scored"]) == (2, 1)

@@ -14,7 +14,7 @@ from levbag.offline.decoding import SourceRecord
 from levbag.offline.history.label_columns import for_labels_file
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead
-from levbag.offline.records import OwnColumns, SourceRows, amended
+from levbag.offline.records import OwnColumns, SourceRows, amended, made_up_id
 from levbag.offline.roles import (
     ColumnFlags,
     check_has_ids,
@@ -71,7 +71,7 @@ def json_records(
     if len(head) == 1 and objects and config.label not in paths:
         _check_is_no_container(objects[0])
     return SourceRows(
-        _records(rows, config),
+        _records(rows, config, flags.has_labels_apart),
         config,
         config.label,
         notes,
@@ -138,24 +138,25 @@ def _are_classes(values: Iterable[Any]) -> bool:
 
 
 def _records(
-    rows: Iterator[JsonRow | BadRow], config: InputConfig
+    rows: Iterator[JsonRow | BadRow], config: InputConfig, has_labels_apart: bool
 ) -> Iterator[SourceRecord | BadRow]:
     for number, row in enumerate(rows, 1):
-        yield row if isinstance(row, BadRow) else _record(row, number, config)
+        spare_id = made_up_id(number, has_labels_apart)
+        yield row if isinstance(row, BadRow) else _record(row, spare_id, config)
 
 
-def _record(row: JsonRow, number: int, config: InputConfig) -> SourceRecord:
+def _record(row: JsonRow, spare_id: str | int, config: InputConfig) -> SourceRecord:
     """Without the record's own key, `$key.ref` is the row's `ref`, as a primary key would be."""
     if row.key is not None:
         return SourceRecord(row.line, row.key, row.text)
     fields = row_in(row.fields, config)
     path = key_field(config.id) if names_the_key(config.id) else config.id
     if fields is None or path is None:
-        return SourceRecord(row.line, key_for(number, config.id), row.text)
+        return SourceRecord(row.line, key_for(spare_id, config.id), row.text)
     if not is_missing(found := take(fields, path)):
         event_id = found if type(found) is int else as_text(found)[: limits.ID_LENGTH]
         return SourceRecord(row.line, key_for(event_id, config.id), row.text)
     if names_the_key(config.id):
-        return SourceRecord(row.line, key_for(number, config.id), row.text)
-    fields[path] = number
-    return SourceRecord(row.line, key_for(number, config.id), msgspec.json.encode(row.fields))
+        return SourceRecord(row.line, key_for(spare_id, config.id), row.text)
+    fields[path] = spare_id
+    return SourceRecord(row.line, key_for(spare_id, config.id), msgspec.json.encode(row.fields))

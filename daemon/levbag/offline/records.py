@@ -46,6 +46,11 @@ class SourceRows:
     columns: OwnColumns = field(default_factory=OwnColumns)
 
 
+def made_up_id(number: int, has_labels_apart: bool) -> str | int:
+    """For a row without an id. A bare number could take the label of the event with that id."""
+    return f"no id, row {number}" if has_labels_apart else number
+
+
 def in_chunks(items: Iterator[Item]) -> Iterator[EventChunk | RecordChunk]:
     for item in items:
         if isinstance(item, EventChunk):

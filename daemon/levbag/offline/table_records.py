@@ -32,7 +32,7 @@ from levbag.offline.readers.table import (
     SourceTable,
     sample_rows,
 )
-from levbag.offline.records import OwnColumns, SourceRows, amended
+from levbag.offline.records import OwnColumns, SourceRows, amended, made_up_id
 from levbag.offline.roles import (
     ColumnFlags,
     RawColumns,
@@ -84,7 +84,7 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
         name: _reader(columns[name], kinds.get(name), flags, raw)
         for name in (*roles.features, *kept)
     }
-    events = _events(chunks, table.columns, roles, readers, matching)
+    events = _events(chunks, table.columns, roles, readers, matching, flags.has_labels_apart)
     notes = [*table.notes, *notes]
     own = OwnColumns(roles.id, roles.weight)
     return SourceRows(
@@ -176,6 +176,7 @@ def _events(
     roles: Roles,
     readers: dict[str, Callable[[Cells], FieldValues]],
     config: InputConfig,
+    has_labels_apart: bool,
 ) -> Iterator[EventChunk]:
     column_of = {column.name: column for column in columns}
     first = 1
@@ -184,8 +185,8 @@ def _events(
         ids: Sequence[str | int] = range(first, first + len(chunk.lines))
         first += len(ids)
         if roles.id is not None:
-            own = zip(as_texts(cells[roles.id]), ids, strict=True)
-            ids = [number if text in _NO_TEXT else text for text, number in own]
+            own = enumerate(as_texts(cells[roles.id]), first - len(ids))
+            ids = [made_up_id(n, has_labels_apart) if text in _NO_TEXT else text for n, text in own]
         features = {name: read(cells[name]) for name, read in readers.items()}
         label = weight = None
         if roles.label is not None:
