@@ -558,3 +558,15 @@ def test_an_event_without_an_id_takes_no_other_events_label(levbag, name):
     status, out, said = levbag("evaluate", name, *flags)
     assert status == 0, said
     assert (json.loads(out)["learned"], json.loads(out)["scored"]) == (2, 1)
+
+
+@pytest.mark.parametrize(("positive", "listed"), [("fraud", "fraud"), (None, "1"), ("ok", "1")])
+def test_a_file_of_only_ids_and_times_lists_one_class(run, positive, listed):
+    sections = {
+        "late_labels": {"max_wait": "3d", "default_label": "ok"},
+        "model": {"members": 2, "positive_class": positive},
+    }
+    named = run(*chargebacks(["id", "label", "known"]), **sections)[1]
+    _, bare, said = run(*chargebacks(["id", "known"]), **sections)
+    assert bare["recall"] == {listed: named["recall"]["fraud"], "ok": named["recall"]["ok"]}
+    assert f"each row is the label '{listed}'" in said

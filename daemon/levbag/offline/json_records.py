@@ -78,6 +78,7 @@ def json_records(
         label_time=raw.label_time,
         kept=raw.kept,
         columns=_own_columns(objects, [*paths, *features], config),
+        only_class=flags.only_class,
     )
 
 

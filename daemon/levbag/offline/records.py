@@ -44,6 +44,8 @@ class SourceRows:
     kept: dict[str, str] = field(default_factory=dict)
     """The fields that times and aggregates are read from, each with what asks for it."""
     columns: OwnColumns = field(default_factory=OwnColumns)
+    only_class: str | None = None
+    """The class of every row, in a file of labels that has only ids and times."""
 
 
 def made_up_id(number: int, has_labels_apart: bool) -> str | int:

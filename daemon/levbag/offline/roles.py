@@ -35,6 +35,7 @@ class ColumnFlags:
     aggregates: tuple[Definition, ...] = ()  # Their fields are read even if they are ignored.
     has_labels_apart: bool = False  # whether the labels are in another file
     is_labels_file: bool = False  # whether this is that file
+    only_class: str | None = None  # that of every row, if that file has no column for it
     keeps_codes: bool = False  # whether digits that a float would change, such as 007, stay text
 
 

@@ -56,6 +56,7 @@ class Source:
         self.name = name
         self.input = rows.input
         self.label, self.columns = rows.label, rows.columns
+        self.only_class = rows.only_class
         self.notes = rows.notes
         self.said_notes: list[str] = []  # Notes move here once the user has seen them.
         self.label_time, self.kept = rows.label_time, rows.kept

@@ -88,7 +88,14 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
     notes = [*table.notes, *notes]
     own = OwnColumns(roles.id, roles.weight)
     return SourceRows(
-        events, matching, roles.label, notes, label_time=raw.label_time, kept=raw.kept, columns=own
+        events,
+        matching,
+        matching.label if flags.only_class else roles.label,
+        notes,
+        label_time=raw.label_time,
+        kept=raw.kept,
+        columns=own,
+        only_class=flags.only_class,
     )
 
 

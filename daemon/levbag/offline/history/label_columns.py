@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
-from levbag.offline.roles import ColumnFlags, find_column, listing, same_name, usual_label
+from levbag.offline.roles import (
+    LABEL_TIME_OPTIONS,
+    ColumnFlags,
+    find_column,
+    listing,
+    same_name,
+    usual_label,
+)
 from levbag.offline.wrapping import key_field
 
 VAGUE_TIME_NAMES = ("time", "timestamp", "date")  # An event may have one of these of its own.
@@ -24,15 +31,18 @@ def for_labels_file(
     ids = flags.id, key_field(config.id) or config.id, "id"
     event_id = first_of("the event's id", "--id or late_labels.id", *ids)
     if flags.label_time:
-        time = find_column(flags.label_time, names, "--label-time or late_labels.time")
+        time = find_column(flags.label_time, names, LABEL_TIME_OPTIONS)
     else:
         time = first_of("the label's time", "--label-time", *_TIME_NAMES, config.time)
     others = [name for name in names if name not in (event_id, time)]
-    if flags.label:
-        label = find_column(flags.label, names, "--label or late_labels.label")
-    else:
-        only = others[0] if len(others) == 1 else None
-        label = first_of("the label", "--label", config.label, usual_label(others), only)
     shared = config.model_dump(include={"envelope", "missing", "day_first"})
     own = InputConfig(id=None, features={event_id: "category"}, **shared)
+    if flags.label:
+        label = find_column(flags.label, names, "--label or late_labels.label")
+    elif others:
+        only = others[0] if len(others) == 1 else None
+        cure = "--label, or keep only the id and the time if all rows are of one class"
+        label = first_of("the label", cure, config.label, usual_label(others), only)
+    else:
+        return ColumnFlags(label_time=time, only_class=flags.only_class or "1"), own
     return ColumnFlags(label, label_time=time), own

@@ -15,6 +15,7 @@ from levbag.offline.records import amended
 from levbag.offline.roles import ColumnFlags, same_name, usual_label
 from levbag.offline.source import Follow, Source, open_source
 from levbag_core.aggregates.layout import Definition
+from levbag_core.encoding.values import class_key
 
 _NAME_THE_TIME = "name the column that says when each event happened, with --time or input.time."
 
@@ -112,12 +113,22 @@ class Reading:
     def _open_labels(self, name: str, flags: ColumnFlags) -> AbstractContextManager[Source]:
         """Its columns are found by name, so it has a header unless --no-header says otherwise."""
         own = replace(
-            flags, id=self._late.id or flags.id, label_time=self._label_time, is_labels_file=True
+            flags,
+            id=self._late.id or flags.id,
+            label_time=self._label_time,
+            is_labels_file=True,
+            only_class=self._listed_class(),
         )
         input = self.sections.input.model_copy(update={"time": self.time})
         return open_source(
             name, input, own, replace(self.hints, header=self.hints.header is not False)
         )
+
+    def _listed_class(self) -> str:
+        """The class of a labels file that names none. Unlisted events have the default label."""
+        names = filter(None, (self.sections.model.positive_class, "1", "0"))
+        default = self._late.default_label
+        return next(one for one in names if not default or class_key(one) != class_key(default))
 
     def _withheld(self, labels: Source) -> list[str]:
         """Columns of the labels file that would leak if the events' file had them too."""

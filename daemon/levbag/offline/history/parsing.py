@@ -51,6 +51,9 @@ def parsed_labels(source: Source, batches: Iterable[EventBatch]) -> Iterator[Eve
     """The rows of a labels file that have a label, each with its id and its time."""
     assert source.label_time
     [id_field] = source.input.declared
+    if (only := source.only_class) is not None:
+        source.notes.append(f"it has only ids and times, so each row is the label {quoted(only)}")
+        batches = (replace(b, labels=np.where(b.has_label, b.labels, only)) for b in batches)
     with closing(_surveyed(source, batches, [source.label_time])) as spool:
         for raw in spool:
             batch = _with_label_times(source, raw.where(raw.has_label))
