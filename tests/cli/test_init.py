@@ -417,3 +417,33 @@ def test_a_few_wild_dates_change_no_guess_about_times(init, wild, column, spell)
     config, _ = init(columns | {"x": random.random(250), "label": random.integers(2, size=250)})
     assert (config.input.time, config.late_labels.time) == ("at", "settled")
     assert config.late_labels.max_wait <= 4 * DAY
+
+
+@pytest.mark.parametrize("write", [write_csv, write_json])
+def test_a_file_of_ids_and_times_needs_no_flags(init, evaluate, write):
+    columns = {name: np.asarray(values) for name, values in payments(1500).items()}
+    is_fraud, settled = columns.pop("fraud").astype(int) == 1, columns.pop("settled")
+    write(Path("events"), columns)
+    write(Path("frauds"), {"ref": columns["ref"][is_fraud], "reported": settled[is_fraud]})
+    config, said = init("events", "--labels", "frauds")
+    assert (config.input.id, config.late_labels.time) == ("ref", "reported")
+    assert (config.model.positive_class, config.late_labels.default_label) == ("1", "0")
+    assert "if not, give --id" in said
+    assert "if not, give --label-time" in said
+    assert set(evaluate("--labels", "frauds", source="events")["recall"]) == {"0", "1"}
+
+
+def test_a_column_of_dates_is_not_said_to_be_a_category(init):
+    since = [f"{13 + n % 15}.0{1 + n % 9}.2023" for n in range(300)]
+    config, said = init({"since": since} | payments(300))
+    assert config.input.types["since"] == "time"
+    assert "category" not in said
+
+
+@pytest.mark.parametrize("flags", [(), ("--label", "y")])
+def test_an_envelope_is_refused_with_a_cure_that_init_has(levbag, flags):
+    Path("dump.jsonl").write_text('{"op": "c", "after": {"x": 1, "y": "a"}}\n' * 3)
+    status, _, said = levbag("init", "dump.jsonl", "--out", "c.yaml", *flags)
+    assert status == 2
+    assert "input.envelope: debezium" in said
+    assert "--config" not in said

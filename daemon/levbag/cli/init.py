@@ -39,11 +39,12 @@ def init(
         rows, survey, given = read_history(
             source, labels, flags, options.hints(), limit, progress.with_progress, stack
         )
+        proposal = Proposal(survey, given)
+        rows.notes = [note for note in rows.notes if not proposal.overrules(note)]
         progress.say_notes(rows)
         if flags.label is None:
             progress.say_label(rows)
         progress.say_rejections(rows)
-        proposal = Proposal(survey, given)
     name = Path(source if files_in(source) == [source] != ["-"] else out).name.partition(".")[0]
     try:
         out.write_text(as_yaml(proposal.document(name)), encoding="utf-8")

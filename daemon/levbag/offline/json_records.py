@@ -39,6 +39,7 @@ def json_records(
     head, rows = look_ahead(rows, _SAMPLE_ROWS, _length)
     inner = (row_in(row.fields, config) for row in head if isinstance(row, JsonRow))
     objects = [row for row in inner if row is not None]
+    notes = _envelope_notes(objects, config, flags.takes_config)
     paths = list(dict.fromkeys(path for fields in objects for path in _paths(fields)))
     features = list(dict.fromkeys(path.removeprefix("features.") for path in paths))
     if flags.is_labels_file and objects:
@@ -58,12 +59,11 @@ def json_records(
     check_has_ids(
         flags, not objects or names_the_key(config.id) or config.id in features + paths, paths
     )
-    notes = _envelope_notes(objects, config)
     if flags.label is None and config.label == "label":
         guess = (
-            usual_label(paths)
-            if flags.has_labels_apart
-            else _default_label(objects, config, raw.kept)
+            _default_label(objects, config, raw.kept)
+            if flags.may_guess_label
+            else usual_label(paths)
         )
         config = amended(config, label=guess or config.label)
         if usual_label([config.label]) is None:
@@ -104,12 +104,20 @@ def _check_is_no_container(fields: dict[str, Any]) -> None:
             )
 
 
-def _envelope_notes(objects: Sequence[dict[str, Any]], config: InputConfig) -> list[str]:
+def _envelope_notes(
+    objects: Sequence[dict[str, Any]], config: InputConfig, takes_config: bool
+) -> list[str]:
     if config.envelope is not None or not objects:
         return []
     payload = objects[0].get("payload") if "schema" in objects[0] else None
     change = payload if type(payload) is dict else objects[0]
     kind = "debezium" if {"op", "after"} <= change.keys() else payload and "connect"
+    if kind and not takes_config:
+        inner = "(.payload // .).after // empty" if kind == "debezium" else ".payload"
+        raise BadUsage(
+            "the rows are in an envelope, which this command doesn't read: take them out, as "
+            f"jq -c '{inner}' does, and afterwards add input.envelope: {kind} to the config"
+        )
     cure = f"lend a --config with input.envelope: {kind}"
     return [f"the rows seem to be in an envelope; to read what is in it, {cure}"] if kind else []
 

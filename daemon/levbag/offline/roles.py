@@ -36,7 +36,13 @@ class ColumnFlags:
     has_labels_apart: bool = False  # whether the labels are in another file
     is_labels_file: bool = False  # whether this is that file
     only_class: str | None = None  # that of every row, if that file has no column for it
+    guesses_label: bool = True  # whether the last column may pass for it
+    takes_config: bool = True  # whether the command has --config
     keeps_codes: bool = False  # whether digits that a float would change, such as 007, stay text
+
+    @property
+    def may_guess_label(self) -> bool:
+        return self.guesses_label and not self.has_labels_apart
 
 
 @dataclass(frozen=True)
@@ -132,7 +138,7 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
         if name in raw.kept:
             raise BadUsage(f"{raw.kept[name]} names {quoted(name)}, which is the {role}")
 
-    label_is_guessed = "label" not in chosen and bool(unclaimed()) and not flags.has_labels_apart
+    label_is_guessed = "label" not in chosen and bool(unclaimed()) and flags.may_guess_label
     if label_is_guessed:
         chosen["label"] = unclaimed()[-1]
     taken = {*chosen.values(), *ignored}

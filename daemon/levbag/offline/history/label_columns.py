@@ -15,7 +15,7 @@ from levbag.offline.roles import (
 from levbag.offline.wrapping import key_field
 
 VAGUE_TIME_NAMES = ("time", "timestamp", "date")  # An event may have one of these of its own.
-_TIME_NAMES = ("label_time", "labeled_at", "labelled_at", *VAGUE_TIME_NAMES)
+TIME_NAMES = ("label_time", "labeled_at", "labelled_at", *VAGUE_TIME_NAMES)
 
 
 def for_labels_file(
@@ -33,7 +33,7 @@ def for_labels_file(
     if flags.label_time:
         time = find_column(flags.label_time, names, LABEL_TIME_OPTIONS)
     else:
-        time = first_of("the label's time", "--label-time", *_TIME_NAMES, config.time)
+        time = first_of("the label's time", "--label-time", *TIME_NAMES, config.time)
     others = [name for name in names if name not in (event_id, time)]
     shared = config.model_dump(include={"envelope", "missing", "day_first"})
     own = InputConfig(id=None, features={event_id: "category"}, **shared)

@@ -19,6 +19,7 @@ from levbag.offline.init.time_guesses import only_class_with
 from levbag.offline.init.time_roles import TimeRoles
 from levbag.offline.init.uses import Use, use_of
 from levbag.offline.init.wording import listed, percent
+from levbag.offline.readers.inference import TAKEN_FOR_CATEGORY
 from levbag_core.encoding.values import FeatureType, quoted
 
 _MOST_VALUES_OF_A_KEY_FEATURE = 400
@@ -77,6 +78,11 @@ class Proposal:
             *late_labels,
             *labels.quality_settings(survey),
         ]
+
+    def overrules(self, note: str) -> bool:
+        """Whether it is a reader's note about a category, of a column that is none here."""
+        names = [*self._times.columns, *(one.name for one in self._features("number"))]
+        return note.startswith(tuple(f"column {quoted(n)} {TAKEN_FOR_CATEGORY}" for n in names))
 
     def _first_uses(self) -> dict[str, Use]:
         given, times, uses = self._given, self._times, {}

@@ -10,6 +10,7 @@ from levbag.errors import BadUsage
 from levbag.offline.history.columns import LABEL_TIME, LABEL_TIME_FIELD, column
 from levbag.offline.history.label_file import indexed
 from levbag.offline.history.parsing import parsed_labels
+from levbag.offline.init.label_file_guesses import with_guesses
 from levbag.offline.init.survey import Survey
 from levbag.offline.init.time_columns import are_times
 from levbag.offline.readers.files import STANDARD_INPUT
@@ -57,10 +58,14 @@ def read_history(
     """The survey's file stays until `stack` closes. The source has the notes and rejections."""
     if name == labels_name == STANDARD_INPUT:
         raise BadUsage("Standard input can be read only once: put the labels in a file.")
+    flags, guesses = replace(flags, takes_config=False), list[str]()
+    if labels_name is not None:
+        flags, guesses = with_guesses(name, labels_name, flags, hints)
     own = replace(flags, keeps_codes=True)
     if labels_name is not None:
         own = replace(own, label_time=None, has_labels_apart=True)
     source = stack.enter_context(open_source(name, None, own, hints, limit=limit))
+    source.notes += guesses
     source.kept = dict.fromkeys(source.columns.beside_features, "") | source.kept
     batches = _accepted(source, follow)
     label, label_time, labels_file = source.label, source.label_time, None

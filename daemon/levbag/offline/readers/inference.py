@@ -17,6 +17,7 @@ from levbag_core.encoding.values import quoted
 IsMissing = Callable[[str], bool]
 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
+TAKEN_FOR_CATEGORY = "is taken for a category"
 _WITH_UNIT = re.compile(r"(?:[A-Z]{3} )?[-+]?\d[\d.,]*+ ?[^\d\s]{0,4}")
 
 
@@ -117,7 +118,7 @@ def _category_remark(texts: Sequence[str], cells: dict[str, int]) -> str | None:
     first = min(texts, key=cells.__getitem__)
     cure = "give --decimal" if looks_numeric(first) else "list it under input.missing"
     return (
-        f"is taken for a category, because line {cells[first]} has {quoted(first)}; "
+        f"{TAKEN_FOR_CATEGORY}, because line {cells[first]} has {quoted(first)}; "
         f"if it holds numbers, mend the value or {cure}"
     )
 
