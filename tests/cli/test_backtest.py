@@ -257,7 +257,7 @@ def test_waits_end_at_their_deadlines_but_not_after_the_history(run):
         ["fraud", "ok"],
     ]
     assert summary["learned"] == 90
-    assert "1 too_late" in said
+    assert "had ended were not learned: 1." in said
     assert "neither learned nor scored: 10." in said
 
 

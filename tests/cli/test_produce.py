@@ -183,3 +183,14 @@ def test_times_that_kafka_would_not_keep_are_reported(produce, bootstrap):
     status, _, err = produce(HISTORY, *flags, strict)
     assert status == 1
     assert "raise its message.timestamp.before.max.ms" in err
+
+
+def test_a_file_of_only_ids_and_times_is_sent_as_the_positive_class(produce, bootstrap, tmp_path):
+    (tmp_path / "c.yaml").write_text("model: {positive_class: fraud}\n")
+    (tmp_path / "frauds.csv").write_text("id,time\nb,2020-01-03\n")
+    flags = "--config", "c.yaml", "--time", "at", "--labels", "frauds.csv", "--bootstrap", bootstrap
+    topics = "--topic", unique_name(), "--labels-topic", (labels := unique_name())
+    status, _, err = produce("id,at,x\na,2020-01-01,1\nb,2020-01-02,2\n", *flags, *topics)
+    assert status == 0, err
+    sent = [json.loads(record.value()) for record in read_committed(bootstrap, labels)]
+    assert sent == [{"id": "b", "label": "fraud"}]
