@@ -570,3 +570,12 @@ def test_a_file_of_only_ids_and_times_lists_one_class(run, positive, listed):
     _, bare, said = run(*chargebacks(["id", "known"]), **sections)
     assert bare["recall"] == {listed: named["recall"]["fraud"], "ok": named["recall"]["ok"]}
     assert f"each row is the label '{listed}'" in said
+
+
+@pytest.mark.parametrize("start", ["75%", written(START + 300 * HOUR)])
+def test_compare_scores_from_where_evaluate_does(run, levbag, start):
+    alone = run(payments(), *TIMES, "--score-from", start)[1]
+    flags = "--config", "c.yaml", "--learner", "levbag", "--score-from", start, "--json"
+    [result] = json.loads(levbag("compare", "rows.csv", *TIMES, *flags)[1])["results"]
+    assert result["runs"][0]["scored"] == 100
+    assert result["mean"]["log_loss"] == alone["log_loss"]

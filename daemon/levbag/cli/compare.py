@@ -17,6 +17,7 @@ from levbag.cli.options import (
     SetKeys,
     check_metric,
 )
+from levbag.cli.source_options import ScoreFrom
 from levbag.errors import BadUsage
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def compare(
     ] = 1,
     settings: SetKeys = None,
     options: BacktestOptions,
+    score_from: ScoreFrom = None,
     metric: Annotated[
         str, typer.Option(metavar="KEY", help="The figure to rank by, such as kappa or roc_auc.")
     ] = "accuracy",
@@ -71,6 +73,7 @@ def compare(
     from levbag.cli import comparison_output, progress
     from levbag.offline.analysis.comparison import Leaderboard
     from levbag.offline.analysis.trials import Backtest, TrialRunner
+    from levbag.offline.scored_part import Start
 
     check_metric(metric)
     overrides = ModelOptions(None, members, seed, settings).overrides()
@@ -82,12 +85,16 @@ def compare(
         raise BadUsage(str(error)) from None
     sources = list(dict.fromkeys(sources))
     _check_pipes_are_read_once(sources, seeds)
+    start = None
+    if score_from is not None:
+        has_times = all(options.reading(sections).for_source(name).time for name in sources)
+        start = Start.parse(score_from, sections.input.day_first, has_times)
     if plots is not None:
         comparison_output.prepare_plots(plots)
 
     progress.compile_learners(*(contender.learner for contender in contenders))
     backtest = Backtest(progress.with_notes, sections.late_labels, options.delay)
-    results = TrialRunner(backtest, is_traced=plots is not None).run_all(
+    results = TrialRunner(backtest, is_traced=plots is not None, score_from=start).run_all(
         lambda name, seed: options.open(name, sections, seed), sources, contenders, seed_range
     )
     comparison = Leaderboard(_reported(results), metric)

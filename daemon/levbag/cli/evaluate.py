@@ -17,7 +17,7 @@ from levbag.cli.options import (
     BacktestOptions,
     ModelOptions,
 )
-from levbag.cli.source_options import SourceArgument
+from levbag.cli.source_options import ScoreFrom, SourceArgument
 from levbag.errors import BadUsage, Failure
 
 if TYPE_CHECKING:
@@ -53,13 +53,7 @@ def evaluate(
             help="Write the features that each event was served with here, as .parquet or .csv.",
         ),
     ] = None,
-    score_from: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME|50%",
-            help="Learn from all events, but score only those from this time or share on.",
-        ),
-    ] = None,
+    score_from: ScoreFrom = None,
     budget: Annotated[
         str | None,
         typer.Option(
@@ -139,11 +133,7 @@ def _scoring(
         return None
     from levbag.offline.scored_part import Start, parse_budget
 
-    start = Start() if score_from is None else Start.parse(score_from, day_first)
-    if start.time is not None and not has_times:
-        raise BadUsage(
-            "--score-from a time needs the events' times: give --time, or a share such as 50%."
-        )
+    start = Start() if score_from is None else Start.parse(score_from, day_first, has_times)
     return _Scoring(start, None if budget is None else parse_budget(budget))
 
 

@@ -117,6 +117,14 @@ Delay = Annotated[
     int | None,
     typer.Option("--delay", metavar="N", min=0, help="Reveal each label N events later."),
 ]
+ScoreFrom = Annotated[
+    str | None,
+    typer.Option(
+        "--score-from",
+        metavar="TIME|50%",
+        help="Learn from all events, but score only those from this time or share on.",
+    ),
+]
 Limit = Annotated[
     int | None, typer.Option("--limit", metavar="N", min=1, help="Read only the first N rows.")
 ]

@@ -24,13 +24,18 @@ class Start(NamedTuple):
     time: float | None = None
 
     @classmethod
-    def parse(cls, text: str, day_first: bool | None) -> "Start":
+    def parse(cls, text: str, day_first: bool | None, has_times: bool) -> "Start":
         if text.rstrip().endswith("%"):
             return cls(share=_percentage(text, "--score-from", "50%"))
         try:
             # 0.5 or 50 is surely meant as a share, and as a time it would score everything.
             if abs(time := parse_time(text, day_first)) > 100_000:
-                return cls(time=time)
+                if has_times:
+                    return cls(time=time)
+                raise BadUsage(
+                    "--score-from a time needs the events' times: give --time, or a share such "
+                    "as 50%."
+                )
         except BadTime as error:
             raise BadUsage(f"--score-from {error}. For a share, write such as 50%.") from None
         raise BadUsage(f"--score-from takes a time, or a share such as 50%, not {text!r}.")

@@ -11,6 +11,7 @@ from levbag.offline.analysis.recording import Recording, Replay, recorded
 from levbag.offline.analysis.traces import Trace, Tracer
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.opening import is_file
+from levbag.offline.scored_part import ScoredPart, Start
 from levbag.offline.source import Follow, Source
 from levbag_core.settings import Settings
 
@@ -34,8 +35,10 @@ class Backtest(NamedTuple):
     late_labels: LateLabelsConfig | None = None
     delay: int | None = None
 
-    def evaluation(self, source: Source, settings: Settings) -> Evaluation:
-        return Evaluation(source, settings, self.late_labels, self.delay)
+    def evaluation(
+        self, source: Source, settings: Settings, scored: ScoredPart | None = None
+    ) -> Evaluation:
+        return Evaluation(source, settings, self.late_labels, self.delay, scored)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class TrialRunner:
 
     backtest: Backtest
     is_traced: bool = False
+    score_from: Start | None = None
 
     def run_all(
         self,
@@ -63,7 +67,10 @@ class TrialRunner:
 
     def run(self, recording: Recording, settings: Settings) -> Trial:
         source = Replay(recording)
-        evaluation = self.backtest.evaluation(source, settings)
+        if self.score_from and source.timing:
+            self.score_from.check_against(source.timing.first)
+        scored = self.score_from and ScoredPart(self.score_from, recording.events, budget=None)
+        evaluation = self.backtest.evaluation(source, settings, scored)
         tracer = Tracer(evaluation.models, recording.rows) if self.is_traced else None
         deque(self.backtest.follow(evaluation.results(tracer), source, settings.learner), maxlen=0)
         summary = evaluation.summary()
