@@ -51,8 +51,8 @@ def leader_on(join, setup, time):
 def commit(join, leader, transaction):
     """Returns the ids that were learned."""
     join.finish(transaction)
-    assert len(msgspec.msgpack.encode([*join.journal[-1], leader.learned])) < 1.5 * LIMIT
-    return [int(id) for batch in leader.learned.batches() for id in batch.ids]
+    assert len(msgspec.msgpack.encode([*join.journal[-1], *leader.changes])) < 1.5 * LIMIT
+    return [int(id) for batch in leader.changes[-1].batches() for id in batch.ids]
 
 
 def write(kafka, partition, records):
