@@ -103,7 +103,7 @@ class EventBatch:
         features = Table.concatenate([batch.features for batch in batches])
         inputs = None
         if any(batch.aggregate_inputs for batch in batches):
-            inputs = Table.concatenate([b.aggregate_inputs or Table.blank(len(b)) for b in batches])
+            inputs = Table.concatenate([batch.inputs_or_blank for batch in batches])
         return cls(**columns, features=features, answers=answers, aggregate_inputs=inputs)
 
     @classmethod
@@ -142,6 +142,11 @@ class EventBatch:
         """The answers of a batch that is known to have them."""
         assert self.answers is not None
         return self.answers
+
+    @property
+    def inputs_or_blank(self) -> Table:
+        """`aggregate_inputs`, which an event lacks if it was served before there were any."""
+        return self.aggregate_inputs or Table.blank(len(self))
 
     @property
     def nbytes(self) -> int:

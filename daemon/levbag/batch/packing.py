@@ -100,7 +100,7 @@ def _layout_and_values(batch: EventBatch) -> tuple[bytes, NDArray[np.float64]]:
         {_CHAMPION: batch.predictions.champion, **batch.predictions.challengers},
     )
     classes = {key: own.classes for key, own in answers.items()}
-    inputs = batch.aggregate_inputs or Table.blank(len(batch))
+    inputs = batch.inputs_or_blank
     columns: list[NDArray[Any]] = [batch.weights, table.numbers, inputs.numbers]
     for own in answers.values():
         columns += [own.choices, own.learned, own.earlier, own.probabilities]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _MOST_AHEAD = 3_600_000  # ms: by default, Kafka 4 refuses a timestamp that is further ahead
 _NO_LIMIT = "-1"
-_DAY, _LONGEST_WAIT_DAYS = 86_400_000, 3650
+_LONGEST_WAIT_DAYS = 3650
 
 
 class _Target(NamedTuple):
@@ -216,8 +216,10 @@ def _matching_yaml(target: _Target, rows: "Source", lent: "Sections") -> str:
     if lent.late_labels is not None:
         sections["late_labels"] = lent.late_labels.model_dump(exclude_defaults=True)
     elif rows.timing and target.labels is not None:
+        from levbag.features.times import DAY
+
         # In a backtest without late_labels, no wait ends.
-        days = (rows.timing.end - rows.timing.first) // _DAY + 1
+        days = (rows.timing.end - rows.timing.first) // DAY + 1
         sections["late_labels"] = {"max_wait": f"{min(days, _LONGEST_WAIT_DAYS)}d"}
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 

@@ -7,10 +7,11 @@ from typing import Any
 from levbag.batch.event import Event
 from levbag.batch.refusals import BadEvent, Reason, Tombstone
 from levbag.codecs.envelopes import connect_payload, debezium_row
-from levbag.codecs.fields import Flattener, take, with_parents
+from levbag.codecs.fields import Flattener, take
 from levbag.codecs.json_format import parse_json
 from levbag.codecs.keys import id_in_key, names_the_key
 from levbag.config.schema import InputConfig
+from levbag.config.section import with_parents
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Markers, as_number, as_text, is_missing, quoted
 

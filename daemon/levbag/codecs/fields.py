@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from levbag.batch.refusals import BadEvent, Reason
+from levbag.config.section import with_parents
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, quoted
 
@@ -91,11 +92,6 @@ def name_too_long(name: str) -> BadEvent:
         f"the name of field {quoted(name)} is over the limit of {limits.NAME_LENGTH} "
         "characters: shorten it, or list the fields to use in input.features",
     )
-
-
-def with_parents(names: Iterable[str]) -> set[str]:
-    paths = [name.split(".") for name in names]
-    return {".".join(path[: length + 1]) for path in paths for length in range(len(path))}
 
 
 def _check_nesting(name: str, depth: int) -> None:

@@ -14,7 +14,7 @@ from levbag.config.aggregates import (
 )
 from levbag.config.kafka import KafkaProperties
 from levbag.config.registry import RegistryProperties
-from levbag.config.section import ConfigSection, FieldPath, feature_name
+from levbag.config.section import ConfigSection, FieldPath, feature_name, with_parents
 from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
 from levbag_core.aggregates.layout import Definition
@@ -121,9 +121,8 @@ class InputConfig(ConfigSection):
 
     def is_feature(self, name: str) -> bool:
         """Whether `features` and `ignore` let the model learn from the field with this name."""
-        steps = name.split(".")
-        paths = {".".join(steps[: length + 1]) for length in range(len(steps))}
-        return self.ignored.isdisjoint(paths) and (not self.features or name in self.declared)
+        is_listed = not self.features or name in self.declared
+        return is_listed and self.ignored.isdisjoint(with_parents([name]))
 
 
 class OutputConfig(ConfigSection):

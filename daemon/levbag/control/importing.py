@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from levbag.config.schema import InputConfig
-from levbag.config.section import feature_name
+from levbag.config.section import feature_name, with_parents
 from levbag.errors import BadUsage
 from levbag.features.raw_fields import time_features
 from levbag.models.artifact import Trained
@@ -93,9 +93,8 @@ def _mismatches(
     roles = {ours.id: "id", ours.label: "label", ours.weight: "weight"}
     roles[ours.time and feature_name(ours.time)] = "time"
     for name, kind in features.items():
-        steps = name.split(".")
         uses = f"it uses the feature {quoted(name)}"
-        if any(".".join(steps[: n + 1]) in ignored for n in range(len(steps))):
+        if not ignored.isdisjoint(with_parents([name])):
             yield f"{uses}, which input.ignore leaves out"
         elif name in roles and name not in declared:
             yield f"{uses}, which is input.{roles[name]} here"

@@ -22,7 +22,10 @@ def with_history(
     events, labeled = np.flatnonzero(batch.kinds == RowKind.EVENT), labels.steps.has_label
     # An event comes before the labels that its row brings, so it never sees its own.
     order = np.argsort(np.concatenate([events, labels.causes[labeled]]), kind="stable")
-    inputs = [_inputs(batch).take(events), _inputs(labels.steps).take(labeled.nonzero()[0])]
+    inputs = [
+        batch.inputs_or_blank.take(events),
+        labels.steps.inputs_or_blank.take(labeled.nonzero()[0]),
+    ]
     occurrences = Occurrences(
         Table.concatenate(inputs).take(order),
         np.concatenate([np.full(len(events), None), labels.steps.labels[labeled]])[order],
@@ -38,8 +41,3 @@ def with_history(
     places = np.searchsorted(events, schedule.causes[schedule.answered_at[fresh]])
     table = schedule.steps.features.with_numbers(features.take(places), fresh)
     return schedule._replace(steps=replace(schedule.steps, features=table)), counted
-
-
-def _inputs(batch: EventBatch) -> Table:
-    """An event that was served before there were aggregates has none."""
-    return batch.aggregate_inputs or Table.blank(len(batch))

@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 
 from levbag.events.saved import open_learner
-from levbag.service import handover
 from levbag.service.snapshots.shelf import FolderShelf
 from levbag.service.snapshots.store import SnapshotStore
 
 from levbag.errors import Failure
 from levbag.kafka.reader import Record
+from levbag.service import handover
 
 folder = Path(sys.argv[1])
 

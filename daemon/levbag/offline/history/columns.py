@@ -15,13 +15,12 @@ NUMBER = "number"  # the event's place in time order, from 1
 
 def column(batch: EventBatch, name: str) -> NDArray[np.float64]:
     """NaN if the batch has no such column."""
-    return (batch.aggregate_inputs or Table.blank(len(batch))).matrix([name])[:, 0]
+    return batch.inputs_or_blank.matrix([name])[:, 0]
 
 
 def with_column(batch: EventBatch, name: str, values: ArrayLike) -> EventBatch:
     added = Table.from_columns({name: np.asarray(values, np.float64)})
-    inputs = batch.aggregate_inputs or Table.blank(len(batch))
-    return replace(batch, aggregate_inputs=inputs.with_numbers(added))
+    return replace(batch, aggregate_inputs=batch.inputs_or_blank.with_numbers(added))
 
 
 def without_column(batch: EventBatch, name: str) -> EventBatch:

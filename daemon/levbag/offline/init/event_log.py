@@ -15,12 +15,12 @@ from levbag.offline.init.statistics import Codes, Floats
 from levbag.offline.init.survey import Survey
 from levbag.offline.spool import Spool
 from levbag_core.aggregates.inputs import hashed_keys
+from levbag_core.compiled.random import STRIDE
 from levbag_core.encoding.table import Mask, Table
 
 MOST_ROWS = 400_000  # in memory at once
 _FEWEST_KEYS = 200
 _TIME, _KNOWN, _CLASS, _OTHERS = range(4)
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -137,5 +137,5 @@ def _delays(chunk: Floats) -> Floats:
 def _hashes(keys: Floats) -> NDArray[np.uint64]:
     combined = np.zeros(len(keys), np.uint64)
     for column in np.nan_to_num(keys).astype(np.uint64).T:
-        combined = (combined + column) * _ODD
+        combined = (combined + column) * STRIDE
     return combined
