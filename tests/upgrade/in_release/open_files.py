@@ -7,13 +7,12 @@ import json
 import sys
 from pathlib import Path
 
-from levbag.events.saved import open_learner
-from levbag.service.snapshots.shelf import FolderShelf
-from levbag.service.snapshots.store import SnapshotStore
-
 from levbag.errors import Failure
+from levbag.events.saved import open_learner
 from levbag.kafka.reader import Record
 from levbag.service import handover
+from levbag.service.snapshots.shelf import FolderShelf
+from levbag.service.snapshots.store import SnapshotStore
 
 folder = Path(sys.argv[1])
 

@@ -4,11 +4,10 @@ import runpy
 import sys
 from pathlib import Path
 
-from levbag.monitoring.http import serving
-from levbag.monitoring.monitor import Monitor
-
 from levbag.cli.main import app
 from levbag.config.schema import Config
+from levbag.monitoring.http import serving
+from levbag.monitoring.monitor import Monitor
 
 # By its path, as the checkout must stay off sys.path here.
 names_of = runpy.run_path(str(Path(__file__).parents[1] / "names.py"))["names_of"]

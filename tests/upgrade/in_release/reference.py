@@ -9,10 +9,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from levbag.config.schema import InputConfig
 from levbag.events.event import Event, Served
 from levbag.events.learner import Learner
-
-from levbag.config.schema import InputConfig
 from levbag_core.settings import Settings
 
 job = json.loads(Path(sys.argv[1]).read_text())

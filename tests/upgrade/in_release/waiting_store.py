@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import msgspec
+
 from levbag.late.entries import Entry, Held, encode_entry
 from levbag.late.store import WaitingStore
 
