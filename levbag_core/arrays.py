@@ -56,7 +56,7 @@ def grown(array: NDArray[Any], length: int, fill: int) -> NDArray[Any]:
 
 
 def copies(parts: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """Copy vectors into one block, mapped up front: page faults would cost more than the copy."""
+    """Copy arrays into one block, mapped up front: page faults would cost more than the copy."""
     sizes = [-(-part.nbytes // 8) * 8 for part in parts.values()]
     if hasattr(mmap, "MAP_POPULATE"):  # Linux
         pages = mmap.mmap(-1, sum(sizes), flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
@@ -64,7 +64,7 @@ def copies(parts: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         pages = mmap.mmap(-1, sum(sizes), access=mmap.ACCESS_COPY)
     copied, start = {}, 0
     for (name, part), size in zip(parts.items(), sizes, strict=True):
-        copied[name] = np.frombuffer(pages, part.dtype, part.size, start)
+        copied[name] = np.frombuffer(pages, part.dtype, part.size, start).reshape(part.shape)
         copied[name][:] = part
         start += size
     return copied

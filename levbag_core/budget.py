@@ -10,10 +10,11 @@ from levbag_core.engines.shared import CLASS_BYTES
 from levbag_core.inputs.decorrelation import CORRELATIONS_BYTES
 from levbag_core.inputs.example import MAX_SLOTS, column_count
 from levbag_core.inputs.feature import FEATURE_BYTES
-from levbag_core.presets import Recipe
+from levbag_core.presets import EXPERT_SHARES, Recipe
 from levbag_core.tree import layout
 
 _COUNTER_BYTES = 352  # the records that a model has one of
+_STACKING_BYTES = 256
 _MEMBER_BYTES = DETECTOR_BYTES + max(MEMBER_BYTES + 4 * LANES, STAGE_BYTES)  # with its losses
 _LARGEST_REGION = 2**31 - 64  # Links within one are 32 bits wide.
 
@@ -25,14 +26,22 @@ class Budget:
     schema: int  # the features and classes
     label_means: int
     tree: int  # each member's
+    experts: dict[str, int] | None = None  # those beside the trees
 
     @classmethod
     def divide(cls, size: int, recipe: Recipe) -> "Budget":
-        """Give a 32nd each to the schema and to the label means, and the rest to the members."""
+        """The schema and the label means get a 32nd each, and the members what experts leave."""
         part = min(max(size // 32, 0), _LARGEST_REGION)
         fixed = _COUNTER_BYTES + (CORRELATIONS_BYTES if recipe.decorrelate else 0)
+        experts = {
+            name: int(max(size, 0) * share)
+            for name, share in EXPERT_SHARES.items()
+            if name in (recipe.experts or ())
+        }
+        if experts:
+            fixed += sum(experts.values()) + _STACKING_BYTES + part  # with the classes' totals
         tree = (size - 2 * part - fixed) // recipe.members - _MEMBER_BYTES
-        return cls(schema=part, label_means=part, tree=min(tree // 64 * 64, _LARGEST_REGION))
+        return cls(part, part, min(tree // 64 * 64, _LARGEST_REGION), experts or None)
 
     def holds(self, recipe: Recipe, numbers: int, categories: int, classes: int) -> bool:
         """Whether the schema fits, and each tree has room for a leaf that knows every class."""

@@ -43,6 +43,7 @@ class Classifier:
         seed: int = Settings.seed,
         *,
         categorical: Sequence[int] | None = None,
+        experts: Sequence[str] | str | None = None,
         max_memory: int | str = Settings.max_memory,
         threads: int = Settings.threads,
         class_weights: Mapping[Any, float] | None = None,
@@ -71,6 +72,7 @@ class Classifier:
         self.members = members
         self.seed = seed
         self.categorical = categorical
+        self.experts = experts
         self.max_memory = max_memory
         self.threads = threads
         self.class_weights = class_weights
@@ -190,6 +192,7 @@ class Classifier:
         return vars(self) | {"_fitted": self._fitted and self._fitted.export().as_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self.experts = None  # Release 0.1 had no such parameter.
         vars(self).update(state, _fitted=state["_fitted"] and Fitted.restore(state["_fitted"]))
 
     def __repr__(self) -> str:

@@ -1,8 +1,9 @@
 """A model over arrays: the core's interface to the application and to `Classifier`."""
 
+import json
 import threading
+from collections.abc import Sequence
 from dataclasses import asdict, fields
-from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,9 +18,12 @@ from levbag_core.engines.factory import new_engine
 from levbag_core.engines.preprocess import ALL_VALID
 from levbag_core.engines.shared import NO_CLASS, ModelCounters, Policy, RowBatch
 from levbag_core.engines.votes import RUN_LENGTH
+from levbag_core.experts.served import Served
+from levbag_core.experts.stack import Stack
 from levbag_core.inputs.example import NO_LABEL, column_count
-from levbag_core.presets import PRESETS, NegativeWeights, Recipe
+from levbag_core.presets import EXPERTS, PRESETS, TREES, NegativeWeights, Recipe
 from levbag_core.settings import Preference, Settings
+from levbag_core.tokens import Tokens
 
 # Raise this when a record or the meaning of a field changes, and teach `restore` the old one.
 LAYOUT_VERSION = 1
@@ -64,6 +68,9 @@ class Model:
         self._recipe, self._budget = recipe, budget
         self._numbers = self._categories = self._classes = 0
         self._engine = new_engine(settings, recipe, budget)
+        self._stack = None
+        if recipe.experts is not None:
+            self._stack = Stack(self.experts, settings.seed, budget.experts or {})
         self._shared = storage.new_shared(settings, recipe, budget.label_means)
         self._counters = self._shared.counters.view(ModelCounters.dtype)[0]
         self._policy = self._shared.policy.view(Policy.dtype)[0]
@@ -88,6 +95,16 @@ class Model:
         return int(self._counters["drifts"])
 
     @property
+    def experts(self) -> tuple[str, ...]:
+        """Those whose answers are stacked, in the order of `Served`. None for the trees alone."""
+        return tuple(self._recipe.experts or ())
+
+    @property
+    def expert_weights(self) -> dict[str, float]:
+        """How much each expert's answer counts. One that is trusted as it stands has 1."""
+        return {TREES: 1.0} if self._stack is None else self._stack.weights
+
+    @property
     def takes_negative_weights(self) -> bool:
         return self._recipe.negative_weights != NegativeWeights.REFUSE
 
@@ -95,7 +112,7 @@ class Model:
     def nbytes(self) -> int:
         """Bytes in use, which is also the size of an export."""
         with self._lock:
-            return sum(part.nbytes for _, part in self._parts())
+            return sum(part.nbytes for part in self._arrays().values())
 
     def has_room(self, numbers: int, categories: int, classes: int) -> bool:
         """Whether so many more features and classes can be added."""
@@ -136,14 +153,26 @@ class Model:
                 self._policy["positive"] = label
 
     def answer(
-        self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, ages: ArrayLike | None = None
+        self,
+        rows: ArrayLike,
+        labels: ArrayLike,
+        weights: ArrayLike,
+        ages: ArrayLike | None = None,
+        tokens: Tokens | None = None,
+        served: Served | None = None,
     ) -> Answers:
         """Learn the rows in order. Returns what was predicted for each just before it was.
 
-        `ages` says of each labeled row how many labels were learned since it was predicted.
+        `ages` says of each labeled row how many labels were learned since it was predicted, and
+        `served` what the experts said then. The answers of its late rows mean nothing.
         """
         with self._lock:
-            return self._run(rows, labels, weights, ages)
+            batch = self._run(rows, labels, weights, ages)
+            if self._stack is not None:
+                tokens = Tokens.none(len(batch.rows)) if tokens is None else tokens
+                served = Served.promptly() if served is None else served
+                self._widened(self._stack).run(self._shared, batch, tokens, served)
+            return Answers(batch.probabilities, batch.choices)
 
     def test_then_train(
         self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, ages: ArrayLike | None = None
@@ -183,29 +212,34 @@ class Model:
         with self._lock:
             meta = {
                 "layout": LAYOUT_VERSION,
-                "settings": asdict(self.settings),
-                "recipe": {name: _stored(value) for name, value in asdict(self._recipe).items()},
-                "budget": asdict(self._budget),
+                "settings": _in_use(asdict(self.settings)),
+                "recipe": _in_use(asdict(self._recipe)),
+                "budget": _in_use(asdict(self._budget)),
                 "numbers": self._numbers,
                 "categories": self._categories,
                 "classes": self._classes,
             }
-            return State(meta, copies(dict(self._parts())))
+            return State(meta, copies(self._arrays()))
 
     @staticmethod
     def check_readable(meta: dict[str, Any]) -> None:
         """Raise NewerFormat if only a later version can restore the export with this `meta`."""
         if "layout" not in meta:
             raise Damaged("this is not a saved model")
-        if meta["layout"] > LAYOUT_VERSION or meta["settings"]["learner"] not in PRESETS:
+        is_known = meta["settings"]["learner"] in PRESETS
+        is_known &= set(meta["recipe"].get("experts") or ()) <= set(EXPERTS)
+        if meta["layout"] > LAYOUT_VERSION or not is_known:
             raise NewerFormat("this model was saved by a newer levbag: upgrade to open it")
         _rebuild(Settings, meta["settings"])
         _rebuild(Recipe, meta["recipe"])
         _rebuild(Budget, meta["budget"])
 
     @classmethod
-    def restore(cls, state: State) -> "Model":
-        """The model that was exported. It keeps its recipe even if its preset has since changed."""
+    def restore(cls, state: State, had: Sequence[str] | None = None) -> "Model":
+        """The model that was exported. It keeps its recipe even if its preset has since changed.
+
+        `had` names the experts that the arrays are of, if the recipe has since been given others.
+        """
         meta = state.meta
         cls.check_readable(meta)
         model = cls.__new__(cls)
@@ -215,16 +249,34 @@ class Model:
             _rebuild(Budget, meta["budget"]),
         )
         model._widen(meta["numbers"], meta["categories"], meta["classes"])
-        for name, part in model._parts():
+        names = model.experts if had is None else had
+        for name, part in model._parts(with_trees=not names or TREES in names):
             saved = state.arrays.get(name)
             if saved is None or (saved.shape, saved.dtype) != (part.shape, part.dtype):
                 raise Damaged(f"the saved model's {name} is missing or has the wrong size")
             part[:] = saved
+        if model._stack is not None:
+            try:
+                model._stack.restore(model._categorical(), model._classes, state.arrays, names)
+            except (KeyError, IndexError, ValueError) as error:
+                raise Damaged(f"the saved model's experts are incomplete: {error!r}") from error
         return model
 
-    def _parts(self) -> Parts:
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        experts = {} if self._stack is None else self._widened(self._stack).arrays()
+        return {**dict(self._parts()), **experts}
+
+    def _widened(self, stack: Stack) -> Stack:
+        stack.widen(self._categorical(), self._classes)
+        return stack
+
+    def _categorical(self) -> NDArray[np.bool_]:
+        return storage.categorical(self._shared, self.n_features)
+
+    def _parts(self, with_trees: bool = True) -> Parts:
         yield from storage.parts_in_use(self._shared, self.n_features, self._classes)
-        yield from self._engine.parts()
+        if with_trees:
+            yield from self._engine.parts()
 
     def _widen(self, numbers: int, categories: int, classes: int) -> None:
         self._numbers += numbers
@@ -234,7 +286,8 @@ class Model:
 
     def _run(
         self, rows: ArrayLike, labels: ArrayLike, weights: ArrayLike, ages: ArrayLike | None
-    ) -> Answers:
+    ) -> RowBatch:
+        """Through the trees."""
         rows, weights = _plain(rows, np.float64), _plain(weights, np.float64)
         labels = _plain(labels, np.int32)
         count, features = len(labels), self.n_features
@@ -245,15 +298,16 @@ class Model:
                 f"rows, labels, weights and ages have shapes {shapes}: "
                 f"they must be (n, {features}), (n,), (n,) and (n,)"
             )
-        answers = Answers(np.empty((count, self._classes)), np.empty(count, np.int32))
-        bad = self._engine.run(self._shared, RowBatch(rows, labels, weights, ages, *answers))
+        answers = np.empty((count, self._classes)), np.empty(count, np.int32)
+        batch = RowBatch(rows, labels, weights, ages, *answers)
+        bad = self._engine.run(self._shared, batch)
         if bad != ALL_VALID:
             raise ValueError(
                 f"row {bad} has label {labels[bad]} and weight {weights[bad]}: a label must be -1 "
                 f"or one of the {self._classes} classes, and a weight finite, and negative "
                 "only if negative_weights is set"
             )
-        return answers
+        return batch
 
 
 def warm_up(*learners: str) -> None:
@@ -275,8 +329,10 @@ def _plain(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:
     return array if array.flags.behaved else array.copy()
 
 
-def _stored(choice: float) -> float:
-    return int(choice) if isinstance(choice, IntEnum) else choice
+def _in_use(values: dict[str, Any]) -> dict[str, Any]:
+    """As JSON values. A model of trees alone keeps the bytes that release 0.1 gave it."""
+    stored = json.loads(json.dumps(values))
+    return {name: value for name, value in stored.items() if (name, value) != ("experts", None)}
 
 
 def _rebuild(kind: type[_Saved], saved: dict[str, Any]) -> _Saved:

@@ -3,6 +3,11 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+TREES = "trees"
+# The experts of the learner `levbag` beside its trees, and the share of the memory that each gets.
+EXPERT_SHARES = {"network": 1 / 8, "neighbors": 1 / 64}
+EXPERTS = (TREES, *EXPERT_SHARES)
+
 
 class Resampling(IntEnum):
     """How a member weighs each example."""
@@ -80,6 +85,11 @@ class Recipe:
     loss: int = Loss.SOFTMAX
     l2_penalty: float = 0.0
     fits_steps: bool = False  # a factor for each gradient tree, by least squares
+    experts: tuple[str, ...] | None = None  # in the order of `EXPERTS`; None for the trees alone
+
+    @property
+    def has_trees(self) -> bool:
+        return self.experts is None or TREES in self.experts
 
 
 _ONLINE = Recipe(members=25, resampling=Resampling.POISSON)

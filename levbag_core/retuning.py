@@ -1,11 +1,11 @@
 """Giving a saved model other settings, with all that it has learned."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from levbag_core.archive import State
 from levbag_core.budget import Budget
-from levbag_core.model import ModelFull
+from levbag_core.model import Model, ModelFull
 from levbag_core.presets import Recipe
 from levbag_core.settings import Settings
 from levbag_core.tree.moving import moved
@@ -30,13 +30,18 @@ def retuned(state: State, settings: Settings, reserved_bytes: int = 0) -> State:
     """`state` is a model's export, with no `fixed_changes`. Raises `ModelFull` if it won't fit."""
     meta, old, new = state.meta, state.meta["settings"], asdict(settings)
     changed = {name for name in new if new[name] != old.get(name)}
+    if settings.experts is None:  # It keeps those that it has.
+        changed.discard("experts")
     recipe = {name: value for name, value in asdict(settings.recipe).items() if name in changed}
-    budget = Budget.divide(settings.memory_bytes - reserved_bytes, settings.recipe)
-    arrays = _within(state, budget, settings.recipe)
+    recipe = meta["recipe"] | recipe
+    had = meta["recipe"].get("experts") or ()
+    wanted = replace(settings.recipe, experts=recipe.get("experts"))
+    budget = Budget.divide(settings.memory_bytes - reserved_bytes, wanted)
+    arrays = _within(state, budget, wanted)
     if arrays is None:
         raise ModelFull(f"max_memory: what the model has learned won't fit {settings.max_memory}")
-    changes = {"settings": new, "recipe": meta["recipe"] | recipe, "budget": asdict(budget)}
-    return State(meta | changes, arrays)
+    changes = {"settings": new, "recipe": recipe, "budget": asdict(budget)}
+    return Model.restore(State(meta | changes, arrays), had).export()
 
 
 def _within(state: State, budget: Budget, recipe: Recipe) -> dict[str, Any] | None:
@@ -45,7 +50,8 @@ def _within(state: State, budget: Budget, recipe: Recipe) -> dict[str, Any] | No
         return None
     if arrays["label_means"].nbytes > budget.label_means:
         return None
-    for member in range(meta["recipe"]["members"]):
+    has_trees = recipe.has_trees and "members" in arrays
+    for member in range(meta["recipe"]["members"] if has_trees else 0):
         names = [f"tree{member}.{part}" for part in ("header", "tallies", "nodes")]
         header, stats, nodes = (arrays[name] for name in names)
         if header.nbytes + stats.nbytes + nodes.nbytes > budget.tree:

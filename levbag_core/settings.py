@@ -8,7 +8,7 @@ from enum import IntEnum
 from numbers import Integral, Real
 from typing import NamedTuple
 
-from levbag_core.presets import PRESETS, Criterion, Loss, NegativeWeights, Recipe
+from levbag_core.presets import EXPERTS, PRESETS, TREES, Criterion, Loss, NegativeWeights, Recipe
 
 _SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 SMALLEST_MEMORY = 64 * 1024
@@ -47,6 +47,7 @@ CHOICES = {name: [choice.name.lower() for choice in enum] for name, enum in _ENU
 # The learners of the settings that only some have a use for.
 _HOEFFDING = [name for name, preset in PRESETS.items() if not preset.fits_gradients]
 _USERS = {
+    "experts": ["levbag"],
     "criterion": _HOEFFDING,
     "tie_threshold": _HOEFFDING,
     "poisson_mean": _HOEFFDING,
@@ -87,6 +88,10 @@ class Settings:
     """What to learn with. A setting left at None takes the learner's own value."""
 
     learner: str = field(default="levbag", metadata=_about("Which method to learn with."))
+    experts: list[str] | str | None = field(
+        default=None,
+        metadata=_about("What levbag combines: any of trees, network, neighbors, boosted; or all."),
+    )
     members: int = field(
         default=25,
         metadata=_about("Trees in the ensemble. Time grows in step. hoeffding-tree has one."),
@@ -177,6 +182,7 @@ class Settings:
         self._check_classes()
         self._check_choices()
         self._check_uses()
+        self._check_experts()
         for setting in fields(self):
             value = getattr(self, setting.name)
             is_number = setting.name in RANGES and setting.name != "class_weights"
@@ -202,6 +208,8 @@ class Settings:
             del chosen["members"]
         for name in _ENUMS.keys() & chosen.keys():
             chosen[name] = _ENUMS[name][chosen[name].upper()]
+        if "experts" in chosen:
+            chosen["experts"] = None if self.experts == [TREES] else tuple(chosen["experts"])
         return replace(preset, **chosen)
 
     def preference(self, name: object, key: Callable[[str], str] = str) -> Preference:
@@ -225,6 +233,19 @@ class Settings:
                 raise ValueError(f"{name}: {self.learner} has no use for it: leave it out")
         if self.negative_weights == "inverse" and not PRESETS[self.learner].boosts_mistakes:
             raise ValueError("negative_weights: inverse is for adaboost only: give pair or ignore")
+
+    def _check_experts(self) -> None:
+        if self.experts is None:
+            return
+        named = [self.experts] if isinstance(self.experts, str) else self.experts
+        is_list = isinstance(named, list | tuple) and len(named) > 0
+        if not is_list or any(name not in (*EXPERTS, "all") for name in named):
+            raise ValueError(
+                f"experts: {self.experts!r} is not allowed: give all, or a list of some of "
+                f"{', '.join(EXPERTS)}"
+            )
+        chosen = [name for name in EXPERTS if name in named or "all" in named]
+        object.__setattr__(self, "experts", chosen)
 
     def _check_classes(self) -> None:
         if self.positive_class is not None:

@@ -135,6 +135,17 @@ def _emit_sum(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, _INDEX(0))
 
 
+def _emit_highest(builder: Any, vector: Any) -> Any:
+    for distance in (4, 2, 1):
+        partners = [index ^ distance for index in range(LANES)]
+        vector = _choice(">")(builder, vector, _shuffle(builder, vector, partners))
+    return builder.extract_element(vector, _INDEX(0))
+
+
+def _emit_lane_bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+
+
 def _binary_exponent(builder: Any, value: Any) -> Any:
     return builder.ashr(builder.sub(builder.bitcast(value, _INTEGERS), _ONE_BITS), _MANTISSA_BITS)
 
@@ -177,6 +188,12 @@ lane: Callable[[Lanes, int], float] = primitive(
     types.float32, ir.IRBuilder.extract_element, _as_vector, as_integer
 )
 sum_lanes: Callable[[Lanes], float] = primitive(types.float32, _emit_sum, _as_vector)
+maximum_lane: Callable[[Lanes], float] = primitive(types.float32, _emit_highest, _as_vector)
+# A mask as a number, with a bit for each lane; and the place of a number's lowest bit that is set.
+lane_bits: Callable[[Mask], int] = primitive(types.int64, _emit_lane_bits, _as_vector)
+lowest_bit: Callable[[int], int] = primitive(
+    types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)), as_integer
+)
 
 equal: Callable[[Operand, Operand], Mask] = primitive(
     _MASK, _comparison("=="), _as_vector, _as_vector

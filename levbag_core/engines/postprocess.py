@@ -31,9 +31,9 @@ def postprocess_run(
         is_calibrated = policy.calibrate and has_votes
         if is_calibrated:
             calibrate(shared, probabilities)
-        batch.choices[row] = _choose(shared, probabilities, is_calibrated or not has_votes)
+        batch.choices[row] = choose(shared, probabilities, is_calibrated or not has_votes)
         if weight_of(shared, batch, row) != 0.0:
-            weight = _add_class_weight(
+            weight = add_class_weight(
                 shared, label, bounded(batch.weights[row]), len(probabilities)
             )
             if is_calibrated and counters.total_weight > 0.0:
@@ -41,7 +41,7 @@ def postprocess_run(
 
 
 @inline
-def _add_class_weight(shared: SharedState, label: int, weight: float, classes: int) -> float:
+def add_class_weight(shared: SharedState, label: int, weight: float, classes: int) -> float:
     """Add a weight to its class's, and return what was added. It can cancel half at most."""
     counters, known = counters_at(shared.counters, 0), class_of(shared.classes, label)
     if weight > 0.0:
@@ -74,7 +74,7 @@ def _normalise(
 
 
 @inline
-def _choose(shared: SharedState, probabilities: NDArray[np.float64], needs_costs: bool) -> int:
+def choose(shared: SharedState, probabilities: NDArray[np.float64], needs_costs: bool) -> int:
     """Costs are either in what the trees learn, or applied here to true probabilities."""
     threshold, positive = policy_at(shared.policy, 0).threshold, NO_CLASS
     if threshold > 0.0 and len(probabilities) > 1:

@@ -52,11 +52,16 @@ def widened(shared: SharedState, features: int, classes: int) -> SharedState:
     )
 
 
-def declare_feature(shared: SharedState, index: int, categorical: bool) -> None:
+def declare_feature(shared: SharedState, index: int, is_categorical: bool) -> None:
     """Set up a feature for which there is room."""
     feature = shared.inputs.features.view(Feature.dtype)[index]
-    feature["is_categorical"] = categorical
+    feature["is_categorical"] = is_categorical
     feature["number_column"] = feature["category_column"] = NO_COLUMN
+
+
+def categorical(shared: SharedState, features: int) -> NDArray[np.bool_]:
+    """Whether each feature is a category."""
+    return np.array(shared.inputs.features.view(Feature.dtype)["is_categorical"][:features])
 
 
 def by_feature(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from levbag_core.encoding import limits
 from levbag_core.encoding.schema import Column
-from levbag_core.encoding.table import Mask
+from levbag_core.experts.served import Served
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.learning.predictions import NO_CHOICE, Effect
 from levbag_core.model import Answers, Model, unlabeled
@@ -22,17 +22,20 @@ Effects = list[tuple[int, float]]  # columns, and how far the probability falls 
 
 
 class Explained:
-    """Runs rows as `Model.answer` does, and finds up to `count` reasons for some of them."""
+    """Runs rows as `Model.answer` does, and finds up to `count` reasons for each but the late.
+
+    The last slot of `served` must be spare.
+    """
 
     def __init__(
         self,
         model: Model,
         batch: tuple[Floats, NDArray[np.int32], Floats, NDArray[np.int32]],
-        wanted: Mask,
+        served: Served,
         count: int,
     ) -> None:
         self._model, self._batch, self._count = model, batch, count
-        rows = batch[0]
+        self._served, rows, wanted = served, batch[0], ~served.is_late
         self.answers = Answers(
             np.empty((len(rows), model.n_classes)), np.full(len(rows), NO_CHOICE, np.int32)
         )
@@ -78,7 +81,9 @@ class Explained:
         rows, labels, weights, ages = (np.repeat(a[span], copies, axis=0) for a in self._batch)
         rows[trials_at, columns] = np.nan
         labels[trials_at] = NO_LABEL
-        probabilities, choices = self._model.answer(rows, labels, weights, ages)
+        served = self._served.take(np.repeat(np.arange(span.start, span.stop), copies))
+        served.slots[trials_at] = len(served.answers) - 1
+        probabilities, choices = self._model.answer(rows, labels, weights, ages, served=served)
         self.answers.probabilities[span] = probabilities[own_at]
         self.answers.choices[span] = choices[own_at]
 

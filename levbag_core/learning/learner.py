@@ -16,6 +16,7 @@ from levbag_core.encoding.table import MOST_CELLS, Mask, Rows, Table
 from levbag_core.encoding.values import FeatureType, class_key, quoted
 from levbag_core.encoding.vocabulary import Vocabulary
 from levbag_core.evaluation.quality import Quality
+from levbag_core.experts.served import Served
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.learning.explain import Explained
 from levbag_core.learning.growth import Addition, Growth, Limit
@@ -111,7 +112,11 @@ class Learner:
         ages = np.minimum(ages, 2**31 - 1).astype(np.int32)
 
         known = len(self.schema.classes)
-        answers = self._answer(steps, classes, ages, growth.additions, reasons)
+        served = self._served(steps, stored, growth.additions)
+        answers = self._answer(steps, classes, ages, served, growth.additions, reasons)
+        if experts := self._model.experts:
+            by_expert = served.answers[:count, :, : len(answers.classes)]
+            answers = replace(answers, experts=experts, by_expert=by_expert)
         self.schema.last_burst = growth.last_burst
         self.tally.lacked_room += growth.lacked_room
         if stored is not None:
@@ -154,11 +159,25 @@ class Learner:
         """How many to run at once, so that neither rows nor probabilities outgrow a table."""
         return MOST_CELLS // max(self._model.n_features, self._model.n_classes, 1)
 
+    def _served(
+        self, steps: Steps, stored: Predictions | None, additions: list[Addition]
+    ) -> Served:
+        """A slot for each step, with the stored answers, and a last one that nothing reads."""
+        count, experts = len(steps.labels), self._model.experts
+        classes = self.classes + [one.label for one in additions if one.label is not None]
+        answers = np.full((count + 1, len(experts), len(classes)), np.nan, np.float32)
+        is_stored = steps.answered_at == STORED
+        if experts and stored is not None:
+            answers[:count][is_stored] = stored.experts_answers(experts, classes)[is_stored]
+        slots = np.where(is_stored, np.arange(count), steps.answered_at)
+        return Served(answers, slots, ~steps.predicts)
+
     def _answer(
         self,
         steps: Steps,
         classes: NDArray[np.int32],
         ages: NDArray[np.int32],
+        served: Served,
         additions: list[Addition],
         reasons: int,
     ) -> Predictions:
@@ -167,7 +186,8 @@ class Learner:
 
         def run(rows: slice, labels: NDArray[np.int32], predicts: Mask) -> Predictions:
             table, weights = steps.features.take(rows), steps.weights[rows]
-            return self._run_model(table, labels, weights, ages[rows], predicts, reasons)
+            own = Served(served.answers, served.slots[rows], ~predicts)
+            return self._run_model(table, labels, weights, ages[rows], own, reasons)
 
         def run_until(end: int) -> None:
             for first in range(start, end, self.most_rows):
@@ -189,10 +209,10 @@ class Learner:
         labels: NDArray[np.int32],
         weights: NDArray[np.float64],
         ages: NDArray[np.int32],
-        predicts: Mask,
+        served: Served,
         reasons: int,
     ) -> Predictions:
-        is_learned = labels != NO_LABEL
+        is_learned, predicts = labels != NO_LABEL, ~served.is_late
         rows = self.encoder.encode(table, is_learned)
         if not self.takes_negative_weights:  # An earlier model may have let one wait.
             weights = weights.clip(min=0)
@@ -200,10 +220,10 @@ class Learner:
             self.on_model_call()
         started, effects = time.perf_counter(), None
         if reasons and predicts.any():
-            explained = Explained(self._model, (rows, labels, weights, ages), predicts, reasons)
+            explained = Explained(self._model, (rows, labels, weights, ages), served, reasons)
             answers, effects = explained.answers, explained.named(self.schema.columns)
         else:
-            answers = self._model.answer(rows, labels, weights, ages)
+            answers = self._model.answer(rows, labels, weights, ages, served=served)
         self.model_seconds += time.perf_counter() - started
 
         learned = self.learned + np.cumsum(is_learned)  # after each row

@@ -32,6 +32,8 @@ class Predictions:
     learned: NDArray[np.int64]  # labels that the model had learned by then
     earlier: NDArray[np.int64]  # its `Learner.earlier`
     reasons: NDArray[np.object_] | None = None  # each a list of `Effect`. They are never stored.
+    experts: tuple[str, ...] = ()  # those whose own answers are kept, for stacking to learn from
+    by_expert: NDArray[np.float32] | None = None  # [rows, experts, classes]; NaN for no view
 
     def __len__(self) -> int:
         return len(self.choices)
@@ -65,6 +67,10 @@ class Predictions:
         if any(part.reasons is not None for part in parts):
             given = [np.full(len(p), None) if p.reasons is None else p.reasons for p in parts]
             reasons = np.concatenate(given)
+        experts = tuple(dict.fromkeys(chain.from_iterable(part.experts for part in parts)))
+        by_expert = None
+        if experts:
+            by_expert = np.concatenate([part._by_expert(experts, [*places]) for part in parts])
         return cls(
             tuple(places),
             probabilities,
@@ -72,6 +78,8 @@ class Predictions:
             np.concatenate([part.learned for part in parts]),
             np.concatenate([part.earlier for part in parts]),
             reasons,
+            experts,
+            by_expert,
         )
 
     def take(self, rows: Rows | slice) -> "Predictions":
@@ -82,6 +90,8 @@ class Predictions:
             self.learned[rows],
             self.earlier[rows],
             None if self.reasons is None else self.reasons[rows],
+            self.experts,
+            None if self.by_expert is None else self.by_expert[rows],
         )
 
     def trimmed(self) -> "Predictions":
@@ -93,6 +103,7 @@ class Predictions:
             classes=tuple(compress(self.classes, is_known)),
             probabilities=self.probabilities[:, is_known],
             choices=places[self.choices],
+            by_expert=None if self.by_expert is None else self.by_expert[:, :, is_known],
         )
 
     def predicted(self) -> list[str | None]:
@@ -106,6 +117,29 @@ class Predictions:
         if np.isnan(self.probabilities).any():
             return [{c: p for c, p in zip(classes, row, strict=True) if p == p} for row in rows]
         return [dict(zip(classes, row)) for row in rows]  # noqa: B905 - a keyword doubles the cost
+
+    def experts_answers(
+        self, experts: Sequence[str], classes: Sequence[str]
+    ) -> NDArray[np.float32]:
+        """[rows, experts, classes] for a model that may spell its classes another way."""
+        if tuple(classes[: len(self.classes)]) != self.classes:
+            spellings = {class_key(name): name for name in self.classes}
+            classes = [spellings.get(class_key(name), name) for name in classes]
+        return self._by_expert(experts, classes)
+
+    def _by_expert(self, experts: Sequence[str], classes: Sequence[str]) -> NDArray[np.float32]:
+        if self.by_expert is not None and ((*experts,), (*classes,)) == (
+            self.experts,
+            self.classes,
+        ):
+            return self.by_expert
+        answers = np.full((len(self), len(experts), len(classes)), np.nan, np.float32)
+        if self.by_expert is not None:
+            their_experts, our_experts = _shared_places(experts, self.experts)
+            their_classes, our_classes = _shared_places(classes, self.classes)
+            known = self.by_expert[:, our_experts[:, None], our_classes]
+            answers[:, their_experts[:, None], their_classes] = known
+        return answers
 
     def against(
         self, classes: Sequence[str], truths: NDArray[np.int32]
@@ -121,3 +155,11 @@ class Predictions:
         ours[-1] = NO_CHOICE
         is_truth = (ours[:-1] == truths[:, None]) & ~np.isnan(self.probabilities)
         return ours[self.choices], np.where(is_truth, self.probabilities, 0.0).sum(axis=1)
+
+
+def _shared_places(names: Sequence[str], others: Sequence[str]) -> tuple[Rows, Rows]:
+    """Where the names that both have stand in each."""
+    places = {name: place for place, name in enumerate(others)}
+    pairs = [(place, places[name]) for place, name in enumerate(names) if name in places]
+    first, second = np.array(pairs, np.intp).reshape(-1, 2).T
+    return first, second

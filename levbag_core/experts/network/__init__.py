@@ -1,0 +1,1 @@
+"""The expert `network`: a small neural network over tokens, learned online."""

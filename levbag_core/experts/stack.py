@@ -1,0 +1,125 @@
+"""A model's experts beside its trees, and the stacking of all their answers."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.arrays import grown, records
+from levbag_core.compiled.simd import LANES
+from levbag_core.engines.shared import (
+    CLASS_BYTES,
+    ClassTotals,
+    ModelCounters,
+    RowBatch,
+    SharedState,
+)
+from levbag_core.experts.neighbors import Neighbors
+from levbag_core.experts.network.network import Network
+from levbag_core.experts.protocol import Arrays, Expert, ExpertBatch, Shape
+from levbag_core.experts.served import Served
+from levbag_core.experts.stacking import combine, new_stacker, weigh_labels, with_width
+from levbag_core.inputs.example import NO_LABEL
+from levbag_core.presets import TREES
+from levbag_core.tokens import Tokens
+
+KINDS: dict[str, type[Expert]] = {"network": Network, "neighbors": Neighbors}
+_STACKING = "stacking"
+
+
+class Stack:
+    """Runs each expert over a batch, and then replaces the trees' answers with those of all."""
+
+    def __init__(self, names: tuple[str, ...], seed: int, memory: Mapping[str, int]) -> None:
+        """`names` may begin with the trees, which the model runs. `memory` is of each other one."""
+        self._names, self._seed, self._memory = names, seed, memory
+        self._experts: dict[str, Expert] = {}
+        self._counters, self._classes = records(ModelCounters), np.zeros(0, np.uint8)
+        self._stacker = new_stacker(len(names))
+        self._size = -1, -1  # the features and classes that it is built for
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return dict(zip(self._names, self._stacker.weights.tolist(), strict=True))
+
+    def widen(self, is_category: NDArray[np.bool_], classes: int) -> None:
+        """Call this before any use. It copies the experts, so once for many new features."""
+        if self._size == (len(is_category), classes):
+            return
+        width = _width(classes)
+        if (len(is_category), width) != (self._size[0], _width(self._size[1])):
+            self._build(is_category, width, self._experts_arrays())
+        self._classes = grown(self._classes, classes * CLASS_BYTES, fill=0)
+        self._size = len(is_category), classes
+
+    def restore(
+        self, is_category: NDArray[np.bool_], classes: int, saved: Arrays, names: Sequence[str]
+    ) -> None:
+        """From a model's arrays. It had these experts, or none, and may have had other memory.
+
+        An expert that it lacked starts with no weight, unless they all do.
+        """
+        self._build(is_category, _width(classes), saved)
+        self._size, stacker = (len(is_category), classes), self._stacker
+        prefix = f"{_STACKING}." if names else ""
+        self._counters[:] = saved[f"{prefix}progress"]
+        self._classes = saved[f"{prefix}classes"].copy()
+        ours = [place for place, name in enumerate(self._names) if name in (names or [TREES])]
+        if ours:
+            stacker.weights[:] = 0.0
+            stacker.weights[ours] = 1 / len(ours)
+        if 0 < len(names) == len(ours):
+            stacker.weights[ours] = saved[f"{prefix}weights"]
+            stacker.curvature[np.ix_(ours, ours)] = saved[f"{prefix}curvature"]
+        else:  # The biases were for another mixture.
+            totals = self._classes.view(ClassTotals.dtype)
+            totals["bias"] = totals["bias_evidence"] = 0.0
+        if names:
+            stacker.totals[:] = saved[f"{prefix}totals"]
+
+    def arrays(self) -> Arrays:
+        """Views of all that it has learned. The names are stored."""
+        return {
+            f"{_STACKING}.progress": self._counters,
+            f"{_STACKING}.classes": self._classes[: self._size[1] * CLASS_BYTES],
+            f"{_STACKING}.weights": self._stacker.weights,
+            f"{_STACKING}.curvature": self._stacker.curvature,
+            f"{_STACKING}.totals": self._stacker.totals,
+            **self._experts_arrays(),
+        }
+
+    def run(self, shared: SharedState, batch: RowBatch, tokens: Tokens, served: Served) -> None:
+        """`batch` is valid, and holds the trees' answers."""
+        count, classes = batch.probabilities.shape
+        # The trees have run ahead to the batch's end, so the stack keeps totals of its own.
+        shared = shared._replace(counters=self._counters, classes=self._classes)
+        weights = np.empty(count, np.float32)
+        weigh_labels(self._stacker, shared, batch, weights)
+        labels = np.where(weights > 0, batch.labels, np.int32(NO_LABEL))
+        is_asked = ~served.is_late if len(served.slots) else np.ones(count, np.bool_)
+        theirs = ExpertBatch(batch.rows, tokens, labels, weights, is_asked, classes)
+        answers = np.full((len(self._names), count, _width(classes)), np.nan, np.float32)
+        for name, own in zip(self._names, answers, strict=True):
+            if name == TREES:
+                own[:, :classes] = batch.probabilities
+            else:
+                self._experts[name].run(theirs, own)
+        combine(self._stacker, shared, batch, tokens, answers, served)
+
+    def _build(self, is_category: NDArray[np.bool_], width: int, learned: Arrays) -> None:
+        for name, max_bytes in self._memory.items():
+            prefix = f"{name}."
+            own = {k.removeprefix(prefix): v for k, v in learned.items() if k.startswith(prefix)}
+            self._experts[name] = KINDS[name](Shape(is_category, width, max_bytes), self._seed, own)
+        self._stacker = with_width(self._stacker, width)
+
+    def _experts_arrays(self) -> Arrays:
+        return {
+            f"{name}.{part}": array
+            for name, expert in self._experts.items()
+            for part, array in expert.arrays().items()
+        }
+
+
+def _width(classes: int) -> int:
+    return max(-(-classes // LANES), 1) * LANES
