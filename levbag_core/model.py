@@ -24,6 +24,7 @@ from levbag_core.inputs.example import NO_LABEL, column_count
 from levbag_core.presets import EXPERTS, PRESETS, TREES, NegativeWeights, Recipe
 from levbag_core.settings import Preference, Settings
 from levbag_core.tokens import Tokens
+from levbag_core.word_hashing import hash_words
 
 # Raise this when a record or the meaning of a field changes, and teach `restore` the old one.
 LAYOUT_VERSION = 1
@@ -313,6 +314,7 @@ class Model:
 def warm_up(*learners: str) -> None:
     """Compile the aggregates' kernels and these learners', or else all, or load them from cache."""
     warm_up_aggregates()
+    hash_words([], 0)
     for learner in learners or ("levbag", "regularized-boosting"):
         Model(Settings(learner=learner, members=1, max_memory="64KiB")).predict(np.empty((0, 0)))
 

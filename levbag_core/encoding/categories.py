@@ -1,5 +1,6 @@
 """Finds the codes of a table's categories, with one lookup for each of its texts."""
 
+from collections.abc import Set
 from itertools import cycle, repeat
 
 import numpy as np
@@ -35,9 +36,14 @@ class CategoryCells:
         self._cells = by_column.reshape(len(cells), len(table)).T  # places in `_entries`
         self._entries = np.concatenate(entries)
 
-    def write_codes(self, rows: NDArray[np.float64], schema: Schema, is_learned: Mask) -> None:
-        """Fills the categories' columns, and tells the vocabulary of new learned values."""
-        columns = self._columns.tolist()
+    def write_codes(
+        self, rows: NDArray[np.float64], schema: Schema, is_learned: Mask, may_be_text: Set[int]
+    ) -> dict[int, int]:
+        """Fills the categories' columns, and tells the vocabulary of new learned values.
+
+        Returns the columns of `may_be_text` that prove to be free text, each with the row that did.
+        """
+        columns, proven = self._columns.tolist(), dict[int, int]()
         known = [schema.categories_of(column) for column in columns]
         found = self._look_up([categories.codes for categories in known])
         # Row by row and then by column, so that neither the cut of a batch nor the order of an
@@ -46,19 +52,23 @@ class CategoryCells:
         texts = self._entries[self._cells[at_rows, at_columns]].tolist()
         keys = {text: None if is_missing(text) else vocabulary_key(text) for text in set(texts)}
         codes: list[float] = []
-        for learns, at, text in zip(
-            is_learned[at_rows].tolist(), at_columns.tolist(), texts, strict=True
+        for row, learns, at, text in zip(
+            at_rows.tolist(), is_learned[at_rows].tolist(), at_columns.tolist(), texts, strict=True
         ):
             categories, key = known[at], keys[text]  # The key may be spelled another way.
             code = _MISSING if key is None else categories.codes.get(key)
             if code is None and learns and key is not None:
                 if not schema.is_literal:
                     schema.vocabulary.notice(columns[at], categories, key)
+                    is_open = columns[at] in may_be_text and columns[at] not in proven
+                    if is_open and categories.proves_text(text):
+                        proven[columns[at]] = row
                 elif len(categories.codes) < limits.CATEGORIES:
                     code = schema.vocabulary.admit(categories, key)
             codes.append(_MISSING if code is None else code)
         found[at_rows, at_columns] = codes
         rows[:, self._columns] = found
+        return proven
 
     def _look_up(self, known: list[dict[str, int]]) -> NDArray[np.float64]:
         """The code of each cell's text, as it is spelled."""

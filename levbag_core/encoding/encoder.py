@@ -1,23 +1,42 @@
 """Tables of named values to the model's rows, and labels to its class numbers.
 
 To add a type of feature, name it in `values.FeatureType`. Here, `new_features` says which values
-call for it, and `encode` fills its columns.
+call for it, and `encode` fills its columns or its tokens.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 from numpy.typing import NDArray
 
 from levbag_core.encoding.categories import CategoryCells
 from levbag_core.encoding.schema import Column, Schema
 from levbag_core.encoding.table import Mask, Table
-from levbag_core.encoding.values import FeatureType, as_number, class_key, infer_type, is_missing
+from levbag_core.encoding.tags import BadTags, tags_of
+from levbag_core.encoding.token_cells import TokenCells, TokenField
+from levbag_core.encoding.values import (
+    FeatureType,
+    TokenType,
+    as_number,
+    class_key,
+    infer_type,
+    is_missing,
+    quoted,
+)
 from levbag_core.encoding.vocabulary import Categories
 
-_TYPES: tuple[FeatureType | None, ...] = (None, "number", "category")
+_TYPES: tuple[FeatureType | None, ...] = (None, "number", "category", "text", "tags")
+_TOKEN_TYPES: dict[FeatureType | None, TokenType] = {"text": "text", "tags": "tags"}
+
+
+class Encoded(NamedTuple):
+    """A table as a model takes it."""
+
+    rows: NDArray[np.float64]  # [rows, the model's columns]; NaN if missing, unknown or mistyped
+    cells: TokenCells
 
 
 class NewFeatures(NamedTuple):
@@ -39,26 +58,49 @@ class NewFeatures(NamedTuple):
 class Encoder:
     """Reads tables by a schema. Only `encode` and the `add_` methods change that schema."""
 
-    def __init__(self, declared: Mapping[str, FeatureType], schema: Schema) -> None:
-        """A stored column that `declared` gives another type is retired, and a new one starts."""
+    def __init__(
+        self, declared: Mapping[str, FeatureType], schema: Schema, reads_tokens: bool
+    ) -> None:
+        """A stored feature that `declared` gives another type is retired, and a new one starts.
+
+        For a model that reads no tokens, each whole text or list of tags is a category.
+        """
         self.schema = schema
-        self._declared = declared
+        self._tags = {name for name, kind in declared.items() if kind == "tags"}
+        self._unread = {n: k for n, k in declared.items() if k in _TOKEN_TYPES and not reads_tokens}
+        self._declared = declared = {**declared, **dict.fromkeys(self._unread, "category")}
+        self._finds_text = reads_tokens and not schema.is_literal
         self._numbers: dict[str, int] = {}  # the model's column, by name
         self._categories: dict[str, int] = {}
+        self._may_be_text: set[int] = set()  # columns
         self._classes = {class_key(name): index for index, name in enumerate(schema.classes)}
+        stored = schema.token_types.items() if reads_tokens else ()
+        schema.tokenized = {n: kind for n, kind in stored if declared.get(n, kind) == kind} or UNSET
         for index, column in enumerate(schema.columns):
-            if column.name and declared.get(column.name, column.type) != column.type:
+            if column.name and (column.type, declared.get(column.name)) == ("category", "text"):
+                self.add_feature(column.name, "text")
+            elif column.name and declared.get(column.name, column.type) != column.type:
                 column.name = None
             self._index(index, column)
 
-    def encode(self, table: Table, is_learned: Mask) -> NDArray[np.float64]:
-        """[rows, the model's columns]. What is missing, unknown or of the wrong type is NaN.
+    def encode(self, table: Table, is_learned: Mask) -> Encoded:
+        """A learned row may give a category a code, or show that a feature is free text.
 
-        A new category in a learned row may get a code, which counts only in the rows after it.
+        Either counts only in the rows after it.
         """
+        rows, first_rows = self._rows(table, is_learned)
+        fields = [
+            TokenField.read(table, name, kind, first_rows.get(name, 0))
+            for name, kind in self.schema.token_types.items()
+        ]
+        return Encoded(rows, TokenCells(fields))
+
+    def _rows(self, table: Table, is_learned: Mask) -> tuple[NDArray[np.float64], dict[str, int]]:
+        """With the features that have just proved to be text, and the row from which each is."""
+        first_rows: dict[str, int] = {}
         width = len(self.schema.columns)
         if table.width == len(self._numbers) == width and table.number_names == (*self._numbers,):
-            return table.numbers  # The table has just the model's columns, in their order.
+            return table.numbers, first_rows  # It has just the model's columns, in their order.
         rows = np.full((len(table), width), np.nan)
         ours, theirs = _matched(table.number_names, self._numbers)
         rows[:, ours] = table.numbers[:, theirs]
@@ -72,8 +114,13 @@ class Encoder:
                 _matched(table.number_names, self._categories),
                 _matched(table.text_names, self._categories),
             )
-            cells.write_codes(rows, self.schema, is_learned)
-        return rows
+            proven = cells.write_codes(rows, self.schema, is_learned, self._may_be_text)
+            for column, row in proven.items():
+                name = str(self.schema.columns[column].name)
+                self._may_be_text.remove(column)
+                self.add_feature(name, "text")
+                first_rows[name] = row + 1
+        return rows, first_rows
 
     def wrong_types(self, table: Table) -> dict[int, str]:
         """The rows that have text in a number's place, each with the name of such a feature."""
@@ -88,6 +135,35 @@ class Encoder:
         is_wrong = _of_texts(table, numbers, lambda text: as_number(text) is None, False)
         rows = np.flatnonzero(is_wrong.any(axis=1)).tolist()
         return {row: names[numbers[is_wrong[row].argmax()]] for row in rows}
+
+    def bad_tags(self, table: Table) -> Iterator[tuple[int, str, BadTags]]:
+        """The rows whose tags can't be read, each with the feature's name and what is wrong."""
+        for name in filter(self._tags.__contains__, table.text_names):
+            for rows, texts, places in table.distinct(name, texts_only=True):
+                for place, text in enumerate(texts):
+                    try:
+                        tags_of(text)
+                    except BadTags as error:
+                        yield from ((row, name, error) for row in rows[places == place].tolist())
+
+    def notes(self) -> list[str]:
+        """What was guessed."""
+        return [
+            f"Feature {quoted(name)} is taken for free text, and the model learns from its words: "
+            "to settle it, declare it as text or as a category in input.types"
+            for name, kind in self.schema.token_types.items()
+            if kind == "text" and name not in self._declared
+        ]
+
+    def warnings(self, is_computed: Callable[[str], bool]) -> list[str]:
+        """What a user should look at. A text may well be new in every event."""
+        unread = {name: kind for name, kind in self._unread.items() if name in self._categories}
+        exempt = unread.keys() | self.schema.token_types.keys()
+        return [
+            f"Feature {quoted(name)} holds {kind}, which this model can't split, so each whole "
+            "value is a category: use the learner levbag, with network in model.experts"
+            for name, kind in unread.items()
+        ] + self.schema.warnings(lambda name: name in exempt or is_computed(name))
 
     def new_features(self, table: Table) -> NewFeatures:
         """A feature's type is the declared one, or else that of the value. It changes nothing."""
@@ -112,19 +188,29 @@ class Encoder:
         self.schema.classes.append(label)
 
     def add_feature(self, name: str, kind: FeatureType) -> None:
+        if kind in _TOKEN_TYPES:
+            # By name, so that the order of the model's sums doesn't depend on which came first.
+            types = self.schema.token_types | {name: _TOKEN_TYPES[kind]}
+            self.schema.tokenized = dict(sorted(types.items()))
+            return
         column = Column(name, Categories() if kind == "category" else None)
         self._index(len(self.schema.columns), column)
         self.schema.columns.append(column)
 
     def _index(self, index: int, column: Column) -> None:
-        if column.name is not None:
-            (self._numbers if column.categories is None else self._categories)[column.name] = index
+        name = column.name
+        if name is None:
+            return
+        (self._numbers if column.categories is None else self._categories)[name] = index
+        is_open = name not in self._declared and name not in self.schema.token_types
+        if self._finds_text and is_open and column.categories is not None:
+            self._may_be_text.add(index)
 
     def _unknown(self, names: tuple[str, ...]) -> list[tuple[int, str]]:
-        numbers, categories = self._numbers, self._categories
+        numbers, categories, tokenized = self._numbers, self._categories, self.schema.token_types
         new = [(at, n) for at, n in enumerate(names) if n not in numbers and n not in categories]
         # An event may still hold a time as it came, if it has waited since an earlier config.
-        return [(at, name) for at, name in new if self._declared.get(name) != "time"]
+        return [(at, n) for at, n in new if self._declared.get(n) != "time" and n not in tokenized]
 
 
 def _matched(names: tuple[str, ...], columns: dict[str, int]) -> tuple[list[int], list[int]]:
@@ -153,7 +239,7 @@ def _type_finder(declared: FeatureType | None) -> Callable[[str], int]:
     def place_of_type(text: str) -> int:
         if is_missing(text):
             return 0
-        kind = "category" if declared == "category" else infer_type(text)
+        kind = infer_type(text) if declared in (None, "number") else declared
         return _TYPES.index(kind) if declared in (None, kind) else 0
 
     return place_of_type

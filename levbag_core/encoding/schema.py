@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 
 from levbag_core.encoding import limits
-from levbag_core.encoding.values import FeatureType, as_number, quoted
+from levbag_core.encoding.values import FeatureType, TokenType, as_number, quoted
 from levbag_core.encoding.vocabulary import Categories, Vocabulary
 
 SAMPLE_EVERY = 100  # learned examples, between two looks for numbers that only rise
@@ -91,10 +91,16 @@ class Schema(msgspec.Struct):
     # For a `Classifier`. A new category counts at once, in its own row, and outside `max_memory`.
     # The settings must spell a class exactly. UNSET is false, and is not stored.
     is_literal: bool | msgspec.UnsetType = msgspec.UNSET
+    # The text and tags features. Text that was first taken for a category has a column as well.
+    tokenized: dict[str, TokenType] | msgspec.UnsetType = msgspec.UNSET
+
+    @property
+    def token_types(self) -> dict[str, TokenType]:
+        return self.tokenized or {}
 
     @property
     def feature_types(self) -> dict[str, FeatureType]:
-        return {c.name: c.type for c in self.columns if c.name is not None}
+        return {**{c.name: c.type for c in self.columns if c.name is not None}, **self.token_types}
 
     def categories_of(self, column: int) -> Categories:
         categories = self.columns[column].categories
@@ -112,13 +118,13 @@ class Schema(msgspec.Struct):
             if column.categories is None and abs(value) < 1e300:  # so neither NaN nor infinite
                 column.observe(float(value))
 
-    def warnings(self, is_computed: Callable[[str], bool]) -> list[str]:
+    def warnings(self, is_exempt: Callable[[str], bool]) -> list[str]:
         found = [
             f"Feature {quoted(column.name)} {flaw}"
             for column in self.columns
             if column.name is not None
             and (flaw := column.flaw(self.vocabulary))
-            and not is_computed(column.name)
+            and not is_exempt(column.name)
         ]
         if "NA" in self.classes:
             found.append("One class is 'NA': if that means no label, add it to input.missing")

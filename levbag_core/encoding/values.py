@@ -7,7 +7,8 @@ from typing import Literal
 
 Value = float | int | str | bool | None
 # A time is no column of the model's. Its hour and the like are, and the pipeline finds those.
-FeatureType = Literal["number", "category", "time"]
+FeatureType = Literal["number", "category", "time", "text", "tags"]
+TokenType = Literal["text", "tags"]  # Nor are these: they reach the model as tokens.
 
 _MISSING = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "\\n"})
 # Missing in a number's place, but real as categories: NA is Namibia, and None a kind of contract.
@@ -66,6 +67,11 @@ def category_key(value: Value) -> str:
 def class_key(label: str) -> str:
     """The same for every spelling of one class."""
     return category_key(label).casefold()
+
+
+def spoken(kind: FeatureType) -> str:
+    """A type's name in a sentence."""
+    return kind if kind in ("text", "tags") else f"a {kind}"
 
 
 def quoted(name: str) -> str:

@@ -5,6 +5,7 @@ import hashlib
 import msgspec
 
 from levbag_core.encoding import limits
+from levbag_core.encoding.text import MOST_JUDGED, PROSE_SAMPLE, is_prose
 from levbag_core.encoding.values import Value, category_key
 from levbag_core.model import ModelFull
 
@@ -20,6 +21,16 @@ class Categories(msgspec.Struct):
     codes: dict[str, int] = {}
     misses: int = 0  # learned values that had no code
     turned_away: bool = False  # some value has been denied a code for want of room
+    prose: int | msgspec.UnsetType = msgspec.UNSET  # how many of the latest misses were prose
+
+    def proves_text(self, text: str) -> bool:
+        """Takes the value of each miss. Whether this one shows that the feature is free text."""
+        if self.misses > MOST_JUDGED:
+            return False
+        prose = (self.prose or 0) + is_prose(text)
+        ends_sample = self.misses % PROSE_SAMPLE == 0
+        self.prose = prose if prose and not ends_sample else msgspec.UNSET
+        return ends_sample and 2 * prose >= PROSE_SAMPLE
 
     @property
     def looks_unique(self) -> bool:

@@ -12,6 +12,7 @@ from levbag_core.learning import stored
 # none of those is written as format 1, which release 0.1 can open.
 FORMAT = SNAPSHOT_FORMAT = 2
 CHALLENGERS, AGGREGATES, WAITING = "challengers", "aggregates", "waiting"  # parts of an archive
+_LATER_TYPES = {"time", "text", "tags"}
 
 
 class ModelFile(NamedTuple):
@@ -73,7 +74,7 @@ def aggregates_of(state: State) -> State | None:
 def has_times(input: dict[str, Any]) -> bool:
     """Whether an `input` section uses what format 1 lacks."""
     types = input.get("features") or input.get("types") or {}
-    return "time" in input or "day_first" in input or "time" in types.values()
+    return "time" in input or "day_first" in input or bool(_LATER_TYPES & {*types.values()})
 
 
 def _check_format(found: int, newest: int) -> None:

@@ -69,13 +69,20 @@ class Learner:
         `Schema` says what `is_literal` changes.
         """
         reserved = 0 if is_literal else vocabulary_bytes(settings)
-        encoder = Encoder(declared, Schema(Vocabulary(reserved), is_literal=is_literal or UNSET))
-        self._assemble(Model(settings, reserved), encoder, Quality(window), Tally())
+        schema = Schema(Vocabulary(reserved), is_literal=is_literal or UNSET)
+        self._assemble(Model(settings, reserved), declared, schema, Quality(window), Tally())
 
-    def _assemble(self, model: Model, encoder: Encoder, quality: Quality, tally: Tally) -> None:
+    def _assemble(
+        self,
+        model: Model,
+        declared: Mapping[str, FeatureType],
+        schema: Schema,
+        quality: Quality,
+        tally: Tally,
+    ) -> None:
         self._model = model
-        self.encoder = encoder
-        self.schema = encoder.schema
+        self.encoder = Encoder(declared, schema, reads_tokens="network" in model.experts)
+        self.schema = schema
         self.quality = quality
         self.tally = tally
         # With `learned`, a count of labels that runs on when one model takes over from another.
@@ -132,22 +139,23 @@ class Learner:
     ) -> Answers:
         """Predicts and then learns each row, for a caller that adds features and classes itself."""
         has_label = classes != NO_LABEL
-        rows = self.encoder.encode(table, has_label & (weights > 0))
-        answers = self._model.answer(rows, classes, weights)
+        rows, cells = self.encoder.encode(table, has_label & (weights > 0))
+        answers = self._model.answer(rows, classes, weights, tokens=cells.tokens())
         self.tally.learned += int(np.count_nonzero(has_label))
         return answers
 
     def predict(self, table: Table) -> Answers:
         """Answers each row, and changes nothing."""
-        rows = self.encoder.encode(table, np.zeros(len(table), np.bool_))
-        return self._model.answer(*unlabeled(rows))
+        rows, cells = self.encoder.encode(table, np.zeros(len(table), np.bool_))
+        return self._model.answer(*unlabeled(rows), tokens=cells.tokens())
 
     def add_class(self, label: str) -> None:
         self.encoder.add_class(label)
         self._prefer(self._model.add_class())
 
     def add_feature(self, name: str, kind: FeatureType) -> None:
-        self._model.add_feature(kind == "category")
+        if kind in ("number", "category"):
+            self._model.add_feature(kind == "category")
         self.encoder.add_feature(name, kind)
 
     def growth(self) -> Growth:
@@ -213,17 +221,18 @@ class Learner:
         reasons: int,
     ) -> Predictions:
         is_learned, predicts = labels != NO_LABEL, ~served.is_late
-        rows = self.encoder.encode(table, is_learned)
+        rows, cells = self.encoder.encode(table, is_learned)
         if not self.takes_negative_weights:  # An earlier model may have let one wait.
             weights = weights.clip(min=0)
         if self.on_model_call is not None:
             self.on_model_call()
         started, effects = time.perf_counter(), None
         if reasons and predicts.any():
-            explained = Explained(self._model, (rows, labels, weights, ages), served, reasons)
+            batch = rows, labels, weights, ages
+            explained = Explained(self._model, batch, cells, served, reasons)
             answers, effects = explained.answers, explained.named(self.schema.columns)
         else:
-            answers = self._model.answer(rows, labels, weights, ages, served=served)
+            answers = self._model.answer(rows, labels, weights, ages, cells.tokens(), served)
         self.model_seconds += time.perf_counter() - started
 
         learned = self.learned + np.cumsum(is_learned)  # after each row
@@ -231,7 +240,8 @@ class Learner:
             self.schema.sample(row)
         self.tally.learned = int(learned[-1])
         if self.schema.classes:
-            self.featureless += int(np.count_nonzero(predicts & ~np.isfinite(rows).any(axis=1)))
+            has_value = np.isfinite(rows).any(axis=1) | cells.has_terms(len(rows))
+            self.featureless += int(np.count_nonzero(predicts & ~has_value))
         earlier = np.full(len(rows), self.earlier)
         return Predictions(tuple(self.classes), *answers, learned - is_learned, earlier, effects)
 
@@ -276,7 +286,7 @@ class Learner:
 
     def member_predictions(self, table: Table) -> NDArray[np.int32]:
         """[rows, members]: the class that each member puts first, or -1. It changes nothing."""
-        rows = self.encoder.encode(table, np.zeros(len(table), np.bool_))
+        rows = self.encoder.encode(table, np.zeros(len(table), np.bool_)).rows
         return self._model.member_predictions(rows)
 
     def ranking(self) -> dict[str, float]:
@@ -296,7 +306,7 @@ class Learner:
 
     def warnings(self, is_computed: Callable[[str], bool] = lambda _: False) -> list[str]:
         """What a user should look at. A computed feature, such as a count, may well keep rising."""
-        settings, warnings = self.settings, self.schema.warnings(is_computed)
+        settings, warnings = self.settings, self.encoder.warnings(is_computed)
         named = {
             "class_weights": list(settings.class_weights or {}),
             "positive_class": [settings.positive_class] if settings.positive_class else [],
@@ -355,6 +365,5 @@ class Learner:
     def restore(cls, state: State, declared: Mapping[str, FeatureType]) -> "Learner":
         model, quality, schema, tally = Parts.of(state)
         learner = cls.__new__(cls)
-        encoder = Encoder(declared, schema)
-        learner._assemble(Model.restore(model), encoder, Quality.restore(quality), tally)
+        learner._assemble(Model.restore(model), declared, schema, Quality.restore(quality), tally)
         return learner

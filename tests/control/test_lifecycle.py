@@ -202,9 +202,9 @@ def test_a_label_keeps_its_age_across_a_swap(replicas, monkeypatch, swap):
     replicas.feed(events(range(105, 107)))
     ages, answer = {}, Model.answer
 
-    def watched(model, rows, labels, weights, own_ages):
+    def watched(model, rows, labels, weights, own_ages, *others):
         ages.setdefault(model, []).extend(own_ages[labels != NO_LABEL].tolist())
-        return answer(model, rows, labels, weights, own_ages)
+        return answer(model, rows, labels, weights, own_ages, *others)
 
     monkeypatch.setattr(Model, "answer", watched)
     replicas.reveal(before, after)

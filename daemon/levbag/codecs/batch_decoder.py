@@ -109,7 +109,7 @@ class BatchDecoder:
             return
         self._misfits, self._refit_after = 0, min(2 * self._refit_after + _SAMPLE, 100_000)
         sample = sample[:: -(-len(sample) // _SAMPLE)]
-        seen = [list(fields_of(each, self._decoder.is_ignored)) for each in sample]
+        seen = [list(fields_of(each, self._decoder.is_whole)) for each in sample]
         for known, added in ((self._fields, seen), ({}, seen), ({}, seen[-1:])):
             fields = {path: set(types) for path, types in known.items()}
             for path, kind in (field for each in added for field in each):

@@ -47,8 +47,8 @@ class Decoder:
         self._declared = {name.partition(".")[0] for name in named} - {"features"}
         self._roles = {*filter(None, (config.id, config.label, config.weight))} - self._declared
         self.markers = Markers(config.missing) or None
-        only = config.features and config.declared
-        self._flatten = Flattener(only, config.ignored, kept).flatten
+        self._flatten = Flattener(config, kept).flatten
+        self._tags = {name for name, kind in config.declared.items() if kind == "tags"}
 
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
         return self.from_fields(self.parse(value, key), key)
@@ -78,14 +78,15 @@ class Decoder:
             if (value := nested.pop(name)) is not None and fields.get(name) is None:
                 fields[name] = value
 
-    def is_ignored(self, path: tuple[str | int, ...]) -> bool:
-        """Whether nothing in the field at this path can matter."""
+    def is_whole(self, path: tuple[str | int, ...]) -> bool:
+        """Whether the field at this path has no features inside: it is ignored, or holds tags."""
         name = ".".join(map(str, path)).removeprefix("features.")
         roles = (self._id_path, self._label_path, self._weight_path)
         has_role = any(
             f"{role}.".removeprefix("features.").startswith(f"{name}.") for role in roles
         )
-        return (self._labels_only or name in self._ignored) and name != "features" and not has_role
+        is_whole = self._labels_only or name in self._ignored or name in self._tags
+        return is_whole and name != "features" and not has_role
 
     def parse(self, value: bytes | dict[str, Any], key: bytes | None) -> dict[str, Any]:
         """The record's fields, out of their envelope."""

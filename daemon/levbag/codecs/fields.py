@@ -3,7 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+import msgspec
+
 from levbag.batch.refusals import BadEvent, Reason
+from levbag.config.schema import InputConfig
 from levbag.config.section import with_parents
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, quoted
@@ -27,10 +30,11 @@ def take(fields: dict[str, Any], path: str) -> Any:
 class Flattener:
     """Picks an object's features: `{"a": {"b": [7]}}` has the feature `a.b.0`."""
 
-    def __init__(
-        self, only: Collection[str] | None, ignore: Collection[str], kept: Collection[str] = ()
-    ) -> None:
-        """The fields in `kept` are picked whatever the other two say."""
+    def __init__(self, config: InputConfig, kept: Collection[str] = ()) -> None:
+        """The fields in `kept` are picked whatever the config says."""
+        only, ignore = config.features and config.declared, config.ignored
+        self._types = config.declared
+        self._is_strict = config.wrong_type == "dead-letter"
         self._kept = frozenset(kept)
         self._ignore = frozenset(ignore) - (on_the_way := with_parents(kept))
         self._only = None if only is None else frozenset(only) - frozenset(ignore) | {*kept}
@@ -66,6 +70,8 @@ class Flattener:
             name = f"{prefix}{key}"
             if not self._wanted(name):
                 continue
+            if isinstance(value, dict | list) and self._types.get(name) in ("text", "tags"):
+                value = self._as_one_value(name, value)
             if isinstance(value, dict | list):
                 _check_nesting(name, depth)
                 if value and name in self._kept:
@@ -85,6 +91,25 @@ class Flattener:
                 features[name] = value
                 _check_count(features)
 
+    def _as_one_value(self, name: str, value: dict[str, Any] | list[Any]) -> str | None:
+        if self._types[name] == "tags":
+            return tags_as_text(name, value)
+        if value and self._is_strict:
+            raise BadEvent(
+                Reason.WRONG_TYPE,
+                f"field {quoted(name)} is text, but this value is an object or a list: name the "
+                "field inside it, with a dot, or declare it as tags in input.types",
+            )
+        return None
+
+
+def tags_as_text(name: str, value: dict[str, Any] | list[Any]) -> str | None:
+    """A table holds tags as JSON. The pipeline checks them, as it does those of a CSV cell."""
+    try:
+        return msgspec.json.encode(value).decode() if value else None
+    except RecursionError:
+        raise _too_deep(name) from None
+
 
 def name_too_long(name: str) -> BadEvent:
     return BadEvent(
@@ -98,11 +123,15 @@ def _check_nesting(name: str, depth: int) -> None:
     if len(name) > limits.NAME_LENGTH:
         raise name_too_long(name)
     if depth >= limits.NESTING:
-        raise BadEvent(
-            Reason.TOO_DEEP,
-            f"field {quoted(name)} nests deeper than the limit of {limits.NESTING} levels: "
-            "add it to input.ignore",
-        )
+        raise _too_deep(name)
+
+
+def _too_deep(name: str) -> BadEvent:
+    return BadEvent(
+        Reason.TOO_DEEP,
+        f"field {quoted(name)} nests deeper than the limit of {limits.NESTING} levels: "
+        "add it to input.ignore",
+    )
 
 
 def _check_count(features: dict[str, Value]) -> None:

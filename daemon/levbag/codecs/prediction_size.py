@@ -12,11 +12,14 @@ from levbag.codecs import outputs
 from levbag.kafka.reader import Record
 from levbag_core.encoding import limits
 from levbag_core.encoding.schema import Schema
+from levbag_core.encoding.token_cells import Term
 from levbag_core.encoding.values import class_key
+from levbag_core.learning.explain import LONGEST_WORD, term_name
 from levbag_core.learning.predictions import Effect, Predictions
 
 _LONGEST_FLOAT = 2.2250738585072014e-308  # as JSON
 _PROBABILITY_BYTES = len(encode(_LONGEST_FLOAT)) + len(":,")
+_LONGEST_WORD = "\0" * LONGEST_WORD  # as JSON
 _LONGEST_COUNT = 2**63 - 1
 _MOST_ID_BYTES = 10 * limits.ID_LENGTH  # a character takes up to 6 in JSON, and 4 in the key
 _CURE = "raise the predictions topic's max.message.bytes, and restart"
@@ -84,11 +87,13 @@ class PredictionSize:
     def _measure(self) -> None:
         """Finds the bytes that the longest prediction leaves for a key and an id."""
         classes, columns = self._schema.classes, self._schema.columns
-        if len(classes) + len(columns) == self._measured:  # Both only grow.
+        tokenized = self._schema.token_types
+        if (count := len(classes) + len(columns) + len(tokenized)) == self._measured:  # All grow.
             return
-        self._measured = len(classes) + len(columns)
+        self._measured = count
         self._classes = set(classes)
-        names = (column.name for column in columns if column.name)
+        names = [column.name for column in columns if column.name]
+        names += [term_name(Term(name, _LONGEST_WORD)) for name in tokenized] * self._reasons
         longest = heapq.nlargest(self._reasons, names, key=_json_length)
         answer = Predictions(
             tuple(classes),

@@ -18,6 +18,7 @@ from msgspec import Meta
 from levbag.batch.events import EventBatch
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
+from levbag.codecs.fields import tags_as_text
 from levbag_core.encoding import limits
 from levbag_core.encoding.table import EXACT_INTEGERS, Table
 from levbag_core.encoding.values import Value, as_text
@@ -42,14 +43,14 @@ class Unsuitable(Exception):
 
 
 def fields_of(
-    value: Any, is_ignored: Callable[[Path], bool], path: Path = ()
+    value: Any, is_whole: Callable[[Path], bool], path: Path = ()
 ) -> Iterator[tuple[Path, type]]:
-    """Where a document's single values are, and their types. What is ignored counts as one."""
-    if path and is_ignored(path):
+    """Where a document's single values are, and their types. A whole field counts as one."""
+    if path and is_whole(path):
         yield path, object
     elif isinstance(value, dict | list) and value and len(path) < limits.NESTING:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from fields_of(item, is_ignored, (*path, key))
+            yield from fields_of(item, is_whole, (*path, key))
     else:
         yield path, str if type(value) is int and abs(value) >= EXACT_INTEGERS else type(value)
         yield path, type(value)
@@ -63,7 +64,7 @@ class Shape:
         (self._id, self._label, self._weight), features = _uses(fields, decoder)
         if max(map(len, features), default=0) > limits.NAME_LENGTH:
             raise Unsuitable
-        self._numbers = {n: p for n, p in features.items() if not fields[p] & {str, bool}}
+        self._numbers = {n: p for n, p in features.items() if not fields[p] & {str, bool, object}}
         self._texts = {n: p for n, p in features.items() if n not in self._numbers}
         plain = {p for p in self._texts.values() if fields[p] <= {str, type(None)}}
         self._mixed = [at for at, path in enumerate(self._texts.values()) if path not in plain]
@@ -192,7 +193,12 @@ def _document(nested: Any) -> Any:
     return list(items.values()) if 0 in items else items
 
 
-def _as_text(value: Value) -> str | None:
+def _as_text(value: Value | dict[str, Any] | list[Any]) -> str | None:
+    if isinstance(value, dict | list):
+        try:
+            return tags_as_text("", value)
+        except BadEvent as error:
+            raise Unsuitable from error
     # As text, "0" would lose this number's sign, and "-0.0" would be another category than 0.
     if value == 0 and repr(value) == "-0.0":
         raise Unsuitable

@@ -19,7 +19,7 @@ from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
 from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding import limits
-from levbag_core.encoding.values import FeatureType
+from levbag_core.encoding.values import FeatureType, spoken
 from levbag_core.settings import Settings
 
 Role = Literal["all", "learner", "scorer"]
@@ -104,7 +104,9 @@ class InputConfig(ConfigSection):
         if self.time in roles:
             raise ValueError("time must be another field than id, label and weight")
         if self.time and (kind := self.declared.get(feature_name(self.time), "time")) != "time":
-            raise ValueError(f"the field in time is declared as a {kind}: declare it as a time")
+            raise ValueError(
+                f"the field in time is declared as {spoken(kind)}: declare it as a time"
+            )
         if self.features and self.types:
             raise ValueError("features already gives every type: move the entries of types there")
         return self

@@ -12,7 +12,7 @@ from levbag.models.decisions import DECISIONS
 from levbag.models.spec import ModelSpec
 from levbag_core.aggregates.stored import definitions_in
 from levbag_core.archive import State
-from levbag_core.encoding.values import FeatureType, Markers, quoted
+from levbag_core.encoding.values import FeatureType, Markers, quoted, spoken
 from levbag_core.learning import stored
 from levbag_core.model import ModelFull
 
@@ -100,8 +100,10 @@ def _mismatches(
             yield f"{uses}, which is input.{roles[name]} here"
         elif ours.features and name not in declared:
             yield f"{uses}, which input.features doesn't list"
-        elif declared.get(name, kind) != kind:
-            yield f"{uses} as a {kind}, which is declared as a {declared[name]} here"
+        elif kind == "tags" and name not in declared:
+            yield f"{uses} as tags, which input.types doesn't declare here"
+        elif declared.get(name, kind) not in (kind, theirs.declared.get(name)):
+            yield f"{uses} as {spoken(kind)}, which is declared as {spoken(declared[name])} here"
     for one, other, where in ((theirs, ours, "in its training"), (ours, theirs, "here")):
         markers = Markers(other.missing)
         for marker in one.missing:

@@ -150,7 +150,8 @@ class Evaluation:
 
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""
-        return self._unanswered_notes() + (self._join.notes() if self._join else [])
+        notes = self.learner.encoder.notes() + self._unanswered_notes()
+        return notes + (self._join.notes() if self._join else [])
 
     def _unanswered_notes(self) -> list[str]:
         quality, unanswered = self._quality(), (self._scored or self).unanswered

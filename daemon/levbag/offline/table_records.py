@@ -43,7 +43,8 @@ from levbag.offline.roles import (
     raw_columns,
 )
 from levbag_core.encoding.table import EXACT_INTEGERS
-from levbag_core.encoding.values import FeatureType, is_missing, quoted
+from levbag_core.encoding.text import PROSE_SAMPLE, is_free_text
+from levbag_core.encoding.values import FeatureType, infer_type, is_missing, quoted
 
 _NO_TEXT = ("", "?")
 _CODE = re.compile(r"^(0\d+|\d{16,})$", re.MULTILINE)
@@ -60,16 +61,21 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
     chunks = table.chunks
     if roles.label is not None and roles.label_is_guessed:
         index = list(columns).index(roles.label)
-        sampled, chunks = _sample(chunks, index, sample_rows(len(columns)))
-        _check_guess(table, index, sampled)
+        head, chunks = _head(chunks, sample_rows(len(columns)))
+        _check_guess(table, index, _sample(head, index, sample_rows(len(columns))))
 
     kinds = {name: config.declared.get(name, columns[name].kind) for name in roles.features}
+    guessed = [name for name in kinds if kinds[name] == "category" and name not in config.declared]
+    if guessed:
+        head, chunks = _head(chunks, sample_rows(len(columns)))
+        places = {name: place for place, name in enumerate(columns)}
+        kinds |= {name: _category_or_text(head, places[name]) for name in guessed}
     if raw.time in kinds:
         kinds[raw.time] = config.declared.get(raw.time, "time")
     nested = tuple(f"{name}." for name in roles.features if columns[name].is_json)
     inner = {name: kind for name, kind in config.declared.items() if name.startswith(nested)}
     if config.features:
-        kinds = {name: kind for name, kind in kinds.items() if not columns[name].is_json}
+        kinds = {n: kind for n, kind in kinds.items() if kind == "tags" or not columns[n].is_json}
     ignored = [*roles.ignored, *(name for name in kept if name not in roles.features)]
     matching = _matching_config(config, replace(roles, ignored=ignored), kinds | inner, raw.time)
     notes = [
@@ -129,16 +135,34 @@ def _reader(
     return partial(_values, column, is_number=is_number)
 
 
-def _sample(chunks: Iterator[Chunk], index: int, count: int) -> tuple[list[str], Iterator[Chunk]]:
-    """One column's cells in the good rows among the first ones, and an iterator over all chunks."""
-    head, cells, room = [], [], SAMPLE_CHARACTERS
-    while count > 0 and room > 0 and (chunk := next(chunks, None)):
+def _head(chunks: Iterator[Chunk], rows: int) -> tuple[list[Chunk], Iterator[Chunk]]:
+    """The chunks with the first rows, and an iterator over all chunks."""
+    head, room = [], SAMPLE_CHARACTERS
+    while rows > 0 and room > 0 and (chunk := next(chunks, None)):
         head.append(chunk)
-        texts = as_texts(chunk.columns[index])[:count]
-        cells += [text for at, text in enumerate(texts) if at not in chunk.problems]
-        count -= len(texts)
+        rows -= len(chunk.lines)
         room -= sum(map(text_length, chunk.columns))
-    return cells, chain(head, chunks)
+    return head, chain(head, chunks)
+
+
+def _sample(head: list[Chunk], index: int, rows: int) -> list[str]:
+    """One column's cells in the good rows among the first ones."""
+    cells = []
+    for chunk in head:
+        texts = as_texts(chunk.columns[index])[:rows]
+        cells += [text for at, text in enumerate(texts) if at not in chunk.problems]
+        rows -= len(texts)
+    return cells
+
+
+def _category_or_text(head: list[Chunk], index: int) -> FeatureType | None:
+    """Prose gets no type, so that the model recognises it here just as it would in the service."""
+    cells = chain.from_iterable(as_coded(chunk.columns[index]).distinct for chunk in head)
+    values = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
+    if not is_free_text(values):
+        return "category"
+    # A first value that spells a number would make the feature a number.
+    return "text" if "number" in map(infer_type, values[:PROSE_SAMPLE]) else None
 
 
 def _check_guess(table: SourceTable, index: int, sampled: list[str]) -> None:

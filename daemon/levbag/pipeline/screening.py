@@ -64,7 +64,7 @@ def bad_classes(batch: EventBatch, among: Mask, learner: Learner) -> Refused:
 
 
 def bad_values(batch: EventBatch, among: Mask, learner: Learner, is_strict: bool) -> Refused:
-    """Events that can't be predicted. `is_strict` refuses text in a number's place."""
+    """Events that can't be predicted. `is_strict` refuses values that don't fit their type."""
     if not learner.takes_negative_weights:
         detail = "the weight is negative: mend it, or set model.negative_weights to ignore or pair"
         yield from _each(among & (batch.weights < 0), Reason.BAD_WEIGHT, detail)
@@ -74,6 +74,13 @@ def bad_values(batch: EventBatch, among: Mask, learner: Learner, is_strict: bool
                 f"field {quoted(name)} is a number, but this value is not: declare it as a "
                 "category in input.types, add the value to input.missing, or set "
                 "input.wrong_type to missing"
+            )
+            yield row, BadEvent(Reason.WRONG_TYPE, detail)
+    for row, name, fault in learner.encoder.bad_tags(batch.features) if is_strict else ():
+        if among[row]:
+            detail = (
+                f"field {quoted(name)} holds tags, but this value has {fault}: send a list of "
+                "words or a map of counts, or set input.wrong_type to missing"
             )
             yield row, BadEvent(Reason.WRONG_TYPE, detail)
 

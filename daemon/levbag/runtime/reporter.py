@@ -94,6 +94,7 @@ class Reporter:
         answered = self.monitor.predictions + self.handed_over
         self._input_warnings.observe(answered, self.monitor.dead_letters, learner.learned)
         warnings = state.models.champion_warnings() + self._input_warnings.warnings(label_path)
+        warnings += learner.encoder.notes()
         keys = state.models.aggregates.key_counts if state.models.aggregates else {}
         warnings += state.models.warnings() + (_keyless(keys) if answered >= _ENOUGH_EVENTS else [])
         view = view_of(learner, state.checkpoint.generation, warnings)
