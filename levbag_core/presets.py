@@ -5,7 +5,7 @@ from enum import IntEnum
 
 TREES = "trees"
 # The experts of the learner `levbag` beside its trees, and the share of the memory that each gets.
-EXPERT_SHARES = {"network": 1 / 8, "neighbors": 1 / 64}
+EXPERT_SHARES = {"network": 1 / 8, "neighbors": 1 / 64, "boosted": 1 / 8}
 EXPERTS = (TREES, *EXPERT_SHARES)
 
 

@@ -128,6 +128,12 @@ def _emit_store(builder: Any, base: Any, index: Any, value: Any) -> None:
     builder.store(value, _element(builder, base, index), align=4)
 
 
+def _emit_add_pair(builder: Any, base: Any, index: Any, value: Any) -> None:
+    pair = builder.shuffle_vector(value, value, ir.VectorType(_INDEX, 2)([0, 1]))
+    address = builder.bitcast(_element(builder, base, index), pair.type.as_pointer())
+    builder.store(builder.fadd(builder.load(address, align=4), pair), address, align=4)
+
+
 def _emit_sum(builder: Any, vector: Any) -> Any:
     for distance in (4, 2, 1):
         partners = [index ^ distance for index in range(LANES)]
@@ -182,6 +188,10 @@ _Binary = Callable[[Operand, Operand], Lanes]
 load: Callable[[object, int], Lanes] = primitive(_LANES, _emit_load, as_address, as_integer)
 store: Callable[[object, int, Operand], None] = primitive(
     types.none, _emit_store, as_address, as_integer, _as_vector
+)
+# add_pair(floats, index, lanes): add the first two lanes to the two values from `index` on.
+add_pair: Callable[[object, int, Lanes], None] = primitive(
+    types.none, _emit_add_pair, as_address, as_integer, _as_vector
 )
 broadcast: _Unary = primitive(_LANES, lambda _, value: value, _as_vector)
 lane: Callable[[Lanes, int], float] = primitive(

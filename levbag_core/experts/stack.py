@@ -14,6 +14,7 @@ from levbag_core.engines.shared import (
     RowBatch,
     SharedState,
 )
+from levbag_core.experts.boosted.boosted import Boosted
 from levbag_core.experts.neighbors import Neighbors
 from levbag_core.experts.network.network import Network
 from levbag_core.experts.protocol import Arrays, Expert, ExpertBatch, Shape
@@ -23,7 +24,7 @@ from levbag_core.inputs.example import NO_LABEL
 from levbag_core.presets import TREES
 from levbag_core.tokens import Tokens
 
-KINDS: dict[str, type[Expert]] = {"network": Network, "neighbors": Neighbors}
+KINDS: dict[str, type[Expert]] = {"network": Network, "neighbors": Neighbors, "boosted": Boosted}
 _STACKING = "stacking"
 
 
