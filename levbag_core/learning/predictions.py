@@ -43,6 +43,11 @@ class Predictions:
         """False where the model was never asked, such as a challenger that started later."""
         return self.learned > NEVER_ASKED
 
+    @property
+    def nbytes(self) -> int:
+        """Of the probabilities, with the experts'."""
+        return self.probabilities.nbytes + (0 if self.by_expert is None else self.by_expert.nbytes)
+
     @classmethod
     def blank(cls, rows: int) -> "Predictions":
         """For rows that the model was never asked about."""
@@ -95,15 +100,21 @@ class Predictions:
         )
 
     def trimmed(self) -> "Predictions":
-        """Without the classes that no row knew, such as those of an earlier model's answers."""
+        """Without the classes and experts that no row has, such as an earlier model's."""
         is_known = np.ravel(~np.isnan(self.probabilities).all(axis=0))
         places = np.append(np.cumsum(is_known) - 1, NO_CHOICE).astype(np.int32)
+        experts, by_expert = self.experts, self.by_expert
+        if by_expert is not None:
+            has_view = np.ravel(~np.isnan(by_expert).all(axis=(0, 2)))
+            experts = tuple(compress(experts, has_view))
+            by_expert = by_expert[:, has_view][:, :, is_known] if experts else None
         return replace(
             self,
             classes=tuple(compress(self.classes, is_known)),
             probabilities=self.probabilities[:, is_known],
             choices=places[self.choices],
-            by_expert=None if self.by_expert is None else self.by_expert[:, :, is_known],
+            experts=experts,
+            by_expert=by_expert,
         )
 
     def predicted(self) -> list[str | None]:

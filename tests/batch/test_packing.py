@@ -1,13 +1,14 @@
 """Served events come back as they were from the journal, the waiting store and the hand-over."""
 
 import random
+from itertools import product
 
 import msgspec
 import numpy as np
 import pytest
 
 from levbag.batch.events import EventBatch, RowKind
-from levbag.batch.json_rows import Answer, ServedEvent, to_batches, to_rows
+from levbag.batch.json_rows import Answer, ExpertAnswers, ServedEvent, to_batches, to_rows
 from levbag.batch.packing import PackedRows, pack, pack_each, unpack
 from levbag.join.entries import Arrival, Settled, WaitingLabel, decode_entries, encode_entry
 
@@ -30,6 +31,26 @@ def served_events(width, density, challengers=True):
     return rows
 
 
+def with_experts(rows):
+    """The first rows have none, and then three give way to two. Some have no view."""
+    draw = np.random.default_rng(0)
+    for n, row in enumerate(rows[6:]):
+        experts = ("trees", "network", "neighbors") if n < 9 else ("network", "boosted")
+        shares = draw.random((len(experts), len(row.answer.probabilities)), np.float32)
+        shares[n % len(experts)] = np.nan
+        row.by_expert = ExpertAnswers(experts, shares.astype("<f4").tobytes())
+    return rows
+
+
+def experts_said(batch):
+    """Each row's probabilities by expert and class, where the expert had a view."""
+    own = batch.predictions.champion
+    said = [{} for _ in range(len(own))]
+    for row, expert, label in np.argwhere(~np.isnan(own.by_expert)) if own.experts else ():
+        said[row][own.experts[expert], own.classes[label]] = own.by_expert[row, expert, label]
+    return said
+
+
 def contents(batch):
     """Each row's features, weight and answers."""
     answers = [batch.predictions.champion, batch.predictions.of("tree@3")]
@@ -49,6 +70,31 @@ def test_rows_are_unpacked_as_they_were_together_or_each_alone(table):
     assert contents(unpack([stored(pack(batch))])) == contents(batch)
     alone = [unpack([stored(row)]) for row in pack_each(batch)]
     assert contents(EventBatch.concatenate(alone)) == contents(batch)
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("count", [7, 13, 20])  # rows, of which the last has 1 or 3 classes
+def test_the_experts_answers_come_back_bit_for_bit(table, count):
+    rows = with_experts(served_events(*TABLES[table], challengers=False))[:count]
+    expected = [{} for _ in rows]
+    for said, row in zip(expected[6:], rows[6:], strict=True):
+        cells = product(row.by_expert.experts, row.answer.probabilities)
+        shares = np.frombuffer(row.by_expert.probabilities, "<f4")
+        said.update((cell, p) for cell, p in zip(cells, shares, strict=True) if not np.isnan(p))
+    (batch,) = to_batches(rows)
+    alone = EventBatch.concatenate([unpack([stored(row)]) for row in pack_each(batch)])
+    as_json = msgspec.json.decode(msgspec.json.encode(to_rows(batch)), type=list[ServedEvent])
+    for found in (batch, unpack([stored(pack(batch))]), alone, *to_batches(as_json)):
+        assert (experts_said(found), contents(found)) == (expected, contents(batch))
+
+
+def test_an_experts_probability_takes_four_bytes_and_a_row_without_experts_none():
+    rows = served_events(*TABLES["narrow"], challengers=False)
+    (plain,) = to_batches(rows[-1:])
+    assert b"experts" not in pack(plain).layout
+    (batch,) = to_batches(with_experts(rows)[-1:])
+    assert len(pack(batch).values) - len(pack(plain).values) == 2 * 3 * 4
+    assert batch.nbytes - plain.nbytes == 2 * 3 * 4
 
 
 def test_rows_of_one_layout_are_unpacked_in_any_order():

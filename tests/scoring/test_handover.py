@@ -2,7 +2,8 @@ import struct
 
 import pytest
 
-from levbag.batch.json_rows import Answer, ServedEvent
+from levbag.batch.json_rows import Answer, ExpertAnswers, ServedEvent
+from levbag.batch.refusals import BadEvent
 from levbag.errors import Failure
 from levbag.kafka.reader import Record
 from levbag.scoring import handover
@@ -40,6 +41,13 @@ def test_an_event_that_fits_in_no_record_is_counted_and_costs_no_other():
 def test_one_absurd_timestamp_does_not_move_a_batch():
     (record,), _ = handover.pack(ScoredBatch([served("a")] * 3, [2**60, 1000, -1]), 1000)
     assert handover.time_of(as_record(record)) == 1000
+
+
+def test_a_record_whose_experts_answers_do_not_match_its_classes_is_refused():
+    (event := served("a")).by_expert = ExpertAnswers(("trees", "network"), bytes(4))
+    (record,), _ = handover.pack(ScoredBatch([event], [1]), 1000)
+    with pytest.raises(BadEvent, match="not written by a scorer"):
+        handover.unpack(as_record(record))
 
 
 def test_a_newer_format_is_a_stop_and_not_a_dead_letter():

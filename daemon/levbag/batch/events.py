@@ -154,7 +154,7 @@ class EventBatch:
         answers = (
             [self.answers.champion, *self.answers.challengers.values()] if self.answers else []
         )
-        shares = sum(each.probabilities.nbytes for each in answers)
+        shares = sum(each.nbytes for each in answers)
         inputs = self.aggregate_inputs.numbers.nbytes if self.aggregate_inputs else 0
         return len(self) * _ROW_BYTES + self.features.nbytes + shares + inputs
 

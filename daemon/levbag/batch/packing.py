@@ -1,8 +1,9 @@
 """Served events as the journal and the waiting store hold them. These shapes are a stored format.
 
 A row is little-endian float64s: its weight, its numbers, its aggregates' inputs, and then for each
-model that answered it the choice, `learned`, `earlier` and the probabilities. Its texts lie beside
-those.
+model that answered it the choice, `learned`, `earlier` and the probabilities. After those, a model
+with experts has each one's probabilities in turn, as float32s, with a zero if their number is odd.
+The row's texts lie beside all this.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from levbag_core.encoding.table import Table
 from levbag_core.learning.predictions import Predictions
 
 _CHAMPION = ""
-_FLOAT = np.dtype("<f8")
+_FLOAT, _SINGLE = np.dtype("<f8"), np.dtype("<f4")
 _NARROW = 32  # columns. Below that, a row's missing values cost less than leaving them out.
 
 
@@ -32,6 +33,7 @@ class Layout(msgspec.Struct, omit_defaults=True):
     texts: tuple[str, ...]
     classes: dict[str, tuple[str, ...]]  # by model
     inputs: tuple[str, ...] = ()
+    experts: dict[str, tuple[str, ...]] = {}  # by model, for those that have any
 
 
 class PackedRows(msgspec.Struct, array_like=True, gc=False):
@@ -63,16 +65,15 @@ def unpack(parts: Sequence[PackedRows]) -> EventBatch:
     """Parts with one layout, as a batch that has no ids, labels or times."""
     layout = msgspec.msgpack.decode(parts[0].layout, type=Layout)
     widths = [1, len(layout.numbers), len(layout.inputs)]
-    widths += [3 + len(classes) for classes in layout.classes.values()]
+    models = [(key, names, layout.experts.get(key, ())) for key, names in layout.classes.items()]
+    widths += [3 + len(names) + -(-len(experts) * len(names) // 2) for _, names, experts in models]
     values = np.frombuffer(b"".join([part.values for part in parts]), _FLOAT)
     columns = np.hsplit(values.reshape(-1, sum(widths)), np.cumsum(widths)[:-1])
     weights, numbers, inputs, *by_model = columns
     texts = list(chain.from_iterable([part.texts for part in parts])) if layout.texts else []
     answers = {
-        key: Predictions(
-            classes, own[:, 3:], own[:, 0].astype(np.int32), *own[:, 1:3].T.astype(int)
-        )
-        for (key, classes), own in zip(layout.classes.items(), by_model, strict=True)
+        key: _predictions(own, classes, experts)
+        for (key, classes, experts), own in zip(models, by_model, strict=True)
     }
     batch = EventBatch.of(
         [None] * len(weights),
@@ -83,6 +84,27 @@ def unpack(parts: Sequence[PackedRows]) -> EventBatch:
     if not layout.inputs:
         return batch
     return replace(batch, aggregate_inputs=Table.from_matrices(layout.inputs, inputs, (), []))
+
+
+def _predictions(
+    own: NDArray[np.float64], classes: tuple[str, ...], experts: tuple[str, ...]
+) -> Predictions:
+    """From one model's columns."""
+    probabilities, pairs = own[:, 3 : 3 + len(classes)], own[:, 3 + len(classes) :]
+    choices, (learned, earlier) = own[:, 0].astype(np.int32), own[:, 1:3].T.astype(int)
+    by_expert = None
+    if experts:
+        flat = pairs.copy().view(_SINGLE)[:, : len(experts) * len(classes)]
+        by_expert = flat.reshape(len(own), len(experts), len(classes))
+    return Predictions(classes, probabilities, choices, learned, earlier, None, experts, by_expert)
+
+
+def _in_pairs(by_expert: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The same bits as columns of float64s, which are only ever copied."""
+    rows, experts, classes = by_expert.shape
+    pairs = np.zeros((rows, -(-experts * classes // 2)), _FLOAT)
+    pairs.view(_SINGLE)[:, : experts * classes] = by_expert.reshape(rows, experts * classes)
+    return pairs
 
 
 def _trimmed(batch: EventBatch) -> EventBatch:
@@ -104,5 +126,8 @@ def _layout_and_values(batch: EventBatch) -> tuple[bytes, NDArray[np.float64]]:
     columns: list[NDArray[Any]] = [batch.weights, table.numbers, inputs.numbers]
     for own in answers.values():
         columns += [own.choices, own.learned, own.earlier, own.probabilities]
-    layout = Layout(table.number_names, table.text_names, classes, inputs.number_names)
+        if own.by_expert is not None:
+            columns.append(_in_pairs(own.by_expert))
+    experts = {key: own.experts for key, own in answers.items() if own.experts}
+    layout = Layout(table.number_names, table.text_names, classes, inputs.number_names, experts)
     return msgspec.msgpack.encode(layout), np.ascontiguousarray(np.column_stack(columns), _FLOAT)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Output:
 
     def add_predictions(self, served: EventBatch, bytes_each: int) -> None:
         """Their records are a `Publisher`'s to add."""
-        self._answers.append(served.predictions.champion)
+        self._answers.append(replace(served.predictions.champion, experts=(), by_expert=None))
         self._times.append(served.times)
         self.nbytes += len(served) * bytes_each
 

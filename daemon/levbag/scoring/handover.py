@@ -99,7 +99,8 @@ def unpack(record: Record) -> ScoredBatch:
             )
         try:
             scored = _decode(memoryview(value)[_HEADER.size :])
-            if len(scored.events) == len(scored.times):
+            is_consistent = all(event.is_consistent for event in scored.events)
+            if is_consistent and len(scored.events) == len(scored.times):
                 return scored
         except (msgspec.DecodeError, UnicodeDecodeError):
             pass
