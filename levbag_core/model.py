@@ -53,9 +53,14 @@ class Model:
     0 to 65535, in order of first appearance. In `labels`, int32[n], -1 means predict only.
     """
 
-    def __init__(self, settings: Settings, reserved_bytes: int = 0) -> None:
-        """`reserved_bytes` is the part of `max_memory` that the caller keeps for itself."""
-        recipe = settings.recipe
+    def __init__(
+        self, settings: Settings, reserved_bytes: int = 0, recipe: Recipe | None = None
+    ) -> None:
+        """`reserved_bytes` is the part of `max_memory` that the caller keeps for itself.
+
+        `recipe` is for building again a model that these settings gave under other defaults.
+        """
+        recipe = recipe or settings.recipe
         budget = Budget.divide(settings.memory_bytes - reserved_bytes, recipe)
         if not budget.holds(recipe, numbers=1, categories=0, classes=2):
             raise ModelFull(

@@ -8,8 +8,8 @@ from levbag_core.aggregates import stored as stored_aggregates
 from levbag_core.archive import State
 from levbag_core.learning import stored
 
-# Format 2 adds times, aggregates, and in a model file `labels` and the waiting events. What uses
-# none of those is written as format 1, which release 0.1 can open.
+# Format 2 adds times, aggregates, experts, and in a model file `labels` and the waiting events.
+# What uses none of those is written as format 1, which release 0.1 can open.
 FORMAT = SNAPSHOT_FORMAT = 2
 CHALLENGERS, AGGREGATES, WAITING = "challengers", "aggregates", "waiting"  # parts of an archive
 _LATER_TYPES = {"time", "text", "tags"}
@@ -28,6 +28,7 @@ class ModelFile(NamedTuple):
         parts = {AGGREGATES: self.aggregates, WAITING: self.waiting}
         meta, arrays = stored.nested({name: part for name, part in parts.items() if part})
         is_plain = self.labels is None and not meta and not has_times(self.input)
+        is_plain &= not stored.experts_of(self.learner)
         about = {"format": 1 if is_plain else FORMAT, "input": self.input}
         if self.labels is not None:
             about["labels"] = self.labels

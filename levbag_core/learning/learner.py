@@ -23,6 +23,7 @@ from levbag_core.learning.growth import Addition, Growth, Limit
 from levbag_core.learning.predictions import NO_CHOICE, Predictions
 from levbag_core.learning.stored import Parts, Tally, vocabulary_bytes
 from levbag_core.model import Answers, Model, unlabeled
+from levbag_core.presets import Recipe
 from levbag_core.settings import Settings
 
 STORED = -1  # in `Steps.answered_at`
@@ -63,14 +64,16 @@ class Learner:
         declared: Mapping[str, FeatureType],
         window: int | None = None,
         is_literal: bool = False,
+        recipe: Recipe | None = None,
     ) -> None:
         """`window` is how many of the latest labels the quality figures cover; None for all.
 
-        `Schema` says what `is_literal` changes.
+        `Schema` says what `is_literal` changes, and `Model` what `recipe` does.
         """
         reserved = 0 if is_literal else vocabulary_bytes(settings)
         schema = Schema(Vocabulary(reserved), is_literal=is_literal or UNSET)
-        self._assemble(Model(settings, reserved), declared, schema, Quality(window), Tally())
+        model = Model(settings, reserved, recipe)
+        self._assemble(model, declared, schema, Quality(window), Tally())
 
     def _assemble(
         self,
@@ -165,7 +168,9 @@ class Learner:
     @property
     def most_rows(self) -> int:
         """How many to run at once, so that neither rows nor probabilities outgrow a table."""
-        return MOST_CELLS // max(self._model.n_features, self._model.n_classes, 1)
+        model = self._model
+        answers = model.n_classes * (2 + len(model.experts)) // 2  # An expert's are half as wide.
+        return MOST_CELLS // max(model.n_features, answers, 1)
 
     def _served(
         self, steps: Steps, stored: Predictions | None, additions: list[Addition]

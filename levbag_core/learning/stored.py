@@ -80,6 +80,11 @@ def settings_of(state: State) -> Settings:
     return Settings(**{one.name: saved[one.name] for one in fields(Settings) if one.name in saved})
 
 
+def experts_of(state: State) -> tuple[str, ...]:
+    """As `Model.experts`. They may be others than a new model with its settings would get."""
+    return tuple(state.meta["model"]["recipe"].get("experts") or ())
+
+
 def with_decisions(state: State, decisions: dict[str, object]) -> State:
     """The same learner with other settings. Only for those that its recipe and arrays lack."""
     model = state.meta["model"]

@@ -151,7 +151,7 @@ class History:
         taken = datetime(2026, 1, 1, tzinfo=UTC)
         name = SnapshotId(taken, journal_tag(JOURNAL_ID), self.state.position, is_barrier)
         others = self.state.models.export_challengers()
-        snapshot = Snapshot(self.state.header(self.spec), learned, others)
+        snapshot = Snapshot(self.state.header(self.spec, learned, others), learned, others)
         self._store.save(name, snapshot)
         self.recorded["snapshots"][str(name)] = {
             "header": meaning.as_json(snapshot.header),

@@ -46,7 +46,7 @@ class ModelLifecycle:
         self._wanted = ModelSpec.of(config)
 
     def fresh_model(self, cause: str) -> Barrier:
-        barrier = Barrier(cause, self._wanted, since=self._since)
+        barrier = Barrier(cause, self._wanted, since=self._since, experts=self._wanted.new_experts)
         models_after(barrier, None)  # A trial: empty models take next to no memory.
         return self._swap(barrier, None, {}, None)
 
@@ -169,7 +169,7 @@ class ModelLifecycle:
         for one in (learned, *map(learner_of, others.values())):
             _check_can_build(settings_of(one))
         snapshot_id = SnapshotId.now(state.journal_id, state.position, is_barrier=True)
-        header = state.header(barrier.spec)
+        header = state.header(barrier.spec, learned, others)
         header.keeps_champion = barrier.keeps_champion
         self._snapshots.save(snapshot_id, Snapshot(header, learned, others, aggregates))
         barrier.snapshot, barrier.checksum = str(snapshot_id), digest(learned)

@@ -14,6 +14,8 @@ from levbag.models.spec import ModelSpec
 from levbag.snapshots.checkpoint import Checkpoint
 from levbag_core.aggregates.aggregates import Occurrences
 from levbag_core.encoding.table import Table
+from levbag_core.presets import Recipe
+from levbag_core.settings import Settings
 
 
 class Examples(msgspec.Struct, gc=False):
@@ -70,6 +72,12 @@ class Barrier(msgspec.Struct, tag="barrier"):
     since: int = 0  # the mark of the challengers that start here
     keeps_champion: bool = False  # Only challengers change, so the generation goes on.
     aggregates: str | None = None  # the checksum of those in the snapshot
+    # Without a snapshot, the writer's `ModelSpec.new_experts`, as ours may have other defaults.
+    experts: dict[str, tuple[str, ...]] = {}
+
+    def recipe_of(self, name: str, settings: Settings) -> Recipe:
+        """That of the empty champion, or of an empty challenger."""
+        return replace(settings.recipe, experts=self.experts.get(name))
 
 
 JournalRecord = Learned | Counted | Barrier | Held | Released

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from levbag.config.schema import CHAMPION
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import Stored
 from levbag.journal.records import Barrier, Batch, Counted, Learned
@@ -31,8 +32,10 @@ def models_after(
     """A new generation starts with empty windows, and so does a new challenger."""
     spec = barrier.spec
     if learned is None:
-        learner = new_learner(spec.settings, spec.input_config)
-        challengers = empty_challengers(spec, barrier.since)
+        recipe = barrier.recipe_of(CHAMPION, spec.settings)
+        learner = new_learner(spec.settings, spec.input_config, recipe=recipe)
+        recipes = {k: barrier.recipe_of(k, one) for k, one in spec.challenger_settings.items()}
+        challengers = empty_challengers(spec, barrier.since, recipes)
     else:
         learner = Learner.restore(learned, spec.input_config.declared)
     models = DeployedModels.restore(spec, learner, challengers or {}, aggregates)
@@ -63,15 +66,15 @@ class ReplicaState:
         )
         return cls(header.journal_id, header.position, header.checkpoint, models)
 
-    def header(self, spec: ModelSpec) -> Header:
-        checkpoint = copy.deepcopy(self.checkpoint)
-        return Header(format_for(spec), self.journal_id, self.position, checkpoint, spec)
+    def header(self, spec: ModelSpec, champion: State, challengers: Mapping[str, State]) -> Header:
+        checkpoint, format = copy.deepcopy(self.checkpoint), format_for(spec, champion, challengers)
+        return Header(format, self.journal_id, self.position, checkpoint, spec)
 
     def snapshot(self) -> Snapshot:
         models = self.models
         assert models is not None
-        header = self.header(models.spec)
         learner, challengers = models.champion.export(), models.export_challengers()
+        header = self.header(models.spec, learner, challengers)
         return Snapshot(header, learner, challengers, models.export_aggregates())
 
     def apply(self, stored: Stored, snapshots: SnapshotStore) -> None:

@@ -9,15 +9,19 @@ from levbag.models.spec import ModelSpec, new_learner
 from levbag_core.archive import State
 from levbag_core.learning import stored
 from levbag_core.model import ModelFull
+from levbag_core.presets import Recipe
 from levbag_core.retuning import fixed_changes
 from levbag_core.settings import Settings
 
 _log = logging.getLogger(__name__)
 
 
-def empty_challengers(spec: ModelSpec, since: int) -> dict[str, State]:
+def empty_challengers(
+    spec: ModelSpec, since: int, recipes: Mapping[str, Recipe] = {}
+) -> dict[str, State]:
     """All of its challengers, empty. Raises `BadUsage` for one that can't be built."""
-    return {name: new_challenger(_empty(name, spec), since) for name in spec.challengers}
+    learners = {name: _empty(name, spec, recipes.get(name)) for name in spec.challengers}
+    return {name: new_challenger(learner, since) for name, learner in learners.items()}
 
 
 def reconciled(
@@ -51,6 +55,6 @@ def _carried_over(name: str, challenger: State, settings: Settings) -> State | N
     return None
 
 
-def _empty(name: str, spec: ModelSpec) -> State:
+def _empty(name: str, spec: ModelSpec, recipe: Recipe | None = None) -> State:
     settings, section = spec.challenger_settings[name], f"challengers.{name}"
-    return new_learner(settings, spec.input_config, spec.window, section).export()
+    return new_learner(settings, spec.input_config, spec.window, section, recipe).export()

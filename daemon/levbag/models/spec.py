@@ -5,12 +5,13 @@ from typing import Any
 import msgspec
 
 from levbag.config.aggregates import DEFAULT_MEMORY, AggregateConfig, definitions
-from levbag.config.schema import Config, InputConfig
+from levbag.config.schema import CHAMPION, Config, InputConfig
 from levbag.errors import BadUsage
 from levbag_core.aggregates.aggregates import Aggregates
 from levbag_core.aggregates.layout import Definition
 from levbag_core.archive import State
 from levbag_core.learning.learner import Learner
+from levbag_core.presets import Recipe
 from levbag_core.settings import Settings, parse_size
 
 
@@ -27,6 +28,9 @@ class ModelSpec(msgspec.Struct):
     @classmethod
     def of(cls, config: Config) -> "ModelSpec":
         sections = config.model_dump(mode="json", include=set(cls.__struct_fields__))
+        for model in (sections["model"], *sections["challengers"].values()):
+            if model["experts"] is None:  # Release 0.1 would refuse the key.
+                del model["experts"]
         return cls(window=config.metrics.window, **sections)
 
     @property
@@ -38,6 +42,12 @@ class ModelSpec(msgspec.Struct):
         return {name: Settings(**section) for name, section in self.challengers.items()}
 
     @property
+    def new_experts(self) -> dict[str, tuple[str, ...]]:
+        """By `CHAMPION` or a challenger's name, what a new model has, unless it has only trees."""
+        models = {CHAMPION: self.settings, **self.challenger_settings}
+        return {name: experts for name, one in models.items() if (experts := one.recipe.experts)}
+
+    @property
     def input_config(self) -> InputConfig:
         return InputConfig.model_validate(self.input)
 
@@ -47,11 +57,15 @@ class ModelSpec(msgspec.Struct):
 
 
 def new_learner(
-    settings: Settings, input: InputConfig, window: int | None = None, section: str = "model"
+    settings: Settings,
+    input: InputConfig,
+    window: int | None = None,
+    section: str = "model",
+    recipe: Recipe | None = None,
 ) -> Learner:
     """Raises `BadUsage` if these settings, from that section of the config, can't be built."""
     try:
-        return Learner(settings, input.declared, window)
+        return Learner(settings, input.declared, window, recipe=recipe)
     except ValueError as error:
         raise BadUsage(f"{section}.{error}") from error
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from levbag.models.challenger import learner_of
 from levbag.models.spec import ModelSpec
 from levbag.snapshots.checkpoint import Checkpoint
 from levbag_core.archive import State
@@ -20,7 +21,7 @@ from levbag_core.learning.artifact import (
     champion_of,
     has_times,
 )
-from levbag_core.learning.stored import nested, part
+from levbag_core.learning.stored import experts_of, nested, part
 
 FORMAT = SNAPSHOT_FORMAT
 _TIME = "%Y%m%dT%H%M%SZ"
@@ -95,9 +96,10 @@ class Snapshot(NamedTuple):
         return cls(header, champion_of(state), challengers, aggregates_of(state))
 
 
-def format_for(spec: ModelSpec) -> int:
-    """The oldest that can hold a snapshot under this config."""
-    return FORMAT if spec.aggregates or has_times(spec.input) else 1
+def format_for(spec: ModelSpec, champion: State, challengers: Mapping[str, State]) -> int:
+    """The oldest that can hold a snapshot of these models under this config."""
+    has_experts = any(map(experts_of, (champion, *map(learner_of, challengers.values()))))
+    return FORMAT if has_experts or spec.aggregates or has_times(spec.input) else 1
 
 
 def digests(states: Mapping[str, State]) -> dict[str, str]:
