@@ -40,6 +40,19 @@ def tags_of(text: str) -> dict[str, float]:
     return dict(sorted(counts.items()))
 
 
+def tags_or_none(text: str) -> dict[str, float]:
+    """A value that can't be read has no tags."""
+    try:
+        return tags_of(text)
+    except BadTags:
+        return {}
+
+
+def is_collection(text: str) -> bool:
+    """Whether it starts like a JSON list or object."""
+    return text.startswith(("[", "{"))
+
+
 def hash_tags(values: Sequence[Mapping[str, float]], salt: int) -> Tokens:
     """A row for each value. A count of 1 weighs 1, 3 weighs 2, and 7 weighs 3."""
     values = [tags or _NO_TAGS for tags in values]
@@ -54,7 +67,7 @@ def hash_tags(values: Sequence[Mapping[str, float]], salt: int) -> Tokens:
 def _parsed(text: str) -> dict[object, object] | list[object]:
     if is_missing(text):
         return []
-    if not text.startswith(("[", "{")):
+    if not is_collection(text):
         return [*(_SEPARATOR.split(text) if _SEPARATOR.search(text) else text.split())]
     try:
         value = msgspec.json.decode(text)

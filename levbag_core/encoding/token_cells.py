@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from levbag_core.encoding.table import Mask, Rows, Table
-from levbag_core.encoding.tags import BadTags, hash_tags, tags_of
+from levbag_core.encoding.tags import hash_tags, tags_or_none
 from levbag_core.encoding.text import words_of
 from levbag_core.encoding.values import TokenType, as_text
 from levbag_core.tokens import Tokens
@@ -32,7 +32,7 @@ class TokenField(NamedTuple):
     @classmethod
     def read(cls, table: Table, name: str, kind: TokenType, first_row: int = 0) -> "TokenField":
         """The rows before `first_row` get no value."""
-        split = words_of if kind == "text" else _tags_or_none
+        split = words_of if kind == "text" else tags_or_none
         values, places = [split("")], np.zeros(len(table), np.intp)
         for rows, distinct, among in table.distinct(name):
             places[rows] = among + len(values)
@@ -84,13 +84,6 @@ class TokenCells(NamedTuple):
     def without(self, rows: Rows, left_out: Mapping[int, Collection[Term]]) -> "TokenCells":
         """Copies of these rows. `left_out` has the terms that some lack, by place in `rows`."""
         return TokenCells([field.without(rows, left_out) for field in self.fields])
-
-
-def _tags_or_none(text: str) -> dict[str, float]:
-    try:
-        return tags_of(text)
-    except BadTags:
-        return {}
 
 
 def _side_by_side(parts: Sequence[Tokens]) -> Tokens:

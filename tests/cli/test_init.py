@@ -447,3 +447,26 @@ def test_an_envelope_is_refused_with_a_cure_that_init_has(levbag, flags):
     assert status == 2
     assert "input.envelope: debezium" in said
     assert "--config" not in said
+
+
+@pytest.mark.parametrize(
+    ("step", "has_boosted"), [(None, True), (0.01, True), (0.0002, False)], ids=str
+)
+def test_boosted_is_on_where_the_labels_leave_time_for_it(init, step, has_boosted):
+    columns = {"x": RANDOM(0).random(ROWS), "label": RANDOM(1).integers(0, 2, ROWS)}
+    if step:
+        columns["at"] = np.round(1000 * (START + step * np.arange(ROWS))).astype(np.int64)
+    config, _ = init(columns, *["--time", "at"] * bool(step))
+    assert {"trees", "network", "neighbors"} <= set(config.model.experts)
+    assert ("boosted" in config.model.experts) == has_boosted
+
+
+def test_the_labels_of_one_date_are_taken_to_come_over_its_day(init):
+    days = [f"2026-03-{1 + n // 3000:02}" for n in range(ROWS)]
+    init({"day": days, "x": RANDOM(0).random(ROWS), "label": np.arange(ROWS) % 2}, "--time", "day")
+    assert "a label or less a second" in Path("c.yaml").read_text()
+
+
+def test_another_learner_can_be_tried_with_the_config(init, evaluate):
+    init({"x": RANDOM(0).random(100), "label": np.arange(100) % 2})
+    assert evaluate("--learner", "online-bagging")["learner"] == "online-bagging"

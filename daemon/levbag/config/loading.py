@@ -25,6 +25,9 @@ def load_config(path: Path) -> Config:
 def load_sections(path: Path | None, model_overrides: Mapping[str, object]) -> Sections:
     """The parts of a config that apply offline. The file need not have the others."""
     document = _read(path, Sections)
+    is_other_learner = model_overrides.get("learner", "levbag") != "levbag"
+    if is_other_learner and isinstance(document.get("model"), dict):
+        document["model"].pop("experts", None)  # `init` writes them, and only levbag has any.
     for key, value in model_overrides.items():
         _set(document, ["model", *key.split(".")], value)
     return _validate(Sections, document, str(path) if path else "the options")

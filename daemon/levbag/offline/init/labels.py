@@ -62,12 +62,12 @@ def default_label(survey: Survey, default: int, why: str) -> Setting:
     return Setting("default_label", name, reason)
 
 
-def quality_settings(survey: Survey) -> Entries:
-    """The positive class, and a window that holds enough of it."""
+def model_and_metrics(survey: Survey, experts: Setting) -> Entries:
+    """The model, with the positive class, and a window that holds enough of that class."""
     names, counts = survey.class_names, survey.class_counts
     if len(names) < 2:
-        return []
-    rarest, total, settings = int(np.argmin(counts)), sum(counts), Entries()
+        return [Setting("model", [experts])]
+    rarest, total, model = int(np.argmin(counts)), sum(counts), [experts]
     if len(names) == 2:
         positive, why = rarest, "The rarer class"
         if class_key(names[1 - rarest]) in _AFFIRMATIVE and counts[rarest] >= total / 4:
@@ -76,7 +76,7 @@ def quality_settings(survey: Survey) -> Entries:
             f"{why}: {percent(counts[positive] / total)} of the labels. Average precision and a "
             "threshold are about it."
         )
-        settings.append(Setting("model", [Setting("positive_class", names[positive], reason)]))
+        model.append(Setting("positive_class", names[positive], reason))
     share = counts[rarest] / total
     wanted = _POSITIVES / share if len(names) == 2 else min(_POSITIVES / 4 / share, total)
     window = next((size for size in _WINDOWS if size >= wanted), _WINDOWS[-1])
@@ -84,4 +84,4 @@ def quality_settings(survey: Survey) -> Entries:
         f"The service's quality figures cover this many labels. That holds about "
         f"{window * share:,.0f} of the rarest class, {quoted(names[rarest])}."
     )
-    return [*settings, Setting("metrics", [Setting("window", window, reason)])]
+    return [Setting("model", model), Setting("metrics", [Setting("window", window, reason)])]

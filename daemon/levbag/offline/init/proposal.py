@@ -9,12 +9,14 @@ from levbag.offline.init import labels
 from levbag.offline.init.aggregates import KeySearch, possible_amounts, possible_keys
 from levbag.offline.init.document import Entries, Item, Remark, Setting
 from levbag.offline.init.event_log import EventLog
+from levbag.offline.init.experts import experts_setting
 from levbag.offline.init.integers import is_named_as_code
 from levbag.offline.init.leaks import find_leaks
 from levbag.offline.init.reading import GivenRoles
 from levbag.offline.init.sample import SampledColumn
 from levbag.offline.init.statistics import Floats
 from levbag.offline.init.survey import Survey
+from levbag.offline.init.text_columns import nested_tags
 from levbag.offline.init.time_guesses import only_class_with
 from levbag.offline.init.time_roles import TimeRoles
 from levbag.offline.init.uses import Use, use_of
@@ -42,11 +44,12 @@ class Proposal:
         self.notes, self.warnings = list(self._times.notes), list(self._times.warnings)
         self._late_labels = list(self._times.late_labels)
         self._aggregates: Entries = [Remark(_WITHOUT_TIME)]
+        self._has_default_label = False
         self._uses = self._first_uses()
         self._check_for_leaks()
         if self._times.event is not None:
             self._follow_the_events(self._times.event.name)
-        elif not self._features("number", "category", "time"):
+        elif not self._features("number", "category", "time") and not self._has_tokens:
             self.warnings.append("no column seems fit to learn from, so none is ignored")
             self._uses = {name: replace(use, is_ignored=False) for name, use in self._uses.items()}
         self._id = self._choose_id()
@@ -67,6 +70,7 @@ class Proposal:
         of_label = f"{survey.labeled:,} rows have a label."
         roles: Entries = [self._id, Setting("label", given.label, of_label)]
         roles += [Setting("weight", given.weight)] if given.weight else []
+        experts = experts_setting(survey, self._times, self._has_default_label)
         return [
             Remark(about),
             *(Remark(f"WARNING: {warning}.") for warning in self.warnings),
@@ -76,7 +80,7 @@ class Proposal:
             Setting("input", [*roles, *self._times.input, *self._column_settings()]),
             *self._aggregates,
             *late_labels,
-            *labels.quality_settings(survey),
+            *labels.model_and_metrics(survey, experts),
         ]
 
     def overrules(self, note: str) -> bool:
@@ -87,6 +91,12 @@ class Proposal:
     def _first_uses(self) -> dict[str, Use]:
         given, times, uses = self._given, self._times, {}
         taken = {LABEL_TIME_FIELD, times.event and times.event.name, *given.beside_features}
+        # A table's own columns may have dots in their names, and are not nested.
+        columns = (one for name, one in self._sample.columns.items() if name not in given.declared)
+        for name, inner in nested_tags(columns).items():
+            if name not in taken:
+                uses[name] = Use("tags", "Lists of words or maps of counts, learned tag by tag.")
+                taken.update([name, *inner])
         for name in dict.fromkeys([*given.declared, *self._sample.columns]):
             if name in times.ignored:
                 uses[name] = Use(None, times.ignored[name], is_ignored=True)
@@ -99,6 +109,10 @@ class Proposal:
                 reason = "It gives its hour, its weekday and its distance from the event's time."
                 uses[name] = Use("time", reason, has_stray_text=times.columns[name].has_stray_text)
         return uses
+
+    @property
+    def _has_tokens(self) -> bool:
+        return any(use.kind in ("text", "tags") for use in self._uses.values())
 
     def _features(self, *kinds: FeatureType) -> list[SampledColumn]:
         uses, columns = self._uses.items(), self._sample.columns
@@ -158,6 +172,7 @@ class Proposal:
         else:
             return wait
         self._late_labels.append(default)
+        self._has_default_label = True
         self.notes.append(
             f"an event that gets no label is taken for the class {quoted(str(default.value))}; "
             "if not, change late_labels.default_label"

@@ -1,4 +1,4 @@
-"""Decides what a column is from its values: a number, a category, or nothing to learn from."""
+"""Decides what a column is from its values: a number, a category, text, tags, or of no use."""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 
 from levbag.offline.init.integers import judge_integers
 from levbag.offline.init.sample import Sample, SampledColumn
+from levbag.offline.init.text_columns import holds_free_text, holds_tags
 from levbag.offline.init.wording import listed, percent
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import FeatureType, as_text
@@ -40,7 +41,7 @@ def use_of(column: SampledColumn, sample: Sample, is_text: bool) -> Use:
     numbers = column.numbers[np.isfinite(column.numbers)]
     strays = len(column.words)
     if strays > 3 or len(np.unique(numbers)) <= 10 * strays:
-        return _as_category(column, "Text")
+        return _of_words(column)
     if is_text and not strays:
         return _as_category(column, "Declared as text")
     if any(type(one) is str and _PADDED.fullmatch(one) for one in column.values):
@@ -56,6 +57,14 @@ def use_of(column: SampledColumn, sample: Sample, is_text: bool) -> Use:
     if strays:
         reason += f". It also has {listed(column.words)}"
     return Use("number", f"{reason}.", has_stray_text=bool(strays))
+
+
+def _of_words(column: SampledColumn) -> Use:
+    if holds_tags(column):
+        return Use("tags", f"Lists of tags, each of which is learned by itself: {column.size}.")
+    if column.counts.sum() >= _FEWEST_ROWS and holds_free_text(column):
+        return Use("text", f"Free text, whose words are learned: {column.size}.")
+    return _as_category(column, "Text")
 
 
 def _as_category(column: SampledColumn, what: str) -> Use:

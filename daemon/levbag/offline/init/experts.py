@@ -1,0 +1,51 @@
+"""Chooses the experts: all of them, where the history's rate of labels leaves room."""
+
+import numpy as np
+
+from levbag.features.times import MINUTE
+from levbag.offline.init.document import Setting
+from levbag.offline.init.statistics import Floats
+from levbag.offline.init.survey import Survey
+from levbag.offline.init.time_roles import TimeRoles
+
+_FAST_EXPERTS = ["trees", "network", "neighbors"]
+# With all experts a label takes up to 150 microseconds, so these take a seventh of a core.
+_MOST_LABELS_A_SECOND = 1000
+_MOST_UNTIMED_LABELS = 1_000_000  # A backtest of more would take minutes.
+_BOOSTED = "boosted, which is often the most accurate expert and by far the slowest"
+
+
+def experts_setting(survey: Survey, times: TimeRoles, has_default_label: bool) -> Setting:
+    labels = survey.rows if has_default_label else survey.labeled
+    if times.event is None:
+        has_room = labels <= _MOST_UNTIMED_LABELS
+        reason = f"The history has {labels:,} labels, and doesn't say how fast they come."
+    else:
+        # A default label comes at a fixed time after its event.
+        timed = times.event if has_default_label else times.label or times.event
+        rate = labels * _peak_share(timed.times[timed.is_present])
+        has_room = rate <= _MOST_LABELS_A_SECOND
+        figure = f"about {rate:,.0f} labels" if rate >= 1.5 else "a label or less"
+        reason = f"At its busiest, the history has {figure} a second."
+    if not has_room:
+        advice = f"That leaves out {_BOOSTED}. To try it, put in all."
+        return Setting("experts", _FAST_EXPERTS, f"{reason} {advice}")
+    advice = (
+        f"This includes {_BOOSTED}. At over {_MOST_LABELS_A_SECOND:,} labels a second, put in "
+        f"[{', '.join(_FAST_EXPERTS)}]."
+    )
+    return Setting("experts", "all", f"{reason} {advice}")
+
+
+def _peak_share(times: Floats) -> float:
+    """The share of these times that fall in one second of the busiest minute.
+
+    Times that are rounded more coarsely, such as dates, are spread over their step.
+    """
+    distinct = np.unique(times)
+    if len(distinct) < 2:
+        return 0.0
+    step = float(np.median(np.diff(distinct)))
+    span = max(min(MINUTE, float(np.ptp(distinct)) + step), step)
+    counts = np.unique((times - distinct[0]) // span, return_counts=True)[1]
+    return float(counts.max() / len(times) / (span / 1000))
