@@ -108,8 +108,12 @@ class Schema(msgspec.Struct):
         return categories
 
     def ranked(self, gains: list[float]) -> dict[str, float]:
-        """Each named column's share of their sum, highest first; all 0 if there is none."""
+        """Each named column's share of their sum, highest first; all 0 if there is none.
+
+        Text has no rank, as the trees don't see its words.
+        """
         named = {c.name: g for c, g in zip(self.columns, gains, strict=True) if c.name is not None}
+        named = {name: gain for name, gain in named.items() if name not in self.token_types}
         total = sum(named.values()) or 1.0
         return {name: named[name] / total for name in sorted(named, key=lambda n: -named[n])}
 

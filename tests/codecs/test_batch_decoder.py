@@ -25,6 +25,8 @@ CONFIGS = [
     {"id": None, "label": "a.0"},
     {"features": {"a": "number", "meta.b": "category", "features.c": "number", "b.0": "number"}},
     {"types": {"a": "category", "label": "category", "meta.a": "number"}, "weight": "w"},
+    {"types": {"a": "tags", "meta.b": "tags", "features.c": "tags", "b": "text"}},
+    {"features": {"meta": "tags", "a": "text"}, "label": "meta.label", "wrong_type": "missing"},
     {"envelope": "connect", "weight": "w"},
     {"envelope": "debezium", "id": "$key"},
 ]

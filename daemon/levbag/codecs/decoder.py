@@ -48,7 +48,7 @@ class Decoder:
         self._roles = {*filter(None, (config.id, config.label, config.weight))} - self._declared
         self.markers = Markers(config.missing) or None
         self._flatten = Flattener(config, kept).flatten
-        self._tags = {name for name, kind in config.declared.items() if kind == "tags"}
+        self._tags = config.tags
 
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
         return self.from_fields(self.parse(value, key), key)

@@ -160,6 +160,8 @@ def _uses(fields: Fields, decoder: Decoder) -> tuple[list[Path | None], dict[str
         return [event.id, event.label, as_text(event.weight)], event.features
 
     roles, features = marks_found({path: mark for mark, path in paths.items()})
+    if not paths.keys() >= {*features.values()}:
+        raise Unsuitable  # An object has become one value, as tags with the label inside do.
     used = {*roles, *features.values()}
     # Without those, no other field may stand in, as one of two places for the label would.
     spare = marks_found({path: None if mark in used else mark for mark, path in paths.items()})

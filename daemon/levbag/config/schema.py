@@ -118,6 +118,11 @@ class InputConfig(ConfigSection):
         return {feature_name(name): kind for name, kind in types.items()} | types
 
     @property
+    def tags(self) -> set[str]:
+        """The fields whose lists and maps are one value, and not nested features."""
+        return {name for name, kind in self.declared.items() if kind == "tags"}
+
+    @property
     def ignored(self) -> set[str]:
         return {*self.ignore, *map(feature_name, self.ignore)}
 

@@ -92,7 +92,7 @@ class Opener:
             file = self.stack.enter_context(open_file(name))
             if file.is_parquet:
                 parquet = open_parquet(self.stack.enter_context(file.seekable()))
-                rows = table_records(parquet.table(), self.flags, self.config)
+                rows = table_records(parquet.table(self.config.tags), self.flags, self.config)
                 return replace(rows, fraction_read=parquet.fraction_read)
             rows = read_text(file, self.flags, self.config, self.hints)
             file.notes += rows.notes

@@ -1,6 +1,6 @@
 """Parquet, a batch of rows at a time. It needs pyarrow, which is an extra."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import IO, Any
@@ -33,8 +33,9 @@ class ParquetFile:
     def fraction_read(self) -> float:
         return self._rows_read / max(int(self._file.metadata.num_rows), 1)
 
-    def table(self) -> SourceTable:
-        fields = _flattened(self._file.schema_arrow.empty_table()).schema
+    def table(self, whole: Collection[str] = ()) -> SourceTable:
+        """A struct that is named in `whole` stays one column, as a map does."""
+        fields = _flattened(self._file.schema_arrow.empty_table(), whole).schema
         has_id = UNNAMED_INDEX in map(str.casefold, fields.names)
         columns: dict[str, SourceColumn] = {}
         kept = []
@@ -48,12 +49,12 @@ class ParquetFile:
             kept.append(index)
         if not columns:
             raise BadUsage("no valid row: this Parquet file has no columns")
-        return SourceTable(list(columns.values()), self._chunks(kept))
+        return SourceTable(list(columns.values()), self._chunks(kept, whole))
 
-    def _chunks(self, kept: list[int]) -> Iterator[Chunk]:
+    def _chunks(self, kept: list[int], whole: Collection[str]) -> Iterator[Chunk]:
         try:
             for batch in self._file.iter_batches(chunk_rows(len(kept)), use_threads=False):
-                table = _flattened(pa.Table.from_batches([batch])).select(kept)
+                table = _flattened(pa.Table.from_batches([batch]), whole).select(kept)
                 columns = [_cells(column.chunk(0)) for column in table.columns]
                 first, self._rows_read = self._rows_read, self._rows_read + len(table)
                 yield Chunk(np.arange(first, self._rows_read) + 1, columns)
@@ -61,10 +62,15 @@ class ParquetFile:
             raise BadUsage(f"cannot be read after row {self._rows_read}: {error}") from error
 
 
-def _flattened(table: Any) -> Any:
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
-    return table
+def _flattened(table: Any, whole: Collection[str]) -> Any:
+    columns, names = [], []
+    for index, field in enumerate(table.schema):
+        part = table.select([index])
+        if pa.types.is_struct(field.type) and field.name not in whole:
+            part = _flattened(part.flatten(), whole)
+        columns += part.columns
+        names += part.column_names
+    return pa.table(columns, names=names)
 
 
 def _column(name: str, kind: Any) -> SourceColumn:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from levbag.offline.report import charts
 from levbag.offline.report.charts import COLOURS, GREY
@@ -30,11 +30,12 @@ _MOST_CORRELATED = 20
 _MOST_READ = 100  # features, among which those that can be correlated are sought
 
 
-def ranking(shares: Mapping[str, float]) -> Section:
+def ranking(shares: Mapping[str, float], tokenized: Collection[str]) -> Section:
     title = "Ranking of variables"
     used = [(name, share) for name, share in shares.items() if share > 0]
+    unranked = " Text and tags have no rank, as the network reads them." * bool(tokenized)
     if not used:
-        return Section(title, "No tree has split yet, so no feature has a rank.")
+        return Section(title, f"No tree has split yet, so no feature has a rank.{unranked}")
     rows = [
         (name, [Bar(share / used[0][1], COLOURS[0], percent(share))])
         for name, share in used[:_MOST_RANKED]
@@ -48,7 +49,7 @@ def ranking(shares: Mapping[str, float]) -> Section:
         "Each feature's share of what the splits of the model's present trees have gained. "
         "Features that go together divide their share."
     )
-    return Section(title, lead, [Bars(width="whole", rows=rows, note=" ".join(notes))])
+    return Section(title, lead + unranked, [Bars(width="whole", rows=rows, note=" ".join(notes))])
 
 
 def of_inputs(findings: Findings, shares: Mapping[str, float]) -> Iterator[Section]:
@@ -56,7 +57,8 @@ def of_inputs(findings: Findings, shares: Mapping[str, float]) -> Iterator[Secti
         yield Section("Inputs by class", NEEDS_A_SOURCE)
         yield Section("Correlations", NEEDS_A_SOURCE)
         return
-    types, names = findings.learner.feature_types, list(shares)[:_MOST_READ]
+    types = findings.learner.feature_types
+    names = [*findings.learner.schema.token_types, *shares][:_MOST_READ]
     inputs = FeatureStatistics(findings.sample, {name: types[name] for name in names})
     basis = ""
     if len(findings.sample) < findings.scores.rows.total():
@@ -78,12 +80,14 @@ def model(findings: Findings, shares: Mapping[str, float]) -> Section:
         else counted(len(column.categories.codes), "category", "categories")
         for column in learner.schema.columns
     }
+    features = [[name, kind, "-"] for name, kind in learner.schema.token_types.items()]
+    features += [[name, kinds[name], percent(share)] for name, share in shares.items()]
     panels = [
         TablePanel(title="Settings", header=["Key", "Value"], rows=list(settings.items())),
         TablePanel(
-            title=counted(len(shares), "feature"),
+            title=counted(len(features), "feature"),
             header=["Name", "Type", "Share of gain"],
-            rows=[[name, kinds[name], percent(share)] for name, share in shares.items()],
+            rows=features,
         ),
     ]
     if findings.meanings:
@@ -119,6 +123,11 @@ def _by_class(findings: Findings, inputs: FeatureStatistics, basis: str) -> Sect
         for name in list(inputs.types)[:_MOST_DRAWN]
     ]
     lead = "Each class adds up to 100%, so a rare one shows as well as a common one."
+    if findings.learner.schema.token_types:
+        lead += (
+            " For text and tags, the bars are the shares of rows with each of the words that "
+            "differ most between the classes."
+        )
     if (features := len(findings.learner.feature_types)) > len(panels):
         lead += f" The first {len(panels)} of {features:,} features in the ranking are drawn."
     return Section(title, lead + basis, [Panel(width="whole", keys=keys), *panels])

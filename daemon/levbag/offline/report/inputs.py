@@ -1,8 +1,9 @@
 """The features of a sample of rows: how each is spread in each class, and how they go together."""
 
+import heapq
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -11,10 +12,20 @@ from numpy.typing import NDArray
 
 from levbag.offline.report.sampling import RowSample
 from levbag.offline.report.scores import Floats
-from levbag_core.encoding.values import FeatureType, Value, as_number, category_key, is_missing
+from levbag_core.encoding.tags import tags_or_none
+from levbag_core.encoding.text import words_of
+from levbag_core.encoding.values import (
+    FeatureType,
+    Value,
+    as_number,
+    as_text,
+    category_key,
+    is_missing,
+)
 
 _FEWEST_BINS, _MOST_BINS = 12, 36
 _MOST_VALUES = 8
+_MOST_TERMS = 2000  # the commonest, among which the telling ones are sought
 _TAIL = 0.005  # of the values on each side, which are drawn in the end bins
 _LARGEST = 1e30  # as for the model
 _LONGEST_VALUE = 200
@@ -55,8 +66,7 @@ class FeatureStatistics:
             labels.append(label)
             counts.append(count)
             for name, kind in types.items():
-                read = _number if kind == "number" else _category
-                values[name].append(read(features.get(name)))
+                values[name].append(_READERS.get(kind, _whole_text)(features.get(name)))
         self._labels, self._counts = np.array(labels, np.intp), np.array(counts)
         self._values = values
 
@@ -77,6 +87,9 @@ class FeatureStatistics:
         values = [value for value in self._values[name] if value is not None]
         if self.types[name] == "category":
             return _shares(list(map(str, values)), weights)
+        if self.types[name] != "number":
+            split = words_of if self.types[name] == "text" else tags_or_none
+            return _term_shares([split(str(value)) for value in values], weights)
         numbers = np.array(values, np.float64)
         if len(levels := np.unique(numbers)) <= 2:
             return _shares([f"{n:.15g}" for n in numbers], weights)
@@ -99,7 +112,7 @@ class FeatureStatistics:
         distinct = set(values) - {None}
         if self.types[name] == "number":
             return (name, np.array(values, np.float64)) if len(distinct) > 1 else None
-        if len(distinct) != 2:
+        if len(distinct) != 2 or self.types[name] != "category":
             return None
         last = max(map(str, distinct))
         flags = [math.nan if value is None else float(value == last) for value in values]
@@ -113,6 +126,33 @@ def _number(value: Value) -> float | None:
 
 def _category(value: Value) -> str | None:
     return None if is_missing(value) else category_key(value)[:_LONGEST_VALUE]
+
+
+def _whole_text(value: Value) -> str | None:
+    return None if is_missing(value) else as_text(value)
+
+
+_READERS: dict[str, Callable[[Value], float | str | None]] = {
+    "number": _number,
+    "category": _category,
+}
+
+
+def _term_shares(values: Sequence[Iterable[str]], weights: Floats) -> CategoryShares | None:
+    """The words or tags whose shares of the rows differ most between the groups."""
+    rows = defaultdict[str, list[int]](list)
+    for row, terms in enumerate(values):
+        for term in dict.fromkeys(terms):
+            rows[term].append(row)
+    common = heapq.nlargest(_MOST_TERMS, rows, key=lambda term: len(rows[term]))
+    if not common:
+        return None
+    shares = np.column_stack([weights[:, rows[term]].sum(axis=1) for term in common])
+    # By square roots, so that 1% against 30% counts for more than 50% against 80%.
+    shown = np.argsort(-np.ptp(np.sqrt(shares), axis=0), kind="stable")[:_MOST_VALUES]
+    return CategoryShares(
+        [common[at][:_LONGEST_VALUE] for at in shown], shares[:, shown], len(rows)
+    )
 
 
 def _shares(values: Sequence[str], weights: Floats) -> CategoryShares:

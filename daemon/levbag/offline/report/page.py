@@ -25,7 +25,7 @@ def render(findings: Findings) -> str:
             output_sections.output_distribution(findings),
             output_sections.calibration(findings),
             output_sections.overtraining(findings),
-            input_sections.ranking(shares),
+            input_sections.ranking(shares, findings.learner.schema.token_types),
             *input_sections.of_inputs(findings, shares),
             input_sections.model(findings, shares),
         ]
