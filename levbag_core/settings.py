@@ -241,8 +241,8 @@ class Settings:
         is_list = isinstance(named, list | tuple) and len(named) > 0
         if not is_list or any(name not in (*EXPERTS, "all") for name in named):
             raise ValueError(
-                f"experts: {self.experts!r} is not allowed: give all, or a list of some of "
-                f"{', '.join(EXPERTS)}"
+                f"experts: {self.experts!r} is not allowed: give all, or a list in brackets with "
+                f"some of [{', '.join(EXPERTS)}]"
             )
         chosen = [name for name in EXPERTS if name in named or "all" in named]
         object.__setattr__(self, "experts", chosen)
