@@ -24,7 +24,8 @@ RUN --mount=type=secret,id=pip,target=/etc/pip.conf \
 
 # Learning a few rows leaves the compiled learners beside the package, so that no start compiles.
 COPY deploy/image/levbag /usr/local/bin/levbag
-RUN levbag evaluate 'SEA(50)' --limit 100 \
+RUN levbag evaluate 'SEA(50)' --limit 100 --set experts=all \
+    && levbag evaluate 'SEA(50)' --limit 100 --set experts=network \
     && levbag evaluate 'SEA(50)' --limit 100 --learner regularized-boosting \
     && chmod -R a+rX /opt/levbag
 

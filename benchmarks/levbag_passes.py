@@ -41,7 +41,7 @@ def levbag_pass(
     clock: Callable[[], float] = time.process_time,
 ) -> Iterator[Segment]:
     """The labels that are still held back at the end are never learned, as they change no score."""
-    warm_up(settings.learner)
+    warm_up(settings.recipe)
     model = _GrowingModel(stream, settings, clock)
     held = np.empty((0, len(stream.features))), np.empty(0, np.int32)
     learned = 0

@@ -11,7 +11,7 @@ from deploy.chart_values import Named, Values
 from levbag.config.aggregates import LEAST_MEMORY, AggregateConfig
 from levbag.config.kafka import RESERVED
 from levbag.config.units import OneOrMore, parse_duration
-from levbag_core.presets import PRESETS
+from levbag_core.presets import EXPERTS, PRESETS
 from levbag_core.settings import CHOICES, RANGES, SMALLEST_MEMORY, Settings
 
 SCHEMA_FILE = Path(__file__).parent.parent / "helm" / "levbag" / "values.schema.json"
@@ -43,6 +43,9 @@ class _AsWritten(GenerateJsonSchema):
             # Settings checks these by itself, where pydantic doesn't see them.
             keys = described["properties"]
             keys["learner"]["enum"] = list(PRESETS)
+            some, one, _ = keys["experts"]["anyOf"]
+            some["items"]["enum"] = one["enum"] = [*EXPERTS, "all"]
+            some["minItems"] = 1
             keys["max_memory"] |= {"pattern": _SIZE, "minimum": SMALLEST_MEMORY}
             for name, (low, high) in RANGES.items():
                 numbers = keys[name]

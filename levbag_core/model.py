@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -99,6 +99,11 @@ class Model:
     def drifts(self) -> int:
         """Members replaced so far."""
         return int(self._counters["drifts"])
+
+    @property
+    def recipe(self) -> Recipe:
+        """That of its settings when it was built, whatever their defaults are now."""
+        return self._recipe
 
     @property
     def experts(self) -> tuple[str, ...]:
@@ -316,12 +321,16 @@ class Model:
         return batch
 
 
-def warm_up(*learners: str) -> None:
-    """Compile the aggregates' kernels and these learners', or else all, or load them from cache."""
+def warm_up(*recipes: Recipe) -> None:
+    """Compile the kernels that such models use, or else all, or load them from the cache."""
     warm_up_aggregates()
-    hash_words([], 0)
-    for learner in learners or ("levbag", "regularized-boosting"):
-        Model(Settings(learner=learner, members=1, max_memory="64KiB")).predict(np.empty((0, 0)))
+    settings = Settings(members=1, max_memory="4MiB")
+    for recipe in recipes or (Settings(experts="all").recipe, PRESETS["regularized-boosting"]):
+        if "network" in (recipe.experts or ()):
+            hash_words([], 0)
+        model = Model(settings, recipe=replace(recipe, members=1))
+        model.add_feature(categorical=False)
+        model.learn([[0.0], [1.0]], [model.add_class(), model.add_class()], [1.0, 1.0])
 
 
 def unlabeled(rows: ArrayLike) -> tuple[ArrayLike, ArrayLike, ArrayLike]:

@@ -66,7 +66,14 @@ def quality() -> Row:
                 {"log loss": leaders("log_loss", CHAMPION)},
                 unit="none",
                 absent=_NO_LABELS,
-                width=4,
+            ),
+            graph(
+                "Experts' weights",
+                "How much each expert's answer counts. At 0 it adds nothing to the others, and "
+                "`model.experts` can leave it out. A model of trees alone shows 1.",
+                {"{{expert}}": leaders("expert_weight", CHAMPION, by="expert")},
+                unit="none",
+                width=12,
             ),
             graph(
                 "Members replaced",
@@ -74,7 +81,7 @@ def quality() -> Row:
                 "ends, the labels may be noisy or the concept may keep moving.",
                 {"replaced": increase("drifts_total", CHAMPION, over="10m")},
                 unit="short",
-                width=4,
+                width=12,
             ),
         ],
     )

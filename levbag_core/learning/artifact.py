@@ -28,7 +28,7 @@ class ModelFile(NamedTuple):
         parts = {AGGREGATES: self.aggregates, WAITING: self.waiting}
         meta, arrays = stored.nested({name: part for name, part in parts.items() if part})
         is_plain = self.labels is None and not meta and not has_times(self.input)
-        is_plain &= not stored.experts_of(self.learner)
+        is_plain &= not stored.recipe_of(self.learner).experts
         about = {"format": 1 if is_plain else FORMAT, "input": self.input}
         if self.labels is not None:
             about["labels"] = self.labels

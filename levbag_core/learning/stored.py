@@ -10,6 +10,7 @@ from levbag_core.archive import State
 from levbag_core.encoding.schema import Schema
 from levbag_core.evaluation.quality import Quality
 from levbag_core.model import Model
+from levbag_core.presets import Recipe
 from levbag_core.retuning import retuned
 from levbag_core.settings import Settings
 
@@ -80,9 +81,10 @@ def settings_of(state: State) -> Settings:
     return Settings(**{one.name: saved[one.name] for one in fields(Settings) if one.name in saved})
 
 
-def experts_of(state: State) -> tuple[str, ...]:
-    """As `Model.experts`. They may be others than a new model with its settings would get."""
-    return tuple(state.meta["model"]["recipe"].get("experts") or ())
+def recipe_of(state: State) -> Recipe:
+    """It may differ from what a new model with the same settings would get."""
+    saved = state.meta["model"]["recipe"]
+    return Recipe(**{one.name: saved[one.name] for one in fields(Recipe) if one.name in saved})
 
 
 def with_decisions(state: State, decisions: dict[str, object]) -> State:

@@ -92,6 +92,18 @@ def test_a_setting_goes_to_the_learners_that_have_a_use_for_it(levbag):
         assert result["mean"]["log_loss"] == alone["log_loss"]
 
 
+def test_the_experts_are_levbags_alone_and_without_trees_it_has_no_pairs_to_plot(levbag, tmp_path):
+    choices = ["--learner", "levbag,hoeffding-tree", "--set", "experts=[network, neighbors]"]
+    status, out, _ = levbag("compare", "rows.csv", *choices, "--plots", "plots", "--json")
+    experts = {one["learner"]: [*one["runs"][0]["experts"]] for one in json.loads(out)["results"]}
+    assert (status, experts) == (
+        0,
+        {"levbag": ["network", "neighbors"], "hoeffding-tree": ["trees"]},
+    )
+    drawn = {path.name.split(".")[-2] for path in (tmp_path / "plots").iterdir()}
+    assert drawn == {"learning-curve", "time-and-memory"}
+
+
 def test_only_the_plots_need_the_extra(levbag, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert levbag("compare", "rows.csv", "--members", "1")[0] == 0

@@ -10,7 +10,7 @@ from levbag_core import model
 
 
 def test_a_new_process_with_a_filled_cache_says_nothing():
-    code = "from levbag.cli.progress import compile_learners; compile_learners('levbag')"
+    code = "from levbag.cli.progress import compile_learners; compile_learners()"
     for _ in range(2):  # The first may have to fill the cache.
         run = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
     assert run.stderr == b""

@@ -76,6 +76,25 @@ def test_the_page_has_every_section_and_the_figures_of_evaluate(levbag, tmp_path
     assert page.texts["ranking-of-variables"][2] == "signal"
 
 
+@pytest.mark.parametrize("experts", ["all", "[network]"])
+def test_the_page_and_evaluate_show_the_same_weights(levbag, tmp_path, experts):
+    write_shifted(tmp_path / "rows.csv")
+    arguments = ["rows.csv", "--members", 3, "--delay", 5, "--set", f"experts={experts}"]
+    weights = json.loads(levbag("evaluate", *arguments, "--json")[1])["experts"]
+    shown = {name: f"{weight:.2f}" for name, weight in weights.items()}
+    printed = levbag("evaluate", *arguments, "--save", "m.levbag")[1]
+    assert f"experts' weights   {', '.join(map(' '.join, shown.items()))}\n" in printed
+    unranked = set() if "trees" in weights else {"ranking-of-variables"}
+    for subject, suffix, empty in (
+        (arguments, " at the end", set()),
+        (["m.levbag"], "", NEED_ROWS),
+    ):
+        assert levbag("report", *subject)[0] == 0
+        page = Page(tmp_path / "report.html")
+        assert {name: page.after(name, "experts").removesuffix(suffix) for name in shown} == shown
+        assert page.empty == empty | unranked
+
+
 def test_names_stay_text_and_the_page_loads_nothing(levbag, tmp_path):
     features = [
         "<script>x()</script>",

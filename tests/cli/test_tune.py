@@ -81,6 +81,15 @@ def test_a_booster_s_own_settings_are_searched_and_paste_too(levbag, tmp_path):
     assert pasted["log_loss"] == found["tuned"]["all"]["log_loss"]
 
 
+def test_the_printed_config_keeps_the_experts(levbag, tmp_path):
+    search = ["tune", "rows.csv", "--members", 2, "--set", "experts=all", "--trials", 2]
+    (tmp_path / "tuned.yaml").write_text(levbag(*search)[1])
+    tuned = json.loads(levbag(*search, "--json")[1])["tuned"]["all"]
+    pasted = json.loads(levbag("evaluate", "rows.csv", "--config", "tuned.yaml", "--json")[1])
+    assert list(pasted["experts"]) == ["trees", "network", "neighbors", "boosted"]
+    assert all(tuned[key] == pasted[key] for key in pasted.keys() - TIMED)
+
+
 @pytest.mark.parametrize("presses", [1, 2])
 def test_ctrl_c_gives_the_best_so_far(levbag, monkeypatch, presses):
     def press_after_the_third(search, *_):
@@ -110,8 +119,10 @@ def test_a_learner_takes_every_value_of_its_space(learner):
 
 def test_what_a_learner_ignores_is_not_searched():
     def searched(learner):
-        return search_space(Settings(learner=learner), ()).keys()
+        experts = ["trees"] if learner == "levbag" else None
+        return search_space(Settings(learner=learner, experts=experts), ()).keys()
 
+    assert searched("levbag") - search_space(Settings(experts="all"), ()).keys() == {"calibrate"}
     assert searched("levbag") - searched("hoeffding-tree") == {"poisson_mean", "drift_confidence"}
     assert searched("levbag") - searched("online-bagging") == {"drift_confidence"}
     assert searched("adaboost") - searched("levbag") == {"learning_rate"}
@@ -123,6 +134,7 @@ def test_what_a_learner_ignores_is_not_searched():
     [
         (["rows.csv", "--metric", "f1"], "--metric takes one of accuracy"),
         (["rows.csv", "--fraction", "nan"], "between 0 and 1"),
+        (["rows.csv", "--set", "experts=network"], "add trees to model.experts"),
         (["rows.csv", "--limit", 1], "without a row"),
         (["LED(50)", "--limit", 100, "--metric", "roc_auc"], "roc_auc is undefined"),
     ],

@@ -69,6 +69,7 @@ REFUSALS = {
     "memebers": [config(model={"memebers": 5})],
     "members": [config(model={"members": 0})],
     "max_memory": [config(model={"max_memory": 512})],
+    "experts": [config(model={"experts": ["trees", "neighbours"]})],
     "lerner": [config(challengers={"small": {"lerner": "levbag"}})],
     "a/b": [config(challengers={"a/b": {}})],
     "aggregates_memory": [config(aggregates_memory="lots")],

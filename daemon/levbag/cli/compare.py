@@ -92,7 +92,7 @@ def compare(
     if plots is not None:
         comparison_output.prepare_plots(plots)
 
-    progress.compile_learners(*(contender.learner for contender in contenders))
+    progress.compile_learners(*(contender.recipe for contender in contenders))
     backtest = Backtest(progress.with_notes, sections.late_labels, options.delay)
     results = TrialRunner(backtest, is_traced=plots is not None, score_from=start).run_all(
         lambda name, seed: options.open(name, sections, seed), sources, contenders, seed_range

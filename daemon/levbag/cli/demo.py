@@ -78,13 +78,14 @@ def _watch(scenario: "Scenario", seconds: float) -> "Reading":
     from levbag.cli import progress
     from levbag.cli.demo_service import start_demo
     from levbag.cli.live_view import open_view
+    from levbag_core.settings import Settings
 
     print(
         "This is the real service on librdkafka's built-in mock broker, which gives no\n"
         "guarantees: it keeps nothing, and its transactions are not real.",
         flush=True,
     )
-    progress.compile_learners("levbag")
+    progress.compile_learners(Settings().recipe)
     last = None
     with start_demo(scenario) as feeder, open_view(scenario.name, scenario.display) as show:
         try:

@@ -19,6 +19,7 @@ from levbag.cli.options import (
 )
 from levbag.cli.source_options import ScoreFrom, SourceArgument
 from levbag.errors import BadUsage, Failure
+from levbag_core.presets import TREES
 
 if TYPE_CHECKING:
     from levbag.batch.events import EventBatch
@@ -90,7 +91,7 @@ def evaluate(
         if scoring and rows.timing:
             scoring.start.check_against(rows.timing.first)
         scored = scoring and ScoredPart(scoring.start, events, scoring.budget)
-        progress.compile_learners(sections.model.learner)
+        progress.compile_learners(sections.model.recipe)
         evaluation = Evaluation(rows, sections.model, sections.late_labels, options.delay, scored)
         reasons = sections.output.reasons if predictions else 0
         results = evaluation.results(reasons=reasons, keeps_waiting=save is not None)
@@ -205,6 +206,11 @@ def _budget(summary: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def _experts(weights: Mapping[str, float]) -> dict[str, str]:
+    shown = ", ".join(f"{name} {weight:.2f}" for name, weight in weights.items())
+    return {} if list(weights) == [TREES] else {"experts' weights": shown}
+
+
 def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
     rate = summary["events"] / summary["seconds"]
     return {
@@ -222,6 +228,7 @@ def _for_people(summary: Mapping[str, Any]) -> dict[str, str]:
         "precision": _by_class(summary["precision"]),
         "recall": _by_class(summary["recall"]),
         **_budget(summary),
+        **_experts(summary["experts"]),
         "drift resets": f"{summary['drifts']:,}",
         "model size": figures.size(summary["model_bytes"]),
         "time in the model": f"{summary['seconds']:.2f} s ({rate:,.0f} events a second)",

@@ -16,6 +16,7 @@ from rich.progress import (
 
 if TYPE_CHECKING:
     from levbag.offline.source import Source
+    from levbag_core.presets import Recipe
 
 _Item = TypeVar("_Item")
 _REDRAW_SECONDS = 0.1
@@ -54,14 +55,14 @@ def say_rejections(source: "Source") -> None:
             say(f"  {problem}")
 
 
-def compile_learners(*learners: str) -> None:
+def compile_learners(*recipes: "Recipe") -> None:
     """Load the compiled code, and explain the wait if it has to be made first."""
     from levbag_core.compiled.notice import on_compile
     from levbag_core.model import warm_up
 
     notice = "Compiling the learners for this machine. Later runs will start at once."
     with on_compile(lambda: say(notice)):
-        warm_up(*learners)
+        warm_up(*recipes)
 
 
 def with_progress(

@@ -83,7 +83,7 @@ def report(
         reading.open(source, sections.model.seed, progress.with_progress) as rows,
         recorded(rows, progress.with_notes) as recording,
     ):
-        progress.compile_learners((stored.learner.settings if stored else sections.model).learner)
+        progress.compile_learners((stored.learner.model if stored else sections.model).recipe)
         backtest = Backtest(progress.with_progress, sections.late_labels, options.delay)
         if stored is None:
             found = findings.of_source(recording, sections.model, backtest)

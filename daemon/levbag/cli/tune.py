@@ -62,6 +62,8 @@ def tune(
         raise BadUsage(f"--fraction takes a share between 0 and 1, such as 0.5, not {fraction:g}.")
     fixed = model_options.overrides()
     sections = load_sections(options.config, fixed)
+    if not sections.model.recipe.has_trees:
+        raise BadUsage("Only the trees have settings to search: add trees to model.experts.")
     if not (space := search_space(sections.model, fixed)):
         raise BadUsage("--set fixes every setting that would be searched: leave some of them out.")
 
@@ -75,7 +77,7 @@ def tune(
                 f"{rows.name}: --fraction {fraction:g} leaves one part of it without a row."
             )
         progress.say_label(rows)
-        progress.compile_learners(model.learner)
+        progress.compile_learners(model.recipe)
         interrupts = _Interrupts(Stopped)
         backtest = Backtest(progress.with_progress, sections.late_labels, options.delay)
         runs = TuningRunner(recording, first_rows, backtest, interrupts.check)

@@ -19,10 +19,10 @@ from levbag_core.archive import State
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
 from levbag_core.learning.growth import Limit
-from levbag_core.learning.stored import settings_of, with_settings
+from levbag_core.learning.stored import recipe_of, settings_of, with_settings
 from levbag_core.model import Model, ModelFull
 from levbag_core.retuning import fixed_changes
-from levbag_core.settings import Settings, parse_size
+from levbag_core.settings import parse_size
 
 _log = logging.getLogger(__name__)
 _LIMITS = {
@@ -167,7 +167,7 @@ class ModelLifecycle:
         new_aggregates(barrier.spec.definitions, barrier.spec.aggregates_memory)  # a trial
         others = aligned(others, barrier.spec, settings_of(learned))
         for one in (learned, *map(learner_of, others.values())):
-            _check_can_build(settings_of(one))
+            _check_can_build(one)
         snapshot_id = SnapshotId.now(state.journal_id, state.position, is_barrier=True)
         header = state.header(barrier.spec, learned, others)
         header.keeps_champion = barrier.keeps_champion
@@ -205,9 +205,9 @@ class ModelLifecycle:
         return barrier
 
 
-def _check_can_build(settings: Settings) -> None:
+def _check_can_build(learned: State) -> None:
     try:
-        Model(settings)
+        Model(settings_of(learned), recipe=recipe_of(learned))
     except ValueError as error:
         raise Failure(f"Cannot build the model, so nothing has changed: {error}.") from error
 

@@ -107,7 +107,7 @@ class DeployedModels(ModelSet):
                 "so its predictions may too. Give every replica the same kind of CPU and version "
                 "of levbag, and restart this one: it then starts from the leader's snapshot"
             )
-        if sum(one.settings.memory_bytes for one in self._learners) > self._configured_bytes:
+        if sum(one.settings.memory_bytes for one in self.learners) > self._configured_bytes:
             found.append(
                 "The models may take more memory than the config shows, as the champion has kept "
                 f"a max_memory of {self.champion.settings.max_memory}: give `model` its settings"
@@ -121,13 +121,13 @@ class DeployedModels(ModelSet):
         """
         figures = [
             (one.tally, one.drifts, one.nbytes, one.feature_types, one.classes)
-            for one in self._learners
+            for one in self.learners
         ]
         sums = [self.aggregates.digest()] if self.aggregates else []
         return zlib.crc32(msgspec.json.encode([*figures, *sums]))
 
     @property
-    def _learners(self) -> list[Learner]:
+    def learners(self) -> list[Learner]:
         return [self.champion, *(one.learner for _, one in sorted(self.challengers.items()))]
 
     @cached_property

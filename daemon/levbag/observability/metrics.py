@@ -116,6 +116,9 @@ class Metrics:
         self.average_precision = self._learner_gauge(
             "average_precision", "Area under the window's precision-recall curve."
         )
+        self.expert_weight = self._learner_gauge(
+            "expert_weight", "How much an expert's answer counts: 0 is not at all.", "expert"
+        )
         self.pairs = self._learner_gauge(
             "challenger_pairs", "Labeled events in the window that it and the champion answered."
         )

@@ -35,6 +35,7 @@ class ModelView:
     classes: list[str]
     quality: Summary
     warnings: list[str] = field(default_factory=list)
+    experts: Mapping[str, float] = field(default_factory=dict)  # their weights
     challengers: "Mapping[str, ChallengerView]" = field(default_factory=dict)
 
 
@@ -50,6 +51,7 @@ class ChallengerView:
         model = self.model
         return {
             "learner": model.learner,
+            "experts": model.experts,
             "learned": model.learned,
             "drifts": model.drifts,
             "model_bytes": model.nbytes,
@@ -196,6 +198,8 @@ class Monitor:
             (metrics.roc_auc, ()): quality.roc_auc,
             (metrics.average_precision, ()): quality.average_precision,
         }
+        for name, weight in view.experts.items():
+            gauges[metrics.expert_weight, (name,)] = weight
         by_class = zip(view.classes, quality.precision, quality.recall, strict=False)
         for name, precision, recall in by_class:
             gauges[metrics.precision, (name,)] = precision
@@ -213,6 +217,7 @@ class Monitor:
             "lag": self._lag,
             "waiting": self._waiting,
             "learner": view and view.learner,
+            "experts": view.experts if view else {},
             "generation": view and view.generation,
             "learned": view.learned if view else 0,
             "drifts": view.drifts if view else 0,

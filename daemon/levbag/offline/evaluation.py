@@ -212,6 +212,7 @@ class Evaluation:
             "precision": dict(zip(learner.classes, quality.precision, strict=False)),
             "recall": dict(zip(learner.classes, quality.recall, strict=False)),
             **part,
+            "experts": learner.model.expert_weights,
             "drifts": learner.drifts,
             "model_bytes": learner.nbytes,
             "ram_hours": self._byte_seconds / _BYTE_SECONDS_PER_RAM_HOUR,

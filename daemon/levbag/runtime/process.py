@@ -23,8 +23,9 @@ from levbag.runtime.processor import ProcessorSetup
 from levbag.runtime.stop_flag import Stopping
 from levbag.runtime.topic_watch import TopicWatch
 from levbag.runtime.topics import ensure_topics
-from levbag_core.compiled.notice import on_compile
+from levbag_core.compiled.notice import on_compile, while_compiling
 from levbag_core.model import warm_up
+from levbag_core.presets import Recipe
 
 _log = logging.getLogger(__name__)
 _RETRY_BACKOFF = 0.5  # seconds
@@ -55,9 +56,17 @@ class Process(ABC):
         return self._loading is not None and self._loading.is_alive()
 
     def _until_stopped(self, serve: Callable[[], None], finish: Callable[[], None]) -> None:
-        listen = self._context.config.http.listen
-        with serving(listen, self.monitor) if listen else nullcontext(), suppress(Stopping):
-            self._load_learners()
+        config = self._context.config
+        with (
+            serving(config.http.listen, self.monitor) if config.http.listen else nullcontext(),
+            # The journal or an import may bring a model whose kernels are not yet compiled.
+            while_compiling(self.monitor.beat),
+            suppress(Stopping),
+        ):
+            _log.info("Loading the learners")
+            self._load_learners(
+                [one.recipe for one in (config.model, *config.challengers.values())]
+            )
             while not self._context.stopping.is_set():
                 try:
                     serve()
@@ -65,12 +74,9 @@ class Process(ABC):
                     self._back_off(error)
             finish()
 
-    def _load_learners(self) -> None:
-        """On a thread, as a compile on a slow machine must not look like a stall."""
-        _log.info("Loading the learners")
-        config = self._context.config
-        learners = [model.learner for model in (config.model, *config.challengers.values())]
-        self._loading = threading.Thread(target=warm_up, args=learners, name="compile", daemon=True)
+    def _load_learners(self, recipes: list[Recipe]) -> None:
+        """On a thread, so that a signal to stop need not wait for a compile."""
+        self._loading = threading.Thread(target=warm_up, args=recipes, name="compile", daemon=True)
         with on_compile(lambda: _log.info("Compiling the learners, which takes a while")):
             self._loading.start()
             while self.is_compiling:

@@ -59,6 +59,7 @@ class Replica(Process):
             journal = clients.enter_context(closing(context.reader()))
             recovery = self._recover(journal, waiting, topics)
             self._check_can_lead(recovery)
+            self._load_stored_learners(recovery.state)
             reader = clients.enter_context(closing(context.reader()))
             election = clients.enter_context(closing(context.election(replica_id)))
             assignment = clients.enter_context(closing(context.assignment(reader)))
@@ -104,6 +105,11 @@ class Replica(Process):
             metrics.snapshot_success.set(recovery.restored.taken.timestamp())
         metrics.recoveries.inc()
         return recovery
+
+    def _load_stored_learners(self, state: ReplicaState) -> None:
+        """They may be others than the config's. A leader has no time to compile."""
+        if state.models is not None:
+            self._load_learners([learner.model.recipe for learner in state.models.learners])
 
     def _leader(self, committer: Committer, control: ControlTail) -> Leader:
         context, config = self._context, self._context.config

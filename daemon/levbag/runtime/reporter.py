@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from levbag.journal.state import ReplicaState
 from levbag.models.challenger import Challenger
+from levbag.models.model_set import DeployedModels
 from levbag.observability.monitor import ChallengerView, ModelView, Monitor
 from levbag.observability.warnings import InputWarnings
 from levbag.runtime.window_warning import WindowWarning
@@ -32,6 +33,7 @@ def view_of(learner: Learner, generation: int, warnings: list[str]) -> ModelView
         classes=learner.classes,
         quality=learner.quality.summary(),
         warnings=warnings,
+        experts=learner.model.expert_weights,
     )
 
 
@@ -65,6 +67,7 @@ class Reporter:
         self._rank_after = 0.0
         self._input_warnings = InputWarnings()
         self._window = WindowWarning()
+        self._has_offered_experts = False
         self.handed_over = 0  # events that this process has taken from scorers
 
     def show(self, state: ReplicaState) -> None:
@@ -106,9 +109,23 @@ class Reporter:
         self.monitor.show_model(view)
         self.monitor.show_aggregates(keys)
         self._log_news(view)
+        self._offer_experts(state.models)
         self._shown, self._position = view, position
         if (took := time.thread_time() - cpu_before) > _CHEAP:
             self._busy_until = started + took / _TIME_SHARE
+
+    def _offer_experts(self, models: DeployedModels) -> None:
+        """Once, where a stored model has only its trees and the config leaves that open."""
+        champion = models.champion
+        if self._has_offered_experts or champion.model.experts or models.spec.settings.experts:
+            return
+        if usual := champion.settings.recipe.experts:
+            self._has_offered_experts = True
+            _log.info(
+                "This model has only trees, and a new one would have more experts. To add them "
+                f"and keep what it has learned, set model.experts to [{', '.join(usual)}] or to "
+                "all, once every process is upgraded"
+            )
 
     def _log_news(self, view: ModelView) -> None:
         before = self._shown

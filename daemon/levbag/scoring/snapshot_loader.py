@@ -19,6 +19,8 @@ from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.aggregates.aggregates import Aggregates
 from levbag_core.archive import Damaged
 from levbag_core.learning.learner import Learner
+from levbag_core.learning.stored import recipe_of
+from levbag_core.model import warm_up
 
 _log = logging.getLogger(__name__)
 _POLL_INTERVAL = 5.0  # seconds, at most: a bucket charges for each listing
@@ -153,6 +155,7 @@ class SnapshotLoader:
                 _log.warning("Passing over a snapshot", extra={"cause": str(error)})
                 self._unusable.add(one)
                 continue
+            warm_up(recipe_of(snapshot.learner))  # It may have other experts than the config's.
             self._newest, self._fetched = one, (one, snapshot)
             return
 

@@ -35,6 +35,7 @@ def contents(snapshot_id: SnapshotId, snapshot: Snapshot) -> dict[str, Any]:
         "learned": learner.learned,
         "drifts": learner.drifts,
         "model_bytes": learner.nbytes,
+        "experts": learner.model.expert_weights,
         # The learner's own settings, which after a rollback need not be the config file's.
         "config": {"model": dataclasses.asdict(learner.settings), "input": spec.input},
         "features": learner.feature_types,

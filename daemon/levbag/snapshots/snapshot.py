@@ -21,7 +21,7 @@ from levbag_core.learning.artifact import (
     champion_of,
     has_times,
 )
-from levbag_core.learning.stored import experts_of, nested, part
+from levbag_core.learning.stored import nested, part, recipe_of
 
 FORMAT = SNAPSHOT_FORMAT
 _TIME = "%Y%m%dT%H%M%SZ"
@@ -98,7 +98,8 @@ class Snapshot(NamedTuple):
 
 def format_for(spec: ModelSpec, champion: State, challengers: Mapping[str, State]) -> int:
     """The oldest that can hold a snapshot of these models under this config."""
-    has_experts = any(map(experts_of, (champion, *map(learner_of, challengers.values()))))
+    learners = champion, *map(learner_of, challengers.values())
+    has_experts = any(recipe_of(learner).experts for learner in learners)
     return FORMAT if has_experts or spec.aggregates or has_times(spec.input) else 1
 
 

@@ -54,7 +54,8 @@ class Tracer:
     def look(self, rows: int, upcoming: EventBatch) -> None:
         self._mark(rows)
         probe = upcoming.take(np.flatnonzero(upcoming.has_label[:_EVENTS_PER_PROBE]))
-        if len(probe) and self._learner.learned and 2 * rows >= self._rows:
+        has_members = self._learner.model.recipe.has_trees and self._learner.learned
+        if len(probe) and has_members and 2 * rows >= self._rows:
             self._answers.append(
                 self._learner.member_predictions(self._features(probe))[:, :_MOST_MEMBERS]
             )

@@ -6,7 +6,7 @@ fonts for any script, and where `$x$` and a leading underscore mean nothing.
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import matplotlib.style
@@ -71,10 +71,17 @@ def learning_curve(points: Sequence[CurvePoint]) -> str:
     axes.set(ylabel="Accuracy", xlim=(0, rows[-1]))
     axes.set_ylim(max(axes.get_ylim()[0], -0.01), min(axes.get_ylim()[1], 1.005))
     axes.yaxis.set_major_formatter(PercentFormatter(1.0))
-    below.set_xlabel("Rows")
-    below.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    below.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    _along_rows(below)
     return _url(figure)
+
+
+def expert_weights(by_row: Mapping[int, Sequence[float]], colours: Sequence[str]) -> str:
+    axes = Figure(figsize=_WIDE, layout="constrained").subplots()
+    for weights, colour in zip(np.array([*by_row.values()]).T, colours, strict=True):
+        axes.plot([*by_row], weights, color=colour)
+    axes.set(ylabel="Weight", xlim=(0, max(by_row)), ylim=(-0.01, None))
+    _along_rows(axes)
+    return _url(axes)
 
 
 def roc(curves: Sequence[Curves], colours: Sequence[str]) -> str:
@@ -150,6 +157,12 @@ def histogram(spread: Histogram, colours: Sequence[str]) -> str:
     axes.ticklabel_format(axis="x", scilimits=(-4, 6))
     axes.yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
     return _url(axes)
+
+
+def _along_rows(axes: Axes) -> None:
+    axes.set_xlabel("Rows")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
 
 def _unit_square(x: str, y: str) -> Axes:

@@ -68,6 +68,7 @@ class Findings:
     delay: int | None = None
     sample: RowSample | None = None
     curve: list[CurvePoint] = field(default_factory=list)
+    expert_weights: dict[int, list[float]] = field(default_factory=dict)  # by row
     overtraining: Overtraining | None = None
     warnings: list[str] = field(default_factory=list)
     meanings: dict[str, str] = field(default_factory=dict)  # of the computed features
@@ -189,8 +190,13 @@ class _Observer:
 
     def look(self, rows: int, upcoming: EventBatch) -> None:
         self._drifts[rows] = self.findings.learner.drifts
+        self._note_weights(rows)
         if rows == self._stretch_start:
             self._stretch = OvertrainingCheck(self.findings.learner, self._input, self._rows - rows)
+
+    def _note_weights(self, rows: int) -> None:
+        weights = self.findings.learner.model.expert_weights
+        self.findings.expert_weights[rows] = list(weights.values())
 
     def add(self, events: EventBatch) -> None:
         if not len(events):
@@ -212,6 +218,7 @@ class _Observer:
         for rows, counts in zip(self._marks, self._counts.cumsum(axis=0).tolist(), strict=True):
             drifts = self._drifts.get(rows, learner.drifts) - self._drifts[0]
             findings.curve.append(CurvePoint._make([rows, *counts, drifts]))
+        self._note_weights(self._rows)
         findings.scores.quality.positive = learner.quality.positive
         if self._stretch is not None and len(findings.scores.rows) > 1:
             findings.overtraining = self._stretch.check(findings.classes, learner.settings.seed)

@@ -23,6 +23,7 @@ from levbag.offline.report.parts import (
     counted,
     percent,
 )
+from levbag_core.presets import EXPERTS
 
 _MOST_RANKED = 25
 _MOST_DRAWN = 18
@@ -30,8 +31,36 @@ _MOST_CORRELATED = 20
 _MOST_READ = 100  # features, among which those that can be correlated are sought
 
 
-def ranking(shares: Mapping[str, float], tokenized: Collection[str]) -> Section:
+def experts(findings: Findings) -> Iterator[Section]:
+    """There is no such section for a model of trees alone."""
+    if not findings.learner.model.experts:
+        return
+    weights = findings.learner.model.expert_weights
+    colours = dict(zip(EXPERTS, COLOURS, strict=False))
+    panel: Panel
+    if findings.snapshot is None:
+        keys = [
+            Key(name, colours[name], detail=f"{w:.2f} at the end") for name, w in weights.items()
+        ]
+        url = charts.expert_weights(findings.expert_weights, [key.colour for key in keys])
+        panel = Chart(width="whole", keys=keys, url=url, description="Weights along the rows")
+    else:
+        highest = max(weights.values()) or 1.0
+        rows = [
+            (name, [Bar(w / highest, colours[name], f"{w:.2f}")]) for name, w in weights.items()
+        ]
+        panel = Bars(width="whole", rows=rows)
+    lead = (
+        "How much each expert's answer counts in the prediction. The weights are learned from the "
+        "labels, and need not add up to 1. An expert at 0 adds nothing to the others."
+    )
+    yield Section("Experts", lead, [panel])
+
+
+def ranking(shares: Mapping[str, float], tokenized: Collection[str], has_trees: bool) -> Section:
     title = "Ranking of variables"
+    if not has_trees:
+        return Section(title, "Features are ranked by the trees, which this model leaves out.")
     used = [(name, share) for name, share in shares.items() if share > 0]
     unranked = " Text and tags have no rank, as the network reads them." * bool(tokenized)
     if not used:

@@ -16,7 +16,7 @@ _STEERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}  # o
 
 
 def render(findings: Findings) -> str:
-    shares = findings.learner.ranking()
+    shares = (learner := findings.learner).ranking()
     with charts.style():
         sections = [
             output_sections.learning_curve(findings),
@@ -25,7 +25,10 @@ def render(findings: Findings) -> str:
             output_sections.output_distribution(findings),
             output_sections.calibration(findings),
             output_sections.overtraining(findings),
-            input_sections.ranking(shares, findings.learner.schema.token_types),
+            *input_sections.experts(findings),
+            input_sections.ranking(
+                shares, learner.schema.token_types, learner.model.recipe.has_trees
+            ),
             *input_sections.of_inputs(findings, shares),
             input_sections.model(findings, shares),
         ]

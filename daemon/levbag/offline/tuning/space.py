@@ -52,7 +52,10 @@ _DIMENSIONS = (
     _Dimension("learning_rate", _between(0.02, 1.0)),
     _Dimension("l2_penalty", _between(0.1, 100.0)),
     _Dimension("loss", CategoricalDistribution(CHOICES["loss"])),
-    _Dimension("calibrate", CategoricalDistribution((False, True))),
+    # Stacking calibrates, and turning this off would also turn off the default experts.
+    _Dimension(
+        "calibrate", CategoricalDistribution((False, True)), lambda recipe: not recipe.experts
+    ),
     _Dimension("decorrelate", CategoricalDistribution((False, True))),
 )
 
