@@ -59,12 +59,12 @@ def live(leader):
     return snapshot
 
 
-def copy_journal(log, folder):
-    """Returns what its entries say."""
+def copy_journal(log, folder, start=0):
+    """From that offset on. Returns what its entries say."""
     folder.mkdir()
     assembler, entries = framing.Assembler(), []
     for offset, (message, _) in enumerate(log.entries):
-        if message is not None:
+        if message is not None and offset >= start:
             (folder / f"{offset:03}.record").write_bytes(message.value())
             entries.append(assembler.add(Record(*JOURNAL, offset, 0, None, message.value())))
     return [meaning.of_entry(stored.entry) for stored in entries if stored]

@@ -2,9 +2,11 @@
 
 An event is its id, features, label, weight and answer, and its aggregates' inputs if it has any. An
 answer is the class, the probabilities, `learned`, the challengers' answers, a null, and `earlier`.
+If any of its experts had a view, their probabilities come last.
 """
 
 import json
+import math
 from dataclasses import replace
 
 import msgspec
@@ -31,7 +33,13 @@ def of_events(batch):
 
 def _of_answers(own):
     columns = own.predicted(), own.by_class(), own.learned.tolist(), own.earlier.tolist()
-    return [[*first, {}, None, earlier] for *first, earlier in zip(*columns, strict=True)]
+    answers = [[*first, {}, None, earlier] for *first, earlier in zip(*columns, strict=True)]
+    for answer, row in zip(answers, own.by_expert.tolist(), strict=True) if own.experts else ():
+        views = (zip(own.classes, shares, strict=True) for shares in row)
+        known = ({name: p for name, p in view if not math.isnan(p)} for view in views)
+        if said := {name: one for name, one in zip(own.experts, known, strict=True) if one}:
+            answer.append(said)
+    return answers
 
 
 def of_waiting(key, entry):
