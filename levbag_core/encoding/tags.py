@@ -3,10 +3,11 @@
 A table holds such a value as text: a JSON list or object, or words with commas or spaces between.
 """
 
-import ast
+import json
 import re
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 
 import msgspec
@@ -18,7 +19,7 @@ from levbag_core.tokens import Tokens
 
 _SEPARATOR = re.compile(r"[,;|\n]")
 _NO_TAGS = {"": 1.0}  # a token of its own, as that all counts are zero is something to learn from
-_LONGEST_LITERAL = 65_536  # characters; Python's parser is slow
+_QUOTED = re.compile(r""""[^"]*"|'([^'\\]*)'""")
 
 
 class BadTags(ValueError):
@@ -69,21 +70,16 @@ def _parsed(text: str) -> dict[object, object] | list[object]:
         return []
     if not is_collection(text):
         return [*(_SEPARATOR.split(text) if _SEPARATOR.search(text) else text.split())]
-    try:
-        value = msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        value = _python_literal(text)
-    if not isinstance(value, dict | list | set):
-        raise BadTags("text that starts like a JSON list or object, and is none")
-    return value if isinstance(value, dict) else list(value)
+    for respell in (str, _with_double_quotes):
+        with suppress(ValueError, RecursionError):
+            value: dict[object, object] | list[object] = msgspec.json.decode(respell(text))
+            return value
+    raise BadTags("text that starts like a JSON list or object, and is none")
 
 
-def _python_literal(text: str) -> object:
-    """As pandas writes a list into a CSV file, with single quotes. None if it is not one."""
-    try:
-        return ast.literal_eval(text) if len(text) <= _LONGEST_LITERAL else None
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
+def _with_double_quotes(text: str) -> str:
+    """pandas writes a list into a CSV file as Python prints it, with single quotes."""
+    return _QUOTED.sub(lambda found: found[0] if found[1] is None else json.dumps(found[1]), text)
 
 
 def _count(tag: str, value: object) -> float:

@@ -42,7 +42,7 @@ def words_of(text: str) -> list[str]:
 
 def is_prose(text: str) -> bool:
     """Whether a value is made of ordinary words, and has more of them than a name."""
-    text = text[:_JUDGED_CHARACTERS]
+    text = text.strip()[:_JUDGED_CHARACTERS]
     if not text.isascii() and (
         len(_IDEOGRAPH.findall(text)) >= max(_PROSE_IDEOGRAPHS, len(text) / 2)
         or len(_UNSPACED_LETTER.findall(text)) >= max(_PROSE_UNSPACED_LETTERS, len(text) / 2)

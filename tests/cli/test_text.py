@@ -103,10 +103,11 @@ def test_tags_are_the_same_in_every_format_and_spelling(evaluate, key):
     assert summaries[0]["accuracy"] > 0.85
 
 
-def test_a_bad_cell_is_rejected_by_line_and_field(levbag):
+def test_a_bad_cell_is_rejected_by_line_and_field(levbag, init):
     rows = with_topics(json.dumps)
     rows[4]["topics"] = '["a", '
-    _, _, said = levbag("evaluate", write_csv(rows), *READER, *with_tags_in("types"))
+    assert init(write_csv(rows)).types == {"topics": "tags"}
+    _, _, said = levbag("evaluate", "rows.csv", *READER, "--config", "c.yaml")
     assert "line 6: field 'topics' holds tags, but" in said
 
 

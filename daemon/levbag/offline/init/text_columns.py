@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from levbag.offline.init.sample import SampledColumn
-from levbag_core.encoding.tags import BadTags, is_collection, tags_of
+from levbag_core.encoding.tags import is_collection, tags_or_none
 from levbag_core.encoding.text import PROSE_SAMPLE, is_prose
 from levbag_core.encoding.values import as_number
 
 _PROBES = 2000  # of a column's different values
+_NEARLY_ALL = 0.95
 _FEWEST_COMBINATIONS = 32  # Trees learn more from a few of them as categories.
 _FEWEST_KEYS, _FULLEST_MAP = 16, 0.25  # An object with fewer or commoner keys has features inside.
 
@@ -25,20 +26,20 @@ def holds_free_text(column: SampledColumn) -> bool:
 def holds_tags(column: SampledColumn) -> bool:
     """Lists or maps that are written out, or a few words that come in many combinations."""
     probes = _probes(column)
-    try:
-        found = list(map(tags_of, probes))
-    except BadTags:
-        return False
+    found = list(map(tags_or_none, probes))
     tags = {tag for each in found for tag in each}
     if 2 * sum("." in tag and as_number(tag) is not None for tag in tags) > len(tags):
         return False  # Fractions are measurements.
-    if probes and all(map(is_collection, probes)):
+    # The one or two spellings of an empty list have no tags, and nor has a broken cell.
+    written = sum(is_collection(probe) for probe, each in zip(probes, found, strict=True) if each)
+    if written and written >= _NEARLY_ALL * len(probes) - 2:
         return True
+    found = list(filter(None, found))
     has_only_spaces = not any(mark in probe for probe in probes for mark in ",;|")
-    if len(probes) < _FEWEST_COMBINATIONS or (has_only_spaces and holds_free_text(column)):
+    if len(found) < _FEWEST_COMBINATIONS or (has_only_spaces and holds_free_text(column)):
         return False
     # Names and addresses have parts too, but nearly always as many.
-    return len(set(map(len, found))) >= 3 and 2 * len(tags) <= len(probes)
+    return len(set(map(len, found))) >= 3 and 2 * len(tags) <= len(found)
 
 
 def nested_tags(columns: Iterable[SampledColumn]) -> dict[str, list[str]]:
