@@ -109,7 +109,12 @@ _GRADIENT = Recipe(
 
 PRESETS = {
     "levbag": replace(
-        _LEVERAGING, has_unit_range=True, mixes_temperaments=True, weighs_votes=True, calibrate=True
+        _LEVERAGING,
+        has_unit_range=True,
+        mixes_temperaments=True,
+        weighs_votes=True,
+        calibrate=True,
+        experts=(TREES, "network", "neighbors"),
     ),
     "hoeffding-tree": Recipe(branch_per_value=True),
     "online-bagging": _ONLINE,

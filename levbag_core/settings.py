@@ -13,6 +13,7 @@ from levbag_core.presets import EXPERTS, PRESETS, TREES, Criterion, Loss, Negati
 _SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 SMALLEST_MEMORY = 64 * 1024
 _LARGEST_MEMORY = 2**40
+_LEAST_FOR_EXPERTS = 2**20
 MAX_CUTS = 64
 
 # The inclusive range of each numeric setting.
@@ -210,6 +211,8 @@ class Settings:
             chosen[name] = _ENUMS[name][chosen[name].upper()]
         if "experts" in chosen:
             chosen["experts"] = None if self.experts == [TREES] else tuple(chosen["experts"])
+        elif self.calibrate is False or self.memory_bytes < _LEAST_FOR_EXPERTS:
+            chosen["experts"] = None  # Stacking calibrates, and the trees need what room there is.
         return replace(preset, **chosen)
 
     def preference(self, name: object, key: Callable[[str], str] = str) -> Preference:

@@ -148,8 +148,13 @@ def _emit_highest(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, _INDEX(0))
 
 
-def _emit_lane_bits(builder: Any, mask: Any) -> Any:
-    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+def _emit_gather(builder: Any, base: Any, index: Any, offsets: Any) -> Any:
+    first = builder.gep(builder.bitcast(base, ir.FloatType().as_pointer()), [index])
+    offsets, vector = builder.fptosi(offsets, _INTEGERS), _FLOATS(None)
+    for place in map(_INDEX, range(LANES)):
+        value = builder.load(builder.gep(first, [builder.extract_element(offsets, place)]))
+        vector = builder.insert_element(vector, value, place)
+    return vector
 
 
 def _binary_exponent(builder: Any, value: Any) -> Any:
@@ -193,17 +198,16 @@ store: Callable[[object, int, Operand], None] = primitive(
 add_pair: Callable[[object, int, Lanes], None] = primitive(
     types.none, _emit_add_pair, as_address, as_integer, _as_vector
 )
+# gather(floats, index, offsets): in each lane, the value that its whole offset lies after `index`.
+gather: Callable[[object, int, Lanes], Lanes] = primitive(
+    _LANES, _emit_gather, as_address, as_integer, _as_vector
+)
 broadcast: _Unary = primitive(_LANES, lambda _, value: value, _as_vector)
 lane: Callable[[Lanes, int], float] = primitive(
     types.float32, ir.IRBuilder.extract_element, _as_vector, as_integer
 )
 sum_lanes: Callable[[Lanes], float] = primitive(types.float32, _emit_sum, _as_vector)
 maximum_lane: Callable[[Lanes], float] = primitive(types.float32, _emit_highest, _as_vector)
-# A mask as a number, with a bit for each lane; and the place of a number's lowest bit that is set.
-lane_bits: Callable[[Mask], int] = primitive(types.int64, _emit_lane_bits, _as_vector)
-lowest_bit: Callable[[int], int] = primitive(
-    types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)), as_integer
-)
 
 equal: Callable[[Operand, Operand], Mask] = primitive(
     _MASK, _comparison("=="), _as_vector, _as_vector

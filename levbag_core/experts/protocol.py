@@ -28,6 +28,7 @@ class ExpertBatch(NamedTuple):
     weights: NDArray[np.float32]  # of the labeled rows: above 0, and 1 on average
     is_asked: NDArray[np.bool_]  # False for a late label, whose row was answered before
     classes: int
+    disorder: NDArray[np.float32]  # by row: 0 while labels come in the order of their rows, to 1
 
 
 class Expert(Protocol):

@@ -15,11 +15,13 @@ from levbag_core.engines.shared import (
     SharedState,
 )
 from levbag_core.experts.boosted.boosted import Boosted
-from levbag_core.experts.neighbors import Neighbors
+from levbag_core.experts.labels import LabelTotals, describe_labels
+from levbag_core.experts.mixture import new_mixture
+from levbag_core.experts.neighbors.neighbors import Neighbors
 from levbag_core.experts.network.network import Network
 from levbag_core.experts.protocol import Arrays, Expert, ExpertBatch, Shape
 from levbag_core.experts.served import Served
-from levbag_core.experts.stacking import combine, new_stacker, weigh_labels, with_width
+from levbag_core.experts.stacking import Progress, combine, new_stacker
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.presets import TREES
 from levbag_core.tokens import Tokens
@@ -36,12 +38,13 @@ class Stack:
         self._names, self._seed, self._memory = names, seed, memory
         self._experts: dict[str, Expert] = {}
         self._counters, self._classes = records(ModelCounters), np.zeros(0, np.uint8)
-        self._stacker = new_stacker(len(names))
+        self._labels = records(LabelTotals)
+        self._stacker = new_stacker(new_mixture(len(names)), records(Progress), 0)
         self._size = -1, -1  # the features and classes that it is built for
 
     @property
     def weights(self) -> dict[str, float]:
-        return dict(zip(self._names, self._stacker.weights.tolist(), strict=True))
+        return dict(zip(self._names, self._stacker.mixture.weights.tolist(), strict=True))
 
     def widen(self, is_category: NDArray[np.bool_], classes: int) -> None:
         """Call this before any use. It copies the experts, so once for many new features."""
@@ -61,31 +64,36 @@ class Stack:
         An expert that it lacked starts with no weight, unless they all do.
         """
         self._build(is_category, _width(classes), saved)
-        self._size, stacker = (len(is_category), classes), self._stacker
+        self._size, mixture = (len(is_category), classes), self._stacker.mixture
         prefix = f"{_STACKING}." if names else ""
         self._counters[:] = saved[f"{prefix}progress"]
         self._classes = saved[f"{prefix}classes"].copy()
-        ours = [place for place, name in enumerate(self._names) if name in (names or [TREES])]
-        if ours:
-            stacker.weights[:] = 0.0
-            stacker.weights[ours] = 1 / len(ours)
-        if 0 < len(names) == len(ours):
-            stacker.weights[ours] = saved[f"{prefix}weights"]
-            stacker.curvature[np.ix_(ours, ours)] = saved[f"{prefix}curvature"]
+        if names:
+            self._labels[:] = saved[f"{prefix}labels"]
+        kept = [place for place, name in enumerate(self._names) if name in (names or [TREES])]
+        if kept:
+            mixture.weights[:] = 0.0
+            mixture.weights[kept] = 1 / len(kept)
+        if 0 < len(names) == len(kept):
+            mixture.weights[kept] = saved[f"{prefix}weights"]
         else:  # The biases were for another mixture.
             totals = self._classes.view(ClassTotals.dtype)
             totals["bias"] = totals["bias_evidence"] = 0.0
-        if names:
-            stacker.totals[:] = saved[f"{prefix}totals"]
+        if tuple(names) == self._names:
+            self._stacker.progress[:] = saved[f"{prefix}steps"]
+            mixture.slopes[:] = saved[f"{prefix}slopes"]
+            mixture.curvature[:] = saved[f"{prefix}curvature"]
 
     def arrays(self) -> Arrays:
         """Views of all that it has learned. The names are stored."""
         return {
             f"{_STACKING}.progress": self._counters,
             f"{_STACKING}.classes": self._classes[: self._size[1] * CLASS_BYTES],
-            f"{_STACKING}.weights": self._stacker.weights,
-            f"{_STACKING}.curvature": self._stacker.curvature,
-            f"{_STACKING}.totals": self._stacker.totals,
+            f"{_STACKING}.labels": self._labels,
+            f"{_STACKING}.steps": self._stacker.progress,
+            f"{_STACKING}.weights": self._stacker.mixture.weights,
+            f"{_STACKING}.slopes": self._stacker.mixture.slopes,
+            f"{_STACKING}.curvature": self._stacker.mixture.curvature,
             **self._experts_arrays(),
         }
 
@@ -94,11 +102,11 @@ class Stack:
         count, classes = batch.probabilities.shape
         # The trees have run ahead to the batch's end, so the stack keeps totals of its own.
         shared = shared._replace(counters=self._counters, classes=self._classes)
-        weights = np.empty(count, np.float32)
-        weigh_labels(self._stacker, shared, batch, weights)
+        weights, disorder = np.empty((2, count), np.float32)
+        describe_labels(self._labels, shared, batch, weights, disorder)
         labels = np.where(weights > 0, batch.labels, np.int32(NO_LABEL))
         is_asked = ~served.is_late if len(served.slots) else np.ones(count, np.bool_)
-        theirs = ExpertBatch(batch.rows, tokens, labels, weights, is_asked, classes)
+        theirs = ExpertBatch(batch.rows, tokens, labels, weights, is_asked, classes, disorder)
         answers = np.full((len(self._names), count, _width(classes)), np.nan, np.float32)
         for name, own in zip(self._names, answers, strict=True):
             if name == TREES:
@@ -112,7 +120,7 @@ class Stack:
             prefix = f"{name}."
             own = {k.removeprefix(prefix): v for k, v in learned.items() if k.startswith(prefix)}
             self._experts[name] = KINDS[name](Shape(is_category, width, max_bytes), self._seed, own)
-        self._stacker = with_width(self._stacker, width)
+        self._stacker = new_stacker(self._stacker.mixture, self._stacker.progress, width)
 
     def _experts_arrays(self) -> Arrays:
         return {

@@ -2,9 +2,9 @@
 
     score = log prior + bias + the sum over experts of weight * log(probability / prior)
 
-An expert with no view adds nothing. The weights follow the log loss by Newton's steps, taken
-together because the experts' answers are much alike. They learn from the answers that were served,
-so an expert that fits only the order in which labels arrive loses its weight.
+An expert with no view adds nothing. The model learns from the answers that were served, so an
+expert that fits only the order in which labels arrive loses its weight. Its memory is counted in
+evidence, as in `calibration`, and is many times as long as labels are late.
 """
 
 import math
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from levbag_core.compiled.functions import exp, log
 from levbag_core.compiled.jit import entry_point, inline
+from levbag_core.compiled.primitives import keep_rolled
+from levbag_core.compiled.records import Bytes, CStruct, Float64, Int64, locator
 from levbag_core.compiled.simd import (
     LANES,
     broadcast,
@@ -29,61 +31,41 @@ from levbag_core.compiled.simd import (
 from levbag_core.engines.postprocess import add_class_weight, choose
 from levbag_core.engines.preprocess import bounded, weight_of
 from levbag_core.engines.shared import RowBatch, SharedState, class_of, counters_at
+from levbag_core.experts.labels import AGE_MEMORY, HEAVIEST
+from levbag_core.experts.mixture import STEP_PERIOD, Mixture, observe, take_step
 from levbag_core.experts.served import Served
 from levbag_core.tokens import Tokens
 
-TUNE = np.array([1e-4, 5.0, 300.0, 50.0, 1000.0, 8.0, 0.0, 0.0])
-_HEAVIEST = 10.0  # times the mean weight
+_LEAST_LIFT = 1e-3  # of its prior, for a class that an expert rules out
+_PRIOR_EXAMPLES = 0.01  # that each class has had before its first
+_FIRST_EVIDENCE, _BIAS_MEMORY, _WEIGHT_MEMORY = 50.0, 1000.0, 300.0
+_AGES_PER_MEMORY = 10.0
+_FIRST_LABELS = 100
+
+
+class Progress(CStruct):
+    """Of the labels that stacking has learned from."""
+
+    labels: Int64
+    age: Float64  # the recent mean. A label's own may tell its class, and so would bias a step.
 
 
 class Stacker(NamedTuple):
     """What stacking has learned, and its scratch. Each class's bias is in its `ClassTotals`."""
 
-    weights: NDArray[np.float64]  # by expert
-    curvature: NDArray[np.float64]  # [experts, experts]: of the recent loss, by the weights
-    totals: NDArray[np.float64]  # the labels with a positive weight, and the sum of those
-    lifts: NDArray[np.float32]  # [experts, width]: log(probability / prior)
+    mixture: Mixture
+    progress: Bytes  # one `Progress`
     priors: NDArray[np.float32]  # by class; 0 beyond the last
-    chances: NDArray[np.float32]  # by class: the stack's answer
-    system: NDArray[np.float64]  # [experts, experts + 1]: the equations of Newton's step
-    means: NDArray[np.float64]  # by expert: its mean lift, under `chances`
-    tune: NDArray[np.float64]
+    chances: NDArray[np.float32]  # by class: the answer
+    lifts: NDArray[np.float32]  # [experts, width]: log(probability / prior)
 
 
-def new_stacker(experts: int) -> Stacker:
-    """It trusts each expert alike. Use `with_width` before it runs."""
-    return Stacker(
-        weights=np.full(experts, 1 / experts),
-        curvature=np.zeros((experts, experts)),
-        totals=np.zeros(2),
-        lifts=np.zeros((experts, 0), np.float32),
-        priors=np.zeros(0, np.float32),
-        chances=np.zeros(0, np.float32),
-        system=np.zeros((experts, experts + 1)),
-        means=np.zeros(experts),
-        tune=TUNE,
-    )
+_progress_at = locator(Progress)
 
 
-def with_width(stacker: Stacker, width: int) -> Stacker:
-    """The same, with scratch for so many classes."""
-    priors, chances, *_ = scratch = np.zeros((2 + len(stacker.weights), width), np.float32)
-    return stacker._replace(lifts=scratch[2:], priors=priors, chances=chances)
-
-
-@entry_point
-def weigh_labels(
-    stacker: Stacker, shared: SharedState, batch: RowBatch, weights: NDArray[np.float32]
-) -> None:
-    """Each label's weight as a multiple of the mean so far, or 0 if experts are not to learn it."""
-    totals = stacker.totals
-    for row in range(len(weights)):
-        weight = weight_of(shared, batch, row)
-        weights[row] = 0.0
-        if weight > 0.0:
-            totals[0] += 1.0
-            totals[1] += bounded(weight)
-            weights[row] = min(max(bounded(weight) * totals[0] / totals[1], 1e-6), _HEAVIEST)
+def new_stacker(mixture: Mixture, progress: Bytes, width: int) -> Stacker:
+    scratch = np.zeros((2 + len(mixture.weights), width), np.float32)
+    return Stacker(mixture, progress, scratch[0], scratch[1], scratch[2:])
 
 
 @entry_point
@@ -96,26 +78,24 @@ def combine(
     served: Served,
 ) -> None:
     """Answer each row from the experts' float32[experts, rows, width], and then learn from it."""
-    classes = batch.probabilities.shape[1]
+    classes, counters = batch.probabilities.shape[1], counters_at(shared.counters, 0)
     for row in range(len(batch.labels)):
         if len(served.slots):
             _exchange(served, answers, row, classes)
-        probabilities = batch.probabilities[row]
+        probabilities, has_view = batch.probabilities[row], False
         _find_priors(shared, probabilities, stacker.priors)
-        has_view = False
         if tokens.ends[row] > tokens.starts[row] or _has_value(batch.rows[row]):
             has_view = _find_lifts(stacker, answers, row)
         if has_view:
             _answer(stacker, shared, probabilities)
         batch.choices[row] = choose(shared, probabilities, True)
         if weight_of(shared, batch, row) != 0.0:
-            label, counters = batch.labels[row], counters_at(shared.counters, 0)
+            label = batch.labels[row]
             weight = add_class_weight(shared, label, bounded(batch.weights[row]), classes)
             if has_view and counters.total_weight > 0.0:
                 weight *= counters.weighed / counters.total_weight
-                weight = min(max(weight, -_HEAVIEST), _HEAVIEST)
-                _learn_biases(stacker, shared, probabilities, label, weight, batch.ages[row])
-                _learn_weights(stacker, probabilities, label, weight, batch.ages[row])
+                weight = min(max(weight, -HEAVIEST), HEAVIEST)
+                _learn(stacker, shared, probabilities, label, weight, batch.ages[row])
 
 
 @inline
@@ -124,6 +104,7 @@ def _exchange(served: Served, answers: NDArray[np.float32], row: int, classes: i
     kept = served.answers[served.slots[row]]
     for expert in range(len(answers)):
         for label in range(classes):
+            keep_rolled()
             if served.is_late[row]:
                 answers[expert, row, label] = kept[expert, label]
             else:
@@ -142,11 +123,11 @@ def _has_value(row: NDArray[np.float64]) -> bool:
 def _find_priors(
     shared: SharedState, probabilities: NDArray[np.float64], priors: NDArray[np.float32]
 ) -> None:
-    """The classes' shares, as if each had had a little more."""
     counters = counters_at(shared.counters, 0)
-    extra = 0.01 * counters.total_weight / counters.weighed if counters.weighed else 1.0
+    extra = _PRIOR_EXAMPLES * counters.total_weight / counters.weighed if counters.weighed else 1.0
     scale = 1.0 / (counters.total_weight + len(probabilities) * extra)
     for label in range(len(probabilities)):
+        keep_rolled()
         probabilities[label] = (class_of(shared.classes, label).weight + extra) * scale
         priors[label] = probabilities[label]
 
@@ -158,40 +139,48 @@ def _find_lifts(stacker: Stacker, answers: NDArray[np.float32], row: int) -> boo
     for expert in range(len(answers)):
         answer, lifts = answers[expert, row], stacker.lifts[expert]
         for first in range(0, len(lifts), LANES):
+            keep_rolled()
             chance, prior = load(answer, first), load(stacker.priors, first)
             has_view = is_present(chance) & (prior > 0.0)
-            store(lifts, first, where(has_view, log(chance / prior + stacker.tune[0]), 0.0))
+            store(lifts, first, where(has_view, log(chance / prior + _LEAST_LIFT), 0.0))
             views += where(has_view, 1.0, 0.0)
     return sum_lanes(views) > 0.0
 
 
 @inline
 def _answer(stacker: Stacker, shared: SharedState, probabilities: NDArray[np.float64]) -> None:
-    chances, highest = stacker.chances, broadcast(-math.inf)
+    chances, highest, weights = stacker.chances, broadcast(-math.inf), stacker.mixture.weights
     for label in range(len(probabilities)):
+        keep_rolled()
         chances[label] = class_of(shared.classes, label).bias
     for first in range(0, len(chances), LANES):
         prior = load(stacker.priors, first)
         score = log(prior) + load(chances, first)
-        for expert in range(len(stacker.weights)):
-            score += stacker.weights[expert] * load(stacker.lifts[expert], first)
+        for expert in range(len(weights)):
+            keep_rolled()
+            score += weights[expert] * load(stacker.lifts[expert], first)
         score = where(prior > 0.0, score, -math.inf)
         store(chances, first, score)
         highest = maximum(score, highest)
     best, total = maximum_lane(highest), 0.0
     for first in range(0, len(chances), LANES):
+        keep_rolled()
         score = load(chances, first)
         store(chances, first, where(score > -math.inf, exp(score - best), 0.0))
     for label in range(len(probabilities)):
+        keep_rolled()
         total += chances[label]
+    scale = 1.0 / total
     for label in range(len(probabilities)):
-        probabilities[label] = chances[label] / total
+        keep_rolled()
+        probabilities[label] = chances[label] * scale
     for first in range(0, len(chances), LANES):
-        store(chances, first, load(chances, first) / total)
+        keep_rolled()
+        store(chances, first, load(chances, first) * scale)
 
 
 @inline
-def _learn_biases(
+def _learn(
     stacker: Stacker,
     shared: SharedState,
     probabilities: NDArray[np.float64],
@@ -199,60 +188,21 @@ def _learn_biases(
     weight: float,
     age: int,
 ) -> None:
-    tune = stacker.tune
+    progress, doubt = _progress_at(stacker.progress, 0), 0.0
+    progress.labels += 1
+    progress.age += (age - progress.age) / min(progress.labels, AGE_MEMORY)
+    late = _AGES_PER_MEMORY * progress.age
     for label in range(len(probabilities)):
+        keep_rolled()
         known, chance = class_of(shared.classes, label), probabilities[label]
         curvature = abs(weight) * chance * (1.0 - chance)
-        known.bias_evidence = min(known.bias_evidence + curvature, tune[4])
-        prior = stacker.priors[label]
-        evidence = tune[3] + known.bias_evidence + tune[5] * age * prior * (1.0 - prior)
+        least = late * stacker.priors[label] * (1.0 - stacker.priors[label])
+        known.bias_evidence = min(known.bias_evidence + curvature, _BIAS_MEMORY + least)
+        evidence = _FIRST_EVIDENCE + known.bias_evidence + least
         known.bias += weight * (int(label == truth) - chance) / evidence
-
-
-@inline
-def _learn_weights(
-    stacker: Stacker, probabilities: NDArray[np.float64], truth: int, weight: float, age: int
-) -> None:
-    tune = stacker.tune
-    experts, lifts, means, system = (
-        len(stacker.weights),
-        stacker.lifts,
-        stacker.means,
-        stacker.system,
-    )
-    doubt = 1.0
-    for label in range(len(probabilities)):
-        doubt -= probabilities[label] * probabilities[label]
-    kept = 1.0 - abs(weight) * doubt / (tune[2] + tune[6] * age)
-    for one in range(experts):
-        mean = broadcast(0.0)
-        for first in range(0, lifts.shape[1], LANES):
-            mean += load(stacker.chances, first) * load(lifts[one], first)
-        means[one] = sum_lanes(mean)
-        system[one, experts] = weight * (lifts[one, truth] - means[one])
-        for other in range(one + 1):
-            product = broadcast(0.0)
-            for first in range(0, lifts.shape[1], LANES):
-                ours, theirs = load(lifts[one], first), load(lifts[other], first)
-                product += (
-                    load(stacker.chances, first) * (ours - means[one]) * (theirs - means[other])
-                )
-            curvature = kept * stacker.curvature[one, other] + abs(weight) * sum_lanes(product)
-            stacker.curvature[one, other] = system[one, other] = system[other, one] = curvature
-        system[one, one] += tune[1] + tune[7] * system[one, experts] ** 2
-    _solve(system)
-    for one in range(experts):
-        stacker.weights[one] = min(max(stacker.weights[one] + system[one, experts], 0.0), 3.0)
-
-
-@inline
-def _solve(system: NDArray[np.float64]) -> None:
-    """Gauss-Jordan elimination, which leaves the solution in the last column."""
-    size = len(system)
-    for pivot in range(size):
-        scale = 1.0 / system[pivot, pivot]
-        for column in range(pivot + 1, size + 1):
-            system[pivot, column] *= scale
-            for other in range(size):
-                if other != pivot:
-                    system[other, column] -= system[other, pivot] * system[pivot, column]
+        doubt += curvature
+    # Experts get better as they learn, so a label also counts in step with how many came before.
+    kept = (1.0 - doubt / (_WEIGHT_MEMORY + late)) * (1.0 - 1.0 / (progress.labels + _FIRST_LABELS))
+    observe(stacker.mixture, stacker.lifts, stacker.chances, truth, weight, kept)
+    if progress.labels % STEP_PERIOD == 0:
+        take_step(stacker.mixture)

@@ -7,7 +7,7 @@ import pytest
 
 from levbag_core import archive
 from levbag_core.model import Model
-from levbag_core.presets import PRESETS
+from levbag_core.presets import EXPERTS, PRESETS
 from levbag_core.settings import is_used
 from levbag_core.tree.layout import Node
 from tests.core.streams import in_order_of_appearance, new_model, packed, tree_records
@@ -26,7 +26,7 @@ class Scenario:
         self.settings = {"learner": learner, "seed": seed, "grace_period": 30, **dict(options)}
         if is_used("tie_threshold", learner):
             self.settings["tie_threshold"] = 0.5
-        if is_tight:
+        if is_tight and "max_memory" not in self.settings:
             least = 148 if PRESETS[learner].fits_gradients else 96  # KiB that admit the last stage
             self.settings["max_memory"] = (least + 18 * ("decorrelate" in self.settings)) * 1024
         rows = random.normal(size=(ROWS, len(KINDS)))
@@ -68,6 +68,11 @@ class Scenario:
         *itertools.product(PRESETS, [False, True], [1]),
         *itertools.product(["levbag", "hoeffding-tree"], [False, True], [2]),
         ("levbag", True, 3, {"decorrelate": True, "negative_weights": "pair", "criterion": "gini"}),
+        *[("levbag", False, 5, {"experts": [name]}) for name in EXPERTS],
+        ("levbag", False, 6, {"experts": "all", "negative_weights": "pair"}),
+        # In these, the experts' samples shrink as the stream widens, and some lose their view.
+        ("levbag", True, 7, {"experts": "all", "max_memory": "160KiB"}),
+        ("levbag", True, 8, {"experts": "all", "max_memory": "1MiB"}),
         ("adaboost", False, 3, {"negative_weights": "inverse", "criterion": "significance"}),
         ("regularized-boosting", False, 3, {"negative_weights": "pair", "loss": "logistic"}),
         ("regularized-boosting", True, 4, {"decorrelate": True, "l2_penalty": 0, "cuts": 3}),
@@ -77,6 +82,8 @@ class Scenario:
 def scenario(request):
     scenario = Scenario(*request.param)
     scenario.expected = scenario.run()
+    if not scenario.model.settings.recipe.has_trees:
+        return scenario
     nodes = [tree_records(scenario.model, Node)]
     if scenario.model.settings.recipe.replaces_members:
         assert scenario.model.drifts > 0
@@ -128,10 +135,12 @@ def test_threads_change_nothing(scenario, threads, monkeypatch):
     monkeypatch.setitem(scenario.settings, "threads", threads)
     alone = archive.unpack(scenario.expected[1]).arrays
     assert scenario.run(cuts=range(0, ROWS, 211))[0] == scenario.expected[0]
-    assert all((alone[name] == part).all() for name, part in scenario.model.export().arrays.items())
+    for name, part in scenario.model.export().arrays.items():
+        assert alone[name].tobytes() == part.tobytes()
 
 
-def test_the_seed_decides_what_an_ensemble_learns():
-    first, second = Scenario("levbag", False, 1), Scenario("levbag", False, 1)
+@pytest.mark.parametrize("expert", ["trees", "network", "boosted"])
+def test_the_seed_decides_what_is_learned(expert):
+    first, second = (Scenario("levbag", False, 1, {"experts": expert}) for _ in range(2))
     second.settings["seed"] = 2
     assert first.run()[0] != second.run()[0]

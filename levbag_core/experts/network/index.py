@@ -13,7 +13,7 @@ INDEX_BYTES = 4 + 2 * 4  # for each row: its key, and two buckets
 
 
 class RowIndex(NamedTuple):
-    """A hash table from keys to rows. Once all rows are taken, new keys share them."""
+    """A hash table from keys to rows."""
 
     used: NDArray[np.int64]  # one
     keys: NDArray[np.uint32]  # by row
@@ -34,16 +34,14 @@ def find_row(index: RowIndex, key: np.uint32, may_add: bool) -> int:
     capacity = len(index.keys)
     if capacity == 0:
         return UNKNOWN
-    bucket = first = below(bits_at(np.uint64(key), 1), 2 * capacity)
+    bucket = below(bits_at(np.uint64(key), 1), 2 * capacity)
     while index.buckets[bucket] != 0:
         row: int = index.buckets[bucket] - 1
         if index.keys[row] == key:
             return row
         bucket = bucket + 1 if bucket + 1 < 2 * capacity else 0
     row = int(index.used[0])
-    if row == capacity:
-        return first // 2
-    if not may_add:
+    if row == capacity or not may_add:
         return UNKNOWN
     index.keys[row], index.buckets[bucket] = key, row + 1
     index.used[0] += 1

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.simd import LANES, load, store
 from levbag_core.compiled.sorting import sort
-from levbag_core.experts.network.layout import KNOTS, SLOTS, State
+from levbag_core.experts.network.layout import KNOTS, SLOTS, State, counts_at
 from levbag_core.inputs.numbers import LARGEST_NUMBER
 
 SORTED_VALUES = 1024
@@ -33,14 +33,14 @@ def locate(places: NDArray[np.float64], value: float) -> tuple[int, float]:
 @inline
 def follow_values(state: State, row: NDArray[np.float64]) -> None:
     """Count a learned row's numbers, and move the knots of those that are due."""
-    seen = state.knots.seen
+    seen, due = state.knots.seen, state.knots.due
     for feature in range(len(row)):
         if not state.is_category[feature] and abs(row[feature]) < LARGEST_NUMBER:
-            seen[feature, 0] += 1
-            if seen[feature, 0] >= seen[feature, 1]:
+            seen[feature] += 1
+            if seen[feature] >= due[feature]:
                 # Features take turns, so that no one label pays for them all.
-                wait = min(seen[feature, 0], _LONGEST_WAIT)
-                seen[feature, 1] = seen[feature, 0] + wait + feature % (wait // 4 + 1)
+                wait = min(seen[feature], _LONGEST_WAIT)
+                due[feature] = seen[feature] + wait + feature % (wait // 4 + 1)
                 _move_knots(state, feature)
 
 
@@ -58,7 +58,7 @@ def _move_knots(state: State, feature: int) -> None:
     count = 0
     for step in range(KNOTS):
         even = step / (KNOTS - 1)
-        quantile = even + state.tune[8] * (0.5 - 0.5 * math.cos(math.pi * even) - even)
+        quantile = even * even * (3.0 - 2.0 * even)  # closer together in the tails
         value = values[int(quantile * (len(values) - 1) + 0.5)]
         if count == 0 or value > places[count - 1]:
             places[count] = value
@@ -75,8 +75,8 @@ def _move_knots(state: State, feature: int) -> None:
 
 @inline
 def _sort_values(state: State, feature: int) -> int:
-    """Some of the sample's, with few repeats of each, so that a common one takes few knots."""
-    values, held, count = state.scratch.values, state.replay.counts[1], 0
+    """Put some of the sample's in the scratch, with few repeats, so that none takes many knots."""
+    values, held, count = state.scratch.values, counts_at(state.replay.counts, 0).held, 0
     for example in range(0, held, max(-(-held // SORTED_VALUES), 1)):
         values[count] = state.replay.rows[example, feature]
         count += abs(values[count]) < LARGEST_NUMBER

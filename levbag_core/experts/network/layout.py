@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag_core.compiled.records import Bytes, CStruct, Float64, Int64, locator
 from levbag_core.compiled.simd import LANES
 from levbag_core.experts.network.index import RowIndex
 
 HIDDEN = 4 * LANES
 KNOTS = 16
 SLOTS = 1 + KNOTS
+MOST_SQUARES = 1e4  # AdaGrad's sums stop here, so that its rates can still follow drift.
 
 
 class Weights(NamedTuple):
@@ -33,13 +35,25 @@ class Knots(NamedTuple):
     """For each number, the quantiles between which its values are shared."""
 
     places: NDArray[np.float64]  # [features, KNOTS], rising; infinite after the last
-    seen: NDArray[np.int64]  # [features, 2]: values learned, and how many when it is next due
+    seen: NDArray[np.int64]  # by feature: values learned
+    due: NDArray[np.int64]  # how many, when its knots are next to move
+
+
+class Counts(CStruct):
+    """How far the network and its sample have come."""
+
+    seen: Int64  # examples
+    held: Int64  # in the sample
+    replays_due: Float64
+
+
+counts_at = locator(Counts)
 
 
 class Replay(NamedTuple):
     """A uniform sample of all examples so far."""
 
-    counts: NDArray[np.int64]  # [2]: the examples so far, and how many are held
+    counts: Bytes  # one `Counts`
     rows: NDArray[np.float64]
     labels: NDArray[np.int32]
     weights: NDArray[np.float32]
@@ -68,4 +82,3 @@ class State(NamedTuple):
     knots: Knots
     replay: Replay
     scratch: Scratch
-    tune: NDArray[np.float64]

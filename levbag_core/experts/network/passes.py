@@ -1,6 +1,7 @@
 """One example's way through the network: forward to its answer, and back with its error."""
 
 import math
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +23,14 @@ from levbag_core.compiled.simd import (
 )
 from levbag_core.experts.network.index import UNKNOWN, find_row
 from levbag_core.experts.network.knots import locate
-from levbag_core.experts.network.layout import HIDDEN, KNOTS, SLOTS, State
+from levbag_core.experts.network.layout import HIDDEN, KNOTS, MOST_SQUARES, SLOTS, State
 from levbag_core.inputs.categories import CODES
 from levbag_core.inputs.numbers import LARGEST_NUMBER
+
+_DIRECT_RATE, _HIDDEN_RATE, _OUTPUT_RATE = 0.04, 0.25, 0.03
+_LEAST_ERROR = 1e-8  # squared. A smaller one is not worth a step.
+# As float32, so that no sum with them is a float64.
+_ONE, _MOST_SQUARES = cast(float, np.float32(1.0)), cast(float, np.float32(MOST_SQUARES))
 
 Units = tuple[Lanes, Lanes, Lanes, Lanes]  # a value for each hidden unit, in registers
 
@@ -91,14 +97,11 @@ def forward(state: State, tokens: int, word_scores: NDArray[np.float32], classes
 
 
 @inline
-def backward(state: State, tokens: int, label: int, weight: float, classes: int) -> float:
+def backward(
+    state: State, tokens: int, label: int, weight: float, pace: float, classes: int
+) -> float:
     """Take a step of AdaGrad. Leaves the classes' errors in the scratch, and returns their size."""
-    rows, scratch, errors, tune = (
-        state.weights.rows,
-        state.scratch,
-        state.scratch.chances,
-        state.tune,
-    )
+    rows, scratch, errors = state.weights.rows, state.scratch, state.scratch.chances
     errors[label] -= 1.0
     squares = broadcast(0.0)
     for first in range(0, len(errors), LANES):
@@ -107,7 +110,7 @@ def backward(state: State, tokens: int, label: int, weight: float, classes: int)
         store(errors, first, error)
         squares += error * error
     size = sum_lanes(squares)
-    if size < tune[11]:
+    if size < _LEAST_ERROR:
         return 0.0
     hidden, blame = _load(scratch.hidden, 0), _zeros()
     activity = _dot(hidden, hidden) / HIDDEN
@@ -116,23 +119,23 @@ def backward(state: State, tokens: int, label: int, weight: float, classes: int)
         outputs = state.weights.outputs[other]
         before = _load(outputs, 0)
         blame = _plus(blame, broadcast(errors[other]), before)
-        outputs[HIDDEN] = min(outputs[HIDDEN] + errors[other] ** 2 * activity, tune[5])
-        step = tune[2] * errors[other] / math.sqrt(outputs[HIDDEN] + tune[4])
+        outputs[HIDDEN] = min(outputs[HIDDEN] + errors[other] ** 2 * activity, MOST_SQUARES)
+        step = pace * _OUTPUT_RATE * errors[other] / math.sqrt(outputs[HIDDEN] + 1.0)
         _store(outputs, 0, _plus(before, broadcast(step), hidden))
-    scale = tune[1] / tune[0]
+    scale = _HIDDEN_RATE / _DIRECT_RATE
     blame = (
         where(hidden[0] > 0.0, blame[0] * scale, 0.0),
         where(hidden[1] > 0.0, blame[1] * scale, 0.0),
         where(hidden[2] > 0.0, blame[2] * scale, 0.0),
         where(hidden[3] > 0.0, blame[3] * scale, 0.0),
     )
-    rate, least, most = np.float32(tune[0]), np.float32(tune[4]), np.float32(tune[5])
+    rate = broadcast(pace * _DIRECT_RATE)
     flat, last = floats_at(rows, 0), HIDDEN + len(errors)
     for token in range(tokens):
         keep_rolled()
         at, share = scratch.offsets[token], scratch.shares[token]
-        flat[at + last] = past = min(flat[at + last] + share * share * size, most)  # type: ignore[assignment]
-        stride = broadcast(rate * share / np.sqrt(past + least))
+        flat[at + last] = past = min(flat[at + last] + share * share * size, _MOST_SQUARES)
+        stride = rate * share / broadcast(math.sqrt(past + _ONE))
         _store(rows, at, _plus(_load(rows, at), stride, blame))
         for first in range(0, len(errors), LANES):
             keep_rolled()
