@@ -24,7 +24,8 @@ def inline(function: _Function) -> _Function:
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that is too long or too rare to inline. Python cannot call it."""
-    return cast(_Function, _njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    # Unless it is given, `forceinline` is inherited from whichever caller is compiled first.
+    return cast(_Function, _njit(function, forceinline=False, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def entry_point(function: _Function) -> _Function:
