@@ -21,6 +21,7 @@ from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.records import Bytes, CStruct, Float64, Int64, floats_at, locator
 from levbag_core.compiled.simd import (
     LANES,
+    Lanes,
     StoredLanes,
     broadcast,
     lane,
@@ -48,6 +49,7 @@ _SCHEMES = [
 _SCHEME_MEMORY = 1000  # examples by which the schemes are compared
 _AGE_MEMORY = 100
 _PRIOR_EXAMPLES = 20  # examples without loss, so that the first few don't decide
+_CLASSES_AT_ONCE = 4  # Each addition to a sum waits for the one before, so several sums take turns.
 
 
 class Schemes(CStruct):
@@ -96,21 +98,19 @@ def weigh_votes(
     votes: NDArray[np.float32],
 ) -> None:
     """Fill in the votes on each example of a run, and learn from its label before the next."""
-    schemes, stride = _schemes_at(vote_weights.schemes, 0), answers.shape[1] * RUN_LENGTH
-    flat, members = floats_at(answers, 0), len(answers)
+    schemes = _schemes_at(vote_weights.schemes, 0)
     _update_weights(vote_weights, schemes)
     for index in range(len(examples)):
         truth = example_of(examples, index).label
         total, squares, own = broadcast(TINY), broadcast(0.0), broadcast(0.0)
-        for label in range(len(votes)):
-            vote, at = broadcast(0.0), label * RUN_LENGTH + index
-            for member in range(members):
-                keep_rolled()
-                vote += load(vote_weights.weights, member * LANES) * flat[member * stride + at]
-            votes[label, index] = lane(vote, schemes.chosen)
-            total += vote
-            squares += vote * vote
-            own += vote * int(label == truth)
+        for first in range(0, len(votes), _CLASSES_AT_ONCE):
+            sums = _weighted_sums(vote_weights, answers, first, index)
+            for label in range(first, min(first + _CLASSES_AT_ONCE, len(votes))):
+                vote = sums[label - first]
+                votes[label, index] = lane(vote, schemes.chosen)
+                total += vote
+                squares += vote * vote
+                own += vote * int(label == truth)
         scale = 1.0 / total
         for label in range(len(votes)):
             keep_rolled()
@@ -122,6 +122,23 @@ def weigh_votes(
             loss = load(schemes.loss, 0)
             store(schemes.loss, 0, loss + (brier - loss) * (1.0 / _SCHEME_MEMORY))
             _choose_scheme(schemes, ages[index])
+
+
+@inline
+def _weighted_sums(
+    vote_weights: VoteWeights, answers: NDArray[np.float32], first: int, index: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The votes for four classes from `first` on. Past the last class, that one is repeated."""
+    flat, stride, last = floats_at(answers, 0), answers.shape[1] * RUN_LENGTH, answers.shape[1] - 1
+    one = two = three = four = broadcast(0.0)
+    for member in range(len(answers)):
+        keep_rolled()
+        weight, at = load(vote_weights.weights, member * LANES), member * stride + index
+        one += weight * flat[at + first * RUN_LENGTH]
+        two += weight * flat[at + min(first + 1, last) * RUN_LENGTH]
+        three += weight * flat[at + min(first + 2, last) * RUN_LENGTH]
+        four += weight * flat[at + min(first + 3, last) * RUN_LENGTH]
+    return one, two, three, four
 
 
 @inline
