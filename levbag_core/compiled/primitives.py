@@ -49,6 +49,22 @@ def as_integer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return context.cast(builder, value, kind, types.int64)
 
 
+def _as_float(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    return context.cast(builder, value, kind, types.float32)
+
+
+def _emit_lowest_bit(builder: Any, bits: Any) -> Any:
+    return builder.cttz(bits, ir.IntType(1)(1))
+
+
+def _emit_compare(builder: Any, left: Any, right: Any) -> Any:
+    index, pair = ir.IntType(32), ir.VectorType(ir.FloatType(), 2)(None)
+    pair = builder.insert_element(builder.insert_element(pair, left, index(0)), right, index(1))
+    swapped = builder.shuffle_vector(pair, pair, ir.VectorType(index, 2)([1, 0]))
+    bits = builder.bitcast(builder.fcmp_ordered("<=", pair, swapped), ir.IntType(2))
+    return builder.zext(bits, ir.IntType(64))
+
+
 def _emit_nothing(builder: Any) -> None:
     builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
@@ -56,3 +72,8 @@ def _emit_nothing(builder: Any) -> None:
 # Call this in a loop of a few turns. LLVM unrolls no loop with assembly in it, even none, and the
 # set-up of an unrolled loop would cost more than such a loop does.
 keep_rolled: Callable[[], None] = primitive(types.none, _emit_nothing)
+# lowest_bit(bits): the position of the lowest bit that is set. There must be one.
+lowest_bit: Callable[[int], int] = primitive(types.int64, _emit_lowest_bit, as_integer)
+# compare(left, right): which of these four holds of two float32 values, without a branch.
+UNORDERED, BELOW, ABOVE, EQUAL = range(4)
+compare: Callable[[float, float], int] = primitive(types.int64, _emit_compare, _as_float, _as_float)

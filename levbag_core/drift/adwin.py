@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
+from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.records import CStruct, Float64, Int64, locator
 
 STEP = 4  # values between the finest checkpoints
@@ -70,21 +71,24 @@ def _drop_oldest_if_changed(detector: Detector, confidence: float) -> bool:
     spread = 2.0 * mean * (1.0 - mean) * surprise * width
     margin = 2.0 / 3.0 * surprise * width
     has_changed = False
-    oldest_count, oldest_total = detector.count, detector.total
+    count, start_count, start_total = detector.count, detector.start_count, detector.start_total
+    oldest_count, oldest_total = count, detector.total
     for level in range(LEVELS):
         stride = STEP << level
-        newest = detector.count // STEP >> level
+        newest = count // STEP >> level
         # Start at the first checkpoint that is older than all those of the level below.
         first = min(newest, (oldest_count - 1) // STEP >> level)
-        last = max(newest - PER_LEVEL, detector.start_count // STEP >> level)
+        last = max(newest - PER_LEVEL, start_count // STEP >> level)
         for index in range(first, last, -1):
             oldest_count = index * stride
             oldest_total = detector.checkpoints[level, index % PER_LEVEL]
-            older, newer = oldest_count - detector.start_count, detector.count - oldest_count
+            older = float(oldest_count - start_count)
+            newer = width - older
             # The paper's test of the two means, multiplied by older * newer.
-            gap = abs(oldest_total - detector.start_total - mean * older) * width - margin
-            is_cut = (gap > 0.0) & (gap * gap > spread * older * newer)
-            has_changed |= is_cut & (min(older, newer) >= SMALLEST_SIDE)
+            gap = abs(oldest_total - start_total - mean * older) * width - margin
+            if gap * abs(gap) > spread * older * newer:
+                keep_rolled()  # Here it also keeps this rare case a branch.
+                has_changed |= min(older, newer) >= SMALLEST_SIDE
         if last > newest - PER_LEVEL:
             break
     if has_changed:

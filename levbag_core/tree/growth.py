@@ -20,7 +20,7 @@ from levbag_core.tree.layout import (
 from levbag_core.tree.memory import add_stats, can_branch, make_room, release_stats
 from levbag_core.tree.search import EVERY_VALUE, Split, best_split, divide
 from levbag_core.tree.statistics import add_weight
-from levbag_core.tree.walk import MISSING, fork
+from levbag_core.tree.walk import fork, send_missing_inside
 
 _SMALLEST_GAIN = 1e-5  # Less than this is float32's rounding.
 _RARE_SHARE = 0.1  # of a new leaf's weight
@@ -69,7 +69,7 @@ def _split(tree: Tree, link: int, split: Split, size: int, scratch: Floats) -> N
         outside_weight = _start_child(tree, leaf, outside, split.column, split.cut, _OUTSIDE)
         inside_weight = _start_child(tree, leaf, inside, split.column, split.cut, _INSIDE)
         if inside_weight > outside_weight:
-            leaf.routes |= MISSING
+            send_missing_inside(leaf)
         branch_at(tree, link).inside_share = inside_weight / (inside_weight + outside_weight)
     branch_at(tree, link).gain = split.gain
     while leaf.first_stats != NO_LINK:

@@ -8,6 +8,11 @@ counts for each group of categories. One with no feature statistics is called ba
 shape and widens when it next learns, so a new feature or class costs nothing until then.
 """
 
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
 from levbag_core.compiled.jit import inline
 from levbag_core.compiled.records import (
     CStruct,
@@ -24,6 +29,8 @@ from levbag_core.compiled.records import (
 from levbag_core.compiled.simd import LANES, StoredLanes
 
 NO_LINK = 0  # The link to nothing. No record but the header is at the region's start.
+
+_Routes = Annotated[NDArray[np.uint8], np.dtype((np.uint8, 4))]
 
 
 class Tree(CStruct):
@@ -44,7 +51,7 @@ class Node(CStruct):
     children: Int32  # NO_LINK in a leaf. The child for values outside, then the one for inside.
     column: Int32
     cut: Float32
-    routes: Int32  # the child for each outcome of a comparison with `cut`: see `walk`
+    routes: _Routes  # for each way that a value can `compare` with `cut`, bytes after `children`
     depth: Int16
     is_inactive: Flag  # the leaf gave up its statistics to save memory
     has_feature_stats: Flag  # some `ClassStats` is not bare
@@ -61,7 +68,7 @@ class Branch(CStruct):
     children: Int32
     column: Int32
     cut: Float32
-    routes: Int32
+    routes: _Routes
     depth: Int16
     is_inactive: Flag
     has_feature_stats: Flag

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import Floats
-from levbag_core.compiled.simd import broadcast, equal, lane, maximum, where
-from levbag_core.inputs.example import Example
+from levbag_core.compiled.simd import LANES, Mask, broadcast, lane, load, maximum, store, where
+from levbag_core.inputs.example import NO_LABEL, Example
 from levbag_core.tree.growth import try_split
 from levbag_core.tree.layout import (
     NO_LINK,
     STATS_BYTES,
+    ClassStats,
     Node,
     Rules,
     Tree,
@@ -21,32 +22,35 @@ from levbag_core.tree.layout import (
     stats_at,
     stats_size,
 )
-from levbag_core.tree.memory import PROMISE_RANKS, add_stats, make_room, release_stats
-from levbag_core.tree.search import SEARCH_FLOATS
-from levbag_core.tree.statistics import (
+from levbag_core.tree.likelihood import (
     REPEAT_VARIANCE,
     VARIANCE_FLOOR,
-    add_weight,
-    copy_stats,
-    halve,
+    Likelihood,
+    likelihood_of,
     log_joint,
-    observe,
 )
+from levbag_core.tree.memory import PROMISE_RANKS, add_stats, make_room, release_stats
+from levbag_core.tree.search import SEARCH_FLOATS
+from levbag_core.tree.statistics import add_weight, copy_stats, halve, observe
 
 # A float32 sum stops growing at 2 ** 24 times its terms. Halving this often keeps it far from that.
 AGEING_PERIOD = 2**17
-SCRATCH_FLOATS = max(SEARCH_FLOATS, PROMISE_RANKS)
+_FLAGS = np.arange(2, dtype=np.float32).repeat(LANES)
 
 
 class LeafScores(NamedTuple):
-    """A leaf's scores for an example's class and for the best other class, before learning."""
+    """How a leaf did on an example before learning it, and what its class had to beat."""
 
     leaf: int
     stats: int  # the class's, or NO_LINK
-    score: float  # by naive Bayes
-    rival_score: float
-    log_weight: float
+    bayes_hit: float  # 1 if naive Bayes put the class first, or else 0
+    majority_hit: float
+    rival_score: float  # the best of the other classes, by naive Bayes
     rival_log_weight: float
+
+
+def scratch_floats(classes: int) -> int:
+    return max(SEARCH_FLOATS, PROMISE_RANKS, 2 * LANES * classes)
 
 
 @inline
@@ -57,43 +61,79 @@ def score_leaf(
     label: int,
     scales: Floats,
     scores: NDArray[np.float32],
+    scratch: Floats,
 ) -> LeafScores:
     """Put the leaf's answer in `scores`, by label: log probabilities, but for a constant."""
     leaf = node_at(tree, leaf_link)
-    own_link = NO_LINK
+    _store_likelihoods(tree, leaf, example, label, scales, scratch)
+    own_link, trusts_bayes = NO_LINK, _in_every_lane(_trusts_bayes(leaf))
     # Lanes, though they are single numbers, because choosing between lanes takes no branch.
     own_score = rival_score = own_weight = rival_weight = broadcast(-math.inf)
-    link = leaf.first_stats
+    link, at = leaf.first_stats, 0
     while link != NO_LINK:
         stats = stats_at(tree, link)
-        # MOA rules out every class that a leaf has only inherited. That suits labels that come in
-        # runs, but a rare class's absence says nothing, so it keeps its prior.
-        is_ruled_out = stats.is_overdue and leaf.has_feature_stats
-        score = -math.inf if is_ruled_out else log_joint(stats, example, scales, REPEAT_VARIANCE)
-        scores[np.uint16(stats.label)] = score if _trusts_bayes(leaf) else stats.log_weight
-        is_own = equal(stats.label, label)
+        likelihood = Likelihood(load(scratch, at), load(scratch, at + LANES))
+        score, log_weight = broadcast(log_joint(stats, likelihood)), broadcast(stats.log_weight)
+        scores[np.uint16(stats.label)] = lane(where(trusts_bayes, score, log_weight), 0)
+        is_own = _in_every_lane(stats.label == label)
         own_link += link * (stats.label == label)
         own_score = where(is_own, score, own_score)
-        own_weight = where(is_own, stats.log_weight, own_weight)
+        own_weight = where(is_own, log_weight, own_weight)
         rival_score = maximum(where(is_own, -math.inf, score), rival_score)
-        rival_weight = maximum(where(is_own, -math.inf, stats.log_weight), rival_weight)
-        link = stats.next
+        rival_weight = maximum(where(is_own, -math.inf, log_weight), rival_weight)
+        link, at = stats.next, at + 2 * LANES
     return LeafScores(
         leaf_link,
         own_link,
-        lane(own_score, 0),
+        lane(where(own_score > rival_score, 1.0, 0.0), 0),
+        lane(where(own_weight > rival_weight, 1.0, 0.0), 0),
         lane(rival_score, 0),
-        lane(own_weight, 0),
         lane(rival_weight, 0),
     )
 
 
 @inline
+def _store_likelihoods(
+    tree: Tree, leaf: Node, example: Example, label: int, scales: Floats, scratch: Floats
+) -> None:
+    """In the order of the list. A CPU overlaps the classes better in a loop that does no more."""
+    link, at = leaf.first_stats, 0
+    features_matter = link != NO_LINK and _features_matter(leaf, stats_at(tree, link), label)
+    while link != NO_LINK:
+        stats = stats_at(tree, link)
+        if stats.is_overdue and leaf.has_feature_stats:
+            # MOA rules out every class that a leaf has only inherited. That suits labels that come
+            # in runs, but a rare class's absence says nothing, so it keeps its prior.
+            likelihood = Likelihood(broadcast(math.inf), broadcast(1.0))
+        elif features_matter:
+            likelihood = likelihood_of(stats, example, scales, REPEAT_VARIANCE)
+        else:
+            likelihood = Likelihood(broadcast(0.0), broadcast(1.0))
+        store(scratch, at, likelihood.cost)
+        store(scratch, at + LANES, likelihood.product)
+        link, at = stats.next, at + 2 * LANES
+
+
+@inline
+def _features_matter(leaf: Node, first: ClassStats, label: int) -> bool:
+    """Whether the likelihoods can change the leaf's answer, or what it learns."""
+    has_choice = first.next != NO_LINK
+    if label == NO_LABEL:
+        return has_choice & _trusts_bayes(leaf)
+    return has_choice | (first.label != label)
+
+
+@inline
+def _in_every_lane(flag: bool) -> Mask:
+    """From a table, as LLVM would turn a choice by the flag itself into a branch."""
+    return load(_FLAGS, LANES * flag) > 0.0
+
+
+@inline
 def is_right(tree: Tree, scored: LeafScores) -> bool:
     """Whether the leaf puts the example's class first."""
-    if _trusts_bayes(node_at(tree, scored.leaf)):
-        return scored.score > scored.rival_score
-    return scored.log_weight > scored.rival_log_weight
+    trusts_bayes = _trusts_bayes(node_at(tree, scored.leaf))
+    return (scored.bayes_hit if trusts_bayes else scored.majority_hit) > 0.0
 
 
 @inline
@@ -109,11 +149,9 @@ def learn(
 ) -> bool:
     """Learn an example with a positive weight. Returns whether its leaf is then right about it."""
     leaf = node_at(tree, scored.leaf)
-    bayes_was_right = scored.score > scored.rival_score
-    majority_was_right = scored.log_weight > scored.rival_log_weight
     if not rules.always_trusts_bayes:
-        leaf.bayes_lead += weight * (int(bayes_was_right) - int(majority_was_right))
-    leaf.promise += weight * (1 - int(majority_was_right))
+        leaf.bayes_lead += weight * (scored.bayes_hit - scored.majority_hit)
+    leaf.promise += weight * (1.0 - scored.majority_hit)
     if leaf.is_inactive and leaf.promise > tree.activation_promise:
         leaf.is_inactive = False
 
@@ -127,14 +165,12 @@ def learn(
     add_weight(stats, weight)
     observe(stats, example, weight)
 
-    if not _trusts_bayes(leaf):
-        is_now_right = stats.log_weight > scored.rival_log_weight
-    else:
+    is_now_right = _trusts_bayes(leaf) | (stats.log_weight > scored.rival_log_weight)
+    # Naive Bayes is trusted and missed: one comparison, as two branches are mispredicted more.
+    if scored.bayes_hit < _FLAGS[LANES * _trusts_bayes(leaf)]:
         # Only this class's score has moved, and toward the example. It fits itself by no chance.
-        is_now_right = (
-            bayes_was_right
-            or log_joint(stats, example, scales, VARIANCE_FLOOR) > scored.rival_score
-        )
+        likelihood = likelihood_of(stats, example, scales, VARIANCE_FLOOR)
+        is_now_right = log_joint(stats, likelihood) > scored.rival_score
 
     leaf.examples += 1
     if leaf.examples == AGEING_PERIOD:

@@ -48,7 +48,8 @@ from levbag_core.tree.layout import (
 )
 
 EVERY_VALUE = -1.0  # the cut of a category that gets a branch for each
-SEARCH_FLOATS = MAX_CUTS * PER_CUT
+_INSIDE_WEIGHTS = MAX_CUTS * PER_CUT  # After the cuts' sums comes one class's weight inside each.
+SEARCH_FLOATS = _INSIDE_WEIGHTS + MAX_CUTS * LANES
 
 
 class Split(NamedTuple):
@@ -150,11 +151,15 @@ def _search_numbers(
             gaussians = gaussians_of(stats, group)
             weight, precision = criterion.unit * load(gaussians.weight, 0), _precision(gaussians)
             total += weight
-            terms += term(criterion, stats.label, weight)
+            # Two loops, as a CPU overlaps the turns of a loop only if each is short.
             for cut in range(cuts):
                 keep_rolled()
                 share = _share_below(gaussians, precision, low + step * (cut + 1))
-                add_class(criterion, sums, cut, stats.label, weight * share, weight)
+                store(sums, _INSIDE_WEIGHTS + cut * LANES, weight * share)
+            terms += term(criterion, stats.label, weight)
+            for cut in range(cuts):
+                inside = load(sums, _INSIDE_WEIGHTS + cut * LANES)
+                add_class(criterion, sums, cut, stats.label, inside, weight)
         link = stats.next
     gain, index = best_cut(criterion, sums, cuts, total, terms)
     return _Candidates(gain, low + step * (index + 1.0), total)

@@ -1,88 +1,41 @@
-"""One class's statistics at one leaf: learning an example, and its naive Bayes likelihood."""
+"""One class's statistics at one leaf, and how an example changes them."""
 
 import math
 
 import numpy as np
 
-from levbag_core.compiled.functions import LN2, TINY, rough_log
+from levbag_core.compiled.functions import TINY, rough_log
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.primitives import keep_rolled
-from levbag_core.compiled.records import Floats, move_bytes
+from levbag_core.compiled.records import move_bytes
 from levbag_core.compiled.simd import (
     LANES,
     Lanes,
-    broadcast,
+    Mask,
     equal,
-    exponent,
     is_present,
     lane,
     load,
-    mantissa,
     maximum,
     minimum,
     store,
-    sum_lanes,
     where,
 )
 from levbag_core.inputs.example import MAX_SLOTS, Example, category_column, number_column, values_of
 from levbag_core.tree.layout import SLOT_BYTES, STATS_BYTES, ClassStats, counts_of, gaussians_of
 
-VARIANCE_FLOOR = 1e-8  # in squared widths of the feature's range
-# A number that takes few values is often constant within a class by chance. Were the floor its
-# variance, repeating that value would outweigh all else, so it gets the density of this one.
-REPEAT_VARIANCE = 1e-3
-# In variances. Without a cap, one value far from every class would drown the rest in rounding.
-FARTHEST = 1e4
-_LOG_TWO_PI = math.log(2.0 * math.pi)
 _SLOT_VALUES = np.arange(MAX_SLOTS, dtype=np.float32).repeat(LANES)
+
+
+@inline
+def is_in_slot(value: Lanes, slot: int) -> Mask:
+    return equal(value, load(_SLOT_VALUES, slot * LANES))
 
 
 @inline
 def add_weight(stats: ClassStats, weight: float) -> None:
     stats.weight += weight
     stats.log_weight = lane(rough_log(maximum(stats.weight, TINY)), 0)
-
-
-@inline
-def log_joint(stats: ClassStats, example: Example, scales: Floats, repeat_variance: float) -> float:
-    """log(class weight * likelihood of the example).
-
-    Each feature's likelihood is taken relative to a flat distribution over its range or its values.
-    So a feature adds nothing if it is missing, or if this class has never had it here.
-    """
-    values = values_of(example)
-    # -2 log likelihood is cost + log(product), so that one logarithm serves all the groups.
-    cost, product = broadcast(0.0), broadcast(1.0)
-    for group in range(stats.number_groups):
-        keep_rolled()
-        gaussians, column = gaussians_of(stats, group), number_column(group)
-        value, scale = load(values, column), load(scales, column)
-        variance = maximum(load(gaussians.variance, 0) * scale, VARIANCE_FLOOR)
-        gap = value - load(gaussians.mean, 0)
-        distance = minimum(gap * gap * scale / variance, FARTHEST)
-        is_known = is_present(value) & (load(gaussians.weight, 0) > 0.0)
-        cost += where(is_known, distance + _LOG_TWO_PI, 0.0)
-        is_repeat = equal(load(gaussians.variance, 0) + gap * gap, 0.0)
-        variance = where(is_repeat, repeat_variance, variance)
-        cost, product = _multiply(cost, product, where(is_known, variance, 1.0))
-    for group in range(stats.category_groups):
-        counts, column = counts_of(stats, group), category_column(group)
-        value, choices = load(values, column), load(scales, column)
-        matching, seen = broadcast(0.0), choices
-        for slot in range(stats.slots):
-            keep_rolled()
-            count = load(counts, slot * LANES)
-            matching += where(equal(value, load(_SLOT_VALUES, slot * LANES)), count, 0.0)
-            seen += count
-        rarity = seen / (choices * matching + choices)  # with Laplace's smoothing
-        cost, product = _multiply(cost, product, where(is_present(value), rarity * rarity, 1.0))
-    return stats.log_weight + sum_lanes(-0.5 * (cost + rough_log(product)))
-
-
-@inline
-def _multiply(logarithm: Lanes, product: Lanes, factor: Lanes) -> tuple[Lanes, Lanes]:
-    """Take in a factor. The product's power of two is moved out first, so it cannot overflow."""
-    return logarithm + LN2 * exponent(product), mantissa(product) * minimum(factor, 1e36)
 
 
 @inline
@@ -108,7 +61,7 @@ def observe(stats: ClassStats, example: Example, weight: float) -> None:
         counts, value = counts_of(stats, group), load(values, category_column(group))
         for slot in range(stats.slots):
             keep_rolled()
-            added = where(equal(value, load(_SLOT_VALUES, slot * LANES)), weight, 0.0)
+            added = where(is_in_slot(value, slot), weight, 0.0)
             store(counts, slot * LANES, load(counts, slot * LANES) + added)
 
 

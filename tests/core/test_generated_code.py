@@ -9,7 +9,8 @@ import numpy as np
 from levbag_core.compiled.records import floats_at
 from levbag_core.inputs.example import example_of
 from levbag_core.tree.layout import stats_at
-from levbag_core.tree.statistics import log_joint, observe
+from levbag_core.tree.likelihood import likelihood_of, log_joint
+from levbag_core.tree.statistics import observe
 
 # A division of several floats at once, and one of a single float.
 DIVISIONS = {
@@ -24,7 +25,7 @@ def test_scoring_and_learning_at_a_leaf_are_vector_code():
     def at_leaf(memory):
         stats, example = stats_at(memory, 0), example_of(memory, 1)
         observe(stats, example, 1.0)
-        return log_joint(stats, example, floats_at(memory, 0), 1e-3)
+        return log_joint(stats, likelihood_of(stats, example, floats_at(memory, 0), 1e-3))
 
     signature = (numba.typeof(np.zeros((2, 64), np.uint8)),)
     at_leaf.compile(signature)

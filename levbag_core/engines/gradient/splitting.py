@@ -39,7 +39,7 @@ from levbag_core.tree.layout import (
     stats_at,
 )
 from levbag_core.tree.memory import add_stats, can_branch, make_room, release_stats
-from levbag_core.tree.walk import MISSING, fork
+from levbag_core.tree.walk import fork, send_missing_inside
 
 _ROUNDING = 1e-3  # of a window's H: a side with less may be only float32's error
 
@@ -172,7 +172,7 @@ def _split(tree: Tree, link: int, split: _BinSplit, examples: int) -> None:
     takes_missing = side.takes_missing if had_missing else 2.0 * weight > total
     is_inside = own != leaf.children
     if takes_missing == is_inside:
-        leaf.routes |= MISSING
+        send_missing_inside(leaf)
     branch = branch_at(tree, link)
     branch.gain = split.gain / max(examples, 1)
     branch.inside_share = weight / total if is_inside else 1.0 - weight / total

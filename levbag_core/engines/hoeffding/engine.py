@@ -93,7 +93,7 @@ class HoeffdingEngine:
         if self._shape != (features, classes):
             self._shape = features, classes
             self._run = new_run(len(self._members.trees), features, classes)
-            self._workspaces = [new_workspace(features) for _ in range(self._threads)]
+            self._workspaces = [new_workspace(features, classes) for _ in range(self._threads)]
 
 
 def _runnable(threads: int) -> int:

@@ -33,7 +33,7 @@ from levbag_core.engines.votes import RUN_LENGTH, clear, softmax
 from levbag_core.inputs.example import NO_LABEL, example_of
 from levbag_core.presets import Resampling
 from levbag_core.tree.layout import NO_LINK, RULES_BYTES, Tree, node_at, rules_at, stats_at, tree_at
-from levbag_core.tree.leaves import SCRATCH_FLOATS, is_right, learn, score_leaf
+from levbag_core.tree.leaves import is_right, learn, score_leaf, scratch_floats
 from levbag_core.tree.statistics import cancel
 from levbag_core.tree.subspace import SubspaceView, is_current, new_view, project, redraw
 from levbag_core.tree.walk import find_leaves, leaf_below
@@ -89,9 +89,9 @@ class Workspace(NamedTuple):
     subspace: SubspaceView
 
 
-def new_workspace(features: int) -> Workspace:
-    links, scratch = np.empty((2, RUN_LENGTH), np.int32), np.empty(SCRATCH_FLOATS, np.float32)
-    return Workspace(links, scratch, new_view(features))
+def new_workspace(features: int, classes: int) -> Workspace:
+    links = np.empty((2, RUN_LENGTH), np.int32)
+    return Workspace(links, np.empty(scratch_floats(classes), np.float32), new_view(features))
 
 
 @kernel
@@ -125,7 +125,7 @@ def run_member(
                 redraw(tree, leaf, example, bits_at(random_state, 0))
             project(tree, leaf, example, scales, view)
             seen, seen_scales = example_of(view.example, 0), floats_at(view.scales, 0)
-        scored = score_leaf(tree, leaf, seen, label, seen_scales, answers[:, index])
+        scored = score_leaf(tree, leaf, seen, label, seen_scales, answers[:, index], scratch)
         if label == NO_LABEL:
             continue
         random_state += STRIDE
