@@ -19,3 +19,9 @@ def bits_at(key: np.uint64, index: int) -> np.uint64:
 def below(bits: np.uint64, limit: int) -> int:
     """A number from 0 to `limit` - 1. It comes from the top bits, which are the best mixed."""
     return int(np.int64((bits >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))
+
+
+@inline
+def uniform(bits: np.uint64) -> float:
+    """A number from 0 up to, but short of, 1."""
+    return below(bits, 2**31) / 2**31

@@ -34,12 +34,19 @@ def answer_row(state: State, row: NDArray[np.float64], answer: NDArray[np.float3
     clear_bytes(answer, 4 * len(answer))
     for fit in range(fits - voters, fits):
         forest = state.forests[fit % FORESTS]
-        _find_odds(state, forest)
+        find_odds(state, forest)
         _add_vote(state, forest, 1.0 / voters, answer)
 
 
 @inline
-def _find_odds(state: State, forest: Forest) -> None:
+def knows(forest: Forest, label: int) -> bool:
+    """Whether the fit had an example of this class."""
+    return label < size_at(forest.size, 0).width and forest.priors[label] > 0.0
+
+
+@kernel
+def find_odds(state: State, forest: Forest) -> None:
+    """From the scratch's `row`, find its `nodes` and, as `scores`, its unscaled probabilities."""
     size, scores = size_at(forest.size, 0), state.scratch.scores
     bins, nodes = state.scratch.bins[: size.features], state.scratch.nodes[: size.trees]
     bin_row(state.scratch.row, forest.edges, state.is_category, bins)
@@ -65,15 +72,15 @@ def _find_odds(state: State, forest: Forest) -> None:
 @inline
 def _add_vote(state: State, forest: Forest, share: float, answer: NDArray[np.float32]) -> None:
     """A class that the fit had none of gets its share of the labels. The others divide the rest."""
-    odds, seen, width = state.scratch.scores, state.sample.seen, size_at(forest.size, 0).width
+    odds, seen = state.scratch.scores, state.sample.seen
     labels = known_labels = known_odds = 0.0
     for label in range(len(answer)):
         labels += seen[label] + _EXTRA_LABELS
-        if label < width and forest.priors[label] > 0.0:
+        if knows(forest, label):
             known_labels += seen[label] + _EXTRA_LABELS
             known_odds += odds[label]
     for label in range(len(answer)):
-        if label < width and forest.priors[label] > 0.0:
+        if knows(forest, label):
             answer[label] += share / labels * known_labels / known_odds * odds[label]
         else:
             answer[label] += share / labels * (seen[label] + _EXTRA_LABELS)

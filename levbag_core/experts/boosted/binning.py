@@ -9,10 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
+from levbag_core.compiled.random import bits_at, uniform
+from levbag_core.compiled.simd import lowest_bit
 from levbag_core.compiled.sorting import sort
-from levbag_core.experts.boosted.layout import BINS
+from levbag_core.experts.boosted.layout import BINS, LEAVES, Forest, size_at
 
 _EDGES = BINS - 2
+_REFINED = 4  # cuts of a number, each of which takes three edges
+_QUANTILES = _EDGES - 3 * _REFINED
 
 
 @inline
@@ -85,12 +89,64 @@ def _cut_evenly(
     values: NDArray[np.float64], counts: NDArray[np.float64], total: int, edges: NDArray[np.float32]
 ) -> None:
     """Each bin takes an even share of what is left, so that one common value wastes no bins."""
+    most = _EDGES if len(values) <= _EDGES else _QUANTILES
     found, inside, left = 0, 0.0, float(total)
     for at in range(len(values) - 1):
         inside += counts[at]
-        spare = _EDGES - found
+        spare = most - found
         is_full = inside + 0.5 * counts[at + 1] >= left / (spare + 1)
         if spare > 0 and (is_full or len(values) - 1 - at <= spare):
             middle = np.float32(0.5 * (values[at] + values[at + 1]))
             edges[found] = middle if middle < values[at + 1] else values[at]
             found, inside, left = found + 1, 0.0, left - inside
+
+
+@inline
+def has_quantiles(edges: NDArray[np.float32]) -> bool:
+    """Whether a number's new edges leave room to refine them, as its values are too many to list."""
+    return bool(edges[_QUANTILES - 1] < math.inf and edges[_QUANTILES] == math.inf)
+
+
+@kernel
+def refine_edges(
+    edges: NDArray[np.float32],
+    last: Forest,
+    feature: int,
+    scratch: NDArray[np.float64],
+    key: np.uint64,
+) -> None:
+    """Add the cuts of a number that the last fit used most, and a random one on each side.
+
+    Fit by fit, this finds a sharp threshold that lies between two quantiles.
+    """
+    uses, merged, found = scratch[0, :BINS], scratch[1], _QUANTILES
+    _count_uses(last, feature, uses)
+    for edge in range(_QUANTILES):
+        merged[edge] = edges[edge]
+    for turn in range(_REFINED):
+        best = np.argmax(uses)
+        cut, upper = last.edges[feature, best], 1
+        if uses[best] > 0.0 and cut < math.inf:
+            while upper < _QUANTILES - 1 and edges[upper] < cut:
+                upper += 1
+            gap = edges[upper] - edges[upper - 1]
+            merged[found] = cut
+            merged[found + 1] = cut - gap * uniform(bits_at(key, 2 * turn)) ** 2
+            merged[found + 2] = cut + gap * uniform(bits_at(key, 2 * turn + 1)) ** 2
+            found += 3
+        uses[best] = 0.0
+    sort(merged[:found])
+    for edge in range(found):
+        edges[edge] = merged[edge]
+
+
+@inline
+def _count_uses(forest: Forest, feature: int, uses: NDArray[np.float64]) -> None:
+    """By edge. A split counts for more, the nearer it is to its tree's root."""
+    for edge in range(BINS):
+        uses[edge] = 0.0
+    for tree in range(size_at(forest.size, 0).trees):
+        for node in range(1, LEAVES):
+            above_edges = int(np.int64(forest.masks[tree, node] >> np.uint64(2)))
+            if forest.features[tree, node] == feature and above_edges:
+                uses[lowest_bit(above_edges)] += 1.0 / node

@@ -30,7 +30,7 @@ class Boosted:
         _carry_counters(state, learned)
         state.sample.rows[: _progress(state)["held"], learned["sample_rows"].shape[1] :] = np.nan
         for name, ours in self.arrays().items():
-            if ours.dtype != np.uint8 or name == "fit_bins":  # The records are already set.
+            if not name.endswith(("progress", "size")):
                 theirs = learned[name][: len(ours)]
                 ours[tuple(map(slice, theirs.shape))] = theirs
         sample = state.sample
@@ -85,6 +85,7 @@ def _parts(forest: Forest, edged: int) -> Arrays:
         "priors": forest.priors[: size["width"]],
         "features": forest.features[: size["trees"]],
         "masks": forest.masks[: size["trees"]],
+        "rates": forest.rates[: size["trees"]],
         "values": forest.values[: size["trees"] * LEAVES * size["width"]],
     }
 

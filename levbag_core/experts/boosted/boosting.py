@@ -17,7 +17,7 @@ from levbag_core.experts.boosted.growing import goes_right, grow_tree
 from levbag_core.experts.boosted.layout import DEPTH, LEAVES, Forest, State, progress_at, size_at
 from levbag_core.experts.boosted.splits import L2
 
-_TOTAL_RATE = 5.0  # the learning rate times the trees
+_TOTAL_RATE = 4.5  # the learning rate times the trees
 _HIGHEST_RATE = 0.4
 _LARGEST_VALUE = 1.0
 _LEAST_CHANCE = 1e-9
@@ -72,6 +72,11 @@ def _find_values(state: State, forest: Forest, leaves: NDArray[np.uint8]) -> Non
             store(expected, at, load(expected, at) + weight * chance)
             store(hessians, at, load(hessians, at) + weight * chance * (1.0 - chance))
     rate = min(_TOTAL_RATE / size.planned, _HIGHEST_RATE)
+    for leaf in range(LEAVES):
+        most = 0.0
+        for label in range(width):
+            most = max(most, hessians[leaf * width + label])
+        forest.rates[size.trees, leaf] = rate / (most + L2)
     for at in range(0, LEAVES * width, LANES):
         step = rate * (load(observed, at) - load(expected, at)) / (load(hessians, at) + L2)
         value = minimum(maximum(step, -_LARGEST_VALUE), _LARGEST_VALUE)

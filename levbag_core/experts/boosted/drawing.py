@@ -6,14 +6,13 @@ However many classes there are, a tree's splits serve one question: is the class
 import numpy as np
 
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.random import below, bits_at
+from levbag_core.compiled.random import below, bits_at, uniform
 from levbag_core.compiled.simd import LANES, broadcast, load, sum_lanes
 from levbag_core.experts.boosted.layout import COLUMNS, FORESTS, Forest, State, progress_at, size_at
-from levbag_core.experts.boosted.sample import uniform
 from levbag_core.experts.boosted.splits import GROUP
 
 _FEATURE_SHARE = 0.4
-_EXAMPLE_SHARE = 0.5
+_EXAMPLE_SHARE = 0.35
 _MOST_EXAMPLES = 12_000
 _TOP_NODES = 7  # of a tree: its first three levels
 

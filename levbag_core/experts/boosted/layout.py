@@ -18,7 +18,7 @@ from levbag_core.compiled.records import Bytes, CStruct, Int64, locator
 BINS = 64
 DEPTH = 6
 LEAVES = 1 << DEPTH
-TREES = 160
+TREES = 96
 FORESTS = 3  # one that is being fitted, and the latest that answer together
 COLUMNS = 32  # the most features that one tree looks at
 
@@ -70,6 +70,7 @@ class Forest(NamedTuple):
     priors: NDArray[np.float32]  # by class: its true share, or 0 if the fit had none of it
     features: NDArray[np.uint16]  # [trees, LEAVES], by node
     masks: NDArray[np.uint64]  # the same
+    rates: NDArray[np.float32]  # [trees, LEAVES], by leaf: its step for each unit of error
     values: NDArray[np.float32]  # flat [trees, LEAVES, width]: what a leaf adds to each score
 
 

@@ -9,6 +9,7 @@ from levbag_core.experts.boosted.answering import answer_row
 from levbag_core.experts.boosted.layout import State, progress_at
 from levbag_core.experts.boosted.refitting import refit
 from levbag_core.experts.boosted.sample import offer
+from levbag_core.experts.boosted.updating import update_leaves
 from levbag_core.experts.protocol import ExpertBatch
 from levbag_core.inputs.example import NO_LABEL
 
@@ -21,6 +22,7 @@ def run_batch(state: State, batch: ExpertBatch, answers: NDArray[np.float32]) ->
         if batch.is_asked[row] and progress.fits > 0:
             answer_row(state, values, answers[row, : batch.classes])
         if label != NO_LABEL:
+            update_leaves(state, values, label, batch.weights[row])
             progress.labels += 1
             key = bits_at(state.key, 2 * progress.labels)
             offer(state.sample, progress, key, values, label, batch.weights[row])

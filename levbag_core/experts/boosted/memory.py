@@ -35,8 +35,8 @@ def new_state(shape: Shape, seed: int) -> State | None:
     features, width = len(shape.is_category), shape.width
     # The forests get up to a third. Their room never falls as classes come, so they are kept.
     forest_bytes = shape.max_bytes // 3 // FORESTS
-    trees = min(forest_bytes // (LEAVES * (10 + 4 * LANES)), TREES)
-    values = min((forest_bytes - 10 * LEAVES * trees) // 4, trees * LEAVES * width)
+    trees = min(forest_bytes // (LEAVES * (14 + 4 * LANES)), TREES)
+    values = min((forest_bytes - 14 * LEAVES * trees) // 4, trees * LEAVES * width)
     if features == 0 or values < _LEAST_TREES * LEAVES * width:
         return None
     spare = shape.max_bytes - _bytes_of(_allocate(shape, seed, 0, trees, values))
@@ -74,6 +74,7 @@ def _allocate(shape: Shape, seed: int, examples: int, trees: int, values: int) -
                 priors=np.zeros(width, np.float32),
                 features=np.zeros((trees, LEAVES), np.uint16),
                 masks=np.zeros((trees, LEAVES), np.uint64),
+                rates=np.zeros((trees, LEAVES), np.float32),
                 values=np.zeros(values, np.float32),
             )
             for _ in range(FORESTS)

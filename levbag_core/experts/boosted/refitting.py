@@ -10,7 +10,7 @@ from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.random import below, bits_at
 from levbag_core.compiled.records import clear_bytes, move_bytes
 from levbag_core.compiled.simd import LANES
-from levbag_core.experts.boosted.binning import bin_row, find_edges
+from levbag_core.experts.boosted.binning import bin_row, find_edges, has_quantiles, refine_edges
 from levbag_core.experts.boosted.boosting import add_tree
 from levbag_core.experts.boosted.layout import (
     BINNING,
@@ -69,13 +69,18 @@ def _find_next_edges(state: State, forest: Forest, bits: np.uint64) -> int:
     read = min(4 * most, progress.held)
     start = below(bits, progress.held - read + 1)
     column = state.sample.rows[start : start + read, feature]
-    if find_edges(column, state.is_category[feature], values, most, forest.edges[feature]):
+    edges, is_category, work = forest.edges[feature], state.is_category[feature], 100 + 60 * most
+    if find_edges(column, is_category, values, most, edges):
         state.fit.varied[progress.varied] = feature
         progress.varied += 1
+    last = state.forests[(progress.fits - 1) % FORESTS]
+    if not is_category and has_quantiles(edges):
+        refine_edges(edges, last, feature, values, bits)
+        work += LEAVES * size_at(last.size, 0).trees
     progress.edged += 1
     if progress.edged == features:
         progress.stage = BINNING
-    return 100 + 60 * most
+    return work
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
-from levbag_core.compiled.random import below, bits_at
+from levbag_core.compiled.random import below, bits_at, uniform
 from levbag_core.compiled.records import move_bytes
 from levbag_core.experts.boosted.layout import Progress, Sample
 from levbag_core.inputs.numbers import LARGEST_NUMBER
@@ -22,11 +22,6 @@ _LONGEST_HORIZON = 16.0  # times the sample's size
 def copy_row(row: NDArray[np.float64], target: NDArray[np.float32]) -> None:
     for feature in range(len(row)):
         target[feature] = row[feature] if abs(row[feature]) < LARGEST_NUMBER else math.nan
-
-
-@inline
-def uniform(bits: np.uint64) -> float:
-    return below(bits, 2**31) / 2**31
 
 
 @kernel

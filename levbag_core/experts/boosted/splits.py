@@ -16,9 +16,9 @@ from levbag_core.experts.boosted.layout import BINS, COLUMNS
 GROUP = LANES // 2
 GROUP_FLOATS = BINS * LANES
 HISTOGRAM_FLOATS = COLUMNS // GROUP * GROUP_FLOATS + LANES  # The last load reads one float more.
-L2 = 10.0  # added to each sum of hessians
-LEAST_HESSIAN = 0.5  # on each side of a split
-_CATEGORY_L2 = 20.0
+L2 = 4.0  # added to each sum of hessians
+LEAST_HESSIAN = 3.0  # on each side of a split
+_CATEGORY_L2 = 100.0
 _AHEAD = 8  # examples
 
 
