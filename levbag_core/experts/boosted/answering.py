@@ -10,13 +10,13 @@ from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import clear_bytes
 from levbag_core.compiled.simd import LANES, broadcast, load, maximum, maximum_lane, store, where
 from levbag_core.experts.boosted.binning import bin_row
-from levbag_core.experts.boosted.growing import goes_right
 from levbag_core.experts.boosted.layout import (
     DEPTH,
     FORESTS,
     LEAVES,
     Forest,
     State,
+    goes_right,
     progress_at,
     size_at,
 )

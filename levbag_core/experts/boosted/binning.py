@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.random import bits_at, uniform
-from levbag_core.compiled.simd import lowest_bit
 from levbag_core.compiled.sorting import sort
-from levbag_core.experts.boosted.layout import BINS, LEAVES, Forest, size_at
+from levbag_core.experts.boosted.layout import BINS, LEAVES, Forest, goes_right, size_at
 
 _EDGES = BINS - 2
 _REFINED = 4  # cuts of a number, each of which takes three edges
@@ -103,7 +102,7 @@ def _cut_evenly(
 
 @inline
 def has_quantiles(edges: NDArray[np.float32]) -> bool:
-    """Whether a number's new edges leave room to refine them, as its values are too many to list."""
+    """Whether a number has too many values for each to have its own bin."""
     return bool(edges[_QUANTILES - 1] < math.inf and edges[_QUANTILES] == math.inf)
 
 
@@ -147,6 +146,9 @@ def _count_uses(forest: Forest, feature: int, uses: NDArray[np.float64]) -> None
         uses[edge] = 0.0
     for tree in range(size_at(forest.size, 0).trees):
         for node in range(1, LEAVES):
-            above_edges = int(np.int64(forest.masks[tree, node] >> np.uint64(2)))
-            if forest.features[tree, node] == feature and above_edges:
-                uses[lowest_bit(above_edges)] += 1.0 / node
+            mask = forest.masks[tree, node]
+            if forest.features[tree, node] == feature and goes_right(mask, BINS - 1):
+                edge = 0
+                while not goes_right(mask, edge + 2):  # the first bin above the edge
+                    edge += 1
+                uses[edge] += 1.0 / node

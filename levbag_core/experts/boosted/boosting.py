@@ -13,8 +13,16 @@ from levbag_core.compiled.random import bits_at
 from levbag_core.compiled.records import clear_bytes
 from levbag_core.compiled.simd import LANES, broadcast, load, maximum, minimum, store, sum_lanes
 from levbag_core.experts.boosted.drawing import draw_columns, draw_examples
-from levbag_core.experts.boosted.growing import goes_right, grow_tree
-from levbag_core.experts.boosted.layout import DEPTH, LEAVES, Forest, State, progress_at, size_at
+from levbag_core.experts.boosted.growing import grow_tree
+from levbag_core.experts.boosted.layout import (
+    DEPTH,
+    LEAVES,
+    Forest,
+    State,
+    goes_right,
+    progress_at,
+    size_at,
+)
 from levbag_core.experts.boosted.splits import L2
 
 _TOTAL_RATE = 4.5  # the learning rate times the trees

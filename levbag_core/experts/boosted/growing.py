@@ -5,7 +5,15 @@ from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.simd import LANES, load, store
-from levbag_core.experts.boosted.layout import BINS, DEPTH, LEAVES, Forest, State, size_at
+from levbag_core.experts.boosted.layout import (
+    BINS,
+    DEPTH,
+    LEAVES,
+    Forest,
+    State,
+    goes_right,
+    size_at,
+)
 from levbag_core.experts.boosted.splits import (
     GROUP,
     GROUP_FLOATS,
@@ -16,11 +24,6 @@ from levbag_core.experts.boosted.splits import (
 )
 
 _LEAST_GAIN = 0.1
-
-
-@inline
-def goes_right(mask: np.uint64, place: int) -> np.uint64:
-    return (mask >> np.uint64(place & (BINS - 1))) & np.uint64(1)
 
 
 @kernel

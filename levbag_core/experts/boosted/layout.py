@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag_core.compiled.jit import inline
 from levbag_core.compiled.records import Bytes, CStruct, Int64, locator
 
 BINS = 64
@@ -25,6 +26,11 @@ COLUMNS = 32  # the most features that one tree looks at
 IDLE, FINDING_EDGES, BINNING, BOOSTING = range(4)
 
 
+@inline
+def goes_right(mask: np.uint64, place: int) -> np.uint64:
+    return (mask >> np.uint64(place & (BINS - 1))) & np.uint64(1)
+
+
 class Progress(CStruct):
     """The expert's counters."""
 
@@ -33,6 +39,7 @@ class Progress(CStruct):
     fresh: Int64  # examples that have entered it since the last fit began
     fits: Int64  # finished
     stage: Int64
+    held_at_start: Int64  # of the last fit
     debt: Int64  # work that has been done, and that later labels must pay for
     edged: Int64  # features that have their edges
     varied: Int64  # those of them with more than one value

@@ -1,4 +1,4 @@
-"""Answers and learns a batch. Each label is offered to the sample, and pays for some refitting."""
+"""Answers and learns a batch. A label moves leaves, may enter the sample, and pays for a refit."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -56,7 +56,7 @@ def refit(state: State, key: np.uint64) -> None:
 @inline
 def _begin(state: State, forest: Forest) -> None:
     progress, size = progress_at(state.progress, 0), size_at(forest.size, 0)
-    progress.stage, progress.fresh = FINDING_EDGES, 0
+    progress.stage, progress.fresh, progress.held_at_start = FINDING_EDGES, 0, progress.held
     size.features, size.width, size.trees = len(state.is_category), 0, 0
 
 
@@ -65,7 +65,7 @@ def _find_next_edges(state: State, forest: Forest, bits: np.uint64) -> int:
     """From another part of the sample each time, so that the fits that answer together differ."""
     progress, values = progress_at(state.progress, 0), state.scratch.values
     feature, features = progress.edged, size_at(forest.size, 0).features
-    most = min(_ALL_SORTED // features, values.shape[1], progress.held)
+    most = min(_ALL_SORTED // features, values.shape[1], progress.held_at_start)
     read = min(4 * most, progress.held)
     start = below(bits, progress.held - read + 1)
     column = state.sample.rows[start : start + read, feature]
@@ -87,13 +87,15 @@ def _find_next_edges(state: State, forest: Forest, bits: np.uint64) -> int:
 def _bin_next_examples(state: State, forest: Forest) -> int:
     progress, features = progress_at(state.progress, 0), size_at(forest.size, 0).features
     sample, fit, start = state.sample, state.fit, progress.binned
-    end = max(min(start + _BINNED_AT_ONCE // features + 1, progress.held), start)
+    # On wide rows the sample grows nearly as fast as it is binned, and a first fit must end soon.
+    last = min(progress.held, 2 * progress.held_at_start)
+    end = max(min(start + _BINNED_AT_ONCE // features + 1, last), start)
     for example in range(start, end):
         bins = fit.bins[example * features : (example + 1) * features]
         bin_row(sample.rows[example], forest.edges, state.is_category, bins)
         fit.labels[example], fit.weights[example] = sample.labels[example], sample.weights[example]
     progress.binned = end
-    if end >= progress.held:
+    if end >= last:
         _start_boosting(state, forest)
     return 100 + 5 * (end - start) * features
 
