@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.segments import Segment
+from levbag_core.experts.served import Served
 from levbag_core.generators import Stream
 from levbag_core.generators.join import CyclingReader
 from levbag_core.generators.stream import Batch
@@ -20,6 +21,7 @@ from levbag_core.model import Model, warm_up
 from levbag_core.settings import Settings
 
 SEGMENT_ROWS = 4000
+_NO_SLOTS = np.empty(0, np.intp)
 _VOCABULARY_SHARE = 16  # The service keeps a sixteenth of max_memory from the model.
 
 
@@ -29,9 +31,10 @@ class _Steps(NamedTuple):
     rows: NDArray[np.float64]
     labels: NDArray[np.int32]
     ages: NDArray[np.int32]  # labels learned since the row's first prediction
+    slots: NDArray[np.intp]  # where the experts' answers wait for a late label; else empty
 
     def part(self, start: int, end: int | None = None) -> "_Steps":
-        return _Steps(self.rows[start:end], self.labels[start:end], self.ages[start:end])
+        return _Steps(*(column[start:end] for column in self))
 
 
 def levbag_pass(
@@ -42,7 +45,7 @@ def levbag_pass(
 ) -> Iterator[Segment]:
     """The labels that are still held back at the end are never learned, as they change no score."""
     warm_up(settings.recipe)
-    model = _GrowingModel(stream, settings, clock)
+    model = _GrowingModel(stream, settings, clock, delay + SEGMENT_ROWS)
     held = np.empty((0, len(stream.features))), np.empty(0, np.int32)
     learned = 0
     for rows, labels in _renumbered(stream):
@@ -51,11 +54,13 @@ def levbag_pass(
             held = np.concatenate([held[0], rows]), np.concatenate([held[1], labels])
             due = max(len(held[1]) - delay, 0)
             ages = np.minimum(np.arange(learned, learned + due, dtype=np.int32), delay)
-            steps = _interleaved(rows, _Steps(held[0][:due], held[1][:due], ages))
+            slots = (learned + np.arange(len(held[1]))) % (delay + SEGMENT_ROWS)
+            labeled = _Steps(held[0][:due], held[1][:due], ages, slots[:due])
+            steps = _interleaved(rows, slots[-len(rows) :], labeled)
             predictions = model.run(steps)[steps.labels == NO_LABEL]
             held, learned = (held[0][due:], held[1][due:]), learned + due
         else:
-            predictions = model.run(_Steps(rows, labels, np.zeros_like(labels)))
+            predictions = model.run(_Steps(rows, labels, np.zeros_like(labels), _NO_SLOTS))
         correct = int((predictions == labels).sum())
         yield Segment(len(labels), correct, model.seconds - started, model.nbytes)
 
@@ -68,13 +73,14 @@ def baseline_pass(stream: Stream, delay: int = 0) -> Iterator[Segment]:
         yield Segment(len(labels), int((answers == labels).sum()), 0.0, 0)
 
 
-def _interleaved(events: NDArray[np.float64], due: _Steps) -> _Steps:
+def _interleaved(events: NDArray[np.float64], slots: NDArray[np.intp], due: _Steps) -> _Steps:
     """Each of the last events is followed by the learning of one of those that are due."""
     after = np.arange(len(events) - len(due.labels), len(events)) + 1
     return _Steps(
         np.insert(events, after, due.rows, axis=0),
         np.insert(np.full(len(events), NO_LABEL, np.int32), after, due.labels),
         np.insert(np.zeros(len(events), np.int32), after, due.ages),
+        np.insert(slots, after, due.slots),
     )
 
 
@@ -111,9 +117,13 @@ def _codes(
 
 
 class _GrowingModel:
-    def __init__(self, stream: Stream, settings: Settings, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, stream: Stream, settings: Settings, clock: Callable[[], float], slots: int
+    ) -> None:
         self._model = Model(settings, settings.memory_bytes // _VOCABULARY_SHARE)
         self._clock = clock
+        shape = slots, len(self._model.experts), len(stream.classes)
+        self._served = np.full(shape, np.nan, np.float32)
         self._is_categorical = list(stream.features.values())
         names = list(stream.features)
         self._unmet = sorted(range(len(names)), key=names.__getitem__)
@@ -130,11 +140,11 @@ class _GrowingModel:
         while (at := self._first_novelty(steps)) is not None:
             served = steps.part(0, at + 1)
             labels = np.append(served.labels[:at], np.int32(NO_LABEL))
-            predictions.append(self._run_known(served._replace(labels=labels)))
+            predictions.append(self._run_known(served, labels))
             self._grow(steps.rows[at], steps.labels[at])
-            self._run_known(steps.part(at, at + 1))
+            self._run_known(steps.part(at, at + 1), steps.labels[at : at + 1])
             steps = steps.part(at + 1)
-        return np.concatenate([*predictions, self._run_known(steps)])
+        return np.concatenate([*predictions, self._run_known(steps, steps.labels)])
 
     def _first_novelty(self, steps: _Steps) -> int | None:
         has_new_feature = ~np.isnan(steps.rows[:, self._unmet]).all(axis=1)
@@ -150,10 +160,11 @@ class _GrowingModel:
             self._unmet.remove(column)
             self._columns.append(column)
 
-    def _run_known(self, steps: _Steps) -> NDArray[np.intp]:
+    def _run_known(self, steps: _Steps, labels: NDArray[np.int32]) -> NDArray[np.intp]:
         rows, weights = steps.rows.take(self._columns, axis=1), np.ones(len(steps.labels))
+        served = Served(self._served, steps.slots, steps.labels != NO_LABEL)
         started = self._clock()
-        probabilities = self._model.test_then_train(rows, steps.labels, weights, steps.ages)
+        probabilities, _ = self._model.answer(rows, labels, weights, steps.ages, served=served)
         self.seconds += self._clock() - started
         if not self._model.n_classes:
             return np.full(len(rows), NO_LABEL, np.intp)

@@ -14,7 +14,7 @@ from levbag_core.presets import EXPERT_SHARES, Recipe
 from levbag_core.tree import layout
 
 _COUNTER_BYTES = 352  # the records that a model has one of
-_STACKING_BYTES = 256
+_STACKING_BYTES = 512
 _MEMBER_BYTES = DETECTOR_BYTES + max(MEMBER_BYTES + 4 * LANES, STAGE_BYTES)  # with its losses
 _LARGEST_REGION = 2**31 - 64  # Links within one are 32 bits wide.
 
@@ -39,7 +39,7 @@ class Budget:
             if name in (recipe.experts or ())
         }
         if experts:
-            fixed += sum(experts.values()) + _STACKING_BYTES + part  # with the classes' totals
+            fixed += _lent(experts, part)
         tree = (size - 2 * part - fixed) // recipe.members - _MEMBER_BYTES
         return cls(part, part, min(tree // 64 * 64, _LARGEST_REGION), experts or None)
 
@@ -51,12 +51,19 @@ class Budget:
         else:
             leaf = _hoeffding_leaf(*groups, classes)
         schema = features * FEATURE_BYTES + 4 * column_count(features) + classes * CLASS_BYTES
+        # Experts never lower the limits. At those, a leaf has statistics for fewer classes.
+        lent = _lent(self.experts, self.schema) // recipe.members + 64 if self.experts else 0
         return (
             features <= layout.MAX_FEATURES
             and classes <= layout.MAX_CLASSES
             and schema <= self.schema
-            and layout.STATS_START + leaf <= self.tree
+            and layout.STATS_START + leaf <= min(self.tree + lent, 2 * self.tree)
         )
+
+
+def _lent(experts: dict[str, int], schema: int) -> int:
+    """What the members give up to the other experts. Stacking has a schema of its own."""
+    return sum(experts.values()) + schema + _STACKING_BYTES
 
 
 def _hoeffding_leaf(number_groups: int, category_groups: int, classes: int) -> int:

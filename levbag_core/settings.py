@@ -13,7 +13,6 @@ from levbag_core.presets import EXPERTS, PRESETS, TREES, Criterion, Loss, Negati
 _SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 SMALLEST_MEMORY = 64 * 1024
 _LARGEST_MEMORY = 2**40
-_LEAST_FOR_EXPERTS = 2**20
 MAX_CUTS = 64
 
 # The inclusive range of each numeric setting.
@@ -71,6 +70,11 @@ def parse_size(text: int | str) -> int:
 def is_used(setting: str, learner: str) -> bool:
     """Whether a learner takes a setting."""
     return learner in _USERS.get(setting, PRESETS)
+
+
+def _room_for_experts(members: int) -> int:
+    """The least memory in which `levbag` has more than its trees, unless they are named."""
+    return max(2**20, members * 2**15)
 
 
 def _about(description: str) -> dict[str, str]:
@@ -211,7 +215,7 @@ class Settings:
             chosen[name] = _ENUMS[name][chosen[name].upper()]
         if "experts" in chosen:
             chosen["experts"] = None if self.experts == [TREES] else tuple(chosen["experts"])
-        elif self.calibrate is False or self.memory_bytes < _LEAST_FOR_EXPERTS:
+        elif self.calibrate is False or self.memory_bytes < _room_for_experts(self.members):
             chosen["experts"] = None  # Stacking calibrates, and the trees need what room there is.
         return replace(preset, **chosen)
 

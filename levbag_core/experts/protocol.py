@@ -22,7 +22,7 @@ class Shape(NamedTuple):
 class ExpertBatch(NamedTuple):
     """Rows to answer and then learn, in order."""
 
-    rows: NDArray[np.float64]  # as `Model` takes them
+    rows: NDArray[np.float64]  # NaN is missing. The rest are finite, and categories are codes.
     tokens: Tokens
     labels: NDArray[np.int32]  # NO_LABEL for a row that is not to be learned
     weights: NDArray[np.float32]  # of the labeled rows: above 0, and 1 on average

@@ -15,14 +15,13 @@ from levbag_core.engines.shared import (
     SharedState,
 )
 from levbag_core.experts.boosted.boosted import Boosted
-from levbag_core.experts.labels import LabelTotals, describe_labels
 from levbag_core.experts.mixture import new_mixture
 from levbag_core.experts.neighbors.neighbors import Neighbors
 from levbag_core.experts.network.network import Network
+from levbag_core.experts.preprocess import Inputs, LabelTotals, preprocess
 from levbag_core.experts.protocol import Arrays, Expert, ExpertBatch, Shape
 from levbag_core.experts.served import Served
 from levbag_core.experts.stacking import Progress, combine, new_stacker
-from levbag_core.inputs.example import NO_LABEL
 from levbag_core.presets import TREES
 from levbag_core.tokens import Tokens
 
@@ -38,7 +37,7 @@ class Stack:
         self._names, self._seed, self._memory = names, seed, memory
         self._experts: dict[str, Expert] = {}
         self._counters, self._classes = records(ModelCounters), np.zeros(0, np.uint8)
-        self._labels = records(LabelTotals)
+        self._inputs = Inputs(np.zeros(0, np.bool_), np.zeros(0, np.int32), records(LabelTotals))
         self._stacker = new_stacker(new_mixture(len(names)), records(Progress), 0)
         self._size = -1, -1  # the features and classes that it is built for
 
@@ -69,7 +68,8 @@ class Stack:
         self._counters[:] = saved[f"{prefix}progress"]
         self._classes = saved[f"{prefix}classes"].copy()
         if names:
-            self._labels[:] = saved[f"{prefix}labels"]
+            self._inputs.labels[:] = saved[f"{prefix}labels"]
+            self._inputs.codes[:] = saved[f"{prefix}codes"]
         kept = [place for place, name in enumerate(self._names) if name in (names or [TREES])]
         if kept:
             mixture.weights[:] = 0.0
@@ -89,7 +89,8 @@ class Stack:
         return {
             f"{_STACKING}.progress": self._counters,
             f"{_STACKING}.classes": self._classes[: self._size[1] * CLASS_BYTES],
-            f"{_STACKING}.labels": self._labels,
+            f"{_STACKING}.labels": self._inputs.labels,
+            f"{_STACKING}.codes": self._inputs.codes,
             f"{_STACKING}.steps": self._stacker.progress,
             f"{_STACKING}.weights": self._stacker.mixture.weights,
             f"{_STACKING}.slopes": self._stacker.mixture.slopes,
@@ -102,24 +103,26 @@ class Stack:
         count, classes = batch.probabilities.shape
         # The trees have run ahead to the batch's end, so the stack keeps totals of its own.
         shared = shared._replace(counters=self._counters, classes=self._classes)
-        weights, disorder = np.empty((2, count), np.float32)
-        describe_labels(self._labels, shared, batch, weights, disorder)
-        labels = np.where(weights > 0, batch.labels, np.int32(NO_LABEL))
         is_asked = ~served.is_late if len(served.slots) else np.ones(count, np.bool_)
-        theirs = ExpertBatch(batch.rows, tokens, labels, weights, is_asked, classes, disorder)
+        rows, labels = np.empty_like(batch.rows), np.empty_like(batch.labels)
+        weights, disorder = np.empty(count, np.float32), np.empty(count, np.float32)
+        theirs = ExpertBatch(rows, tokens, labels, weights, is_asked, classes, disorder)
+        preprocess(self._inputs, shared, batch, theirs)
         answers = np.full((len(self._names), count, _width(classes)), np.nan, np.float32)
         for name, own in zip(self._names, answers, strict=True):
             if name == TREES:
                 own[:, :classes] = batch.probabilities
             else:
                 self._experts[name].run(theirs, own)
-        combine(self._stacker, shared, batch, tokens, answers, served)
+        combine(self._stacker, shared, batch, theirs, answers, served)
 
     def _build(self, is_category: NDArray[np.bool_], width: int, learned: Arrays) -> None:
         for name, max_bytes in self._memory.items():
             prefix = f"{name}."
             own = {k.removeprefix(prefix): v for k, v in learned.items() if k.startswith(prefix)}
             self._experts[name] = KINDS[name](Shape(is_category, width, max_bytes), self._seed, own)
+        codes = np.pad(self._inputs.codes, (0, len(is_category) - len(self._inputs.codes)))
+        self._inputs = Inputs(is_category, codes, self._inputs.labels)
         self._stacker = new_stacker(self._stacker.mixture, self._stacker.progress, width)
 
     def _experts_arrays(self) -> Arrays:

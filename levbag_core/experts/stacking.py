@@ -31,13 +31,13 @@ from levbag_core.compiled.simd import (
 from levbag_core.engines.postprocess import add_class_weight, choose
 from levbag_core.engines.preprocess import bounded, weight_of
 from levbag_core.engines.shared import RowBatch, SharedState, class_of, counters_at
-from levbag_core.experts.labels import AGE_MEMORY, HEAVIEST
 from levbag_core.experts.mixture import STEP_PERIOD, Mixture, observe, take_step
+from levbag_core.experts.preprocess import AGE_MEMORY, HEAVIEST
+from levbag_core.experts.protocol import ExpertBatch
 from levbag_core.experts.served import Served
-from levbag_core.tokens import Tokens
 
 _LEAST_LIFT = 1e-3  # of its prior, for a class that an expert rules out
-_PRIOR_EXAMPLES = 0.01  # that each class has had before its first
+_PRIOR_EXAMPLES = 0.01  # the least that a class counts as having had
 _FIRST_EVIDENCE, _BIAS_MEMORY, _WEIGHT_MEMORY = 50.0, 1000.0, 300.0
 _AGES_PER_MEMORY = 10.0
 _FIRST_LABELS = 100
@@ -73,7 +73,7 @@ def combine(
     stacker: Stacker,
     shared: SharedState,
     batch: RowBatch,
-    tokens: Tokens,
+    seen: ExpertBatch,
     answers: NDArray[np.float32],
     served: Served,
 ) -> None:
@@ -84,7 +84,7 @@ def combine(
             _exchange(served, answers, row, classes)
         probabilities, has_view = batch.probabilities[row], False
         _find_priors(shared, probabilities, stacker.priors)
-        if tokens.ends[row] > tokens.starts[row] or _has_value(batch.rows[row]):
+        if seen.tokens.ends[row] > seen.tokens.starts[row] or _has_value(seen.rows[row]):
             has_view = _find_lifts(stacker, answers, row)
         if has_view:
             _answer(stacker, shared, probabilities)
@@ -114,7 +114,7 @@ def _exchange(served: Served, answers: NDArray[np.float32], row: int, classes: i
 @inline
 def _has_value(row: NDArray[np.float64]) -> bool:
     at = 0
-    while at < len(row) and not abs(row[at]) < math.inf:
+    while at < len(row) and math.isnan(row[at]):
         at += 1
     return at < len(row)
 
@@ -123,13 +123,15 @@ def _has_value(row: NDArray[np.float64]) -> bool:
 def _find_priors(
     shared: SharedState, probabilities: NDArray[np.float64], priors: NDArray[np.float32]
 ) -> None:
+    """The classes' shares; and as `priors`, with a little for a class that has no weight yet."""
     counters = counters_at(shared.counters, 0)
-    extra = _PRIOR_EXAMPLES * counters.total_weight / counters.weighed if counters.weighed else 1.0
-    scale = 1.0 / (counters.total_weight + len(probabilities) * extra)
+    total = counters.total_weight
+    least = _PRIOR_EXAMPLES / counters.weighed if counters.weighed else 0.0
     for label in range(len(probabilities)):
         keep_rolled()
-        probabilities[label] = (class_of(shared.classes, label).weight + extra) * scale
-        priors[label] = probabilities[label]
+        weight = class_of(shared.classes, label).weight
+        probabilities[label] = weight / total if total else 1.0 / len(probabilities)
+        priors[label] = max(probabilities[label], least)
 
 
 @inline

@@ -3,6 +3,7 @@
 import numpy as np
 
 from levbag_core import archive
+from levbag_core.experts.served import Served
 from levbag_core.model import Model
 from levbag_core.settings import Settings
 
@@ -33,7 +34,9 @@ def delayed_hits(model, rows, labels, delay):
     order = np.argsort(np.r_[asked, taught + delay + 0.5])
     index, is_asked = np.r_[asked, taught][order], order < len(rows)
     told, ages = np.where(is_asked, -1, labels[index]), np.minimum(index, delay)
-    probabilities = model.test_then_train(rows[index], told, np.ones(len(index)), ages)
+    answers = np.empty((len(rows), len(model.experts), model.n_classes), np.float32)
+    served = Served(answers, index, ~is_asked)
+    probabilities, _ = model.answer(rows[index], told, np.ones(len(index)), ages, served=served)
     return probabilities[is_asked].argmax(axis=1) == labels
 
 

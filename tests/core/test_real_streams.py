@@ -42,7 +42,7 @@ def test_leveraging_bagging_on_electricity(data_dir, seed):
 
 
 @pytest.mark.parametrize(
-    ("stream", "target"), [("electricity", 92.5), ("covertype", 95.5), ("poker", 98.1)]
+    ("stream", "target"), [("electricity", 93.5), ("covertype", 96.6), ("poker", 99.4)]
 )
 def test_the_default_reaches_its_targets(data_dir, stream, target):
     assert accuracy(data_dir / f"{stream}.arff.gz") >= target

@@ -29,7 +29,8 @@ def node_bytes(model):
 @pytest.mark.parametrize("max_memory", ["8MiB", "1GiB"])
 def test_another_bound_that_is_not_reached_changes_no_prediction(max_memory):
     first, *rest = drifting_batches(3)
-    model = trained(first, max_memory="64MiB")
+    experts = "trees" if max_memory == "8MiB" else None  # The network's sample would reach that.
+    model = trained(first, max_memory="256MiB", experts=experts)
     moved = Model.restore(retuned(model.export(), replace(model.settings, max_memory=max_memory)))
     assert moved.settings.max_memory == max_memory
     for batch in rest:

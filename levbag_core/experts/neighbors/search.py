@@ -38,7 +38,6 @@ from levbag_core.experts.neighbors.metric import (
 from levbag_core.experts.neighbors.window import BLOCK, Window, remember, varies
 from levbag_core.experts.protocol import ExpertBatch
 from levbag_core.inputs.example import NO_LABEL
-from levbag_core.inputs.numbers import LARGEST_NUMBER
 
 _STEEPNESS = 2.5  # A vote is the distance to the power of minus this, and the nearest's is 1.
 _SPARE_VOTE = 0.2  # shared among all classes
@@ -90,7 +89,7 @@ def _place(window: Window, metric: Metric, query: Query, row: NDArray[np.float64
     """Fill in the query, and return how many features are to be measured."""
     count = 0
     for feature in range(len(row)):
-        is_useful = (abs(row[feature]) < LARGEST_NUMBER) & varies(window, feature)
+        is_useful = (not math.isnan(row[feature])) & varies(window, feature)
         value = (row[feature] - window.centres[feature]) * window.scales[feature]
         query.point[feature] = value if is_useful else math.nan
         query.measured[count] = feature

@@ -16,6 +16,7 @@ SORTED_VALUES = 32
 CATEGORY_SCALE = 1.0  # Any two codes are then as far apart as can be.
 _FIRST_BLOCKS = 4  # Each of these scales every number anew. Later ones take turns.
 _TURNS = 16
+_WIDEST = 100.0  # times the spread of the middle half of the values
 
 
 class Window(NamedTuple):
@@ -41,7 +42,7 @@ def remember(window: Window, row: NDArray[np.float64], label: int, weight: float
     values, before, points = window.values[at], window.values[at - 1], window.points[at // BLOCK]
     window.labels[at], window.weights[at] = label, weight
     for feature in range(len(row)):
-        value = values[feature] = row[feature] if abs(row[feature]) < LARGEST_NUMBER else math.nan
+        value = values[feature] = row[feature]
         window.changed[feature] = window.changed[feature] if value == before[feature] else seen
         points[feature, at % BLOCK] = (value - window.centres[feature]) * window.scales[feature]
     window.seen[0] += 1
@@ -73,8 +74,10 @@ def _rescale(window: Window, feature: int) -> None:
         return
     spread = sample[count - 2] - sample[1]
     spread = spread if spread > 0.0 else sample[count - 1] - sample[0]
+    middle_half = sample[count - 1 - count // 4] - sample[count // 4]
+    spread = min(spread, _WIDEST * middle_half) if middle_half > 0.0 else spread
     if window.scales[feature] > 0.0:  # One sample is noisy, so it counts for half.
-        spread = 0.5 * (spread + 1.0 / window.scales[feature])
+        spread = math.sqrt(spread / window.scales[feature])
     centre, scale = sample[count // 2], 1.0 / max(spread, 1.0 / LARGEST_NUMBER)
     window.centres[feature], window.scales[feature] = centre, scale
     for block in range(len(window.points)):

@@ -13,7 +13,6 @@ from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.simd import LANES, load, store
 from levbag_core.compiled.sorting import sort
 from levbag_core.experts.network.layout import KNOTS, SLOTS, State, counts_at
-from levbag_core.inputs.numbers import LARGEST_NUMBER
 
 SORTED_VALUES = 1024
 _LONGEST_WAIT = 32_768  # values between two moves
@@ -35,7 +34,7 @@ def follow_values(state: State, row: NDArray[np.float64]) -> None:
     """Count a learned row's numbers, and move the knots of those that are due."""
     seen, due = state.knots.seen, state.knots.due
     for feature in range(len(row)):
-        if not state.is_category[feature] and abs(row[feature]) < LARGEST_NUMBER:
+        if not state.is_category[feature] and not math.isnan(row[feature]):
             seen[feature] += 1
             if seen[feature] >= due[feature]:
                 # Features take turns, so that no one label pays for them all.
@@ -79,7 +78,7 @@ def _sort_values(state: State, feature: int) -> int:
     values, held, count = state.scratch.values, counts_at(state.replay.counts, 0).held, 0
     for example in range(0, held, max(-(-held // SORTED_VALUES), 1)):
         values[count] = state.replay.rows[example, feature]
-        count += abs(values[count]) < LARGEST_NUMBER
+        count += not math.isnan(values[count])
     sort(values[:count])
     most_repeats, kept = count // (2 * KNOTS) + 1, 0
     for at in range(count):

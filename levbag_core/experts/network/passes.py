@@ -25,7 +25,6 @@ from levbag_core.experts.network.index import UNKNOWN, find_row
 from levbag_core.experts.network.knots import locate
 from levbag_core.experts.network.layout import HIDDEN, KNOTS, MOST_SQUARES, SLOTS, State
 from levbag_core.inputs.categories import CODES
-from levbag_core.inputs.numbers import LARGEST_NUMBER
 
 _DIRECT_RATE, _HIDDEN_RATE, _OUTPUT_RATE = 0.04, 0.25, 0.03
 _LEAST_ERROR = 1e-8  # squared. A smaller one is not worth a step.
@@ -45,14 +44,14 @@ def find_tokens(state: State, row: NDArray[np.float64], may_add: bool) -> int:
         value, token = row[feature], 1 + feature * SLOTS
         shares[count] = 1.0
         if not state.is_category[feature]:
-            if abs(value) < LARGEST_NUMBER:
+            if not math.isnan(value):
                 knot, share = locate(state.knots.places[feature], value)
                 offsets[count], shares[count] = (token + 2 + knot) * stride, share
                 count += share > 0.0
                 token, shares[count] = token + 1 + knot, 1.0 - share
-        elif 0 <= value < KNOTS:
+        elif value < KNOTS:
             token += 1 + int(value)
-        elif KNOTS <= value < CODES:
+        elif value >= KNOTS:
             key = np.uint32(feature * CODES + int(value))
             later = find_row(weights.later_values, key, may_add)
             if later == UNKNOWN:
