@@ -3,7 +3,11 @@
 Both answer each event with only the labels that were known by then, and are scored on each
 stream's second half, by scikit-learn. Log loss takes no probability to be below 0.0001.
 
-levbag is `levbag init` and then `levbag evaluate`, with nothing edited.
+levbag is `levbag init` and then `levbag evaluate`, once with the default experts and once with
+all, and nothing else edited. A label's cost is the time in the model, which includes answering its
+event. The longest pause is the wall time of the slowest call to a model with all experts, when it
+is given the same features ten events or labels at a time. LightGBM's is its slowest refit.
+"Running shares" answers with the classes' shares of the labels so far.
 
 LightGBM has 100 trees of 31 leaves, at a rate of 0.07. It is refitted ten times over the second
 half, on the last 120,000 known labels. On card-fraud it is refitted five times, on the last
@@ -18,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -31,11 +36,16 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 from benchmarks.event_streams import NAMES, EventStream, read_stream
 from benchmarks.report import print_machine, print_table, progress
+from levbag_core.experts.served import Served
+from levbag_core.model import Model
+from levbag_core.settings import Settings
 
 _LEVBAG = Path(sys.executable).with_name("levbag")
 _TREES, _PARAMETERS = 100, {"objective": "binary", "num_leaves": 31, "learning_rate": 0.07}
 _MOST_CATEGORIES = 400
 _NUMBERED_IDS = ("customer", "terminal")  # The other streams' ids are text.
+_EXPERTS = {"levbag": "null", "levbag, all experts": "all"}
+_STEPS_A_CALL = 10
 _FLOOR = 1e-4
 _HOUR, _DAY = 3_600_000, 86_400_000
 
@@ -74,49 +84,101 @@ class Scores(NamedTuple):
         )
 
     def shown(self) -> list[str]:
-        return [f"{self.roc_auc:.3f}", f"{self.average_precision:.3f}", f"{self.log_loss:.4f}"]
+        return [f"{self.roc_auc:.4f}", f"{self.average_precision:.4f}", f"{self.log_loss:.4g}"]
 
 
-def run_levbag(stream: EventStream, folder: Path) -> tuple[NDArray[np.float64], Columns]:
-    """Each event's probability of the class 1, and the features that were computed for it."""
-    config, answers, features = (str(folder / name) for name in ("c.yaml", "p.jsonl", "f.parquet"))
-    outputs = ["--predictions", answers, "--features-out", features]
-    for command in (["init", "--out", config], ["evaluate", "--config", config, *outputs]):
-        done = subprocess.run([_LEVBAG, *command, stream.path], capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(done.stderr)
-    with Path(answers).open() as lines:
-        rows = map(json.loads, lines)
-        by_id = {int(row["id"]): row["probabilities"].get("1", 0.0) for row in rows}
+class Run(NamedTuple):
+    """What one learner made of a stream."""
+
+    probabilities: NDArray[np.float64]  # of the class 1, by event
+    seconds: float  # levbag's in its model, or LightGBM's slowest refit
+
+
+def _levbag(*arguments: str | Path) -> str:
+    done = subprocess.run([_LEVBAG, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout
+
+
+def run_levbag(stream: EventStream, folder: Path) -> tuple[dict[str, Run], Columns]:
+    """The runs by their experts, and the features that were computed for each event."""
+    config, answers, features = (folder / name for name in ("c.yaml", "p.jsonl", "f.parquet"))
+    _levbag("init", "--out", config, stream.path)
+    runs = {}
+    for name, experts in _EXPERTS.items():
+        outputs = "--json", "--predictions", answers, "--features-out", features
+        setting = "--set", f"model.experts={experts}"
+        summary = json.loads(_levbag("evaluate", stream.path, "-c", config, *setting, *outputs))
+        with answers.open() as lines:
+            rows = map(json.loads, lines)
+            by_id = {int(row["id"]): row["probabilities"].get("1", 0.0) for row in rows}
+        probabilities = np.array([by_id[each] for each in stream.ids.tolist()])
+        runs[name] = Run(probabilities, summary["model_seconds"])
     table = pyarrow.parquet.read_table(features)
     if not np.array_equal(table["id"].to_numpy().astype(np.int64), stream.ids):
         raise SystemExit(f"levbag did not answer each event of {stream.path.name} in its order.")
     computed = [name for name in table.column_names if name not in ("id", "time", *stream.columns)]
-    probabilities = np.array([by_id[each] for each in stream.ids.tolist()])
-    return probabilities, {name: table[name].to_numpy() for name in computed}
+    return runs, {name: table[name].to_numpy() for name in computed}
 
 
-def run_lightgbm(stream: EventStream, computed: Columns, plan: Refitting) -> NDArray[np.float64]:
-    """The probabilities of the second half. Those of the first are left at 0."""
-    numbers, categories = _raw_columns(stream)
-    rows = np.column_stack([*categories.values(), *(numbers | dict(computed)).values()])
+def longest_pause(stream: EventStream, computed: Columns) -> float:
+    """In seconds, once the model is compiled."""
+    rows, categories = _matrix(stream, computed)
+    model = Model(Settings(experts="all"))
+    for column in range(rows.shape[1]):
+        model.add_feature(column < categories)
+    for _ in range(2):
+        model.add_class()
+    model.predict(rows[:1])
+    events, is_label = stream.order()
+    learned = np.cumsum(is_label) - is_label
+    ages = np.where(is_label, learned - learned[~is_label][events], 0)
+    labels, longest = np.where(is_label, stream.labels[events], -1), 0.0
+    served = Served(np.empty((len(stream), len(model.experts), 2), np.float32), events, is_label)
+    for start in range(0, len(events), _STEPS_A_CALL):
+        steps = slice(start, start + _STEPS_A_CALL)
+        batch = rows[events[steps]], labels[steps], np.ones(len(labels[steps])), ages[steps]
+        started = time.perf_counter()
+        model.answer(*batch, served=served.take(steps))
+        longest = max(longest, time.perf_counter() - started)
+    return longest
+
+
+def running_shares(stream: EventStream) -> NDArray[np.float64]:
+    events, is_label = stream.order()
+    positives = np.cumsum(is_label * stream.labels[events])
+    return np.asarray((positives + 1) / (np.cumsum(is_label) + 2))[~is_label]
+
+
+def run_lightgbm(stream: EventStream, computed: Columns, plan: Refitting) -> Run:
+    """The probabilities of the first half are left at 0."""
+    rows, categories = _matrix(stream, computed)
     by_label_time = np.argsort(stream.label_times, kind="stable")
-    probabilities, chance = np.zeros(len(stream)), np.random.default_rng(1)
+    probabilities, chance, slowest = np.zeros(len(stream)), np.random.default_rng(1), 0.0
     starts = np.linspace(len(stream) // 2, len(stream), plan.times + 1).astype(int)
     for start, end in pairwise(starts):
         is_known = stream.label_times[by_label_time] < stream.times[start]
         known = by_label_time[is_known][-plan.labels :]
         is_drawn = chance.random(len(known)) < plan.share_of_negatives
         known = known[is_drawn | (stream.labels[known] == 1)]
-        categorical = list(range(len(categories)))
+        categorical, started = list(range(categories)), time.perf_counter()
         data = lightgbm.Dataset(rows[known], stream.labels[known], categorical_feature=categorical)
         quiet = {"verbosity": -1, "seed": 1, "num_threads": 1}
         model = lightgbm.train(_PARAMETERS | quiet, data, _TREES)
+        slowest = max(slowest, time.perf_counter() - started)
         # Weighting the negatives up in place of this correction ranks much worse.
         drawn = np.asarray(model.predict(rows[start:end]))
         positive = drawn * plan.share_of_negatives
         probabilities[start:end] = positive / (positive + 1 - drawn)
-    return probabilities
+    return Run(probabilities, slowest)
+
+
+def _matrix(stream: EventStream, computed: Columns) -> tuple[NDArray[np.float64], int]:
+    """Every feature, and how many of them are categories. Those come first."""
+    numbers, categories = _raw_columns(stream)
+    columns = [*categories.values(), *(numbers | dict(computed)).values()]
+    return np.column_stack(columns).astype(np.float64), len(categories)
 
 
 def _raw_columns(stream: EventStream) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
@@ -137,23 +199,29 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--streams", nargs="+", choices=NAMES, default=NAMES)
-    rows = []
+    rows, costs, areas = [], [], defaultdict(list)
     for name in parser.parse_args().streams:
-        stream, started = read_stream(name), time.monotonic()
+        stream, plan = read_stream(name), _REFITTING.get(name, Refitting())
+        progress(name)
         with tempfile.TemporaryDirectory(prefix="levbag-") as folder:
-            probabilities, computed = run_levbag(stream, Path(folder))
-        progress(f"{name}: levbag took {time.monotonic() - started:.0f} s")
-        plan = _REFITTING.get(name, Refitting())
-        raw, aided = (Scores.of(stream, run_lightgbm(stream, c, plan)) for c in ({}, computed))
-        scores = {
-            "levbag": Scores.of(stream, probabilities),
-            "LightGBM, its better run": raw.or_better(aided),
-            "LightGBM on raw fields": raw,
-            "LightGBM with levbag's features": aided,
-        }
-        rows += [[name, learner, *each.shown()] for learner, each in scores.items()]
+            runs, computed = run_levbag(stream, Path(folder))
+        fits = [run_lightgbm(stream, columns, plan) for columns in ({}, computed)]
+        raw, aided = (Scores.of(stream, fit.probabilities) for fit in fits)
+        scores = {label: Scores.of(stream, run.probabilities) for label, run in runs.items()}
+        scores["LightGBM, its better run"] = raw.or_better(aided)
+        scores["LightGBM on raw fields"], scores["LightGBM with levbag's features"] = raw, aided
+        scores["Running shares"] = Scores.of(stream, running_shares(stream))
+        for learner, each in scores.items():
+            rows.append([name, learner, *each.shown()])
+            areas[learner].append(each.roc_auc)
+        per_label = [f"{run.seconds / len(stream) * 1e6:.0f}" for run in runs.values()]
+        pause, refit = longest_pause(stream, computed), fits[1].seconds
+        costs.append([name, *per_label, f"{pause * 1e3:.1f}", f"{refit * 1e3:,.0f}"])
+    rows += [["Mean", learner, f"{np.mean(each):.4f}", "", ""] for learner, each in areas.items()]
     header = ["Stream", "Learner", "ROC AUC", "Average precision", "Log loss"]
     print_table("The second half of each stream", header, rows)
+    header = ["Stream", "µs a label", "With all experts", "Longest pause, ms", "LightGBM's refit"]
+    print_table("Costs", header, costs)
     print_machine("levbag", "lightgbm")
 
 

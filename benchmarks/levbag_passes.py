@@ -34,7 +34,7 @@ class _Steps(NamedTuple):
     slots: NDArray[np.intp]  # where the experts' answers wait for a late label; else empty
 
     def part(self, start: int, end: int | None = None) -> "_Steps":
-        return _Steps(*(column[start:end] for column in self))
+        return _Steps._make(column[start:end] for column in self)
 
 
 def levbag_pass(
