@@ -114,7 +114,7 @@ def run_levbag(stream: EventStream, folder: Path) -> tuple[dict[str, Run], Colum
             rows = map(json.loads, lines)
             by_id = {int(row["id"]): row["probabilities"].get("1", 0.0) for row in rows}
         probabilities = np.array([by_id[each] for each in stream.ids.tolist()])
-        runs[name] = Run(probabilities, summary["model_seconds"])
+        runs[name] = Run(probabilities, summary["seconds"])
     table = pyarrow.parquet.read_table(features)
     if not np.array_equal(table["id"].to_numpy().astype(np.int64), stream.ids):
         raise SystemExit(f"levbag did not answer each event of {stream.path.name} in its order.")
@@ -132,7 +132,7 @@ def longest_pause(stream: EventStream, computed: Columns) -> float:
         model.add_class()
     model.predict(rows[:1])
     events, is_label = stream.order()
-    learned = np.cumsum(is_label) - is_label
+    learned: NDArray[np.int64] = np.cumsum(is_label) - is_label
     ages = np.where(is_label, learned - learned[~is_label][events], 0)
     labels, longest = np.where(is_label, stream.labels[events], -1), 0.0
     served = Served(np.empty((len(stream), len(model.experts), 2), np.float32), events, is_label)
