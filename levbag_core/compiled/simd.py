@@ -134,6 +134,10 @@ def _emit_add_pair(builder: Any, base: Any, index: Any, value: Any) -> None:
     builder.store(builder.fadd(builder.load(address, align=4), pair), address, align=4)
 
 
+def _emit_swap(builder: Any, vector: Any) -> Any:
+    return _shuffle(builder, vector, [index ^ LANES // 2 for index in range(LANES)])
+
+
 def _emit_sum(builder: Any, vector: Any) -> Any:
     for distance in (4, 2, 1):
         partners = [index ^ distance for index in range(LANES)]
@@ -206,6 +210,8 @@ broadcast: _Unary = primitive(_LANES, lambda _, value: value, _as_vector)
 lane: Callable[[Lanes, int], float] = primitive(
     types.float32, ir.IRBuilder.extract_element, _as_vector, as_integer
 )
+# swap_halves(lanes): the upper four, then the lower four.
+swap_halves: _Unary = primitive(_LANES, _emit_swap, _as_vector)
 sum_lanes: Callable[[Lanes], float] = primitive(types.float32, _emit_sum, _as_vector)
 maximum_lane: Callable[[Lanes], float] = primitive(types.float32, _emit_highest, _as_vector)
 

@@ -7,6 +7,8 @@ A category is tried as each value against the rest, or else with a branch for ev
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from levbag_core.compiled.functions import TINY, normal_cdf, x_log_x
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.primitives import keep_rolled
@@ -14,6 +16,7 @@ from levbag_core.compiled.records import Floats, clear_bytes
 from levbag_core.compiled.simd import (
     LANES,
     Lanes,
+    Mask,
     broadcast,
     lane,
     load,
@@ -21,6 +24,7 @@ from levbag_core.compiled.simd import (
     minimum,
     sqrt,
     store,
+    swap_halves,
     where,
 )
 from levbag_core.inputs.example import Example, category_column, is_category, number_column
@@ -50,6 +54,7 @@ from levbag_core.tree.layout import (
 EVERY_VALUE = -1.0  # the cut of a category that gets a branch for each
 _INSIDE_WEIGHTS = MAX_CUTS * PER_CUT  # After the cuts' sums comes one class's weight inside each.
 SEARCH_FLOATS = _INSIDE_WEIGHTS + MAX_CUTS * LANES
+_UPPER_HALF = np.arange(2, dtype=np.float32).repeat(LANES // 2)
 
 
 class Split(NamedTuple):
@@ -59,6 +64,16 @@ class Split(NamedTuple):
     runner_up: float  # the best gain of any other column, or 0
     column: int
     cut: float  # the highest number that goes inside, or the one slot that does, or EVERY_VALUE
+
+
+class _Distribution(NamedTuple):
+    """One class's values of eight numbers: a Gaussian, cut off at the lowest and highest."""
+
+    weight: Lanes
+    mean: Lanes
+    precision: Lanes  # one over the standard deviation
+    low: Lanes
+    high: Lanes
 
 
 class _Candidates(NamedTuple):
@@ -85,7 +100,7 @@ def best_split(
     for index in range(shape.number_groups + shape.category_groups):
         if index < shape.number_groups:
             first = number_column(index)
-            found = _search_numbers(tree, leaf, index, rules.cuts, criterion, scratch)
+            found = _search_numbers(tree, leaf, index, shape, rules.cuts, criterion, scratch)
         else:
             group = index - shape.number_groups
             first = category_column(group)
@@ -129,40 +144,54 @@ def divide(stats: ClassStats, column: int, cut: float) -> tuple[float, float]:
             whole = lane(_category_weight(stats, group), offset)
             inside = lane(_count(stats, group, int(cut)), offset)
     elif group < stats.number_groups:
-        gaussians = gaussians_of(stats, group)
-        share = _share_below(gaussians, _precision(gaussians), broadcast(cut))
-        whole = lane(load(gaussians.weight, 0), offset)
-        inside = whole * lane(share, offset)
+        no_copies = broadcast(0.0) > 0.0
+        values = _distribution(gaussians_of(stats, group), no_copies)
+        whole = lane(values.weight, offset)
+        inside = whole * lane(_share_below(values, broadcast(cut)), offset)
     return whole - inside, inside
 
 
 @inline
 def _search_numbers(
-    tree: Tree, leaf: Node, group: int, cuts: int, criterion: SplitCriterion, sums: Floats
+    tree: Tree,
+    leaf: Node,
+    group: int,
+    shape: Example,
+    cuts: int,
+    criterion: SplitCriterion,
+    sums: Floats,
 ) -> _Candidates:
+    """Where the upper four lanes have no numbers, they try the later cuts of the lower four."""
+    shares_cuts = shape.numbers - group * LANES <= LANES // 2 and cuts % 2 == 0
+    turns = cuts // 2 if shares_cuts else cuts
+    skipped = load(_UPPER_HALF, 0) * (cuts - turns)  # cuts before each lane's first
+    is_copy = skipped > 0.0
     low, high = _range(tree, leaf, group)
-    step = (high - low) / (cuts + 1)
-    clear_bytes(sums, 4 * cuts * PER_CUT)
+    low, step = _copied(low, is_copy), _copied((high - low) / (cuts + 1), is_copy)
+    clear_bytes(sums, 4 * turns * PER_CUT)
     total = terms = broadcast(0.0)
     link = leaf.first_stats
     while link != NO_LINK:
         stats = stats_at(tree, link)
         if group < stats.number_groups:
-            gaussians = gaussians_of(stats, group)
-            weight, precision = criterion.unit * load(gaussians.weight, 0), _precision(gaussians)
+            values = _distribution(gaussians_of(stats, group), is_copy)
+            weight, steps = criterion.unit * values.weight, skipped
             total += weight
             # Two loops, as a CPU overlaps the turns of a loop only if each is short.
-            for cut in range(cuts):
+            for cut in range(turns):
                 keep_rolled()
-                share = _share_below(gaussians, precision, low + step * (cut + 1))
+                steps += 1.0
+                share = _share_below(values, low + step * steps)
                 store(sums, _INSIDE_WEIGHTS + cut * LANES, weight * share)
             terms += term(criterion, stats.label, weight)
-            for cut in range(cuts):
+            for cut in range(turns):
                 inside = load(sums, _INSIDE_WEIGHTS + cut * LANES)
                 add_class(criterion, sums, cut, stats.label, inside, weight)
         link = stats.next
-    gain, index = best_cut(criterion, sums, cuts, total, terms)
-    return _Candidates(gain, low + step * (index + 1.0), total)
+    gain, index = best_cut(criterion, sums, turns, total, terms)
+    best = low + step * (skipped + index + 1.0)
+    is_later = (swap_halves(skipped) > 0.0) & (swap_halves(gain) > gain)
+    return _Candidates(where(is_copy, 0.0, _copied(gain, is_later)), _copied(best, is_later), total)
 
 
 @inline
@@ -236,15 +265,26 @@ def _range(tree: Tree, leaf: Node, group: int) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _precision(gaussians: Gaussians) -> Lanes:
-    return 1.0 / sqrt(maximum(load(gaussians.variance, 0), TINY))
+def _copied(lanes: Lanes, is_copy: Mask) -> Lanes:
+    """Some lanes replaced by those in the other half."""
+    return where(is_copy, swap_halves(lanes), lanes)
 
 
 @inline
-def _share_below(gaussians: Gaussians, precision: Lanes, cut: Lanes) -> Lanes:
-    share = normal_cdf((cut - load(gaussians.mean, 0)) * precision)
-    share = where(cut < load(gaussians.high, 0), share, 1.0)
-    return where(cut < load(gaussians.low, 0), 0.0, share)
+def _distribution(gaussians: Gaussians, is_copy: Mask) -> _Distribution:
+    return _Distribution(
+        _copied(load(gaussians.weight, 0), is_copy),
+        _copied(load(gaussians.mean, 0), is_copy),
+        _copied(1.0 / sqrt(maximum(load(gaussians.variance, 0), TINY)), is_copy),
+        _copied(load(gaussians.low, 0), is_copy),
+        _copied(load(gaussians.high, 0), is_copy),
+    )
+
+
+@inline
+def _share_below(values: _Distribution, cut: Lanes) -> Lanes:
+    share = where(cut < values.high, normal_cdf((cut - values.mean) * values.precision), 1.0)
+    return where(cut < values.low, 0.0, share)
 
 
 @inline

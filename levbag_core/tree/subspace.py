@@ -94,7 +94,7 @@ def project(tree: Tree, leaf: int, example: Example, scales: Floats, view: Subsp
         values_of(seen)[own] = values_of(example)[real]
         view.scales[own], view.columns[own] = scales[real], real
     seen.number_groups, seen.category_groups = -(-numbers // LANES), -(-categories // LANES)
-    seen.slots = example.slots
+    seen.numbers, seen.categories, seen.slots = numbers, categories, example.slots
 
 
 @inline

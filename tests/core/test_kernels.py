@@ -98,6 +98,13 @@ def test_a_leaf_is_weighted_naive_bayes(seed):
     np.testing.assert_allclose(model.predict(rows[:5]), expected, atol=1e-3)
 
 
+def test_a_leaf_tells_a_thousand_classes_apart():
+    labels = np.random.default_rng(0).permutation(np.arange(1000).repeat(4))
+    model = new_model("n", 1000, learner="hoeffding-tree", max_depth=0)
+    model.learn(labels[:, None], labels, np.ones(len(labels)))
+    assert np.mean(model.predict(labels[:200, None]).argmax(axis=1) == labels[:200]) > 0.95
+
+
 def plain_gain(branches):
     """The information gain of float[branches, classes], times the weight."""
     weights = branches.sum(axis=1)
@@ -138,6 +145,24 @@ def test_a_leaf_splits_where_information_gain_is_highest(seed):
     assert root["column"] == max(feature["number_column"], feature["category_column"])
     if cut is not None:
         assert root["cut"] * feature["unit"] + feature["origin"] == pytest.approx(cut, abs=1e-4)
+
+
+@pytest.mark.parametrize("cuts", [1, 2, 7, 10])
+@pytest.mark.parametrize("edge", [0.15, 0.45, 0.55, 0.85])
+@pytest.mark.parametrize("numbers", [1, 4, 5, 12, 13])
+def test_the_best_cut_is_found_however_many_lanes_are_free(numbers, edge, cuts):
+    rows = np.random.default_rng(0).random((2000, numbers))
+    primer = np.outer([0, 0.5, 1] * 2, np.ones(numbers))
+    settings = {"cuts": cuts, "grace_period": len(rows) - 0.1, "tie_threshold": 1}
+    model = new_model("n" * numbers, 2, learner="hoeffding-tree", **settings)
+    model.learn(primer, np.zeros(len(primer)), np.full(len(primer), 1e-18))
+    tried = np.linspace(0, 1, cuts + 2)[1:-1]
+    nearest = tried[abs(tried - edge).argmin()]
+    model.learn(rows, rows[:, -1] > nearest, np.ones(len(rows)))
+    root = tree_records(model, Node)[0]
+    feature = model.export().arrays["features"].view(Feature.dtype)[-1]
+    assert root["column"] == feature["number_column"]
+    assert root["cut"] * feature["unit"] + feature["origin"] == pytest.approx(nearest, abs=1e-4)
 
 
 add_value, detect_rise, detector_at = adwin.add_value, adwin.detect_rise, adwin.detector_at
