@@ -103,7 +103,9 @@ class Stack:
         count, classes = batch.probabilities.shape
         # The trees have run ahead to the batch's end, so the stack keeps totals of its own.
         shared = shared._replace(counters=self._counters, classes=self._classes)
-        is_asked = ~served.is_late if len(served.slots) else np.ones(count, np.bool_)
+        is_asked = np.ones(count, np.bool_)
+        if len(served.slots):  # A replay of the journal gives even a prompt label as a late one.
+            is_asked = ~served.is_late | (batch.ages == 0)
         rows, labels = np.empty_like(batch.rows), np.empty_like(batch.labels)
         weights, disorder = np.empty(count, np.float32), np.empty(count, np.float32)
         theirs = ExpertBatch(rows, tokens, labels, weights, is_asked, classes, disorder)

@@ -85,6 +85,14 @@ def test_a_late_label_teaches_the_stack_from_the_answers_that_were_served(new_le
     assert play(new_leader("service", **ALL))[0] == uninterrupted() != uninterrupted(False)
 
 
+def test_a_replay_of_events_that_came_with_their_labels_gives_the_live_model():
+    live, replayed = LocalPipeline(MODEL), LocalPipeline(MODEL)
+    for round in range(ROUNDS):
+        live.send(*(event | {"label": class_of(event)} for event in events(round)))
+        replayed.replay(live.results)
+    assert replayed.digest() == live.digest()
+
+
 @pytest.mark.parametrize("way", ["restart", "snapshot", "takeover", "empty disk"])
 def test_the_answers_outlast_a_leader(new_leader, way):
     def interrupt():
