@@ -214,7 +214,8 @@ def test_a_label_that_flips_along_a_counter_leaves_a_model_that_loads():
 
 def test_restoring_a_full_model_makes_no_copy_beside_the_model():
     """The trees' own regions are mapped, and not traced; NumPy's arrays and bytes are."""
-    pipeline = LocalPipeline({"max_memory": "1MiB", "grace_period": 10, "tie_threshold": 1.0})
+    growing = {"grace_period": 10, "tie_threshold": 1.0}
+    pipeline = LocalPipeline({"experts": ["trees"], "max_memory": "1MiB", **growing})
     pipeline.learner.start_window(100)
     pipeline.send(*examples(20_000, label=lambda n: random.Random(n).random() < 0.5))
     data = b"".join(archive.pack(pipeline.learner.export()))
