@@ -103,6 +103,10 @@ def _check_learning(evidence, events, labels):
             yield f"features altered: {key} was learned with {features}"
         if served[:3] not in published[key]:  # The rest is for challengers.
             yield f"served differs from the prediction: {key}, {served}, {published[key]}"
+        # Every model of the rig has trees among its experts, and they know each of its classes.
+        for _, probabilities, *_, experts in (served, *(served[3] or {}).values()):
+            if experts.get("trees", {}).keys() != probabilities.keys():
+                yield f"experts' answers lost: {key} was learned with {experts}"
 
 
 def _check_counts(evidence, events, ids_by_time):

@@ -47,26 +47,33 @@ def _events(examples):
 def read_rows(layout, values, texts):
     """Each packed row's features, weight and answer."""
     layout = msgspec.msgpack.decode(layout)
-    width = 1 + len(layout["numbers"]) + len(layout["inputs"])
-    width += sum(3 + len(one) for one in layout["classes"].values())
+    experts = {model: layout.get("experts", {}).get(model, []) for model in layout["classes"]}
+    shape = f"<{1 + len(layout['numbers']) + len(layout['inputs'])}d"
+    for model, classes in layout["classes"].items():
+        singles = len(experts[model]) * len(classes)
+        shape += f"{3 + len(classes)}d{singles}f{singles % 2 * 4}x"
     texts = iter(texts)
-    for row in map(iter, struct.iter_unpack(f"<{width}d", values)):
+    for row in map(iter, struct.iter_unpack(shape, values)):
         weight = next(row)
         features = _present(layout["numbers"], row)
         _present(layout["inputs"], row)  # The `counted` record of its label shows these.
         features |= {name: text for name in layout["texts"] if (text := next(texts)) is not None}
-        answers = {model: _answer(classes, row) for model, classes in layout["classes"].items()}
+        answers = {key: _answer(one, experts[key], row) for key, one in layout["classes"].items()}
         champion = answers.pop("")
         champion[3] = {model: one for model, one in answers.items() if one[2] != NEVER_ASKED}
         yield features, weight, champion
     assert not list(texts), "there are more texts than the rows have room for"
 
 
-def _answer(classes, row):
-    """In the hand-over's shape: class, probabilities, learned, challengers, nothing, earlier."""
+def _answer(classes, experts, row):
+    """The hand-over's class, probabilities, learned, challengers, nothing and earlier.
+
+    After those come the probabilities of each expert that had a view.
+    """
     choice, learned, earlier = map(int, islice(row, 3))
     predicted = None if choice == NO_CHOICE else classes[choice]
-    return [predicted, _present(classes, row), learned, {}, None, earlier]
+    answer = [predicted, _present(classes, row), learned, {}, None, earlier]
+    return [*answer, {name: own for name in experts if (own := _present(classes, row))}]
 
 
 def _present(names, row):

@@ -2,11 +2,13 @@
 
 import copy
 from collections import defaultdict
+from dataclasses import replace
 
 import msgspec
 import numpy as np
 
 from levbag.batch.json_rows import ServedEvent, to_batches
+from levbag.batch.predictions import PredictionBatch
 from levbag.models.challenger import Challenger
 from levbag.models.challengers import empty_challengers
 from levbag.models.model_set import ModelSet
@@ -14,6 +16,7 @@ from levbag.models.spec import ModelSpec
 from levbag.snapshots.snapshot import Snapshot, digest, digests
 from levbag_core import archive
 from levbag_core.learning.learner import STORED, Learner
+from levbag_core.presets import EXPERTS
 from tests.faults.aggregates_replay import AggregatesReplay
 from tests.faults.evidence import digest_of_waiting, lineup
 
@@ -75,7 +78,13 @@ class Replay:
     def _learn(self, events):
         models = ModelSet(self._learner, self._input, self._challengers)
         for batch in to_batches(msgspec.convert(events, list[ServedEvent])):
-            models.run(batch, np.full(len(batch), STORED))
+            served = [events[at][4] for at in batch.sources]
+            others = {
+                key: _with_experts(own, [(answer[3] or {}).get(key) for answer in served])
+                for key, own in batch.predictions.challengers.items()
+            }
+            answers = PredictionBatch(_with_experts(batch.predictions.champion, served), others)
+            models.run(replace(batch, answers=answers), np.full(len(batch), STORED))
 
     def _cross(self, barrier):
         spec = msgspec.convert(barrier["blueprint"], ModelSpec)
@@ -111,6 +120,15 @@ class Replay:
 
     def _exported_challengers(self):
         return {name: challenger.export() for name, challenger in self._challengers.items()}
+
+
+def _with_experts(predictions, answers):
+    """`answers` are as `formats` reads them, or None where the model gave none."""
+    by_expert = np.full((len(answers), len(EXPERTS), len(predictions.classes)), np.nan, np.float32)
+    for row, answer in zip(by_expert, answers, strict=True):
+        for expert, own in answer[6].items() if answer else ():
+            row[EXPERTS.index(expert)] = [own.get(name, np.nan) for name in predictions.classes]
+    return replace(predictions, experts=EXPERTS, by_expert=by_expert)
 
 
 def _change_store(entries, slots, sequence, index, fact):

@@ -31,7 +31,7 @@ READY = ("leading", "standby")
 class Rig:
     """A context manager. `kafka` has properties for the service's config."""
 
-    CHALLENGERS = {"rival": {"members": 2, "seed": 2}}  # noqa: RUF012
+    CHALLENGERS = {"rival": {"experts": "all", "members": 2, "seed": 2}}  # noqa: RUF012
 
     def __init__(self, cluster, folder, seed, kafka=SHORT_SESSION):
         self.cluster, self.folder, self._kafka = cluster, folder, kafka
@@ -64,7 +64,7 @@ class Rig:
             "input": INPUT,
             **AGGREGATES[0],
             "late_labels": {"max_wait": MAX_WAIT},
-            "model": {"members": 3},
+            "model": {"experts": "all", "members": 3},
             "challengers": self.CHALLENGERS,
             "metrics": {"window": 100},
             "snapshots": {"url": str(self.mount), "every": "500ms", "keep": 4},

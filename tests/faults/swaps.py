@@ -99,7 +99,7 @@ def _import(rig):
     history, config, model = (rig.folder / n for n in ("history.jsonl", "history.yaml", "trained"))
     examples = (rig.traffic.example(rig.random, serial) for serial in range(300))
     history.write_text("".join(f"{json.dumps(event | answer)}\n" for event, answer in examples))
-    names = ["input"] if len(rig.evidence.imports) % 2 else ["input", "aggregates"]
+    names = ["input", "model", *([] if len(rig.evidence.imports) % 2 else ["aggregates"])]
     config.write_text(json.dumps({name: rig.replicas[0].config[name] for name in names}))
     assert rig.command("evaluate", history, "--save", model, config=config).wait(60) == 0
     trained = open_trained(model.read_bytes())

@@ -151,6 +151,13 @@ def test_learning_in_another_order_fails(evidence):
     assert "model differs from the replay" in kinds_of_problem(evidence)
 
 
+def test_stacking_that_learned_without_an_experts_answers_fails(evidence):
+    for fact in evidence.facts("learned"):
+        for *_, served in fact["events"]:
+            served[6].pop("trees", None)
+    assert {"experts' answers lost", "model differs from the replay"} <= kinds_of_problem(evidence)
+
+
 def test_a_challenger_that_was_scored_on_another_answer_fails(evidence):
     for fact in evidence.facts("learned"):
         for *_, served in fact["events"]:
