@@ -77,7 +77,7 @@ class Deployment:
             process.kill()
 
     @contextmanager
-    def step(self, leader):
+    def flowing(self, leader):
         """Traffic flows during the block, and on until `leader` leads and all three have worked."""
         (standby,) = (replica for replica in self.replicas if replica is not leader)
         with self.traffic.flowing() as sent:
@@ -88,28 +88,34 @@ class Deployment:
             _wait_for_rise(self.scorer, "learned", leader.status()["learned"])
             for process in (self.scorer, leader):
                 _wait_for_rise(process, "predictions", process.status()["predictions"] + 20)
+        assert self.settle(standby) == self.settle(leader)
+        self.traffic.label_later(sent)
+
+    @contextmanager
+    def step(self, leader):
+        """As `flowing`, for a step of an upgrade, which changes no model."""
+        with self.flowing(leader):
+            yield
         figures = self.settle(leader)
-        assert self.settle(standby) == figures
         assert (figures["generation"], self.scorer.status()["generation"]) == (1, 1)
         assert figures["pairs"] > self._pairs, "the challenger's window began again"
         self._pairs = figures["pairs"]
-        self.traffic.label_later(sent)
 
     def settle(self, replica):
         """Waits until each event sent waits or is learned, and returns the replica's figures."""
         self.traffic.flush()
         labels = len(self.traffic.labels)
-        expected = {"learned": labels, "waiting": len(self.traffic.events) - labels}
+        expected = {"learned": labels, "waiting": len(self.traffic.waiting)}
         try:
             replica.wait_until(lambda: expected.items() <= replica.status().items(), interval=0.1)
         except AssertionError as error:
             error.add_note(f"Expected {expected} in {replica.running and replica.status()}")
             raise
         status = replica.status()
-        (challenger,) = status["challengers"].values()
-        assert challenger["learned"] == labels
+        challengers = status["challengers"].values()
+        assert all(challenger["learned"] == labels for challenger in challengers)
         return {key: status[key] for key in ("generation", "accuracy", "drifts")} | {
-            "pairs": challenger["pairs"]
+            "pairs": sum(challenger["pairs"] for challenger in challengers)
         }
 
     def replayed_from_the_start(self):

@@ -12,6 +12,8 @@ import pytest
 
 from levbag.batch.json_rows import ServedEvent
 from levbag.scoring import handover
+from levbag_core.presets import EXPERTS
+from levbag_core.settings import Settings
 from tests.support.memory_leader import MemoryLeader, would_serve
 from tests.upgrade.deployment import CHALLENGER, CHAMPION, DECISION, Deployment
 from tests.upgrade.public_names import listed
@@ -20,6 +22,7 @@ from tests.upgrade.traffic import Traffic
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 TODAY = None  # in place of a release
+SMALLEST = {"members": 2, "max_memory": "512KiB"}  # too small for more experts than the trees
 
 
 class Outcome(NamedTuple):
@@ -29,8 +32,11 @@ class Outcome(NamedTuple):
     predictions: list[dict]
     dead_letters: list[dict]
     after_promotion: list[str]  # the ids of the events that the promoted challenger answered
-    after_return: list[str]  # and of those that it answered once the release ran again
-    accuracy: float  # in /status, just before the promotion
+    after_return: list[str]  # of those that it answered with its trees alone, from the return on
+    scored: dict[str, str]  # the labels that were learned before the promotion
+    accuracy: float  # in /status, just then
+    statuses: list[dict]  # of the leader, the standby and the scorer, at the end
+    log: str  # of the replica that led just before the experts were turned on
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +44,7 @@ def release(request):
     """The broker starts, and today's learners are compiled, while the release is installed."""
     release = Release()
     compile_todays = [sys.executable, "-m", "levbag", "evaluate", "SEA(50)", "--limit", "10"]
+    compile_todays += ["--set", "experts=all"]
     with ThreadPoolExecutor() as threads:
         installed = threads.submit(release.install)
         compiled = threads.submit(subprocess.run, compile_todays, check=True)
@@ -67,7 +74,7 @@ def outcome(release, bootstrap, tmp_path_factory):
         traffic.labels[traffic.send_event("slow")] = "fraud"
         deployment.settle(second)
         traffic.send_events(50)
-        accuracy = deployment.settle(second)["accuracy"]
+        scored, accuracy = dict(traffic.labels), deployment.settle(second)["accuracy"]
 
         # Only a promotion shows a challenger's answers.
         assert deployment.scorer.stop() == 0
@@ -76,8 +83,11 @@ def outcome(release, bootstrap, tmp_path_factory):
         deployment.settle(second)
         assert (first.stop(), second.stop()) == (0, 0)
         after_return = go_back(deployment, release)
+        after_return += upgrade_again(deployment, after_return)
+        statuses, log = turn_experts_on(deployment), first.log()
         published = map(deployment.published, ("predictions", "dead-letter"))
-        return Outcome(traffic, *published, after_promotion, after_return, accuracy)
+        ids = after_promotion, after_return
+        return Outcome(traffic, *published, *ids, scored, accuracy, statuses, log)
 
 
 def replace_each_process(deployment, release):
@@ -134,6 +144,34 @@ def go_back(deployment, release):
     return sent
 
 
+def upgrade_again(deployment, waiting):
+    """With an unchanged config, and events that the release left waiting. Returns the new ids."""
+    first, traffic = deployment.replicas[0], deployment.traffic
+    traffic.forget_all_but(waiting)
+    first.release = TODAY
+    traffic.send_labels(waiting[:100])
+    deployment.settle(first.start().wait_leading())
+    traffic.label_later(waiting[100:])
+    traffic.label_later(sent := traffic.send_events(200))
+    deployment.settle(first)
+    return sent
+
+
+def turn_experts_on(deployment):
+    """Under traffic, the standby first. Then every event gets its label."""
+    (first, second), scorer, traffic = deployment.replicas, deployment.scorer, deployment.traffic
+    with deployment.flowing(leader=second):
+        for replica in (first, second):  # `model` must start from the promoted one's settings.
+            replica.config["model"] = CHALLENGER | DECISION | {"experts": "all"}
+        second.start().wait_standing_by(), scorer.start()
+        assert first.stop() == 0
+        second.wait_leading(), first.start()
+    traffic.send_labels(traffic.waiting)
+    assert deployment.settle(first) == deployment.settle(second)
+    scorer.wait_until(lambda: scorer.status()["learned"] == len(traffic.labels))
+    return [process.status() for process in (second, first, scorer)]
+
+
 def assert_as_if_never_interrupted(release, outcome, model, keys, folder):
     """Holds these events' predictions to those of the release's learner, given each label once."""
     traffic, published = outcome.traffic, {one["id"]: one for one in outcome.predictions}
@@ -141,9 +179,10 @@ def assert_as_if_never_interrupted(release, outcome, model, keys, folder):
         key: {"features": features, "after": published[key]["model"]["learned"]}
         for key, features in traffic.events.items()
     }
+    last = max(events[key]["after"] for key in keys)
     job = {
         "model": model,
-        "labels": [events[key] | {"label": label} for key, label in traffic.labels.items()],
+        "labels": [events[key] | {"label": label} for key, label in traffic.labels.items()][:last],
         "questions": {key: events[key] for key in keys},
     }
     (folder / "job.json").write_text(json.dumps(job))
@@ -154,6 +193,12 @@ def assert_as_if_never_interrupted(release, outcome, model, keys, folder):
         prediction, probabilities = expected[key]
         assert published[key]["probabilities"] == pytest.approx(probabilities, abs=1e-9), key
         assert published[key]["prediction"] == prediction, key
+
+
+def split_at_the_promotion(outcome):
+    keys = list(outcome.traffic.events)
+    first = keys.index(outcome.after_promotion[0])
+    return keys[:first], keys[first:]
 
 
 def test_the_old_processes_run_the_installed_release(release):
@@ -177,25 +222,25 @@ def test_every_event_has_one_prediction(outcome):
     assert outcome.dead_letters == []
 
 
-def test_only_the_promotion_and_the_return_start_a_generation(outcome):
+def test_only_the_promotion_the_return_and_the_experts_start_a_generation(outcome):
     generations = {one["id"]: one["model"]["generation"] for one in outcome.predictions}
-    later = {key: generation for key, generation in generations.items() if generation != 1}
+    before, after = split_at_the_promotion(outcome)
 
-    assert later == dict.fromkeys(outcome.after_promotion, 2) | dict.fromkeys(
-        outcome.after_return, 3
-    )
+    assert {generations[key] for key in before} == {1}
+    assert {generations.pop(key) for key in outcome.after_promotion} == {2}
+    assert {generations.pop(key) for key in outcome.after_return} == {3}
+    assert {generations[key] for key in after if key in generations} - {3} == {4}
 
 
 def test_the_quality_window_has_scored_each_label_once(outcome):
     served = {one["id"]: one["prediction"] for one in outcome.predictions}
-    right = [served[key] == label for key, label in outcome.traffic.labels.items()]
+    right = [served[key] == label for key, label in outcome.scored.items()]
 
     assert outcome.accuracy == pytest.approx(sum(right) / len(right))
 
 
 def test_the_champion_goes_on_as_it_was(release, outcome, tmp_path):
-    later = {*outcome.after_promotion, *outcome.after_return}
-    keys = [key for key in outcome.traffic.events if key not in later]
+    keys, _ = split_at_the_promotion(outcome)
 
     assert_as_if_never_interrupted(release, outcome, CHAMPION, keys, tmp_path)
 
@@ -208,17 +253,30 @@ def test_the_challenger_goes_on_as_it_was_and_serves_with_the_champions_threshol
     assert_as_if_never_interrupted(release, outcome, CHALLENGER | DECISION, keys, tmp_path)
 
 
-def test_the_release_goes_on_with_the_model_after_a_return(release, outcome, tmp_path):
+def test_the_model_goes_on_as_it_was_after_a_return_and_another_upgrade(release, outcome, tmp_path):
     keys = outcome.after_return
 
     assert_as_if_never_interrupted(release, outcome, CHALLENGER | DECISION, keys, tmp_path)
+
+
+def test_the_log_says_that_the_stored_model_could_have_more_experts(outcome):
+    assert outcome.log.count("set model.experts to") == bool(Settings().recipe.experts)
+
+
+def test_with_all_experts_each_label_is_learned_once_and_all_processes_agree(outcome):
+    leader, standby, scorer = outcome.statuses
+
+    assert (leader["learned"], leader["waiting"]) == (len(outcome.traffic.labels), 0)
+    assert leader["experts"] == standby["experts"] == scorer["experts"]
+    assert (tuple(leader["experts"]), leader["experts"]["trees"] != 1) == (EXPERTS, True)
+    assert [status["warnings"] for status in outcome.statuses] == [[]] * 3
 
 
 def opened_by(release, folder, **sections):
     """What the release makes of the files that today's code writes under this config."""
     event = {"id": 1, "x": 1, "at": 1_767_225_600}
     with closing(MemoryLeader(folder)) as leader:
-        leader.start(**sections)
+        leader.start(**{"model": SMALLEST} | sections)
         leader.send(event | {"label": "a"})
         leader.save(folder / "trained.levbag")
         scored = handover.ScoredBatch()
@@ -229,7 +287,7 @@ def opened_by(release, folder, **sections):
         return json.loads(release.run_script("open_files.py", folder, leader.snapshot()))
 
 
-def test_the_release_opens_what_a_config_without_times_or_aggregates_writes(release, tmp_path):
+def test_the_release_opens_what_trees_without_times_or_aggregates_write(release, tmp_path):
     assert opened_by(release, tmp_path) == {
         "snapshot": 1,
         "model": 1,
@@ -238,9 +296,14 @@ def test_the_release_opens_what_a_config_without_times_or_aggregates_writes(rele
 
 
 @pytest.mark.parametrize(
-    "sections", [{"input": {"time": "at"}}, {"aggregates": {"x": {"by": "x", "over": "1d"}}}]
+    "sections",
+    [
+        {"input": {"time": "at"}},
+        {"aggregates": {"x": {"by": "x", "over": "1d"}}},
+        {"model": {"experts": "all", "max_memory": "4MiB"}},
+    ],
 )
-def test_the_release_refuses_a_model_with_times_or_aggregates(release, tmp_path, sections):
+def test_the_release_refuses_a_model_with_times_aggregates_or_experts(release, tmp_path, sections):
     found = opened_by(release, tmp_path, **sections)
 
     assert "needs a newer levbag" in found["snapshot"]

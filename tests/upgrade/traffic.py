@@ -24,9 +24,19 @@ class Traffic:
         }
         self.events = {}  # the features of those sent, by id
         self.labels = {}  # of those to be learned, by id and in order
-        self._unlabeled = []
+        self._unlabeled, self._lost = [], set()
         self._random = random.Random(1)
         self._producer = Producer({"bootstrap.servers": bootstrap, "enable.idempotence": True})
+
+    @property
+    def waiting(self):
+        """The ids of the events that should be waiting for a label."""
+        return [key for key in self.events if key not in self.labels and key not in self._lost]
+
+    def forget_all_but(self, keys):
+        """The other events that were waiting are lost, and get no label."""
+        self._lost |= set(self.waiting) - set(keys)
+        self._unlabeled.clear()
 
     def send_events(self, count):
         """Returns their ids."""
