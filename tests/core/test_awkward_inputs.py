@@ -157,3 +157,13 @@ def test_a_class_that_is_constant_by_chance_does_not_outweigh_a_common_one():
     model = new_model("n", 2, learner="hoeffding-tree", max_depth=0)
     model.learn(rows, np.arange(1002) >= 1000, np.ones(1002))
     assert model.predict([[2]])[0, 1] < 0.1
+
+
+def test_every_kind_of_missing_value_leaves_the_experts_the_same_bytes():
+    def exported(missing):
+        model = new_model("nc", 2, experts="all", members=2)
+        rows = np.array([[missing, 1.0], [0.5, missing], [2.0, 0.0]] * 50)
+        model.learn(rows, np.arange(len(rows)) % 2, np.ones(len(rows)))
+        return {name: array.tobytes() for name, array in model.export().arrays.items()}
+
+    assert exported(np.nan) == exported(-np.nan) == exported(np.inf)
