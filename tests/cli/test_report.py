@@ -20,6 +20,7 @@ SECTIONS = NEED_ROWS | {
     "roc-and-precision-recall",
     "output-distribution",
     "calibration",
+    "experts",
     "ranking-of-variables",
     "the-model",
 }

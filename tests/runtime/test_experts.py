@@ -230,6 +230,17 @@ def test_a_stored_model_of_trees_stays_so_until_the_config_names_experts(stored_
     assert (header.format, b"experts" in msgspec.json.encode(header)) == (1, False)
 
 
+@pytest.mark.parametrize(("experts", "count"), [(None, 1), (["trees"], 0), ("all", 0)])
+def test_the_log_says_once_that_a_stored_model_could_have_more(
+    stored_trees, caplog, experts, count
+):
+    leader, _ = stored_trees
+    with caplog.at_level("INFO"):
+        leader.start(model=BASE["model"] | {"experts": experts})
+        leader.send(*labels(ROUNDS))
+    assert caplog.text.count("set model.experts to [trees, network, neighbors] or to all") == count
+
+
 def test_the_gauge_the_status_and_inspect_show_the_weights(new_leader, capsys):
     def shown():
         (family,) = leader.monitor.metrics.expert_weight.collect()
