@@ -109,7 +109,9 @@ def run_levbag(stream: EventStream, folder: Path) -> tuple[dict[str, Run], Colum
     for name, experts in _EXPERTS.items():
         outputs = "--json", "--predictions", answers, "--features-out", features
         setting = "--set", f"model.experts={experts}"
-        summary = json.loads(_levbag("evaluate", stream.path, "--config", config, *setting, *outputs))
+        summary = json.loads(
+            _levbag("evaluate", stream.path, "--config", config, *setting, *outputs)
+        )
         with answers.open() as lines:
             rows = map(json.loads, lines)
             by_id = {int(row["id"]): row["probabilities"].get("1", 0.0) for row in rows}

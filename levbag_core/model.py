@@ -107,7 +107,7 @@ class Model:
 
     @property
     def experts(self) -> tuple[str, ...]:
-        """Those whose answers are stacked, in the order of `Served`. None for the trees alone."""
+        """Those whose answers are stacked, in the order of `Served`. Empty for the trees alone."""
         return tuple(self._recipe.experts or ())
 
     @property

@@ -21,14 +21,16 @@ class Categories(msgspec.Struct):
     codes: dict[str, int] = {}
     misses: int = 0  # learned values that had no code
     turned_away: bool = False  # some value has been denied a code for want of room
-    prose: int | msgspec.UnsetType = msgspec.UNSET  # how many of the latest misses were prose
+    judged: int | msgspec.UnsetType = msgspec.UNSET  # misses, while the model could read text
+    prose: int | msgspec.UnsetType = msgspec.UNSET  # how many of the latest of those were prose
 
     def proves_text(self, text: str) -> bool:
         """Takes the value of each miss. Whether this one shows that the feature is free text."""
-        if self.misses > MOST_JUDGED:
+        if self.judged == MOST_JUDGED:
             return False
+        self.judged = (self.judged or 0) + 1
         prose = (self.prose or 0) + is_prose(text)
-        ends_sample = self.misses % PROSE_SAMPLE == 0
+        ends_sample = self.judged % PROSE_SAMPLE == 0
         self.prose = prose if prose and not ends_sample else msgspec.UNSET
         return ends_sample and 2 * prose >= PROSE_SAMPLE
 

@@ -20,7 +20,7 @@ from levbag_core.inputs.categories import CODES
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.inputs.numbers import LARGEST_NUMBER
 
-HEAVIEST, _LIGHTEST = 10.0, 1e-6  # times the mean weight
+_HEAVIEST, _LIGHTEST = 100.0, 1e-6  # times the usual weight
 AGE_MEMORY = 1000  # labels
 _PROMPT = 200.0  # labels. Delays that differ by much less than this leave the order as it was.
 
@@ -29,7 +29,8 @@ class LabelTotals(CStruct):
     """Of the labels with a positive weight."""
 
     count: Int64
-    weight: Float64
+    widened_at: Int64  # the count when the experts last took in new features
+    log_weight: Float64  # the recent mean, which one huge weight hardly moves
     age: Float64  # the recent mean
     deviation: Float64  # of the ages from that mean
 
@@ -54,15 +55,20 @@ def preprocess(inputs: Inputs, shared: SharedState, batch: RowBatch, out: Expert
         _clean(inputs, batch.rows[row], out.rows[row], weight > 0.0)
         out.disorder[row] = min(2.0 * totals.deviation / (totals.age + _PROMPT), 1.0)
         out.labels[row], out.weights[row] = NO_LABEL, 0.0
-        if weight > 0.0:
+        if weight < 0.0:
+            out.weights[row] = -_relative(totals, -weight)
+        elif weight > 0.0:
             totals.count += 1
-            totals.weight += bounded(weight)
-            relative = bounded(weight) * totals.count / totals.weight
-            out.labels[row] = batch.labels[row]
-            out.weights[row] = min(max(relative, _LIGHTEST), HEAVIEST)
             rate = 1.0 / min(totals.count, AGE_MEMORY)
+            totals.log_weight += rate * (math.log(bounded(weight)) - totals.log_weight)
+            out.labels[row], out.weights[row] = batch.labels[row], _relative(totals, weight)
             totals.age += rate * (batch.ages[row] - totals.age)
             totals.deviation += rate * (abs(batch.ages[row] - totals.age) - totals.deviation)
+
+
+@inline
+def _relative(totals: LabelTotals, weight: float) -> float:
+    return min(max(bounded(weight) / math.exp(totals.log_weight), _LIGHTEST), _HEAVIEST)
 
 
 @inline
@@ -70,7 +76,7 @@ def _clean(
     inputs: Inputs, row: NDArray[np.float64], clean: NDArray[np.float64], is_learned: bool
 ) -> None:
     """As for the trees, a category's new value is missing until after it has been learned."""
-    for feature in range(len(row)):
+    for feature in range(len(clean)):
         value = row[feature]
         if not inputs.is_category[feature]:
             clean[feature] = value if abs(value) < LARGEST_NUMBER else math.nan

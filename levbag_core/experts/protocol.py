@@ -25,7 +25,7 @@ class ExpertBatch(NamedTuple):
     rows: NDArray[np.float64]  # NaN is missing. The rest are finite, and categories are codes.
     tokens: Tokens
     labels: NDArray[np.int32]  # NO_LABEL for a row that is not to be learned
-    weights: NDArray[np.float32]  # of the labeled rows: above 0, and 1 on average
+    weights: NDArray[np.float32]  # above 0 where there is a label, and usually near 1
     is_asked: NDArray[np.bool_]  # False for a row that was answered some labels before its own
     classes: int
     disorder: NDArray[np.float32]  # by row: 0 while labels come in the order of their rows, to 1

@@ -19,7 +19,7 @@ class Served(NamedTuple):
 
     @classmethod
     def promptly(cls) -> "Served":
-        """For any rows, each of which is learned straight after it is answered."""
+        """For any rows, each of which is learned straight after it is answered. It has no slots."""
         return cls(np.empty((0, 0, 0), np.float32), np.empty(0, np.intp), np.empty(0, np.bool_))
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Served":

@@ -32,7 +32,7 @@ from levbag_core.engines.postprocess import add_class_weight, choose
 from levbag_core.engines.preprocess import bounded, weight_of
 from levbag_core.engines.shared import RowBatch, SharedState, class_of, counters_at
 from levbag_core.experts.mixture import STEP_PERIOD, Mixture, observe, take_step
-from levbag_core.experts.preprocess import AGE_MEMORY, HEAVIEST
+from levbag_core.experts.preprocess import AGE_MEMORY
 from levbag_core.experts.protocol import ExpertBatch
 from levbag_core.experts.served import Served
 
@@ -78,7 +78,7 @@ def combine(
     served: Served,
 ) -> None:
     """Answer each row from the experts' float32[experts, rows, width], and then learn from it."""
-    classes, counters = batch.probabilities.shape[1], counters_at(shared.counters, 0)
+    classes = batch.probabilities.shape[1]
     for row in range(len(batch.labels)):
         if len(served.slots):
             _exchange(served, answers, row, classes)
@@ -91,11 +91,9 @@ def combine(
         batch.choices[row] = choose(shared, probabilities, True)
         if weight_of(shared, batch, row) != 0.0:
             label = batch.labels[row]
-            weight = add_class_weight(shared, label, bounded(batch.weights[row]), classes)
-            if has_view and counters.total_weight > 0.0:
-                weight *= counters.weighed / counters.total_weight
-                weight = min(max(weight, -HEAVIEST), HEAVIEST)
-                _learn(stacker, shared, probabilities, label, weight, batch.ages[row])
+            add_class_weight(shared, label, bounded(batch.weights[row]), classes)
+            if has_view:
+                _learn(stacker, shared, probabilities, label, seen.weights[row], batch.ages[row])
 
 
 @inline
@@ -136,17 +134,24 @@ def _find_priors(
 
 @inline
 def _find_lifts(stacker: Stacker, answers: NDArray[np.float32], row: int) -> bool:
-    """Returns whether any expert has a view."""
-    views = broadcast(0.0)
+    """Returns whether any expert has a view.
+
+    An answer from before some class had come says only how the other classes share their priors.
+    """
+    has_any_view = False
     for expert in range(len(answers)):
-        answer, lifts = answers[expert, row], stacker.lifts[expert]
+        answer, lifts, known = answers[expert, row], stacker.lifts[expert], broadcast(0.0)
         for first in range(0, len(lifts), LANES):
             keep_rolled()
-            chance, prior = load(answer, first), load(stacker.priors, first)
+            known += where(is_present(load(answer, first)), load(stacker.priors, first), 0.0)
+        share = sum_lanes(known)
+        has_any_view |= share > 0.0
+        for first in range(0, len(lifts), LANES):
+            keep_rolled()
+            chance, prior = share * load(answer, first), load(stacker.priors, first)
             has_view = is_present(chance) & (prior > 0.0)
             store(lifts, first, where(has_view, log(chance / prior + _LEAST_LIFT), 0.0))
-            views += where(has_view, 1.0, 0.0)
-    return sum_lanes(views) > 0.0
+    return has_any_view
 
 
 @inline
@@ -200,7 +205,7 @@ def _learn(
         curvature = abs(weight) * chance * (1.0 - chance)
         least = late * stacker.priors[label] * (1.0 - stacker.priors[label])
         known.bias_evidence = min(known.bias_evidence + curvature, _BIAS_MEMORY + least)
-        evidence = _FIRST_EVIDENCE + known.bias_evidence + least
+        evidence = _FIRST_EVIDENCE + known.bias_evidence + least + abs(weight)
         known.bias += weight * (int(label == truth) - chance) / evidence
         doubt += curvature
     # Experts get better as they learn, so a label also counts in step with how many came before.

@@ -181,7 +181,9 @@ class Learner:
         answers = np.full((count + 1, len(experts), len(classes)), np.nan, np.float32)
         is_stored = steps.answered_at == STORED
         if experts and stored is not None:
-            answers[:count][is_stored] = stored.experts_answers(experts, classes)[is_stored]
+            # Those of a model that this one replaced, as in a rollback, say nothing of its experts.
+            is_own = is_stored & (stored.earlier == self.earlier)
+            answers[:count][is_own] = stored.experts_answers(experts, classes)[is_own]
         slots = np.where(is_stored, np.arange(count), steps.answered_at)
         return Served(answers, slots, ~steps.predicts)
 

@@ -45,6 +45,7 @@ class Counts(CStruct):
     seen: Int64  # examples
     held: Int64  # in the sample
     replays_due: Float64
+    shared_words: Int64  # how many rows of words there were when they first ran out, or 0
 
 
 counts_at = locator(Counts)

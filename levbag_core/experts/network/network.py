@@ -81,7 +81,7 @@ class Network:
 
 
 def _new_state(shape: Shape, seed: int, learned: Arrays) -> State | None:
-    """None if the features' own rows don't fit. Words get half of what those leave."""
+    """None if the features' own rows don't fit. Words get half of the memory, if they can."""
     features, width = len(shape.is_category), shape.width
     own_rows, row = 1 + features * SLOTS, HIDDEN + width + LANES
     scratch = _new_scratch(features, width)
@@ -89,9 +89,13 @@ def _new_state(shape: Shape, seed: int, learned: Arrays) -> State | None:
     spare -= 8 * features * (KNOTS + 2) + sum(part.nbytes for part in scratch) + 64
     if spare < 0:
         return None
-    words = min(spare // 2 // (4 * (width + LANES) + INDEX_BYTES), _MOST_ROWS)
-    later = min(spare // 4 // (4 * row + INDEX_BYTES), _MOST_ROWS)
-    sample = min(spare // 4 // (8 * features + 4 * width + 8), _MOST_EXAMPLES) if features else 0
+    for_words = min(shape.max_bytes // 2, spare * 3 // 4)
+    words, spare = (
+        min(for_words // (4 * (width + LANES) + INDEX_BYTES), _MOST_ROWS),
+        spare - for_words,
+    )
+    later = min(spare // 2 // (4 * row + INDEX_BYTES), _MOST_ROWS)
+    sample = min(spare // 2 // (8 * features + 4 * width + 8), _MOST_EXAMPLES) if features else 0
     no_keys = np.empty(0, np.uint32)
     weights = Weights(
         rows=np.zeros((own_rows + later, row), np.float32),

@@ -3,9 +3,10 @@
 import numpy as np
 
 from levbag_core.compiled.jit import inline
+from levbag_core.compiled.records import move_bytes
 from levbag_core.compiled.simd import LANES, load, store
-from levbag_core.experts.network.index import UNKNOWN, RowIndex, find_row
-from levbag_core.experts.network.layout import MOST_SQUARES, State
+from levbag_core.experts.network.index import UNKNOWN, find_row
+from levbag_core.experts.network.layout import MOST_SQUARES, State, counts_at
 from levbag_core.tokens import Tokens
 
 _RATE, _FIRST_SQUARES = 1.5, 1e-3
@@ -18,7 +19,7 @@ def score_words(state: State, tokens: Tokens, row: int) -> None:
     for first in range(0, len(scores), LANES):
         store(scores, first, 0.0)
     for token in range(tokens.starts[row], tokens.ends[row]):
-        found = _row_of(weights.word_index, tokens.keys[token], False)
+        found = _row_of(state, tokens.keys[token])
         if found != UNKNOWN:
             word, value = weights.words[found], tokens.values[token]
             for first in range(0, len(scores), LANES):
@@ -30,7 +31,8 @@ def learn_words(state: State, tokens: Tokens, row: int, size: float) -> None:
     """Take a step of AdaGrad, along the errors in the scratch, whose squares add up to `size`."""
     weights, errors = state.weights, state.scratch.chances
     for token in range(tokens.starts[row], tokens.ends[row]):
-        found = _row_of(weights.word_index, tokens.keys[token], True)
+        _add_row(state, tokens.keys[token])
+        found = _row_of(state, tokens.keys[token])
         if found != UNKNOWN:
             word, value = weights.words[found], tokens.values[token]
             word[len(errors)] = min(word[len(errors)] + value * value * size, MOST_SQUARES)
@@ -40,8 +42,22 @@ def learn_words(state: State, tokens: Tokens, row: int, size: float) -> None:
 
 
 @inline
-def _row_of(index: RowIndex, key: np.uint32, may_add: bool) -> int:
-    """Once all rows are taken, new words share them, so that they can still be learned."""
-    row = find_row(index, key, may_add)
-    is_full = 0 < len(index.keys) == index.used[0]
-    return int(key) % len(index.keys) if row == UNKNOWN and is_full else row
+def _row_of(state: State, key: np.uint32) -> int:
+    """Once the rows have run out, new words share them, so that they can still be learned."""
+    index, shared = state.weights.word_index, counts_at(state.replay.counts, 0).shared_words
+    row = find_row(index, key, False)
+    if row != UNKNOWN or shared == 0 or len(index.keys) == 0:
+        return row
+    return int(key) % shared % len(index.keys)
+
+
+@inline
+def _add_row(state: State, key: np.uint32) -> None:
+    """With more memory, a word that has shared a row gets a copy of it."""
+    weights, counts = state.weights, counts_at(state.replay.counts, 0)
+    used, before = weights.word_index.used[0], _row_of(state, key)
+    row = find_row(weights.word_index, key, True)
+    if row == used and before != UNKNOWN:
+        move_bytes(weights.words[row], weights.words[before], 4 * weights.words.shape[1])
+    elif row == UNKNOWN and counts.shared_words == 0:
+        counts.shared_words = used

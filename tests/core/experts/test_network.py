@@ -1,11 +1,14 @@
 """The network learns what needs its hidden units, on numbers of any scale, in bounded memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from levbag_core.experts.network.layout import HIDDEN, KNOTS, SLOTS
 from levbag_core.experts.served import Served
 from levbag_core.model import Model
+from levbag_core.retuning import retuned
 from levbag_core.tokens import Tokens
 from tests.core.streams import checkerboard, hits, in_order_of_appearance, new_model, packed
 
@@ -72,11 +75,11 @@ def test_the_sample_is_of_the_whole_past():
     np.testing.assert_allclose(counts / len(sample), 0.25, atol=0.05)
 
 
-def test_new_words_are_still_learned_once_the_table_is_full_and_a_restore_keeps_them():
+def test_new_words_are_still_learned_once_the_table_is_full_and_outlast_a_restore_and_a_widening():
     def run(model, keys):
         ends = np.arange(1, len(keys) + 1, dtype=np.int32)
         tokens = Tokens(ends - 1, ends, keys.astype(np.uint32), np.ones(len(keys), np.float32))
-        rows, labels = np.empty((len(keys), 0)), keys % 3 == 0
+        rows, labels = np.full((len(keys), model.n_features), np.nan), keys % 3 == 0
         return model.answer(rows, labels, np.ones(len(keys)), tokens=tokens).choices == labels
 
     model = network("", max_memory="1MiB")
@@ -87,3 +90,6 @@ def test_new_words_are_still_learned_once_the_table_is_full_and_a_restore_keeps_
     assert run(model, later)[-500:].all()
     run(restored, later)
     assert packed(restored) == packed(model)
+    model.add_feature(False)
+    model = Model.restore(retuned(model.export(), replace(model.settings, max_memory="8MiB")))
+    assert run(model, later[:100]).all()

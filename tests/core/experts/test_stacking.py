@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from levbag_core.archive import Damaged, NewerFormat
+from levbag_core.encoding.table import Table
 from levbag_core.experts.served import Served
+from levbag_core.learning.learner import STORED, Learner, Steps
 from levbag_core.model import Model
 from levbag_core.retuning import retuned
 from levbag_core.settings import Settings
@@ -54,6 +56,55 @@ def test_one_sure_mistake_does_not_throw_the_weights_away():
     answers[300] = 1 - answers[300]
     weights = taught_with(answers, rows, labels).expert_weights
     assert sum(weights.values()) > 0.5
+
+
+def test_answers_from_when_only_a_rare_class_had_come_move_no_weight():
+    rows, _ = checkerboard(2000)
+    model, labels = new_model("nn", 2, experts=["trees", "network"]), np.arange(2000) % 50 == 0
+    answers = np.tile(np.float32([np.nan, 1]), (2000, 2, 1))
+    served = Served(answers, np.arange(2000), np.ones(2000, np.bool_))
+    model.answer(rows, labels, np.ones(2000), served=served)
+    np.testing.assert_allclose(list(model.expert_weights.values()), 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize("earlier", [0, 5000])
+def test_the_answers_of_a_model_that_was_replaced_move_no_weight(earlier):
+    rows, labels = checkerboard(1500)
+    table, names = Table.from_columns({"x": rows[:, 0], "y": rows[:, 1]}), list(map(str, labels))
+    good, bad = (Learner(Settings(members=3), {}) for _ in range(2))
+    good.run(Steps(table, names, np.ones(1500), np.arange(1500)))
+    bad.run(Steps(table, list(map(str, 1 - labels)), np.ones(1500), np.arange(1500)))
+    served = bad.run(Steps(table, [None] * 1500, np.ones(1500), np.arange(1500))).answers
+    good.earlier, before = earlier, good.model.expert_weights
+    good.run(Steps(table, names, np.ones(1500), np.full(1500, STORED)), served)
+    assert (good.model.expert_weights == before) == (earlier != bad.earlier)
+
+
+def test_one_huge_weight_does_not_stop_the_experts_learning():
+    rows, labels = checkerboard(8000)
+    labels[2000:], weights = 1 - labels[2000:], np.where(np.arange(8000) == 100, 1e9, 1.0)
+    model = new_model("nn", 2, experts=["network", "neighbors"])
+    answers = model.test_then_train(rows, labels, weights)
+    assert (answers.argmax(axis=1) == labels)[6000:].mean() > 0.9
+
+
+def test_features_that_trickle_in_are_taken_in_together_wherever_batches_are_cut():
+    rows, labels = checkerboard(1200, features=12)
+
+    def run(size):
+        model, answers, widths = new_model("nn", 2), [], set()
+        for start in range(0, 1200, size):
+            if start >= 400 and start % 40 == 0 and model.n_features < 12:
+                model.add_feature(False)
+            part = slice(start, start + size)
+            batch = rows[part, : model.n_features], labels[part], np.ones(size)
+            answers.append(model.test_then_train(*batch))
+            widths.add(len(model.export().arrays["network.knots"]))
+            model = Model.restore(model.export()) if size < 10 else model
+        return np.concatenate(answers).tobytes(), packed(model), widths
+
+    assert run(40) == run(8)
+    assert run(40)[2] == {2, 3, 9, 12}
 
 
 def bookings(count, random):
