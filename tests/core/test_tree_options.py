@@ -137,10 +137,9 @@ def rotated(count, features=8):
 
 @pytest.mark.parametrize("learner", ["levbag", "hoeffding-tree", "regularized-boosting"])
 def test_decorrelation_helps_on_a_rotated_problem(learner):
+    settings = {"experts": "trees"} if learner == "levbag" else {"learner": learner}
     plain, decorrelated = (
-        hits(
-            new_model("n" * 8, 2, learner=learner, members=25, decorrelate=on), *rotated(20_000)
-        ).mean()
+        hits(new_model("n" * 8, 2, members=25, decorrelate=on, **settings), *rotated(20_000)).mean()
         for on in (False, True)
     )
     print(f"{learner}: {plain:.1%} without, {decorrelated:.1%} with")

@@ -3,6 +3,7 @@
 import random
 import uuid
 import zlib
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import product
@@ -18,7 +19,8 @@ from levbag_core.encoding.tags import tags_of
 from levbag_core.encoding.text import is_free_text, words_of
 from levbag_core.encoding.token_cells import TokenField
 from levbag_core.learning.artifact import ModelFile
-from levbag_core.learning.learner import Learner
+from levbag_core.learning.learner import Learner, Steps
+from levbag_core.learning.stored import with_settings
 from levbag_core.settings import Settings
 from tests.support.messages import only, tickets
 from tests.support.pipeline import LocalPipeline
@@ -215,6 +217,17 @@ def test_a_declared_category_and_trees_alone_store_nothing_of_text(model, types)
     schema = pipeline.learner.export().arrays["schema"].tobytes()
     assert b"prose" not in schema
     assert b"tokenized" not in schema
+
+
+def test_a_model_that_gains_the_network_late_still_recognises_its_text():
+    rows = only(tickets(1500), "body")
+    pipeline = LocalPipeline({"experts": "trees"})
+    pipeline.send(*rows[:1300])
+    settings = replace(pipeline.learner.settings, **READER)
+    learner = Learner.restore(with_settings(pipeline.learner.export(), settings), {})
+    table = Table.from_rows([{"body": row["body"]} for row in rows[1300:]])
+    learner.run(Steps(table, [row["label"] for row in rows[1300:]], np.ones(200), np.arange(200)))
+    assert learner.feature_types == {"body": "text"}
 
 
 def test_a_literal_learner_reads_only_the_text_that_it_is_told_of():
