@@ -41,7 +41,8 @@ def test_flags_settle_a_files_form(evaluate, tmp_path):
     (tmp_path / "odd.csv").write_bytes(odd.encode("shift-jis"))
     form = ["--no-header", "--separator", "^", "--decimal", ",", "--encoding", "shift-jis"]
     status, _, err = evaluate("odd.csv", *form, "--members", "1", "--predictions", "odd.jsonl")
-    evaluate("rows.csv", "--members", "1", "--predictions", "clean.jsonl")
+    (tmp_path / "clean.csv").write_text(ROWS.partition("\n")[2])  # Names set the features' order.
+    evaluate("clean.csv", "--no-header", "--members", "1", "--predictions", "clean.jsonl")
     assert (status, "Note" in err) == (0, False)
     assert (tmp_path / "odd.jsonl").read_text() == (tmp_path / "clean.jsonl").read_text()
 
