@@ -17,9 +17,9 @@ from levbag_core.compiled.primitives import keep_rolled
 from levbag_core.compiled.simd import LANES, Lanes, gather, load, minimum, store, sum_lanes
 from levbag_core.experts.neighbors.window import BLOCK, Window
 
-_RELEVANCE_RATE, _RECENCY_RATE = 0.3, 0.01
+_RELEVANCE_RATE, _RECENCY_RATE = 0.7, 0.007
 _MOST_RECENCY = 2.0
-_RECOVERY = 0.0005  # of each relevance toward 1, for each block, so that none is lost for good
+_RECOVERY = 5e-5  # of each relevance toward 1, for each block, so that none is lost for good
 
 
 class Metric(NamedTuple):

@@ -39,7 +39,7 @@ from levbag_core.experts.neighbors.window import BLOCK, Window, remember, varies
 from levbag_core.experts.protocol import ExpertBatch
 from levbag_core.inputs.example import NO_LABEL
 
-_STEEPNESS = 2.5  # A vote is the distance to the power of minus this, and the nearest's is 1.
+_STEEPNESS = 3.0  # A vote is the distance to the power of minus this, and the nearest's is 1.
 _SPARE_VOTE = 0.2  # shared among all classes
 _MOST_DISORDER = 0.5  # Beyond it the latest labels are no fair sample, and there is no view.
 _LEAST_DISTANCE = 1e-7

@@ -45,7 +45,7 @@ def test_the_vote_is_that_of_a_plain_twin():
         sums = gaps[:, ~np.isnan(row)] @ state["relevance"][~np.isnan(row)]
         distances = (sums + 1e-7) * (1 + ages) ** state["recency"][1]
         nearest = distances.reshape(-1, 8).argmin(axis=0) * 8 + np.arange(8)
-        votes = (distances[nearest] / distances[nearest].min()) ** -2.5
+        votes = (distances[nearest] / distances[nearest].min()) ** -3
         totals = np.bincount(state["labels"][nearest], votes, 5) + 0.2 / 5
         return totals / totals.sum()
 
