@@ -86,7 +86,8 @@ def _cache_in(folder: Path, function: Callable[..., Any]) -> Any:
             return source_digest()
 
         def get_disambiguator(self) -> str:
-            return source_digest()
+            # Numba names a file by the last part of the module's name, which several share.
+            return f"{function.__module__}-{source_digest()}"
 
         @classmethod
         def from_function(cls, py_func: Any, py_file: str) -> "Locator":
