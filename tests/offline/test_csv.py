@@ -238,3 +238,10 @@ def test_a_stray_quote_costs_one_row(read, rows_after):
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(read, content, cause):
     with pytest.raises(BadUsage, match=f"(?s)rows: .*{cause}"):
         read(content)
+
+
+def test_line_breaks_in_quoted_cells_do_not_hide_the_separator(read):
+    rows = "".join(f'{n},5;"Hello,\nplease call me";no\n{n},25;"a\nb";yes\n' for n in range(40))
+    file = read(f"amount;body;label\n{rows}")
+    assert file.features[0] == {"amount": 0.5, "body": "Hello,\nplease call me"}
+    assert file.labels == ["no", "yes"] * 40

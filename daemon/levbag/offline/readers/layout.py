@@ -3,8 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from levbag.errors import BadUsage
 from levbag.offline.readers.inference import IsMissing
@@ -12,6 +14,9 @@ from levbag.offline.readers.lines import Line
 from levbag.offline.readers.numbers import looks_numeric
 from levbag.offline.readers.table import Row
 from levbag_core.encoding import limits
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 # Of two that fit equally well the earlier wins: commas also occur in numbers and prose.
 _SEPARATORS = "\t;|,"
@@ -27,7 +32,7 @@ class Dialect:
     separator: str
     quote: str
 
-    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+    def split(self, lines: Iterable[str], strict: bool = False) -> "Reader":
         return csv.reader(
             lines,
             delimiter=self.separator,
@@ -148,8 +153,15 @@ def _is_header(first: Sequence[str], rest: Sequence[Sequence[str]], is_missing: 
 
 
 def _usual_width(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int]:
-    """The commonest number of cells above one, and how many lines have it."""
-    widths = Counter(len(dialect.cells(line)) for line in lines)
+    """The commonest number of cells above one, and how many lines have it.
+
+    A quoted cell may span lines. From a quote that is out of place on, each line is by itself.
+    """
+    widths, reader = Counter[int](), dialect.split(lines, strict=True)
+    with suppress(csv.Error):
+        for row in reader:
+            widths[len(row)] += reader.line_num - widths.total()
+    widths.update(len(dialect.cells(line)) for line in lines[widths.total() :])
     return next(((width, count) for width, count in widths.most_common() if width > 1), (1, 0))
 
 
