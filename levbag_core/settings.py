@@ -246,10 +246,13 @@ class Settings:
             return
         named = [self.experts] if isinstance(self.experts, str) else self.experts
         is_list = isinstance(named, list | tuple) and len(named) > 0
-        if not is_list or any(name not in (*EXPERTS, "all") for name in named):
+        unknown = [name for name in named if name not in (*EXPERTS, "all")] if is_list else [named]
+        if unknown:
+            nearest = difflib.get_close_matches(str(unknown[0]), EXPERTS, n=1, cutoff=0.8)
+            hint = f"did you mean {nearest[0]!r}? " if nearest else ""
             raise ValueError(
-                f"experts: {self.experts!r} is not allowed: give all, or a list in brackets with "
-                f"some of [{', '.join(EXPERTS)}]"
+                f"experts: {unknown[0]!r} is not allowed: {hint}give all, or a list in brackets "
+                f"with some of [{', '.join(EXPERTS)}]"
             )
         chosen = [name for name in EXPERTS if name in named or "all" in named]
         object.__setattr__(self, "experts", chosen)

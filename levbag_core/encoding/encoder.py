@@ -66,6 +66,7 @@ class Encoder:
         For a model that reads no tokens, each whole text or list of tags is a category.
         """
         self.schema = schema
+        self._reads_tokens = reads_tokens
         self._tags = {name for name, kind in declared.items() if kind == "tags"}
         self._unread = {n: k for n, k in declared.items() if k in _TOKEN_TYPES and not reads_tokens}
         self._declared = declared = {**declared, **dict.fromkeys(self._unread, "category")}
@@ -157,7 +158,11 @@ class Encoder:
 
     def warnings(self, is_computed: Callable[[str], bool]) -> list[str]:
         """What a user should look at. A text may well be new in every event."""
-        unread = {name: kind for name, kind in self._unread.items() if name in self._categories}
+        unread = self._unread | {
+            column.name: "text"
+            for column in (() if self._reads_tokens else self.schema.columns)
+            if column.name and column.name not in self._declared and column.looks_like_text
+        }
         exempt = unread.keys() | self.schema.token_types.keys()
         return [
             f"Feature {quoted(name)} holds {kind}, which this model can't split, so each whole "

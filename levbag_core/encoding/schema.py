@@ -7,6 +7,7 @@ from itertools import islice
 import msgspec
 
 from levbag_core.encoding import limits
+from levbag_core.encoding.text import PROSE_SAMPLE, is_prose
 from levbag_core.encoding.values import FeatureType, TokenType, as_number, quoted
 from levbag_core.encoding.vocabulary import Categories, Vocabulary
 
@@ -29,6 +30,15 @@ class Column(msgspec.Struct):
     @property
     def type(self) -> FeatureType:
         return "number" if self.categories is None else "category"
+
+    @property
+    def looks_like_text(self) -> bool:
+        """Whether it is a category whose values seldom repeat, and whose first ones are prose."""
+        if self.categories is None or not self.categories.looks_unique:
+            return False
+        # The longest values are known only by a hash, which starts with a space.
+        first = [key for key in islice(self.categories.codes, PROSE_SAMPLE) if key[:1] != " "]
+        return 2 * sum(map(is_prose, first)) > len(first)
 
     def observe(self, sample: float) -> None:
         self.lull += 1

@@ -74,7 +74,7 @@ def _parsed(text: str) -> dict[object, object] | list[object]:
         with suppress(ValueError, RecursionError):
             value: dict[object, object] | list[object] = msgspec.json.decode(respell(text))
             return value
-    raise BadTags("text that starts like a JSON list or object, and is none")
+    raise BadTags("a bracket at its start, and is not valid JSON")
 
 
 def _with_double_quotes(text: str) -> str:

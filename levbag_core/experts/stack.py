@@ -98,15 +98,11 @@ class Stack:
             self._reweigh(dict(zip(had or [TREES], own["weights"].tolist(), strict=True)))
 
     def _reweigh(self, before: dict[str, float]) -> None:
-        """For other experts. A new one starts with no weight, unless all are new."""
-        weights, stays = self._stacker.mixture.weights, [name in before for name in self._names]
-        if sum(stays) == len(before) > 1:
-            weights[:] = [before.get(name, 0.0) for name in self._names]
-            return
-        if any(stays):
-            weights[:] = np.divide(stays, sum(stays))
-        totals = self._classes.view(ClassTotals.dtype)  # The biases were for another mixture.
-        totals["bias"] = totals["bias_evidence"] = 0.0
+        """For other experts. Those that stay share all the weight, as they shared their part."""
+        stays = np.array([name in before for name in self._names])
+        own = np.array([before.get(name, 0.0) for name in self._names])
+        shares = own if own.any() else stays if stays.any() else ~stays
+        self._stacker.mixture.weights[:] = shares / shares.sum() * sum(before.values())
 
     def _labels_until_widening(self) -> int | None:
         """None if the experts have every feature."""
@@ -171,7 +167,10 @@ def _of_trees_alone(saved: Arrays, features: int) -> Arrays:
         "codes": np.zeros(features),
         "weights": np.ones(1),
     }
-    return {"progress": saved["progress"], "classes": saved["classes"], **fresh}
+    classes = saved["classes"].copy()
+    totals = classes.view(ClassTotals.dtype)  # Their biases are in the trees' answers already.
+    totals["bias"] = totals["bias_evidence"] = 0.0
+    return {"progress": saved["progress"], "classes": classes, **fresh}
 
 
 def _under(name: str, arrays: Arrays) -> Arrays:

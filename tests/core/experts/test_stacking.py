@@ -153,6 +153,16 @@ def test_a_model_keeps_its_experts_until_the_settings_name_others():
     assert more.expert_weights["network"] > 0.1
 
 
+def test_removing_an_expert_that_has_little_weight_hardly_changes_the_answers():
+    rows, labels = checkerboard(3000)
+    model = new_model("nn", 2, experts="all", max_depth=0)
+    hits(model, rows, labels)
+    fewer = replace(model.settings, experts=["network", "neighbors", "boosted"])
+    fewer = Model.restore(retuned(model.export(), fewer))
+    assert sum(fewer.expert_weights.values()) == pytest.approx(sum(model.expert_weights.values()))
+    assert np.abs(fewer.predict(rows) - model.predict(rows)).mean() < 0.01
+
+
 @pytest.mark.parametrize(
     "settings", [{"calibrate": False}, {"max_memory": "512KiB"}, {"learner": "adwin-bagging"}]
 )

@@ -126,10 +126,10 @@ def test_counts_matter_and_absent_is_zero():
         ("topics", [["a"]], "a list or an object in a tag's place"),
         ("topics", {"a": "many"}, "a count for 'a'"),
         ("topics", {"a": -1}, "a count for 'a'"),
-        ("topics", '["a", "b"', "starts like a JSON list"),
-        ("topics", "['a' 'b']", "starts like a JSON list"),
-        ("topics", r"['\ud800']", "starts like a JSON list"),
-        ("topics", "[" * 10**5, "starts like a JSON list"),
+        ("topics", '["a", "b"', "is not valid JSON"),
+        ("topics", "['a' 'b']", "is not valid JSON"),
+        ("topics", r"['\ud800']", "is not valid JSON"),
+        ("topics", "[" * 10**5, "is not valid JSON"),
         ("topics", list(range(5000)), "limit of 4096 tags"),
         ("body", {"html": "Hi"}, "an object or a list"),
     ],
@@ -242,8 +242,16 @@ def test_a_literal_learner_reads_only_the_text_that_it_is_told_of():
     assert len(learner.export().arrays["model/network.word_keys"]) == len(tokens_of("Hi")[0])
 
 
+def test_a_model_without_the_network_does_not_call_undeclared_text_an_id():
+    pipeline = LocalPipeline({"calibrate": False})
+    pipeline.send(*only(tickets(1300), "body"))
+    (warning,) = pipeline.learner.warnings()
+    assert "holds text" in warning
+
+
 def test_a_model_without_the_network_says_what_it_lacks():
     pipeline = LocalPipeline({"learner": "leveraging-bagging"}, types=BOTH)
+    assert len(pipeline.learner.warnings()) == 2
     pipeline.send(*tickets(20))
     assert pipeline.learner.feature_types == dict.fromkeys(BOTH, "category")
     warnings = pipeline.learner.warnings()
