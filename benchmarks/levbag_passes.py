@@ -21,7 +21,6 @@ from levbag_core.model import Model, warm_up
 from levbag_core.settings import Settings
 
 SEGMENT_ROWS = 4000
-_NO_SLOTS = np.empty(0, np.intp)
 _VOCABULARY_SHARE = 16  # The service keeps a sixteenth of max_memory from the model.
 
 
@@ -31,7 +30,7 @@ class _Steps(NamedTuple):
     rows: NDArray[np.float64]
     labels: NDArray[np.int32]
     ages: NDArray[np.int32]  # labels learned since the row's first prediction
-    slots: NDArray[np.intp]  # where the experts' answers wait for a late label; else empty
+    slots: NDArray[np.intp]  # where the experts' answers wait for the label
 
     def part(self, start: int, end: int | None = None) -> "_Steps":
         return _Steps._make(column[start:end] for column in self)
@@ -45,7 +44,7 @@ def levbag_pass(
 ) -> Iterator[Segment]:
     """The labels that are still held back at the end are never learned, as they change no score."""
     warm_up(settings.recipe)
-    model = _GrowingModel(stream, settings, clock, delay + SEGMENT_ROWS)
+    model = _GrowingModel(stream, settings, clock, delay)
     held = np.empty((0, len(stream.features))), np.empty(0, np.int32)
     learned = 0
     for rows, labels in _renumbered(stream):
@@ -60,7 +59,8 @@ def levbag_pass(
             predictions = model.run(steps)[steps.labels == NO_LABEL]
             held, learned = (held[0][due:], held[1][due:]), learned + due
         else:
-            predictions = model.run(_Steps(rows, labels, np.zeros_like(labels), _NO_SLOTS))
+            steps = _Steps(rows, labels, np.zeros_like(labels), np.arange(len(labels)))
+            predictions = model.run(steps)
         correct = int((predictions == labels).sum())
         yield Segment(len(labels), correct, model.seconds - started, model.nbytes)
 
@@ -118,11 +118,12 @@ def _codes(
 
 class _GrowingModel:
     def __init__(
-        self, stream: Stream, settings: Settings, clock: Callable[[], float], slots: int
+        self, stream: Stream, settings: Settings, clock: Callable[[], float], delay: int
     ) -> None:
         self._model = Model(settings, settings.memory_bytes // _VOCABULARY_SHARE)
         self._clock = clock
-        shape = slots, len(self._model.experts), len(stream.classes)
+        self._is_prompt = delay == 0
+        shape = delay + SEGMENT_ROWS, len(self._model.experts), len(stream.classes)
         self._served = np.full(shape, np.nan, np.float32)
         self._is_categorical = list(stream.features.values())
         names = list(stream.features)
@@ -142,7 +143,7 @@ class _GrowingModel:
             labels = np.append(served.labels[:at], np.int32(NO_LABEL))
             predictions.append(self._run_known(served, labels))
             self._grow(steps.rows[at], steps.labels[at])
-            self._run_known(steps.part(at, at + 1), steps.labels[at : at + 1])
+            self._run_known(steps.part(at, at + 1), steps.labels[at : at + 1], True)
             steps = steps.part(at + 1)
         return np.concatenate([*predictions, self._run_known(steps, steps.labels)])
 
@@ -160,9 +161,12 @@ class _GrowingModel:
             self._unmet.remove(column)
             self._columns.append(column)
 
-    def _run_known(self, steps: _Steps, labels: NDArray[np.int32]) -> NDArray[np.intp]:
+    def _run_known(
+        self, steps: _Steps, labels: NDArray[np.int32], is_answered: bool = False
+    ) -> NDArray[np.intp]:
         rows, weights = steps.rows.take(self._columns, axis=1), np.ones(len(steps.labels))
-        served = Served(self._served, steps.slots, steps.labels != NO_LABEL)
+        is_late = (steps.labels != NO_LABEL) & (is_answered or not self._is_prompt)
+        served = Served(self._served, steps.slots, is_late)
         started = self._clock()
         probabilities, _ = self._model.answer(rows, labels, weights, steps.ages, served=served)
         self.seconds += self._clock() - started

@@ -16,6 +16,9 @@ from levbag_core.compiled.simd import LANES, broadcast, load, sum_lanes
 STEP_PERIOD = 4  # labels
 _LEAST_CURVATURE = 5.0
 _HIGHEST_WEIGHT = 3.0
+# After a sudden change, late labels show every expert to have been wrong, and go on doing so when
+# the experts have caught up. So together they always keep a say.
+_LEAST_TOTAL = 0.5
 
 
 class Mixture(NamedTuple):
@@ -83,9 +86,13 @@ def take_step(mixture: Mixture) -> None:
         if falling == 0:
             break
         stopped |= falling
+    total = 0.0
     for one in range(experts):
         weight = 0.0 if stopped >> one & 1 else mixture.weights[one] + system[one, experts]
-        mixture.weights[one], mixture.slopes[one] = min(weight, _HIGHEST_WEIGHT), 0.0
+        system[one, experts], mixture.slopes[one] = min(weight, _HIGHEST_WEIGHT), 0.0
+        total += system[one, experts]
+    for one in range(experts if total > 0.0 else 0):
+        mixture.weights[one] = system[one, experts] * max(_LEAST_TOTAL / total, 1.0)
 
 
 @inline

@@ -107,6 +107,13 @@ def test_features_that_trickle_in_are_taken_in_together_wherever_batches_are_cut
     assert run(40)[2] == {2, 3, 9, 12}
 
 
+def test_experts_that_have_caught_up_with_a_change_are_heard_while_old_answers_still_come():
+    rows, labels = checkerboard(4000)
+    wrong = np.where(labels, 0.01, 0.99)[:, None].repeat(2, axis=1)
+    model = taught_with(wrong, rows, labels)
+    assert (model.predict(rows).argmax(axis=1) == labels).mean() > 0.95
+
+
 def bookings(count, random):
     """A cancellation is known soon, and a stay only on its day, which the row gives away."""
     risk, lead = random.random(count), random.uniform(0, count / 4, count)
