@@ -5,7 +5,7 @@ stream's second half, by scikit-learn. Log loss takes no probability to be below
 
 levbag is `levbag init` and then `levbag evaluate`, once with the default experts and once with
 all, and nothing else edited. A label's cost is the time in the model, which includes answering its
-event. The longest pause is the wall time of the slowest call to a model with all experts, when it
+event. The longest pause is the CPU time of the slowest call to a model with all experts, when it
 is given the same features ten events or labels at a time. LightGBM's is its slowest refit.
 "Running shares" answers with the classes' shares of the labels so far.
 
@@ -141,9 +141,9 @@ def longest_pause(stream: EventStream, computed: Columns) -> float:
     for start in range(0, len(events), _STEPS_A_CALL):
         steps = slice(start, start + _STEPS_A_CALL)
         batch = rows[events[steps]], labels[steps], np.ones(len(labels[steps])), ages[steps]
-        started = time.perf_counter()
+        started = time.thread_time()
         model.answer(*batch, served=served.take(steps))
-        longest = max(longest, time.perf_counter() - started)
+        longest = max(longest, time.thread_time() - started)
     return longest
 
 
@@ -164,11 +164,11 @@ def run_lightgbm(stream: EventStream, computed: Columns, plan: Refitting) -> Run
         known = by_label_time[is_known][-plan.labels :]
         is_drawn = chance.random(len(known)) < plan.share_of_negatives
         known = known[is_drawn | (stream.labels[known] == 1)]
-        categorical, started = list(range(categories)), time.perf_counter()
+        categorical, started = list(range(categories)), time.thread_time()
         data = lightgbm.Dataset(rows[known], stream.labels[known], categorical_feature=categorical)
         quiet = {"verbosity": -1, "seed": 1, "num_threads": 1}
         model = lightgbm.train(_PARAMETERS | quiet, data, _TREES)
-        slowest = max(slowest, time.perf_counter() - started)
+        slowest = max(slowest, time.thread_time() - started)
         # Weighting the negatives up in place of this correction ranks much worse.
         drawn = np.asarray(model.predict(rows[start:end]))
         positive = drawn * plan.share_of_negatives
