@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 from levbag.errors import Failure
+from levbag.join.entries import Released, Slot
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import JournalTail
 from levbag.journal.state import ReplicaState
@@ -160,3 +161,17 @@ def test_the_journal_is_trimmed_only_to_what_both_snapshots_and_waiting_events_n
     committer.commit([], {})
     _, holding, last = journal_of(kafka)
     assert committer.watch.trimmed_to == last.entry.needed_from == holding.start
+
+
+def test_a_trim_spares_what_waited_at_the_commit_before_as_readers_may_be_that_far_behind(
+    kafka, committer
+):
+    committer.commit(changes(held=[1]), {})
+    committer.commit([Released([Slot(1000, 1, 0)], ["1"])], {})
+    committer.schedule.snapshot_position = snapshot = committer.state.position
+    committer.commit([], {})
+    holding, before, last = journal_of(kafka)
+    assert last.entry.checkpoint.waiting_from is None
+    assert committer.watch.trimmed_to == before.entry.checkpoint.waiting_from == holding.start
+    committer.commit([], {})
+    assert committer.watch.trimmed_to == snapshot

@@ -39,9 +39,12 @@ class Committer:
         state = self.state
         offsets = self.inputs.advance()
         state.checkpoint.sequence += 1
+        # Readers may not see this commit for a while after it is acknowledged, as when a broker
+        # hangs. Until then they recover to the one before, and need what waited at that time.
+        waited_from = state.checkpoint.waiting_from
         if not has_lost_waiting(state.checkpoint, self.waiting):  # Only a reset may forget that.
             state.checkpoint.waiting_from = self.waiting.needed_from()
-        needs = (self.schedule.needed_from(state), state.checkpoint.waiting_from)
+        needs = (self.schedule.needed_from(state), waited_from, state.checkpoint.waiting_from)
         batch = Batch(state.checkpoint, min(need for need in needs if need is not None), changes)
         if state.checkpoint.sequence % _DIGEST_EVERY == 0 and state.models is not None:
             batch.digest = state.models.digest()
