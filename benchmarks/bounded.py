@@ -14,6 +14,7 @@ from benchmarks.report import peak_resident_bytes, print_machine, print_table, p
 from benchmarks.segments import Segment, total
 from levbag_core.generators import Stream, open_stream
 from levbag_core.model import warm_up
+from levbag_core.presets import EXPERT_SHARES
 from levbag_core.settings import Settings
 
 # No drift resets the trees in its first half, so they reach the bound. Then the concept changes at
@@ -88,7 +89,8 @@ def main() -> None:
         f"Peak resident memory was {_mib(peak)} MiB, and {_mib(idle)} MiB before the first example."
         f"\n{total(bounded).events_per_second:,.0f} events a second of CPU time."
     )
-    if highest < _NEARLY_FULL * settings.memory_bytes:
+    set_aside = sum(EXPERT_SHARES.get(name, 0) for name in settings.recipe.experts or ())
+    if highest < _NEARLY_FULL * (1 - set_aside) * settings.memory_bytes:
         print("The model stayed well under its bound, so this run does not show the bound at work.")
     print_machine("levbag", "numba")
     if highest > settings.memory_bytes:
