@@ -75,24 +75,36 @@ def make(folder):
         recorded = {"snapshot": live(leader), "journal_id": leader.state.journal_id}
         shutil.copytree(Path(scratch, "snapshots", "m"), folder / "snapshots")
         recorded["entries"] = copy_journal(leader.kafka.logs[JOURNAL], folder / "journal")
-        models = leader.state.models
-        recorded["end"] = probe(models)
-        leader.save(folder / "trained.levbag")
-
-        scored, served = handover.ScoredBatch(), would_serve(models, event(50), event(51))
-        scored.add(served)
-        (record,), _ = handover.pack(scored, 1 << 20)
-        (folder / "handover.record").write_bytes(record)
-        recorded["handover"] = meaning.of_events(served)
-
-        leader.send(*map(label, WAITING))
-        recorded["once_labeled"] = probe(models)
+        recorded |= record_ending(
+            leader, folder, probe, [event(50), event(51)], map(label, WAITING)
+        )
     (folder / "recorded.json").write_text(json.dumps(recorded) + "\n")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", type=lambda name: SETS / Path(name).name, help="such as 0.2")
+def record_ending(leader, folder, probe, scored_events, last_labels):
+    """Writes the model file and a hand-over record. Returns the answers before and after labels."""
+    models = leader.state.models
+    recorded = {"end": probe(models)}
+    leader.save(folder / "trained.levbag")
+
+    scored, served = handover.ScoredBatch(), would_serve(models, *scored_events)
+    scored.add(served)
+    (record,), _ = handover.pack(scored, 1 << 20)
+    (folder / "handover.record").write_bytes(record)
+    recorded["handover"] = meaning.of_events(served)
+
+    leader.send(*last_labels)
+    return recorded | {"once_labeled": probe(models)}
+
+
+def new_set(sets, description):
+    """The folder that the command line names."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("name", type=lambda name: sets / Path(name).name, help="such as 0.2")
     if (folder := parser.parse_args().name).exists():
         parser.error("that set exists: give a new name, or delete it if it is not released")
-    make(folder)
+    return folder
+
+
+if __name__ == "__main__":
+    make(new_set(SETS, __doc__))

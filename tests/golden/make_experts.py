@@ -3,7 +3,6 @@
 A real leader writes them. The set of a released version is never made again.
 """
 
-import argparse
 import json
 import random
 import shutil
@@ -11,9 +10,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from levbag.scoring import handover
 from tests.golden import meaning
-from tests.golden.make_aggregates import copy_journal
+from tests.golden.make_aggregates import copy_journal, new_set, record_ending
 from tests.support.memory_leader import MemoryLeader, would_serve
 from tests.support.memory_service import JOURNAL
 from tests.support.pipeline import LateLabel
@@ -67,24 +65,10 @@ def make(folder):
         (folder / "snapshots").mkdir(parents=True)
         shutil.copy(Path(scratch, "snapshots", "m", f"{snapshot}.levbag"), folder / "snapshots")
         entries = copy_journal(leader.kafka.logs[JOURNAL], folder / "journal", start)
-        models = leader.state.models
-        recorded = {"snapshot": snapshot, "entries": entries, "end": probe(models)}
-        leader.save(folder / "trained.levbag")
-
-        scored, served = handover.ScoredBatch(), would_serve(models, event(1000), event(1001))
-        scored.add(served)
-        (record,), _ = handover.pack(scored, 1 << 20)
-        (folder / "handover.record").write_bytes(record)
-        recorded["handover"] = meaning.of_events(served)
-
-        leader.send(*map(label, WAITING))
-        recorded["once_labeled"] = probe(models)
+        recorded, scored = {"snapshot": snapshot, "entries": entries}, [event(1000), event(1001)]
+        recorded |= record_ending(leader, folder, probe, scored, map(label, WAITING))
     (folder / "recorded.json").write_text(json.dumps(recorded) + "\n")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", type=lambda name: SETS / Path(name).name, help="such as 0.2")
-    if (folder := parser.parse_args().name).exists():
-        parser.error("that set exists: give a new name, or delete it if it is not released")
-    make(folder)
+    make(new_set(SETS, __doc__))

@@ -6,7 +6,7 @@
 import json
 import shutil
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 import yaml
@@ -18,7 +18,7 @@ from levbag.runtime.reporter import view_of
 from levbag.scoring import handover
 from levbag.scoring.snapshot_loader import SnapshotLoader
 from levbag.snapshots.snapshot import digest
-from tests.support.memory_leader import MemoryLeader, would_serve
+from tests.support.memory_leader import would_serve
 from tests.support.memory_service import HANDOVER
 from tests.support.pipeline import LateLabel
 
@@ -55,17 +55,6 @@ def with_user(**changes):
 
 def generation(leader):
     return leader.state.checkpoint.generation
-
-
-@pytest.fixture
-def new_leader(tmp_path):
-    def new_leader(name, **sections):
-        leader = cleanup.enter_context(closing(MemoryLeader(tmp_path / name)))
-        leader.start(**sections)
-        return leader
-
-    with ExitStack() as cleanup:
-        yield new_leader
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@
 import json
 import random
 import shutil
-from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import msgspec
@@ -68,17 +67,6 @@ def play(leader, serve=MemoryLeader.send, between=lambda: None):
         if round:
             leader.send(*labels(round - 1))
     return digests(leader)
-
-
-@pytest.fixture
-def new_leader(tmp_path):
-    def new_leader(name, **sections):
-        leader = cleanup.enter_context(closing(MemoryLeader(tmp_path / name)))
-        leader.start(**sections)
-        return leader
-
-    with ExitStack() as cleanup:
-        yield new_leader
 
 
 def test_a_late_label_teaches_the_stack_from_the_answers_that_were_served(new_leader):

@@ -7,8 +7,9 @@ from levbag.offline.init.document import Setting
 from levbag.offline.init.statistics import Floats
 from levbag.offline.init.survey import Survey
 from levbag.offline.init.time_roles import TimeRoles
+from levbag_core.presets import PRESETS
 
-_FAST_EXPERTS = ["trees", "network", "neighbors"]
+_FAST_EXPERTS = list(PRESETS["levbag"].experts or ())
 # With all experts a label takes up to 150 microseconds, so these take a seventh of a core.
 _MOST_LABELS_A_SECOND = 1000
 _MOST_UNTIMED_LABELS = 1_000_000  # A backtest of more would take minutes.
