@@ -49,7 +49,7 @@ def as_integer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return context.cast(builder, value, kind, types.int64)
 
 
-def _as_float(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+def as_float(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return context.cast(builder, value, kind, types.float32)
 
 
@@ -76,4 +76,4 @@ keep_rolled: Callable[[], None] = primitive(types.none, _emit_nothing)
 lowest_bit: Callable[[int], int] = primitive(types.int64, _emit_lowest_bit, as_integer)
 # compare(left, right): which of these four holds of two float32 values, without a branch.
 UNORDERED, BELOW, ABOVE, EQUAL = range(4)
-compare: Callable[[float, float], int] = primitive(types.int64, _emit_compare, _as_float, _as_float)
+compare: Callable[[float, float], int] = primitive(types.int64, _emit_compare, as_float, as_float)

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from levbag_core.compiled.primitives import as_address, as_integer, primitive
+from levbag_core.compiled.primitives import as_address, as_float, as_integer, primitive
 
 LANES = 8
 StoredLanes = Annotated[NDArray[np.float32], np.dtype((np.float32, LANES))]  # a record's field
@@ -134,22 +134,22 @@ def _emit_add_pair(builder: Any, base: Any, index: Any, value: Any) -> None:
     builder.store(builder.fadd(builder.load(address, align=4), pair), address, align=4)
 
 
+def _emit_first_lane(builder: Any, number: Any) -> Any:
+    return builder.insert_element(_FLOATS(ir.Undefined), number, _INDEX(0))
+
+
 def _emit_swap(builder: Any, vector: Any) -> Any:
     return _shuffle(builder, vector, [index ^ LANES // 2 for index in range(LANES)])
 
 
-def _emit_sum(builder: Any, vector: Any) -> Any:
-    for distance in (4, 2, 1):
-        partners = [index ^ distance for index in range(LANES)]
-        vector = builder.fadd(vector, _shuffle(builder, vector, partners))
-    return builder.extract_element(vector, _INDEX(0))
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        for distance in (4, 2, 1):
+            partners = [index ^ distance for index in range(LANES)]
+            vector = combine(builder, vector, _shuffle(builder, vector, partners))
+        return builder.extract_element(vector, _INDEX(0))
 
-
-def _emit_highest(builder: Any, vector: Any) -> Any:
-    for distance in (4, 2, 1):
-        partners = [index ^ distance for index in range(LANES)]
-        vector = _choice(">")(builder, vector, _shuffle(builder, vector, partners))
-    return builder.extract_element(vector, _INDEX(0))
+    return emit
 
 
 def _emit_gather(builder: Any, base: Any, index: Any, offsets: Any) -> Any:
@@ -207,13 +207,19 @@ gather: Callable[[object, int, Lanes], Lanes] = primitive(
     _LANES, _emit_gather, as_address, as_integer, _as_vector
 )
 broadcast: _Unary = primitive(_LANES, lambda _, value: value, _as_vector)
+# first_lane(number): sooner than `broadcast`, and the other lanes may hold anything.
+first_lane: Callable[[float], Lanes] = primitive(_LANES, _emit_first_lane, as_float)
 lane: Callable[[Lanes, int], float] = primitive(
     types.float32, ir.IRBuilder.extract_element, _as_vector, as_integer
 )
 # swap_halves(lanes): the upper four, then the lower four.
 swap_halves: _Unary = primitive(_LANES, _emit_swap, _as_vector)
-sum_lanes: Callable[[Lanes], float] = primitive(types.float32, _emit_sum, _as_vector)
-maximum_lane: Callable[[Lanes], float] = primitive(types.float32, _emit_highest, _as_vector)
+sum_lanes: Callable[[Lanes], float] = primitive(
+    types.float32, _reduction(ir.IRBuilder.fadd), _as_vector
+)
+maximum_lane: Callable[[Lanes], float] = primitive(
+    types.float32, _reduction(_choice(">")), _as_vector
+)
 
 equal: Callable[[Operand, Operand], Mask] = primitive(
     _MASK, _comparison("=="), _as_vector, _as_vector

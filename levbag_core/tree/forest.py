@@ -6,19 +6,22 @@ from numpy.typing import NDArray
 from levbag_core.arrays import Parts, reserve
 from levbag_core.tree.layout import NO_LINK, NODE_BYTES, STATS_START, Branch, Tree
 
+_PAGE, _TLB_SETS = 4096, 256
+_STAGGER = 99  # pages: by the golden ratio, any number of trees start far apart among the sets
+
 
 class Forest:
     """The memory of an engine's trees. Each tree starts as one empty leaf."""
 
     def __init__(self, count: int, tree_bytes: int, bare_size: int) -> None:
-        self.regions = reserve(count, tree_bytes)
+        self.regions = reserve(count, _staggered(tree_bytes))
         self._headers = self.regions[:, : Tree.dtype.itemsize].view(Tree.dtype)[:, 0]
-        self._root, self._bare_size = tree_bytes - NODE_BYTES, bare_size
+        self._root, self._end, self._bare_size = tree_bytes - NODE_BYTES, tree_bytes, bare_size
         self.reset(np.arange(count))
 
     def reset(self, trees: NDArray[np.intp]) -> None:
-        self.regions[trees, :STATS_START] = self.regions[trees, self._root :] = 0
-        self._headers["capacity"][trees] = self.regions.shape[1]
+        self.regions[trees, :STATS_START] = self.regions[trees, self._root : self._end] = 0
+        self._headers["capacity"][trees] = self._end
         self._headers["stats_end"][trees] = STATS_START
         self._headers["nodes_start"][trees] = self._root
         self._headers["bare_size"][trees] = self._bare_size
@@ -31,13 +34,13 @@ class Forest:
         for tree, region in enumerate(self.regions):
             yield f"tree{tree}.header", region[:STATS_START]
             yield f"tree{tree}.tallies", region[STATS_START : stats_end[tree]]
-            yield f"tree{tree}.nodes", region[nodes_start[tree] :]
+            yield f"tree{tree}.nodes", region[nodes_start[tree] : self._end]
 
     def column_gains(self, columns: int) -> NDArray[np.float64]:
         """For each column, the sum of its splits' gains, each times its share of the stream."""
         gains = np.zeros(columns)
         for region, start in zip(self.regions, self._headers["nodes_start"], strict=True):
-            nodes = region[start:].view(Branch.dtype)
+            nodes = region[start : self._end].view(Branch.dtype)
             level, shares = nodes[-1:], np.ones(1)
             while (is_branch := level["children"] != NO_LINK).any():
                 level, shares = level[is_branch], shares[is_branch]
@@ -47,3 +50,13 @@ class Forest:
                 level = nodes[np.concatenate([outside, outside + 1])]
                 shares = np.concatenate([shares - inside_shares, inside_shares])
         return gains
+
+
+def _staggered(tree_bytes: int) -> int:
+    """From one region to the next. The bytes between are never written, so they take no memory.
+
+    A large region's pages in use lie at its two ends. Were regions a round number of pages apart,
+    those of all trees would compete for a few sets of the CPU's table of pages, the TLB.
+    """
+    pages = tree_bytes // _PAGE
+    return tree_bytes + _PAGE * ((_STAGGER - pages) % _TLB_SETS if pages > _TLB_SETS else 0)

@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 
 from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.records import Floats
-from levbag_core.compiled.simd import LANES, Mask, broadcast, lane, load, maximum, store, where
+from levbag_core.compiled.simd import (
+    LANES,
+    Mask,
+    broadcast,
+    first_lane,
+    lane,
+    load,
+    maximum,
+    store,
+    where,
+)
 from levbag_core.inputs.example import NO_LABEL, Example
 from levbag_core.tree.growth import try_split
 from levbag_core.tree.layout import (
@@ -32,6 +42,7 @@ from levbag_core.tree.likelihood import (
 from levbag_core.tree.memory import PROMISE_RANKS, add_stats, make_room, release_stats
 from levbag_core.tree.search import SEARCH_FLOATS
 from levbag_core.tree.statistics import add_weight, copy_stats, halve, observe
+from levbag_core.tree.walk import prefetch_stats
 
 # A float32 sum stops growing at 2 ** 24 times its terms. Halving this often keeps it far from that.
 AGEING_PERIOD = 2**17
@@ -57,15 +68,19 @@ def scratch_floats(classes: int) -> int:
 def score_leaf(
     tree: Tree,
     leaf_link: int,
+    upcoming: int,
     example: Example,
     label: int,
     scales: Floats,
     scores: NDArray[np.float32],
     scratch: Floats,
 ) -> LeafScores:
-    """Put the leaf's answer in `scores`, by label: log probabilities, but for a constant."""
+    """Put the leaf's answer in `scores`, by label: log probabilities, but for a constant.
+
+    `upcoming` is the first stats of a later example's leaf, which are fetched meanwhile.
+    """
     leaf = node_at(tree, leaf_link)
-    _store_likelihoods(tree, leaf, example, label, scales, scratch)
+    _store_likelihoods(tree, leaf, upcoming, example, label, scales, scratch)
     own_link, trusts_bayes = NO_LINK, _in_every_lane(_trusts_bayes(leaf))
     # Lanes, though they are single numbers, because choosing between lanes takes no branch.
     own_score = rival_score = own_weight = rival_weight = broadcast(-math.inf)
@@ -73,7 +88,7 @@ def score_leaf(
     while link != NO_LINK:
         stats = stats_at(tree, link)
         likelihood = Likelihood(load(scratch, at), load(scratch, at + LANES))
-        score, log_weight = broadcast(log_joint(stats, likelihood)), broadcast(stats.log_weight)
+        score, log_weight = first_lane(log_joint(stats, likelihood)), broadcast(stats.log_weight)
         scores[np.uint16(stats.label)] = lane(where(trusts_bayes, score, log_weight), 0)
         is_own = _in_every_lane(stats.label == label)
         own_link += link * (stats.label == label)
@@ -94,13 +109,20 @@ def score_leaf(
 
 @inline
 def _store_likelihoods(
-    tree: Tree, leaf: Node, example: Example, label: int, scales: Floats, scratch: Floats
+    tree: Tree,
+    leaf: Node,
+    upcoming: int,
+    example: Example,
+    label: int,
+    scales: Floats,
+    scratch: Floats,
 ) -> None:
     """In the order of the list. A CPU overlaps the classes better in a loop that does no more."""
     link, at = leaf.first_stats, 0
     features_matter = link != NO_LINK and _features_matter(leaf, stats_at(tree, link), label)
     while link != NO_LINK:
         stats = stats_at(tree, link)
+        upcoming = prefetch_stats(tree, upcoming)
         if stats.is_overdue and leaf.has_feature_stats:
             # MOA rules out every class that a leaf has only inherited. That suits labels that come
             # in runs, but a rare class's absence says nothing, so it keeps its prior.

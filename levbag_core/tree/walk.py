@@ -13,14 +13,22 @@ from levbag_core.compiled.primitives import (
     keep_rolled,
     lowest_bit,
 )
-from levbag_core.compiled.records import Bytes, prefetch
-from levbag_core.inputs.example import Example, example_of, is_category, values_of
+from levbag_core.compiled.records import Bytes, Floats, floats_at, prefetch
+from levbag_core.compiled.simd import LANES, broadcast, equal, load, store, where
+from levbag_core.inputs.example import (
+    Example,
+    example_of,
+    is_category,
+    nth_category,
+    nth_number,
+    values_of,
+)
 from levbag_core.tree.layout import NO_LINK, NODE_BYTES, Node, Tree, node_at, root_of, stats_at
 from levbag_core.tree.memory import add_node
 
+_OLDEST_SPLITS = 32  # Later ones are reached by too few examples to be worth testing all on.
 _CACHE_LINE = 64
 _PREFETCHED_LINES = 4  # of a `ClassStats`. The CPU goes on from there by itself.
-_CACHED_BYTES = 16_384  # An ensemble of trees with fewer bytes of stats stays in cache.
 
 
 @inline
@@ -39,20 +47,41 @@ def send_missing_inside(node: Node) -> None:
 
 
 @kernel
-def find_leaves(
-    tree: Tree, examples: Bytes, links: NDArray[np.int32], scratch: NDArray[np.int32]
-) -> None:
-    """Put the leaf of each of 1 to 64 examples in `links`, and bring its stats into cache.
+def transpose(examples: Bytes, columns: NDArray[np.float32]) -> None:
+    """Copy a run's values to float32[columns, RUN_LENGTH] for `find_leaves`, once for all trees."""
+    if len(examples) >= LANES:
+        first = example_of(examples, 0)  # No tree has split on a column that came after it.
+        for nth in range(first.numbers + first.categories):
+            column = nth_number(nth) if nth < first.numbers else nth_category(nth - first.numbers)
+            for index in range(len(examples)):
+                columns[column, index] = values_of(example_of(examples, index))[column]
 
-    All of them go down together, a level at a time, so no step waits for the memory or the
-    comparison of the one before. Those still walking are the bits of one word, because a list of
-    them would be written at places that depend on those comparisons.
+
+@kernel
+def find_leaves(
+    tree: Tree,
+    examples: Bytes,
+    columns: NDArray[np.float32],
+    links: NDArray[np.int32],
+    scratch: Floats,
+) -> None:
+    """Put the leaf of each of 1 to 64 examples in `links`.
+
+    Below the oldest splits they go down together, a level at a time, so no step waits for the
+    memory or the comparison of the one before. Those still walking are the bits of one word,
+    because a list of them would be written at places that depend on those comparisons.
     """
-    root = root_of(tree)
+    for first in range(0, len(examples), LANES):
+        keep_rolled()
+        store(scratch, first, 0.0)
+    if len(examples) >= LANES:
+        _pass_oldest_splits(tree, columns, len(examples), scratch)
+    root, walking = root_of(tree), 0
     for index in range(len(examples)):
-        links[index] = root
-    everyone = ~(-2 << (len(examples) - 1))  # the lowest bits, with no overflow at 64
-    walking = everyone if node_at(tree, root).children != NO_LINK else 0
+        keep_rolled()
+        links[index] = link = root - int(scratch[index])
+        walking |= int(node_at(tree, link).children != NO_LINK) << index
+        _prefetch_below(tree, node_at(tree, link))
     while walking:
         waiting = walking
         while waiting:
@@ -60,31 +89,51 @@ def find_leaves(
             waiting ^= 1 << index
             links[index] = link = _step(node_at(tree, links[index]), example_of(examples, index))
             walking ^= int(node_at(tree, link).children == NO_LINK) << index
-    if tree.stats_end > _CACHED_BYTES:
-        _prefetch_stats(tree, links[: len(examples)], scratch)
+            _prefetch_below(tree, node_at(tree, link))
 
 
 @inline
-def _prefetch_stats(tree: Tree, leaves: NDArray[np.int32], links: NDArray[np.int32]) -> None:
-    """Follow the lists of all the leaves together, as their examples went down."""
-    walking = previous = 0
-    for index in range(len(leaves)):
-        keep_rolled()
-        link = node_at(tree, leaves[index]).first_stats
-        prefetch(stats_at(tree, link))
-        walking |= int((link != previous) & (link != NO_LINK)) << index
-        links[index] = previous = link
-    while walking:
-        waiting = walking
-        while waiting:
-            index = lowest_bit(waiting)
-            waiting ^= 1 << index
-            stats = stats_at(tree, links[index])
-            for line in range(1, _PREFETCHED_LINES):
-                prefetch(stats_at(stats, line * _CACHE_LINE))
-            links[index] = link = stats.next
-            prefetch(stats_at(tree, link))
-            walking ^= int(link == NO_LINK) << index
+def _pass_oldest_splits(
+    tree: Tree, columns: NDArray[np.float32], count: int, places: Floats
+) -> None:
+    """Test eight examples at a time on each split, and move on those that are at it.
+
+    A place is a node's distance from the root in bytes. Nodes lie in the order in which they were
+    made, so parents come before their children, and the busiest come first.
+    """
+    root = root_of(tree)
+    last = max(tree.nodes_start, root - 2 * _OLDEST_SPLITS * NODE_BYTES)
+    for link in range(root, last, -NODE_BYTES):
+        node = node_at(tree, link)
+        if node.children >= last:
+            here, cut = broadcast(root - link), broadcast(node.cut)
+            outside = broadcast(link - node.children)
+            inside, below = outside - NODE_BYTES, outside - node.routes[BELOW]
+            missing = outside - node.routes[UNORDERED]
+            values = floats_at(columns, node.column * columns.strides[0])
+            for first in range(0, count, LANES):
+                keep_rolled()
+                value, place = load(values, first), load(places, first)
+                step = where(value > cut, outside, where(equal(value, cut), inside, missing))
+                step = where(value < cut, below, step)
+                # A sum, as LLVM makes a choice into a masked store, which is slow on AMD's CPUs.
+                store(places, first, place + where(equal(place, here), step, 0.0))
+
+
+@inline
+def _prefetch_below(tree: Tree, node: Node) -> None:
+    """A branch's two children, or the start of a leaf's first stats. No node has both."""
+    link = node.children + node.first_stats
+    prefetch(node_at(tree, link))
+    prefetch(node_at(tree, link + NODE_BYTES))
+
+
+@inline
+def prefetch_stats(tree: Tree, link: int) -> int:
+    """Start to bring a `ClassStats` into cache. Returns the next, or NO_LINK for NO_LINK."""
+    for line in range(_PREFETCHED_LINES):
+        prefetch(stats_at(tree, link + line * _CACHE_LINE))
+    return stats_at(tree, link).next * (link != NO_LINK)
 
 
 @inline

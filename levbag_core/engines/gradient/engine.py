@@ -66,11 +66,12 @@ class GradientEngine:
                 examples=np.empty(
                     (RUN_LENGTH, EXAMPLE_BYTES + 4 * column_count(features)), np.uint8
                 ),
+                columns=np.zeros((column_count(features), RUN_LENGTH), np.float32),
                 scores=np.zeros((classes, RUN_LENGTH), np.float32),
                 probabilities=np.zeros(
                     (len(self._chain.trees) + 1, classes, RUN_LENGTH), np.float32
                 ),
                 has_class=np.zeros(classes, np.bool_),
-                links=np.empty((2, RUN_LENGTH), np.int32),
-                scratch=np.empty(PROMISE_RANKS, np.float32),
+                leaves=np.empty(RUN_LENGTH, np.int32),
+                scratch=np.empty(max(PROMISE_RANKS, RUN_LENGTH), np.float32),
             )

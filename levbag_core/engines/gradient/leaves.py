@@ -35,12 +35,13 @@ class GradientRun(NamedTuple):
     """Buffers for one run of examples."""
 
     examples: Bytes  # [RUN_LENGTH, bytes]: an `Example` each
+    columns: NDArray[np.float32]  # [columns, RUN_LENGTH]: see `transpose`
     scores: NDArray[np.float32]  # [classes, RUN_LENGTH]: the sum of the trees so far
     probabilities: NDArray[
         np.float32
     ]  # [trees + 1, classes, RUN_LENGTH]: before each tree, and after
     has_class: NDArray[np.bool_]  # by class: scratch
-    links: NDArray[np.int32]  # [2, RUN_LENGTH]
+    leaves: NDArray[np.int32]  # [RUN_LENGTH]
     scratch: NDArray[np.float32]
 
 
@@ -56,9 +57,9 @@ def run_tree(
     time: int,
 ) -> None:
     """`time` counts the examples trained on before the run. `probabilities` follow the scores."""
-    scratch, leaves = floats_at(run.scratch, 0), run.links[0]
+    scratch, leaves = floats_at(run.scratch, 0), run.leaves
     outputs = len(run.scores) - first_output(len(run.scores))
-    find_leaves(tree, run.examples[:count], leaves, run.links[1])
+    find_leaves(tree, run.examples[:count], run.columns, leaves, scratch)
     for index in range(count):
         example = example_of(run.examples, index)
         if example.is_blank or outputs <= 0:

@@ -31,6 +31,7 @@ from levbag_core.engines.votes import normalise
 from levbag_core.inputs.example import NO_LABEL, example_of
 from levbag_core.tree.layout import Tree, rules_at, tree_at
 from levbag_core.tree.memory import reset_tree
+from levbag_core.tree.walk import transpose
 
 # Sync points in which every tree can be replaced. The leaves' values follow a drift at once, so the
 # splits can be reset slowly, without all that is known being lost at the same time.
@@ -56,6 +57,7 @@ def run_batch(shared: SharedState, chain: Chain, batch: RowBatch, run: GradientR
     while start < len(batch.rows):
         trained = counters.trained
         end, is_sync_point = preprocess_run(shared, batch, start, run.examples)
+        transpose(run.examples[: end - start], run.columns)
         _run_trees(shared, chain, run, end - start, trained)
         votes = run.probabilities[len(chain.trees)]
         _abstain_on_blanks(run, votes, end - start)

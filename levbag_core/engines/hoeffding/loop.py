@@ -29,6 +29,7 @@ from levbag_core.engines.shared import RowBatch, SharedState, counters_at, polic
 from levbag_core.engines.votes import RUN_LENGTH, add_up, normalise
 from levbag_core.inputs.example import EXAMPLE_BYTES, column_count
 from levbag_core.inputs.rows import update_scales
+from levbag_core.tree.walk import transpose
 
 
 class RunHeader(CStruct):
@@ -46,6 +47,7 @@ class HoeffdingRun(NamedTuple):
 
     header: Bytes  # one `RunHeader`
     examples: Bytes  # [RUN_LENGTH, bytes]: an `Example` each
+    columns: NDArray[np.float32]  # [columns, RUN_LENGTH]: see `transpose`
     answers: NDArray[np.float32]  # [members, classes, RUN_LENGTH]
     votes: NDArray[np.float32]  # [classes, RUN_LENGTH]
 
@@ -63,6 +65,7 @@ def new_run(members: int, features: int, classes: int) -> HoeffdingRun:
     return HoeffdingRun(
         np.zeros(RunHeader.dtype.itemsize, np.uint8),
         np.empty((RUN_LENGTH, EXAMPLE_BYTES + 4 * column_count(features)), np.uint8),
+        np.zeros((column_count(features), RUN_LENGTH), np.float32),
         np.empty((members, max(classes, 2), RUN_LENGTH), np.float32),  # A code has two sides.
         np.empty((classes, RUN_LENGTH), np.float32),
     )
@@ -88,6 +91,7 @@ def run_batch(
             end - start,
             is_sync_point and policy.replaces_members,
         )
+        transpose(run.examples[: end - start], run.columns)
         round = parallel.begin_round(worker.counters)
         _run_members(shared, members, run, worker, round)
         parallel.await_members(worker.counters, round, len(members.trees))
@@ -115,18 +119,19 @@ def _run_members(
 ) -> None:
     """Run those members that no other thread has claimed in this round."""
     policy, header = policy_at(shared.policy, 0), _header_at(run.header, 0)
-    scales, options, finished = (
-        floats_at(shared.inputs.scales, 0),
-        options_at(members.options, 0),
-        0,
-    )
-    for turn in range(len(members.trees)):
-        member = parallel.member_in_turn(turn, worker.thread, worker.threads, len(members.trees))
+    scales, options = floats_at(shared.inputs.scales, 0), options_at(members.options, 0)
+    classes, finished = len(run.votes), 0
+    # The members that ran last are still in cache. Only AdaBoost's need their order.
+    count, is_reversed = len(members.trees), round % 2 == 0 and not options.boosts_mistakes
+    for turn in range(count):
+        member = parallel.member_in_turn(turn, worker.thread, worker.threads, count, is_reversed)
         if worker.threads == 1 or parallel.claim(worker.counters, member, round):
             examples, answers = run.examples[: header.examples], run.answers[member]
-            run_member(members, member, examples, scales, answers, len(run.votes), worker.workspace)
+            run_member(
+                members, member, examples, run.columns, scales, answers, classes, worker.workspace
+            )
             if options.boosts_mistakes:
-                boost(state_of(members, member), options, examples, answers, len(run.votes))
+                boost(state_of(members, member), options, examples, answers, classes)
             if header.checks_drift:
                 check_for_drift(members, member, policy.drift_confidence)
             finished += 1

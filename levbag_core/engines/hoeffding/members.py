@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag_core.compiled.jit import inline, kernel
+from levbag_core.compiled.jit import inline
 from levbag_core.compiled.random import STRIDE, bits_at
 from levbag_core.compiled.records import (
     Bytes,
@@ -66,6 +66,7 @@ options_at = locator(MemberOptions)
 _member_at = locator(Member)
 MEMBER_BYTES = Member.dtype.itemsize
 _BY_MISTAKES = int(Resampling.MISTAKES)
+_LOOKAHEAD = 2  # examples between a leaf's prefetch and its use
 
 
 class Members(NamedTuple):
@@ -84,21 +85,22 @@ class Members(NamedTuple):
 class Workspace(NamedTuple):
     """One thread's scratch memory for running a member."""
 
-    links: NDArray[np.int32]  # [2, RUN_LENGTH]
+    leaves: NDArray[np.int32]  # [RUN_LENGTH]
     scratch: NDArray[np.float32]
     subspace: SubspaceView
 
 
 def new_workspace(features: int, classes: int) -> Workspace:
-    links = np.empty((2, RUN_LENGTH), np.int32)
-    return Workspace(links, np.empty(scratch_floats(classes), np.float32), new_view(features))
+    scratch = np.empty(max(scratch_floats(classes), RUN_LENGTH), np.float32)
+    return Workspace(np.empty(RUN_LENGTH, np.int32), scratch, new_view(features))
 
 
-@kernel
+@inline
 def run_member(
     members: Members,
     member: int,
     examples: Bytes,
+    columns: NDArray[np.float32],
     scales: Floats,
     answers: NDArray[np.float32],
     classes: int,
@@ -108,9 +110,9 @@ def run_member(
     tree, state = tree_of(members, member), state_of(members, member)
     detector, rules = detector_of(members, member), rules_at(members.rules, member * RULES_BYTES)
     options, scratch = options_at(members.options, 0), floats_at(workspace.scratch, 0)
-    leaves, view, random_state = workspace.links[0], workspace.subspace, state.random_state
+    leaves, view, random_state = workspace.leaves, workspace.subspace, state.random_state
     clear(answers, len(examples), -math.inf)
-    find_leaves(tree, examples, leaves, workspace.links[1])
+    find_leaves(tree, examples, columns, leaves, scratch)
     for index in range(len(examples)):
         example = example_of(examples, index)
         if example.is_blank:
@@ -125,7 +127,9 @@ def run_member(
                 redraw(tree, leaf, example, bits_at(random_state, 0))
             project(tree, leaf, example, scales, view)
             seen, seen_scales = example_of(view.example, 0), floats_at(view.scales, 0)
-        scored = score_leaf(tree, leaf, seen, label, seen_scales, answers[:, index], scratch)
+        upcoming = node_at(tree, leaves[min(index + _LOOKAHEAD, len(examples) - 1)]).first_stats
+        scores = answers[:, index]
+        scored = score_leaf(tree, leaf, upcoming, seen, label, seen_scales, scores, scratch)
         if label == NO_LABEL:
             continue
         random_state += STRIDE

@@ -39,10 +39,12 @@ def await_round(counters: Counters, after: int) -> int:
 
 
 @inline
-def member_in_turn(turn: int, thread: int, threads: int, members: int) -> int:
-    """A thread's own share first, which stays in its cache, then the others', backwards."""
-    first, end = thread * members // threads, (thread + 1) * members // threads
-    return first + turn if first + turn < end else (end - 1 - turn + members) % members
+def member_in_turn(turn: int, thread: int, threads: int, members: int, is_reversed: bool) -> int:
+    """A thread's own share first, which stays in its cache, then the others' from the far end."""
+    share = threads - 1 - thread if is_reversed else thread
+    first, end = share * members // threads, (share + 1) * members // threads
+    member = first + turn if first + turn < end else (end - 1 - turn + members) % members
+    return members - 1 - member if is_reversed else member
 
 
 @inline
