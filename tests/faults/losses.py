@@ -20,8 +20,13 @@ def expire_unread_input(rig):
 def send_and_expire(rig):
     topic = rig.random.choice(rig.events)
     send(rig.bootstrap, topic, [EXPIRED], partitions=[0])
-    (deleted,) = rig.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
-    deleted.result()
+
+    def is_deleted():
+        """The admin client asks the leader that it last heard of, and doesn't try again."""
+        (deleted,) = rig.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
+        return deleted.exception() is None
+
+    rig.wait_until(is_deleted, "the records' deletion")
 
 
 def create_topic_again(rig):
