@@ -116,6 +116,11 @@ class Model:
         return {TREES: 1.0} if self._stack is None else self._stack.weights
 
     @property
+    def experts_without_room(self) -> list[str]:
+        """Those that give no answer, as their share of `max_memory` is too little."""
+        return [] if self._stack is None else self._stack.without_room
+
+    @property
     def takes_negative_weights(self) -> bool:
         return self._recipe.negative_weights != NegativeWeights.REFUSE
 

@@ -22,7 +22,7 @@ class Shape(NamedTuple):
 class ExpertBatch(NamedTuple):
     """Rows to answer and then learn, in order."""
 
-    rows: NDArray[np.float64]  # NaN is missing. The rest are finite, and categories are codes.
+    rows: NDArray[np.float64]  # NaN is missing. The rest fit a float32, or are categories' codes.
     tokens: Tokens
     labels: NDArray[np.int32]  # NO_LABEL for a row that is not to be learned
     weights: NDArray[np.float32]  # above 0 where there is a label, and usually near 1
@@ -36,6 +36,8 @@ class Expert(Protocol):
 
     It never refuses a shape. With too little memory it keeps less, or has no view.
     """
+
+    lacks_room: bool  # for its shape, so that it has no view of any row
 
     def __init__(self, shape: Shape, seed: int, learned: Arrays) -> None:
         """`learned` is empty, or the `arrays` of one with this shape or with an earlier one.

@@ -53,6 +53,10 @@ class Stack:
     def weights(self) -> dict[str, float]:
         return dict(zip(self._names, self._stacker.mixture.weights.tolist(), strict=True))
 
+    @property
+    def without_room(self) -> list[str]:
+        return [name for name, expert in self._experts.items() if expert.lacks_room]
+
     def widen(self, is_category: NDArray[np.bool_], classes: int) -> None:
         """Give it the model's features and classes. Call this before any use."""
         self._is_category = is_category

@@ -330,6 +330,11 @@ class Learner:
                 "has no room for: raise model.max_memory, lower model.members, or list fewer "
                 "fields in input.features"
             )
+        warnings += [
+            f"The expert {name} gives no answer, as it has no room for the model's features and "
+            "classes: raise model.max_memory, or leave it out of model.experts"
+            for name in self._model.experts_without_room
+        ]
         return warnings
 
     @property

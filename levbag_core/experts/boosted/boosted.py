@@ -25,6 +25,7 @@ class Boosted:
 
     def __init__(self, shape: Shape, seed: int, learned: Arrays) -> None:
         self._state = state = new_state(shape, seed)
+        self.lacks_room = state is None and len(shape.is_category) > 0
         if state is None or not learned:
             return
         _carry_counters(state, learned)

@@ -4,8 +4,6 @@ Up to a horizon, all of a class's examples are as likely to be held. Beyond it, 
 at one rate. If a rare class reached further back, any feature that drifts would seem to predict it.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +11,6 @@ from levbag_core.compiled.jit import inline, kernel
 from levbag_core.compiled.random import below, bits_at, uniform
 from levbag_core.compiled.records import move_bytes
 from levbag_core.experts.boosted.layout import Progress, Sample
-from levbag_core.inputs.numbers import LARGEST_NUMBER
 
 _LONGEST_HORIZON = 16.0  # times the sample's size
 
@@ -21,7 +18,7 @@ _LONGEST_HORIZON = 16.0  # times the sample's size
 @inline
 def copy_row(row: NDArray[np.float64], target: NDArray[np.float32]) -> None:
     for feature in range(len(row)):
-        target[feature] = row[feature] if abs(row[feature]) < LARGEST_NUMBER else math.nan
+        target[feature] = row[feature]
 
 
 @kernel

@@ -20,6 +20,7 @@ class Neighbors:
         features = len(shape.is_category)
         room = (shape.max_bytes - 512 - 40 * features) // (12 * features + 24)
         size = max(min(room, MOST_EXAMPLES, _MOST_VALUES // max(features, 1)), 0) // BLOCK * BLOCK
+        self.lacks_room = size == 0
         features *= size > 0
         self._window = window = Window(
             seen=np.zeros(1, np.int64),

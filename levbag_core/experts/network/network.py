@@ -34,6 +34,7 @@ class Network:
     def __init__(self, shape: Shape, seed: int, learned: Arrays) -> None:
         self._first_later = 1 + len(shape.is_category) * SLOTS  # row
         self._state = _new_state(shape, seed, learned)
+        self.lacks_room = self._state is None
         if self._state is not None and learned:
             self._carry_over(self._state, learned)
 

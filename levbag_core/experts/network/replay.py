@@ -25,7 +25,7 @@ def offer(state: State, row: NDArray[np.float64], label: int, weight: float) -> 
     place = counts.held
     if place < len(replay.labels):
         counts.held += 1
-    else:
+    else:  # `below` has too few bits for a stream of billions.
         bits = bits_at(state.key, _RANDOM_WORDS * counts.seen) >> np.uint64(11)
         place = int(float(bits) * 2.0**-53 * (counts.seen + 1))
     if place < len(replay.labels):

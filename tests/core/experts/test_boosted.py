@@ -160,14 +160,6 @@ def test_weights_count():
     assert run(expert, [[0], [1]])[:, 1] == pytest.approx([0.2, 0.8], abs=0.04)
 
 
-def test_infinite_and_huge_values_are_missing():
-    rows, labels = mixed(1500)
-    strange = np.random.default_rng(0).choice([np.inf, -np.inf, 1e300, -1e31], rows.shape)
-    plain = run(new(6, categories=[5]), rows, labels)
-    other = run(new(6, categories=[5]), np.where(np.isnan(rows), strange, rows), labels)
-    np.testing.assert_array_equal(other, plain)
-
-
 def test_the_commonest_of_many_categories_are_told_apart():
     random = np.random.default_rng(0)
     common = np.arange(65_535, 0, -1639)

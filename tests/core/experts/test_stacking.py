@@ -88,6 +88,20 @@ def test_one_huge_weight_does_not_stop_the_experts_learning():
     assert (answers.argmax(axis=1) == labels)[6000:].mean() > 0.9
 
 
+def test_infinite_and_huge_values_are_missing_to_every_expert():
+    rows, labels = checkerboard(1500)
+    random = np.random.default_rng(0)
+    is_missing = random.random(rows.shape) < 0.1
+    strange = random.choice([np.inf, -np.inf, 1e300, -1e31], rows.shape)
+    plain, other = (
+        new_model("nn", 2, experts="all").test_then_train(
+            np.where(is_missing, filling, rows), labels, np.ones(1500)
+        )
+        for filling in (np.nan, strange)
+    )
+    assert (other == plain).all()
+
+
 def test_features_that_trickle_in_are_taken_in_together_wherever_batches_are_cut():
     rows, labels = checkerboard(1200, features=12)
 
