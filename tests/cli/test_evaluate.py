@@ -132,6 +132,19 @@ def test_set_takes_yaml_and_a_misspelled_class_is_warned_of(evaluate):
     assert (status, "--set class_weights, line 1 is not valid YAML" in err) == (2, True)
 
 
+def test_a_bad_setting_is_not_blamed_on_the_config_alone(evaluate, tmp_path):
+    (tmp_path / "c.yaml").write_text("model: {members: 1}")
+    status, _, err = evaluate("rows.csv", "--config", "c.yaml", "--set", "experts=[forest]")
+    assert (status, "Mend c.yaml or the options:" in err) == (2, True)
+
+
+def test_an_expert_without_room_is_warned_of(evaluate):
+    small = "rows.csv", "--members", "1", "--set", "experts=all", "--set"
+    status, _, err = evaluate(*small, "max_memory=1MiB")
+    assert (status, err.count("gives no answer"), "The expert boosted" in err) == (0, 1, True)
+    assert "gives no answer" not in evaluate(*small, "max_memory=4MiB")[2]
+
+
 def test_the_model_is_saved_but_never_over_an_input(evaluate, tmp_path):
     assert evaluate("rows.csv", "--members", "1", "--save", "model.levbag")[0] == 0
     assert open_trained((tmp_path / "model.levbag").read_bytes()).restore().learned == 300
