@@ -33,8 +33,8 @@ class Column(msgspec.Struct):
 
     @property
     def looks_like_text(self) -> bool:
-        """Whether it is a category whose values seldom repeat, and whose first ones are prose."""
-        if self.categories is None or not self.categories.looks_unique:
+        """Whether it is a category with many values, of which the first are prose."""
+        if self.categories is None or len(self.categories.codes) < PROSE_SAMPLE:
             return False
         # The longest values are known only by a hash, which starts with a space.
         first = [key for key in islice(self.categories.codes, PROSE_SAMPLE) if key[:1] != " "]

@@ -151,15 +151,18 @@ def _check_pipes_are_read_once(sources: Sequence[str], seeds: int) -> None:
 
 
 def _reported(trials: Iterable["Trial"]) -> Iterator["Trial"]:
-    """What is wrong with a source is said once, and not for every learner and seed."""
+    """Each thing that is wrong with a source is said once, and not for every learner and seed."""
     from levbag.cli import progress
 
-    told: set[str] = set()
+    told: dict[str, set[str]] = {}
     for trial in trials:
-        if trial.source.name not in told:
-            told.add(trial.source.name)
+        name = trial.source.name
+        if name not in told:
             progress.say_label(trial.source)
-            for warning in trial.warnings:
-                progress.say(f"Warning: {trial.source.name}: {warning}.")
             progress.say_rejections(trial.source)
+        said = told.setdefault(name, set())
+        for warning in trial.warnings:
+            if warning not in said:
+                said.add(warning)
+                progress.say(f"Warning: {name}: {warning}.")
         yield trial
