@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from levbag_core.arrays import Parts, reserve
 from levbag_core.tree.layout import NO_LINK, NODE_BYTES, STATS_START, Branch, Tree
 
-_PAGE, _TLB_SETS = 4096, 256
-_STAGGER = 99  # pages: by the golden ratio, any number of trees start far apart among the sets
+_PAGE, _TLB_SETS = 4096, 256  # The CPU's cache of pages, the TLB, files each by its number's end.
+_STAGGER = 99  # pages. This is `_TLB_SETS` by the golden ratio, which spreads any number of trees.
+_LEAST_STAGGERED = 8 * 2**20  # A gap is up to 1 MiB, and takes memory where all pages are huge.
 
 
 class Forest:
@@ -53,10 +54,11 @@ class Forest:
 
 
 def _staggered(tree_bytes: int) -> int:
-    """From one region to the next. The bytes between are never written, so they take no memory.
+    """The bytes from one region's start to the next's, with a gap that is never written.
 
     A large region's pages in use lie at its two ends. Were regions a round number of pages apart,
-    those of all trees would compete for a few sets of the CPU's table of pages, the TLB.
+    those of all trees would compete for the same few sets of the TLB.
     """
-    pages = tree_bytes // _PAGE
-    return tree_bytes + _PAGE * ((_STAGGER - pages) % _TLB_SETS if pages > _TLB_SETS else 0)
+    if tree_bytes < _LEAST_STAGGERED:
+        return tree_bytes
+    return tree_bytes + _PAGE * ((_STAGGER - tree_bytes // _PAGE) % _TLB_SETS)

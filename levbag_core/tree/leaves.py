@@ -77,7 +77,7 @@ def score_leaf(
 ) -> LeafScores:
     """Put the leaf's answer in `scores`, by label: log probabilities, but for a constant.
 
-    `upcoming` is the first stats of a later example's leaf, which are fetched meanwhile.
+    Meanwhile the list of stats at the link `upcoming`, if any, is fetched for a later example.
     """
     leaf = node_at(tree, leaf_link)
     _store_likelihoods(tree, leaf, upcoming, example, label, scales, scratch)

@@ -26,7 +26,8 @@ from levbag_core.inputs.example import (
 from levbag_core.tree.layout import NO_LINK, NODE_BYTES, Node, Tree, node_at, root_of, stats_at
 from levbag_core.tree.memory import add_node
 
-_OLDEST_SPLITS = 32  # Later ones are reached by too few examples to be worth testing all on.
+_OLDEST_SPLITS = 32  # Few examples reach a later one, so it costs less to follow those few.
+_MOST_COLUMNS = 256  # To transpose wider rows would take longer than the walk does.
 _CACHE_LINE = 64
 _PREFETCHED_LINES = 4  # of a `ClassStats`. The CPU goes on from there by itself.
 
@@ -49,12 +50,17 @@ def send_missing_inside(node: Node) -> None:
 @kernel
 def transpose(examples: Bytes, columns: NDArray[np.float32]) -> None:
     """Copy a run's values to float32[columns, RUN_LENGTH] for `find_leaves`, once for all trees."""
-    if len(examples) >= LANES:
-        first = example_of(examples, 0)  # No tree has split on a column that came after it.
+    if _is_transposed(examples, columns):
+        first = example_of(examples, 0)  # Columns that appear later in the run have no splits yet.
         for nth in range(first.numbers + first.categories):
             column = nth_number(nth) if nth < first.numbers else nth_category(nth - first.numbers)
             for index in range(len(examples)):
                 columns[column, index] = values_of(example_of(examples, index))[column]
+
+
+@inline
+def _is_transposed(examples: Bytes, columns: NDArray[np.float32]) -> bool:
+    return len(examples) >= LANES and len(columns) <= _MOST_COLUMNS
 
 
 @kernel
@@ -67,6 +73,8 @@ def find_leaves(
 ) -> None:
     """Put the leaf of each of 1 to 64 examples in `links`.
 
+    `columns` are what `transpose` made of them, and `scratch` has room for RUN_LENGTH floats.
+
     Below the oldest splits they go down together, a level at a time, so no step waits for the
     memory or the comparison of the one before. Those still walking are the bits of one word,
     because a list of them would be written at places that depend on those comparisons.
@@ -74,7 +82,7 @@ def find_leaves(
     for first in range(0, len(examples), LANES):
         keep_rolled()
         store(scratch, first, 0.0)
-    if len(examples) >= LANES:
+    if _is_transposed(examples, columns):
         _pass_oldest_splits(tree, columns, len(examples), scratch)
     root, walking = root_of(tree), 0
     for index in range(len(examples)):
@@ -99,7 +107,7 @@ def _pass_oldest_splits(
     """Test eight examples at a time on each split, and move on those that are at it.
 
     A place is a node's distance from the root in bytes. Nodes lie in the order in which they were
-    made, so parents come before their children, and the busiest come first.
+    made, so parents come before their children, and the busiest tend to come first.
     """
     root = root_of(tree)
     last = max(tree.nodes_start, root - 2 * _OLDEST_SPLITS * NODE_BYTES)

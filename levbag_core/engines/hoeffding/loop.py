@@ -121,7 +121,8 @@ def _run_members(
     policy, header = policy_at(shared.policy, 0), _header_at(run.header, 0)
     scales, options = floats_at(shared.inputs.scales, 0), options_at(members.options, 0)
     classes, finished = len(run.votes), 0
-    # The members that ran last are still in cache. Only AdaBoost's need their order.
+    # Every other round runs backwards, to begin with the members that are still in cache.
+    # AdaBoost's members must keep their order.
     count, is_reversed = len(members.trees), round % 2 == 0 and not options.boosts_mistakes
     for turn in range(count):
         member = parallel.member_in_turn(turn, worker.thread, worker.threads, count, is_reversed)

@@ -41,10 +41,9 @@ def await_round(counters: Counters, after: int) -> int:
 @inline
 def member_in_turn(turn: int, thread: int, threads: int, members: int, is_reversed: bool) -> int:
     """A thread's own share first, which stays in its cache, then the others' from the far end."""
-    share = threads - 1 - thread if is_reversed else thread
-    first, end = share * members // threads, (share + 1) * members // threads
-    member = first + turn if first + turn < end else (end - 1 - turn + members) % members
-    return members - 1 - member if is_reversed else member
+    first, end = thread * members // threads, (thread + 1) * members // threads
+    goes_backwards = (first + turn < end) == is_reversed
+    return (end - 1 - turn if goes_backwards else first + turn) % members
 
 
 @inline
