@@ -160,9 +160,11 @@ def test_the_report_shows_the_telling_words_as_text(levbag):
     page = Path("r.html").read_text()
     assert {"refund", "crashed", "&lt;b&gt;", "text", "tags"} <= set(re.findall(r">([^<]+)<", page))
     assert "Text and tags have no rank" in page
+    assert ("Expect some gap with text" in page) == ("No sign of overtraining" not in page)
 
 
 def test_compare_says_once_that_other_learners_cannot_read_text(levbag):
     learners = [f"--learner={name}" for name in ("levbag", "online-bagging", "hoeffding-tree")]
     status, _, said = levbag("compare", write_csv(only(ROWS, "body")), *learners)
     assert (status, said.count("'body' holds text, which this model can't split")) == (0, 1)
+    assert "rows.csv, with online-bagging: Feature 'body' holds text" in said

@@ -2,7 +2,7 @@
 
 import shutil
 
-from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka import OFFSET_END, KafkaError, TopicPartition
 
 from tests.faults.disruptions import newest_snapshot, see_new_snapshot, see_trim_past
 from tests.faults.traffic import EXPIRED
@@ -24,7 +24,9 @@ def send_and_expire(rig):
     def is_deleted():
         """The admin client asks the leader that it last heard of, and doesn't try again."""
         (deleted,) = rig.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
-        return deleted.exception() is None
+        error = deleted.exception()
+        assert error is None or error.args[0] == KafkaError.NOT_LEADER_FOR_PARTITION, error
+        return error is None
 
     rig.wait_until(is_deleted, "the records' deletion")
 

@@ -157,12 +157,13 @@ def _reported(trials: Iterable["Trial"]) -> Iterator["Trial"]:
     told: dict[str, set[str]] = {}
     for trial in trials:
         name = trial.source.name
+        about = f"{name}, with {trial.settings.learner}"  # as earlier learners didn't meet it
         if name not in told:
+            told[name], about = set(), name
             progress.say_label(trial.source)
             progress.say_rejections(trial.source)
-        said = told.setdefault(name, set())
         for warning in trial.warnings:
-            if warning not in said:
-                said.add(warning)
-                progress.say(f"Warning: {name}: {warning}.")
+            if warning not in told[name]:
+                told[name].add(warning)
+                progress.say(f"Warning: {about}: {warning}.")
         yield trial

@@ -30,8 +30,9 @@ def load_sections(path: Path | None, model_overrides: Mapping[str, object]) -> S
         document["model"].pop("experts", None)  # `init` writes them, and only levbag has any.
     for key, value in model_overrides.items():
         _set(document, ["model", *key.split(".")], value)
-    origins = [str(path)] * bool(path) + ["the options"] * bool(model_overrides or not path)
-    return _validate(Sections, document, " or ".join(origins))
+    if path and model_overrides:
+        return _validate(Sections, document, f"{path} or the options")
+    return _validate(Sections, document, str(path) if path else "the options")
 
 
 def load_destination(path: Path | None, bootstrap: str | None) -> Destination:

@@ -209,7 +209,7 @@ def overtraining(findings: Findings) -> Section:
         f"against {decimal(check.held_out.log_loss)}."
     )
     if check.is_found and findings.learner.schema.token_types:
-        verdict += " Expect some gap with text or tags: a rare word tells of its own row alone."
+        verdict += " Expect some gap with text or tags, as the model remembers rare words."
     if len(check.tests) == 1 and check.tests[0].label is not None:
         verdict += " One class has too few rows to be tested."
     return Section(title, lead, _overtraining_panels(findings, check), verdict, check.is_found)
