@@ -2,7 +2,7 @@
 
 import shutil
 
-from confluent_kafka import OFFSET_END, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_END, TopicPartition
 
 from tests.faults.disruptions import newest_snapshot, see_new_snapshot, see_trim_past
 from tests.faults.traffic import EXPIRED
@@ -19,16 +19,15 @@ def expire_unread_input(rig):
 
 def send_and_expire(rig):
     topic = rig.random.choice(rig.events)
+    _, offset = rig.bounds(topic)
     send(rig.bootstrap, topic, [EXPIRED], partitions=[0])
 
     def is_deleted():
-        """The admin client asks the leader that it last heard of, and doesn't try again."""
+        """A new leader deletes only up to the end that it has heard of."""
         (deleted,) = rig.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
-        error = deleted.exception()
-        assert error is None or error.args[0] == KafkaError.NOT_LEADER_FOR_PARTITION, error
-        return error is None
+        return deleted.result().low_watermark > offset
 
-    rig.wait_until(is_deleted, "the records' deletion")
+    rig.ask_leader(is_deleted, "the record's deletion")
 
 
 def create_topic_again(rig):

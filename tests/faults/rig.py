@@ -6,7 +6,7 @@ import signal
 import time
 from contextlib import ExitStack, contextmanager
 
-from confluent_kafka import TopicCollection, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from tests.faults.archivist import Archivist
@@ -26,6 +26,12 @@ MAX_WAIT = 6  # seconds: shorter than an outage, so that one has the chance to e
 SURE_WAIT = 1
 SHORT_SESSION = {"session.timeout.ms": 1500}
 READY = ("leading", "standby")
+_LEADER_MOVED = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
+)
 
 
 class Rig:
@@ -219,6 +225,18 @@ class Rig:
                 raise AssertionError(f"waited in vain for {what}:\n{self._stacks()}")
             time.sleep(0.05)
 
+    def ask_leader(self, request, what):
+        """As `wait_until`. A partition may go back to its old broker well after a fault."""
+
+        def answer():
+            try:
+                return request()
+            except KafkaException as error:
+                if error.args[0].code() not in _LEADER_MOVED:
+                    raise
+
+        return self.wait_until(answer, what)
+
     def _stacks(self):
         for replica in self.services:
             replica.process.send_signal(signal.SIGUSR1)
@@ -228,14 +246,17 @@ class Rig:
     def bounds(self, topic):
         """The first offset of a topic's first partition, and the one after its last."""
         with committed_reader(self.bootstrap, topic) as reader:
-            return reader.get_watermark_offsets(TopicPartition(topic, 0), TIMEOUT)
+            return self._watermarks(reader, TopicPartition(topic, 0))
 
     def ends(self, topic):
         """For each partition, the offset after its last record."""
         partitions = [TopicPartition(topic, n) for n in range(self.traffic.partitions[topic])]
         with committed_reader(self.bootstrap, topic) as reader:
             reader.unassign()
-            return [reader.get_watermark_offsets(each, TIMEOUT)[1] for each in partitions]
+            return [self._watermarks(reader, each)[1] for each in partitions]
+
+    def _watermarks(self, reader, partition):
+        return self.ask_leader(lambda: reader.get_watermark_offsets(partition, TIMEOUT), "offsets")
 
     def drain(self):
         """Pauses the traffic, adds it to the evidence, and waits until all of it is committed."""
