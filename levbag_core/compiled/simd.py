@@ -207,7 +207,7 @@ gather: Callable[[object, int, Lanes], Lanes] = primitive(
     _LANES, _emit_gather, as_address, as_integer, _as_vector
 )
 broadcast: _Unary = primitive(_LANES, lambda _, value: value, _as_vector)
-# first_lane(number): sooner than `broadcast`, and the other lanes may hold anything.
+# first_lane(number): the number in lane 0, and anything in the rest. Faster than `broadcast`.
 first_lane: Callable[[float], Lanes] = primitive(_LANES, _emit_first_lane, as_float)
 lane: Callable[[Lanes, int], float] = primitive(
     types.float32, ir.IRBuilder.extract_element, _as_vector, as_integer

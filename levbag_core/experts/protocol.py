@@ -37,7 +37,7 @@ class Expert(Protocol):
     It never refuses a shape. With too little memory it keeps less, or has no view.
     """
 
-    lacks_room: bool  # for its shape, so that it has no view of any row
+    lacks_room: bool  # Its memory can't hold so many features and classes, so it answers no row.
 
     def __init__(self, shape: Shape, seed: int, learned: Arrays) -> None:
         """`learned` is empty, or the `arrays` of one with this shape or with an earlier one.

@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 from levbag_core.arrays import Parts, reserve
 from levbag_core.tree.layout import NO_LINK, NODE_BYTES, STATS_START, Branch, Tree
 
-_PAGE, _TLB_SETS = 4096, 256  # The CPU's cache of pages, the TLB, files each by its number's end.
-_STAGGER = 99  # pages. This is `_TLB_SETS` by the golden ratio, which spreads any number of trees.
+# The TLB is the CPU's cache of pages' addresses. Pages compete for room in it if their numbers are
+# equal modulo `_TLB_SETS`.
+_PAGE, _TLB_SETS = 4096, 256
+_STAGGER = 99  # pages: about 0.38 of `_TLB_SETS`, the golden section, which spreads trees evenly
 _LEAST_STAGGERED = 8 * 2**20  # A gap is up to 1 MiB, and takes memory where all pages are huge.
 
 
@@ -57,7 +59,7 @@ def _staggered(tree_bytes: int) -> int:
     """The bytes from one region's start to the next's, with a gap that is never written.
 
     A large region's pages in use lie at its two ends. Were regions a round number of pages apart,
-    those of all trees would compete for the same few sets of the TLB.
+    those of all trees would compete for the same small part of the TLB.
     """
     if tree_bytes < _LEAST_STAGGERED:
         return tree_bytes

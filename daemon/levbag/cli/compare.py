@@ -157,7 +157,8 @@ def _reported(trials: Iterable["Trial"]) -> Iterator["Trial"]:
     told: dict[str, set[str]] = {}
     for trial in trials:
         name = trial.source.name
-        about = f"{name}, with {trial.settings.learner}"  # as earlier learners didn't meet it
+        # A warning that the source's first trial didn't give is about this learner.
+        about = f"{name}, with {trial.settings.learner}"
         if name not in told:
             told[name], about = set(), name
             progress.say_label(trial.source)

@@ -91,10 +91,11 @@ def test_one_huge_weight_does_not_stop_the_experts_learning():
 def test_infinite_and_huge_values_are_missing_to_every_expert():
     rows, labels = checkerboard(1500)
     random = np.random.default_rng(0)
+    rows = np.column_stack([rows, random.integers(5, size=1500)])
     is_missing = random.random(rows.shape) < 0.1
     strange = random.choice([np.inf, -np.inf, 1e300, -1e31], rows.shape)
     plain, other = (
-        new_model("nn", 2, experts="all").test_then_train(
+        new_model("nnc", 2, experts="all").test_then_train(
             np.where(is_missing, filling, rows), labels, np.ones(1500)
         )
         for filling in (np.nan, strange)
