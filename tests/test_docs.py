@@ -13,7 +13,7 @@ from levbag.config.schema import Config
 from levbag.observability.metrics import Metrics
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def first_column(page, heading):
@@ -25,17 +25,19 @@ def first_column(page, heading):
 def test_every_setting_is_documented():
     keys = {key for key in keys_of(Config) if key.split(".")[0] != "model"}
     leaves = {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
-    assert first_column("configuration.md", "Settings") == leaves
+    assert first_column("reference/configuration.md", "Settings") == leaves
 
 
 def test_every_metric_is_documented():
     families = Metrics("m").registry.collect()
     names = {family.name + "_total" * (family.type == "counter") for family in families}
-    assert first_column("monitoring.md", "Metrics") == {n for n in names if n.startswith("levbag")}
+    assert first_column("reference/monitoring.md", "Metrics") == {
+        n for n in names if n.startswith("levbag")
+    }
 
 
 def test_every_dead_letter_reason_is_documented():
-    assert first_column("events.md", "Dead letters") == set(Reason)
+    assert first_column("reference/events.md", "Dead letters") == set(Reason)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

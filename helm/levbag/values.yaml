@@ -1,4 +1,4 @@
-# The service's own config: see docs/configuration.md. It needs kafka."bootstrap.servers" and
+# The service's own config: see docs/reference/configuration.md. It needs kafka."bootstrap.servers" and
 # topics.events or serve.enabled. `name` is by default the release's, and the chart sets `role` and
 # `state_dir`.
 config: {}

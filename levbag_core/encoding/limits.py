@@ -1,4 +1,4 @@
-"""How much one record, or one model, may hold. docs/events.md states the same figures."""
+"""How much one record, or one model, may hold. docs/reference/events.md states the same figures."""
 
 RECORD_BYTES = 4 * 1024 * 1024
 KEY_BYTES = 64 * 1024

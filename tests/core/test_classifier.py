@@ -35,7 +35,7 @@ def payments(count, seed=1):
 
 def test_the_documented_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = Path(__file__).parents[2] / "docs" / "python.md"
+    page = Path(__file__).parents[2] / "docs/reference/python.md"
     for result in doctest.testmod(classifier), doctest.testfile(str(page), module_relative=False):
         assert result.attempted
         assert not result.failed

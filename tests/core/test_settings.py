@@ -12,7 +12,7 @@ import pytest
 from levbag_core.presets import PRESETS
 from levbag_core.settings import Settings, is_used, parse_size
 
-PAGE = Path(__file__).parents[2] / "docs" / "learners.md"
+PAGE = Path(__file__).parents[2] / "docs/explanation/learners.md"
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_the_values_schema_is_current():
 
 def test_the_schema_takes_the_configs_in_the_docs():
     schema = values_schema.values_schema()
-    pages = "".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
+    pages = "".join(page.read_text() for page in (CHECKOUT / "docs").rglob("*.md"))
     sections = "name|kafka|topics|input|model|late_labels|snapshots"
     examples = re.findall(rf"```yaml\n((?:{sections}):.*?)```", pages, re.DOTALL)
 

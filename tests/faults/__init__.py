@@ -1,1 +1,1 @@
-"""The fault suite: real replicas on a real broker, hurt in turn. See docs/faults.md."""
+"""The fault suite: real replicas on a real broker, hurt in turn. See docs/explanation/faults.md."""

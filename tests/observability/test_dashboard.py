@@ -42,7 +42,7 @@ def test_every_panel_has_a_title_of_its_own_a_description_and_a_unit():
 
 
 def test_every_row_is_documented():
-    page = (ROOT / "docs/dashboard.md").read_text()
+    page = (ROOT / "docs/how-to/dashboard.md").read_text()
     for item in DASHBOARD["panels"]:
         assert item["type"] != "row" or f"\n| {item['title']} |" in page
 

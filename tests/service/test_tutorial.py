@@ -15,7 +15,7 @@ from tests.support.ports import free_port
 from tests.support.process import ServerProcess
 from tests.support.topics import unique_name
 
-PAGE = Path(__file__).parents[2] / "docs" / "tutorial-fraud.md"
+PAGE = Path(__file__).parents[2] / "docs/tutorials/fraud.md"
 COMMAND = re.compile(r"^\$ (.*<<END\n(?s:.*?)^END|.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 DECIMAL = r"\d+\.\d+(?:e-\d+)?%?"
 STATUS_TIMEOUT = 60  # seconds

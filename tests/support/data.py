@@ -11,6 +11,7 @@ def data_folder() -> Path:
     folder = Path(os.environ.get("LEVBAG_DATA") or CHECKOUT / "../shared/data").resolve()
     if not folder.is_dir():
         raise FileNotFoundError(
-            f"no data sets in {folder}: set LEVBAG_DATA to their folder (see docs/development.md)"
+            f"no data sets in {folder}: set LEVBAG_DATA to their folder "
+            "(see docs/how-to/development.md)"
         )
     return folder

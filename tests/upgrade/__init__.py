@@ -1,1 +1,1 @@
-"""The upgrade from the released commit, and the list of public names. See docs/upgrading.md."""
+"""The upgrade from the release, and the list of public names. See docs/how-to/upgrading.md."""

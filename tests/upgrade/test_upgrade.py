@@ -130,7 +130,7 @@ def see_refusal(old_standby):
 
 
 def go_back(deployment, release):
-    """As docs/upgrading.md says, with all stopped. Returns the ids of the events sent meanwhile."""
+    """As docs/how-to/upgrading.md says, with all stopped. Returns the ids sent meanwhile."""
     replica, sent = deployment.replicas[0], deployment.traffic.send_events(200)
     deployment.traffic.flush()
     deployment.delete_journal()

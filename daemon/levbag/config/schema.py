@@ -1,4 +1,4 @@
-"""Every setting, declared once. docs/configuration.md is tested against these models."""
+"""Every setting, declared once. docs/reference/configuration.md is tested against these models."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self

@@ -53,7 +53,7 @@ def connection_for(section: dict[str, SecretStr], auth: KafkaAuthConfig) -> "Con
         raise BadUsage(
             "sasl.mechanism is OAUTHBEARER, but nothing supplies a token. For Amazon MSK, set "
             "kafka_auth.aws_msk_iam. For an identity provider, set sasl.oauthbearer.method to "
-            "oidc. See docs/security.md."
+            "oidc. See docs/how-to/security.md."
         )
     return connection
 

@@ -1,4 +1,4 @@
-"""Every metric, declared once. docs/monitoring.md is tested against this list."""
+"""Every metric, declared once. docs/reference/monitoring.md is tested against this list."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeVar

@@ -13,7 +13,8 @@ _INTERNAL = ("__consumer_offsets", "__transaction_state")
 _ALTER = "kafka-configs.sh --alter --topic TOPIC --add-config"
 _SINGLE_REPLICA = (
     "Kafka can lose or double records, with no sign, when a broker restarts. These topics have a "
-    f"single replica: {{}}. Give each {SAFE_FACTOR}, as docs/operations.md#replication describes"
+    f"single replica: {{}}. Give each {SAFE_FACTOR}, "
+    "as docs/how-to/operations.md#replication describes"
 )
 _ONE_IN_SYNC = (
     "Kafka can lose records when a broker fails. These topics accept a write that only one replica "

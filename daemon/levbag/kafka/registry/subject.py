@@ -89,7 +89,7 @@ class Subject:
 
     def _refusal(self, status: int, code: int | None = None) -> Failure:
         ours = f"our {self._format} schema for predictions"
-        by_hand = "or register the schema's file yourself (see docs/output.md)"
+        by_hand = "or register the schema's file yourself (see docs/how-to/output.md)"
         if status == HTTPStatus.UNAUTHORIZED:
             cause, cure = "refuses our credentials (HTTP 401)", f"mend {self._setting}"
         elif status == HTTPStatus.FORBIDDEN:
