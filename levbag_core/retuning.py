@@ -50,7 +50,7 @@ def _within(state: State, budget: Budget, recipe: Recipe) -> dict[str, Any] | No
         return None
     if arrays["label_means"].nbytes > budget.label_means:
         return None
-    has_trees = recipe.has_trees and "members" in arrays
+    has_trees = recipe.has_trees and "tree0.header" in arrays
     for member in range(meta["recipe"]["members"] if has_trees else 0):
         names = [f"tree{member}.{part}" for part in ("header", "tallies", "nodes")]
         header, stats, nodes = (arrays[name] for name in names)

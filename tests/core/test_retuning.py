@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from levbag_core.model import Model, ModelFull
+from levbag_core.presets import PRESETS
 from levbag_core.retuning import retuned
 from tests.core.streams import new_model
 
@@ -35,6 +36,15 @@ def test_another_bound_that_is_not_reached_changes_no_prediction(max_memory):
     assert moved.settings.max_memory == max_memory
     for batch in rest:
         assert (moved.test_then_train(*batch) == model.test_then_train(*batch)).all()
+
+
+@pytest.mark.parametrize("learner", PRESETS)
+def test_every_learner_takes_another_bound(learner):
+    rows, labels, weights = (part[:2000] for part in next(drifting_batches(1)))
+    model = new_model("nnn", 2, learner=learner, members=3)
+    model.learn(rows, labels, weights)
+    moved = Model.restore(retuned(model.export(), replace(model.settings, max_memory="1GiB")))
+    assert (moved.predict(rows) == model.predict(rows)).all()
 
 
 def test_a_full_model_grows_again_under_a_higher_bound_and_refuses_a_lower_one():
