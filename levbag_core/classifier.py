@@ -1,4 +1,4 @@
-"""The learners behind scikit-learn's interface."""
+"""The learners behind the interfaces of scikit-learn and River."""
 
 # ruff: noqa: N803 (scikit-learn calls the table X)
 
@@ -12,21 +12,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from levbag_core import archive, tables
-from levbag_core.fitted import Fitted
-from levbag_core.settings import Settings, without_unset
+from levbag_core import archive
+from levbag_core.estimator import factory, interop, labels
+from levbag_core.estimator.columns import OneRow
+from levbag_core.estimator.fitted import Fitted, Targets
+from levbag_core.estimator.interop import NotFitted
+from levbag_core.settings import Settings
 
+__all__ = ["Classifier", "NotFitted"]
 
-class NotFitted(ValueError, AttributeError):
-    """Nothing has been learned yet. Its bases are those of scikit-learn's NotFittedError."""
+Rows = Any  # a pandas or polars DataFrame, an array, a list of rows, or a SciPy sparse matrix
 
 
 class Classifier:
     """An online classifier: an ensemble of trees that follows drift in bounded memory.
 
     It learns each row once, in order. New classes, categories and columns may come at any time.
-    None and NaN are missing values, and features need no scaling. `categorical` lists the columns
-    that hold categories, of any scalar type. `Settings` describes the other parameters.
+    Missing values need no filling, and numbers no scaling. The columns of a DataFrame are matched
+    by name, and typed by their dtypes. `categorical` lists more columns that hold categories, and
+    `text` those that hold free text, by name or by index. `Settings` describes the rest.
 
     >>> from levbag_core import Classifier
     >>> X = [[12.5, "NZ"], [980.0, "AQ"], [30.0, "NZ"], [1200.0, None]] * 50
@@ -36,13 +40,16 @@ class Classifier:
     ['ok', 'fraud']
     """
 
+    _supervised = _multiclass = True  # River reads these.
+
     def __init__(
         self,
         learner: str = Settings.learner,
         members: int = Settings.members,
         seed: int = Settings.seed,
         *,
-        categorical: Sequence[int] | None = None,
+        categorical: Sequence[int | str] | None = None,
+        text: Sequence[int | str] | None = None,
         experts: Sequence[str] | str | None = None,
         max_memory: int | str = Settings.max_memory,
         threads: int = Settings.threads,
@@ -72,6 +79,7 @@ class Classifier:
         self.members = members
         self.seed = seed
         self.categorical = categorical
+        self.text = text
         self.experts = experts
         self.max_memory = max_memory
         self.threads = threads
@@ -100,68 +108,95 @@ class Classifier:
     @property
     def classes_(self) -> NDArray[Any]:
         """The classes so far, sorted: the columns of `predict_proba`."""
-        return tables.sorted_classes(self._require_fitted().classes)
+        return labels.sorted_classes(self._require_fitted().classes)
 
     @property
     def n_features_in_(self) -> int:
-        """The width of the widest X learned so far."""
-        return self._require_fitted().learner.model.n_features
+        """How many columns have come so far."""
+        return len(self._require_fitted().names)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The columns' names, in the order in which they came. Absent if they had none."""
+        if not (fitted := self._require_fitted()).has_names:
+            raise AttributeError("this Classifier was fitted on columns that had no names")
+        return np.array(fitted.names, np.object_)
+
+    @property
+    def feature_types_(self) -> dict[str, str]:
+        """What each feature was taken for: number, category, text or tags."""
+        return {**self._require_fitted().learner.feature_types}
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of what the trees' splits have gained. All 0 before the first."""
-        return self._require_fitted().learner.model.feature_ranking()
+        return self._require_fitted().importances()
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, then learn the rows in order."""
-        fitted = self._start()
-        fitted.learn(X, y, sample_weight)
-        self._fitted = fitted
+        targets = Targets.of(y, sample_weight)
+        labels.warn_if_sorted(targets.labels)
+        self._learn(X, targets, None)
         return self
 
     def partial_fit(
         self,
-        X: ArrayLike,
+        X: Rows,
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Learn the rows in order. `classes` may name classes that have not come yet."""
-        fitted = self._fitted or self._start()
-        fitted.learn(X, y, sample_weight, classes)
-        self._fitted = fitted
+        self._learn(X, Targets.of(y, sample_weight, classes), self._fitted)
         return self
 
     def test_then_train(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> NDArray[np.float64]:
         """Learn the rows in order, and return each one's probabilities from just before it was.
 
         The columns follow `classes_` as it is afterwards. A row labeled None is only predicted.
         """
-        fitted = self._fitted or self._start()
-        probabilities = fitted.learn(X, y, sample_weight).probabilities
-        self._fitted = fitted
-        return self._in_class_order(probabilities)
+        targets = Targets.of(y, sample_weight)
+        labels.warn_if_sorted(targets.labels)
+        return self._in_class_order(self._learn(X, targets, self._fitted))
 
-    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+    def predict_proba(self, X: Rows) -> NDArray[np.float64]:
         """Each row's probability of each of `classes_`."""
         return self._in_class_order(self._require_fitted().predict(X).probabilities)
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: Rows) -> NDArray[Any]:
         """Each row's class: the most probable, unless `class_weights` or `threshold` is set."""
-        codes = self._require_fitted().classes
-        if not codes:
-            raise NotFitted("this Classifier has seen no label yet: call partial_fit with some")
-        classes = self.classes_
-        by_code = classes[np.argsort([codes[label] for label in classes.tolist()])]
-        return np.asarray(by_code[self._require_fitted().predict(X).choices])
+        fitted = self._require_fitted()
+        if not fitted.classes:
+            raise interop.not_fitted(
+                "this Classifier has seen no label yet: call partial_fit with some"
+            )
+        by_number = self.classes_[np.argsort(fitted.class_order)]
+        return np.asarray(by_number[fitted.predict(X).choices])
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`."""
-        pairs = zip(self.predict(X).tolist(), tables.as_labels(y, "y"), strict=True)
-        hits = [predicted == label for predicted, label in pairs]
-        return float(np.average(hits, weights=tables.as_weights(sample_weight, len(hits))))
+        truths = map(self._require_fitted().own_label, labels.as_labels(y))
+        hits = [one == other for one, other in zip(self.predict(X).tolist(), truths, strict=True)]
+        return float(np.average(hits, weights=labels.as_weights(sample_weight, len(hits))))
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn one dict of features, with the label `y` and the weight `w`."""
+        self._learn(OneRow(x), Targets.of([y], [w]), self._fitted)
+
+    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+        """The probability of each class for one dict of features. Empty before the first label."""
+        if self._fitted is None:
+            return {}
+        found = self._fitted.predict(OneRow(x)).probabilities[0].tolist()
+        return dict(zip(self._fitted.classes, found, strict=True))
+
+    def predict_one(self, x: Mapping[Any, Any]) -> Any:
+        """The class of one dict of features, as in `predict`. None before the first label."""
+        if self._fitted is None or not self._fitted.classes:
+            return None
+        return [*self._fitted.classes][self._fitted.predict(OneRow(x)).choices[0]]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""
@@ -176,25 +211,25 @@ class Classifier:
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the classifier to a file, which is replaced whole or not at all."""
-        (self._fitted or self._start()).export().write(Path(path))
+        """Write a model file, which is replaced whole or not at all. The service can import it."""
+        (self._fitted or factory.start(self.get_params(), None)).export().write(Path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that `save` wrote. No code in it is run."""
-        fitted = Fitted.restore(archive.unpack(Path(path).read_bytes()))
-        model = fitted.learner.model
-        settings = without_unset(asdict(model.settings))
-        classifier = cls(**settings, categorical=[*fitted.categorical] or None)
-        classifier._fitted = fitted if model.n_classes or model.n_features else None
+        """Read what `save` or `evaluate --save` wrote, or a snapshot. No code in it is run."""
+        fitted = factory.restore(archive.unpack(Path(path).read_bytes()))
+        known = inspect.signature(cls).parameters
+        settings = {k: v for k, v in asdict(fitted.learner.settings).items() if k in known}
+        classifier = cls(**settings, **fitted.parameters)
+        classifier._fitted = fitted if fitted.classes or fitted.names else None
         return classifier
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_fitted": self._fitted and self._fitted.export().as_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.experts = None  # Release 0.1 had no such parameter.
-        vars(self).update(state, _fitted=state["_fitted"] and Fitted.restore(state["_fitted"]))
+        self.experts = self.text = None  # Release 0.1 had no such parameters.
+        vars(self).update(state, _fitted=state["_fitted"] and factory.restore(state["_fitted"]))
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
@@ -216,17 +251,27 @@ class Classifier:
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
             classifier_tags=ClassifierTags(),
-            input_tags=InputTags(allow_nan=True, categorical=True, string=True),
+            input_tags=InputTags(allow_nan=True, categorical=True, string=True, sparse=True),
         )
 
-    def _start(self) -> Fitted:
-        parameters = self.get_params()
-        categorical = tables.as_positions(parameters.pop("categorical"))
-        return Fitted.start(Settings(**parameters), categorical)
+    @property
+    def _last_step(self) -> object:
+        # River's metrics take a model only if it, or this attribute, is a classifier of River's.
+        return interop.river_classifier()
+
+    def _learn(self, x: Rows, targets: Targets, fitted: Fitted | None) -> NDArray[np.float64]:
+        """With no `fitted` it starts afresh, but keeps what it had if the rows are refused."""
+        fitted = fitted or factory.start(self.get_params(), x)
+        probabilities = fitted.learn(x, targets)
+        self._fitted = fitted
+        labels.warn_if_small(targets.weights)
+        return probabilities
 
     def _require_fitted(self) -> Fitted:
         if self._fitted is None:
-            raise NotFitted("this Classifier has learned nothing yet: call partial_fit or fit")
+            raise interop.not_fitted(
+                "this Classifier has learned nothing yet: call partial_fit or fit"
+            )
         return self._fitted
 
     def _in_class_order(self, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -19,10 +19,10 @@ _NEVER_COMPILED = (
     "aggregates/inputs.py",
     "aggregates/stored.py",
     "classifier.py",
-    "fitted.py",
-    "tables.py",
     "encoding/",
+    "estimator/",
     "evaluation/",
+    "features/",
     "generators/",
     "learning/",
 )

@@ -51,7 +51,12 @@ class NewFeatures(NamedTuple):
         return np.asarray(self.types.any(axis=1))
 
     def in_row(self, row: int) -> dict[str, FeatureType]:
-        types = self.types[row]
+        return self._named(self.types[row])
+
+    def in_any_row(self) -> dict[str, FeatureType]:
+        return self._named(self.types.max(axis=0, initial=0))
+
+    def _named(self, types: NDArray[np.int8]) -> dict[str, FeatureType]:
         return {self.names[at]: kind for at in types.nonzero()[0] if (kind := _TYPES[types[at]])}
 
 

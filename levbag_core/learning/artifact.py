@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from levbag_core import archive
 from levbag_core.aggregates import stored as stored_aggregates
 from levbag_core.archive import State
-from levbag_core.learning import stored
+from levbag_core.learning import literal, stored
 from levbag_core.settings import Settings
 
 # Format 2 adds times, aggregates, experts, the flag rate, and in a model file `labels` and the
@@ -24,6 +24,8 @@ class ModelFile(NamedTuple):
     labels: list[str | int | float] | None = None  # a `Classifier`'s classes, in their own types
     aggregates: State | None = None
     waiting: State | None = None  # the events that had no label yet, in the service's own form
+    # From a `Classifier` that goes by name: `names` in order, `has_names`, `categorical`, `text`.
+    columns: dict[str, Any] | None = None
 
     def as_state(self) -> State:
         parts = {AGGREGATES: self.aggregates, WAITING: self.waiting}
@@ -31,8 +33,8 @@ class ModelFile(NamedTuple):
         is_plain = self.labels is None and not meta and not has_times(self.input)
         is_plain &= not needs_format_2(self.learner)
         about = {"format": 1 if is_plain else FORMAT, "input": self.input}
-        if self.labels is not None:
-            about["labels"] = self.labels
+        own = {"labels": self.labels, "columns": self.columns}
+        about |= {key: value for key, value in own.items() if value is not None}
         meta |= {"trained": about, "learner": self.learner.meta}
         return State(meta, self.learner.arrays | arrays)
 
@@ -44,6 +46,8 @@ class ModelFile(NamedTuple):
     def from_state(cls, state: State) -> "ModelFile":
         """A model file's contents, or a snapshot's champion. Raises `Damaged` or `NewerFormat`."""
         meta = state.meta
+        if "classifier" in meta:
+            return cls(*literal.from_release_0_1(state))
         if "service" in meta:
             _check_format(meta["service"]["format"], SNAPSHOT_FORMAT)
             about = meta["service"]["blueprint"]
@@ -54,8 +58,9 @@ class ModelFile(NamedTuple):
             raise archive.Damaged("the archive holds something else")
         stored.check_readable(meta["learner"])
         waiting = stored.part(state, WAITING) if WAITING in meta else None
-        labels = about.get("labels")
-        return cls(champion_of(state), about["input"], labels, aggregates_of(state), waiting)
+        learner, aggregates = champion_of(state), aggregates_of(state)
+        labels, columns = about.get("labels"), about.get("columns")
+        return cls(learner, about["input"], labels, aggregates, waiting, columns)
 
 
 def champion_of(state: State) -> State:

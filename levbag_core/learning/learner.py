@@ -93,8 +93,8 @@ class Learner:
         if model.settings.flag_rate is not None:
             weighs_classes = model.recipe.calibrate or bool(model.experts)
             self.flagger = Flagger(model.settings, weighs_classes, flagger)
-        self.encoder = Encoder(declared, schema, reads_tokens="network" in model.experts)
         self.schema = schema
+        self.declare(declared)
         self.quality = quality
         self.tally = tally
         # With `learned`, a count of labels that runs on when one model takes over from another.
@@ -183,6 +183,10 @@ class Learner:
         if kind in ("number", "category"):
             self._model.add_feature(kind == "category")
         self.encoder.add_feature(name, kind)
+
+    def declare(self, declared: Mapping[str, FeatureType]) -> None:
+        """Gives features their types. One that has another type so far starts afresh."""
+        self.encoder = Encoder(declared, self.schema, "network" in self._model.experts)
 
     def growth(self) -> Growth:
         """A dry run of the schema: which new features and classes would fit, or be added."""

@@ -58,3 +58,14 @@ def checkerboard(count, seed=1, features=2):
 def tree_records(model, record, part="nodes", member=0):
     """A member's nodes, root first."""
     return model.export().arrays[f"tree{member}.{part}"].view(record.dtype)[::-1]
+
+
+def payment_frame(count, seed=1):
+    """A DataFrame and its labels. `web` is noise, and the columns are not in the order of names."""
+    import pandas as pd
+
+    random = np.random.default_rng(seed)
+    amounts = (100 * random.random(count)).round(2)
+    countries = random.choice(["NZ", "AQ", "FR", None], count)
+    columns = {"web": random.random(count) < 0.5, "country": countries, "amount": amounts}
+    return pd.DataFrame(columns), np.where((amounts > 80) | (countries == "AQ"), "fraud", "ok")

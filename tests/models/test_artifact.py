@@ -37,7 +37,7 @@ def test_what_cannot_be_opened_is_refused_with_the_cause(saved, tmp_path):
         change(state)
         return b"".join(archive.pack(state))
 
-    Classifier(members=1).partial_fit([[0.0], [1.0]], ["a", "b"]).save(tmp_path / "bare")
+    Classifier(members=1).partial_fit([[0.0], [1.0]], ["a", "A"]).save(tmp_path / "cased")
     for wrong, cause in [
         (b"", "damaged"),
         (b"x,label\n1,a\n", "no saved model"),
@@ -47,7 +47,7 @@ def test_what_cannot_be_opened_is_refused_with_the_cause(saved, tmp_path):
         (changed(lambda s: s.meta["learner"]["model"].update(layout=99)), "newer levbag"),
         (changed(lambda s: s.meta.pop("learner")), "holds no model"),
         (changed(lambda s: s.arrays.pop("schema")), "damaged"),
-        ((tmp_path / "bare").read_bytes(), "Classifier.save.*evaluate SOURCE --save"),
+        ((tmp_path / "cased").read_bytes(), "classes 'a' and 'A' are one label"),
     ]:
         with pytest.raises(BadUsage, match=cause):
             open_trained(wrong).restore()

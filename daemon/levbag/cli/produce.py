@@ -167,7 +167,7 @@ def _check_takes_json(format: str, target: _Target) -> None:
 
 def _check_is_past(rows: "Source") -> None:
     """Before anything is sent, as the latest records go last."""
-    from levbag.features.times import format_time
+    from levbag_core.features.times import format_time
 
     if rows.timing and rows.timing.last > time.time() * 1000 + _MOST_AHEAD:
         raise BadUsage(
@@ -216,7 +216,7 @@ def _matching_yaml(target: _Target, rows: "Source", lent: "Sections") -> str:
     if lent.late_labels is not None:
         sections["late_labels"] = lent.late_labels.model_dump(exclude_defaults=True)
     elif rows.timing and target.labels is not None:
-        from levbag.features.times import DAY
+        from levbag_core.features.times import DAY
 
         # In a backtest without late_labels, no wait ends.
         days = (rows.timing.end - rows.timing.first) // DAY + 1

@@ -12,10 +12,10 @@ from levbag.batch.refusals import BadEvent, Reason, Refusal
 from levbag.codecs.decoder import Payload
 from levbag.codecs.fields import find
 from levbag.config.schema import OutputConfig
-from levbag.config.section import feature_name
 from levbag.kafka.reader import Record
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import quoted
+from levbag_core.features.input_rules import feature_name
 
 _INPUT_BYTES = len(',"input":')
 _FIELD_BYTES = 16  # the most that Avro or Protobuf takes for a field, beyond what JSON does

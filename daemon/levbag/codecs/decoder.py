@@ -11,10 +11,10 @@ from levbag.codecs.fields import Flattener, peek, take
 from levbag.codecs.json_format import parse_json
 from levbag.codecs.keys import id_in_key, names_the_key
 from levbag.config.schema import InputConfig
-from levbag.config.section import feature_name, with_parents
 from levbag.features import segments
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Markers, as_number, as_text, is_missing, quoted
+from levbag_core.features.input_rules import feature_name, with_parents
 
 _HAS_A_SCHEMA_ID = (
     "the record is not JSON, and starts like one with a Schema Registry id: set input.format to "

@@ -7,9 +7,9 @@ import msgspec
 
 from levbag.batch.refusals import BadEvent, Reason
 from levbag.config.schema import InputConfig
-from levbag.config.section import with_parents
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, quoted
+from levbag_core.features.input_rules import with_parents
 
 _PLAIN = frozenset({float, int, str, bool, type(None)})
 

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, field_validator
 
-from levbag.config.section import ConfigSection, FieldPath, feature_name
+from levbag.config.section import ConfigSection, FieldPath
 from levbag.config.units import OneOrMore, parse_duration
 from levbag_core.aggregates.layout import Definition
+from levbag_core.features.input_rules import feature_name
 from levbag_core.settings import parse_size
 
 DEFAULT_MEMORY = "256MiB"

@@ -14,13 +14,14 @@ from levbag.config.aggregates import (
 )
 from levbag.config.kafka import KafkaProperties
 from levbag.config.registry import RegistryProperties, is_schema_header
-from levbag.config.section import ConfigSection, FieldPath, feature_name, with_parents
+from levbag.config.section import ConfigSection, FieldPath
 from levbag.config.serve import ServeConfig
 from levbag.config.storage import StorageUrl
 from levbag.config.units import OneOrMore, Seconds, split_address
 from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import FeatureType, spoken
+from levbag_core.features.input_rules import InputRules, feature_name
 from levbag_core.settings import Settings
 
 Role = Literal["all", "learner", "scorer"]
@@ -68,7 +69,7 @@ class KafkaAuthConfig(ConfigSection):
     """Log in to Amazon MSK with the process's AWS identity. Needs the extra levbag[aws]."""
 
 
-class InputConfig(ConfigSection):
+class InputConfig(ConfigSection, InputRules):
     """How a record becomes an event: its format, and which field is which."""
 
     format: RecordFormat = "json"
@@ -113,26 +114,6 @@ class InputConfig(ConfigSection):
         if self.features and self.types:
             raise ValueError("features already gives every type: move the entries of types there")
         return self
-
-    @property
-    def declared(self) -> dict[str, FeatureType]:
-        """Types by name, with and without the `features.` of a path from the record's root."""
-        types = self.features or self.types
-        return {feature_name(name): kind for name, kind in types.items()} | types
-
-    @property
-    def tags(self) -> set[str]:
-        """The fields whose lists and maps are one value, and not nested features."""
-        return {name for name, kind in self.declared.items() if kind == "tags"}
-
-    @property
-    def ignored(self) -> set[str]:
-        return {*self.ignore, *map(feature_name, self.ignore)}
-
-    def is_feature(self, name: str) -> bool:
-        """Whether `features` and `ignore` let the model learn from the field with this name."""
-        is_listed = not self.features or name in self.declared
-        return is_listed and self.ignored.isdisjoint(with_parents([name]))
 
 
 class OutputConfig(ConfigSection):

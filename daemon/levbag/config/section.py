@@ -1,6 +1,5 @@
 """What all sections of the config have in common."""
 
-from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,14 +17,3 @@ class ConfigSection(BaseModel):
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
     )
-
-
-def feature_name(path: str) -> str:
-    """A field inside a record's `features` object has the same name as one beside it."""
-    return path.removeprefix("features.")
-
-
-def with_parents(names: Iterable[str]) -> set[str]:
-    """These dotted names, and those of the objects that they are in."""
-    paths = [name.split(".") for name in names]
-    return {".".join(path[: length + 1]) for path in paths for length in range(len(path))}

@@ -4,15 +4,15 @@ import re
 from collections.abc import Collection, Iterator
 
 from levbag.config.schema import CHALLENGER_NAME, CHAMPION, FORMER, InputConfig
-from levbag.config.section import feature_name, with_parents
 from levbag.errors import BadUsage
-from levbag.features.raw_fields import time_features
 from levbag.models.artifact import Trained
 from levbag.models.imported import under_config
 from levbag.models.spec import ModelSpec
 from levbag_core.aggregates.stored import definitions_in
 from levbag_core.archive import State
 from levbag_core.encoding.values import FeatureType, Markers, quoted, spoken
+from levbag_core.features.computed import time_features
+from levbag_core.features.input_rules import feature_name, with_parents
 from levbag_core.learning import stored
 from levbag_core.model import ModelFull
 from levbag_core.settings import Settings

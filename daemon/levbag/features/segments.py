@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from levbag.batch.events import EventBatch
-from levbag.config.section import feature_name
 from levbag.observability.classes import OTHER
 from levbag.observability.segments import MISSING
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import Value, category_key, is_missing
+from levbag_core.features.input_rules import feature_name
 
 DECODED = "\0segment"  # the value as the decoder gives it, among the features
 _LONGEST = 80  # characters

@@ -1,5 +1,6 @@
 """Model files and snapshots as the service opens them: with a checked `input`, and its errors."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,13 +8,12 @@ from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage, Failure
 from levbag_core import archive
 from levbag_core.archive import State
+from levbag_core.encoding.values import class_key
+from levbag_core.learning import literal
 from levbag_core.learning.artifact import ModelFile
 from levbag_core.learning.learner import Learner
-
-_BY_POSITION = (
-    "it was written by Classifier.save, and knows its features only by position, whereas "
-    "events name theirs. Train with `levbag evaluate SOURCE --save FILE` instead"
-)
+from levbag_core.model import ModelFull
+from levbag_core.settings import spelled
 
 
 class Trained(NamedTuple):
@@ -52,12 +52,10 @@ def open_trained(data: bytes | memoryview) -> Trained:
     Raises `BadUsage` with a cause that reads on from the file's name and a colon.
     """
     try:
-        state = archive.unpack(data)
-        if "classifier" in state.meta:  # as release 0.1 saved one
-            raise BadUsage(_BY_POSITION)
-        file = ModelFile.from_state(state)
-        if file.labels is not None:
-            raise BadUsage(_BY_POSITION)
+        file = ModelFile.from_state(archive.unpack(data))
+        if file.labels is not None:  # A `Classifier` wrote it.
+            _check_classes(file.labels)
+            file = file._replace(learner=literal.for_events(file.learner))
         if unknown := sorted(file.input.keys() - InputConfig.model_fields.keys()):
             raise archive.NewerFormat(f"it uses input.{unknown[0]}")
         input = InputConfig.model_validate(file.input)
@@ -66,5 +64,18 @@ def open_trained(data: bytes | memoryview) -> Trained:
         raise BadUsage(f"it needs a newer levbag: {error}") from error
     except archive.Damaged as error:
         raise BadUsage(f"it is damaged, or is no saved model: {error}") from error
+    except ModelFull as error:
+        raise BadUsage(f"{error}: fit it with a higher max_memory") from error
     except (KeyError, TypeError, ValueError) as error:
         raise BadUsage("it is a levbag archive, but holds no model that we can read") from error
+
+
+def _check_classes(labels: Iterable[object]) -> None:
+    """A `Classifier` tells apart more spellings than the service does."""
+    first: dict[str, object] = {}
+    for label in labels:
+        if (other := first.setdefault(class_key(spelled(label)), label)) != label:
+            raise BadUsage(
+                f"its classes {other!r} and {label!r} are one label in an event: rename one, "
+                "and fit it again"
+            )

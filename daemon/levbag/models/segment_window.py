@@ -7,9 +7,9 @@ import msgspec
 import zstandard
 
 from levbag.batch.events import EventBatch
-from levbag.config.section import feature_name
 from levbag.features.segments import segments_of
 from levbag.observability.segments import MISSING, SegmentedWindow
+from levbag_core.features.input_rules import feature_name
 from levbag_core.learning.learner import Learner
 
 

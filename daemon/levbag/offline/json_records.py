@@ -8,7 +8,6 @@ import msgspec
 from levbag.codecs.fields import take
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
-from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.decoding import SourceRecord
 from levbag.offline.history.label_columns import for_labels_file
@@ -28,6 +27,7 @@ from levbag.offline.roles import (
 from levbag.offline.wrapping import key_field, key_for, row_in
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, as_text, is_missing, quoted
+from levbag_core.features.input_rules import feature_name
 
 _SAMPLE_ROWS = 1000
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
-from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.wrapping import key_field
 from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, as_number, quoted
+from levbag_core.features.input_rules import feature_name
 
 _LABEL_NAMES = ("label", "class", "target")
 _MOST_CLASSES = 256

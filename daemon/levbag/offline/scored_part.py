@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.errors import BadUsage
-from levbag.features.times import DAY, BadTime, format_time, parse_time
 from levbag.offline.analysis.scoring import Classes
 from levbag.offline.history.columns import column
 from levbag_core.aggregates.inputs import TIME
 from levbag_core.encoding.values import class_key
 from levbag_core.evaluation.quality import Quality, Summary
+from levbag_core.features.times import DAY, BadTime, format_time, parse_time
 from levbag_core.learning.learner import Learner
 
 

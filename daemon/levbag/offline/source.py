@@ -13,7 +13,6 @@ from levbag.batch.refusals import Refusal, Tombstone
 from levbag.codecs.decoder import Decoder
 from levbag.config.aggregates import DEFAULT_MEMORY
 from levbag.config.schema import InputConfig
-from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.decoding import RecordChunk, SourceRecord
 from levbag.offline.event_chunks import EventChunk
@@ -25,6 +24,7 @@ from levbag.offline.records import Item, SourceRows, for_json, in_chunks, naming
 from levbag.offline.rejections import Rejections
 from levbag.offline.roles import ColumnFlags
 from levbag_core.aggregates.layout import Definition
+from levbag_core.features.input_rules import feature_name
 from levbag_core.generators import Stream
 
 _Item = TypeVar("_Item")

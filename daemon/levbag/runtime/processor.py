@@ -14,7 +14,6 @@ from levbag.codecs import outputs
 from levbag.codecs.prediction_size import PredictionSize
 from levbag.codecs.record_decoder import RecordDecoder
 from levbag.config.schema import Config
-from levbag.features.raw_fields import time_features
 from levbag.kafka.reader import Record, value_bytes
 from levbag.kafka.writer import Writer
 from levbag.models.current import CurrentModels
@@ -24,6 +23,7 @@ from levbag.pipeline.pipeline import Pipeline, Result
 from levbag.runtime.output import Output
 from levbag.runtime.publisher import Publisher
 from levbag.runtime.yielding import Yielder
+from levbag_core.features.computed import time_features
 
 _log = logging.getLogger(__name__)
 _READS_UNTIL_BYTES = 24 * 1024 * 1024  # A transaction that holds this much reads no more,

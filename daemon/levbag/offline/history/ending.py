@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.features.times import DAY
+from levbag_core.features.times import DAY
 
 _KEPT = 1000  # of the latest times
 _LEAST_GAP = 30 * DAY

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from levbag.features.times import DAY
+from levbag_core.features.times import DAY
 
 Times = NDArray[np.float64]
 

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass, replace
 
 from levbag.config.schema import InputConfig, LateLabelsConfig, Sections
-from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.history.label_columns import VAGUE_TIME_NAMES
 from levbag.offline.opening import payments_named, with_payment_times
@@ -16,6 +15,7 @@ from levbag.offline.roles import ColumnFlags, same_name, usual_label
 from levbag.offline.source import Follow, Source, open_source
 from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding.values import class_key
+from levbag_core.features.input_rules import feature_name
 
 _NAME_THE_TIME = "name the column that says when each event happened, with --time or input.time."
 

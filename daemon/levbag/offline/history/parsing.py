@@ -7,10 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from levbag.batch.events import EventBatch
-from levbag.config.section import feature_name
 from levbag.errors import BadUsage
-from levbag.features.raw_fields import RawFields, time_features
-from levbag.features.times import read_times
+from levbag.features.raw_fields import RawFields
 from levbag.offline.history.carried import CARRIED
 from levbag.offline.history.columns import LABEL_TIME, LABEL_TIME_FIELD, column, with_column
 from levbag.offline.history.day_order import DayOrder
@@ -22,6 +20,9 @@ from levbag.offline.spool import Spool
 from levbag_core.aggregates.inputs import TIME
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import as_text, is_missing, quoted
+from levbag_core.features.computed import time_features
+from levbag_core.features.input_rules import feature_name
+from levbag_core.features.times import read_times
 
 
 def parsed_events(source: Source, batches: Iterable[EventBatch]) -> Iterator[EventBatch]:

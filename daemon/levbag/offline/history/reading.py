@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.errors import BadUsage
-from levbag.features.raw_fields import time_features
-from levbag.features.times import format_time
 from levbag.offline.history.columns import LABEL_TIME, column, with_column
 from levbag.offline.history.ending import LatestTimes
 from levbag.offline.history.label_dates import LabelDates
@@ -20,6 +18,8 @@ from levbag.offline.history.time_queue import TimeQueue
 from levbag.offline.source import Follow, Source, Timing
 from levbag.offline.spool import Spool
 from levbag_core.encoding.values import quoted
+from levbag_core.features.computed import time_features
+from levbag_core.features.times import format_time
 
 
 class History(Source):

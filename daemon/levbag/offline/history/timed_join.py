@@ -8,7 +8,6 @@ import numpy as np
 
 from levbag.batch.events import NONE, EventBatch
 from levbag.config.schema import LateLabelsConfig
-from levbag.features.times import format_time
 from levbag.join.exported import export_waiting
 from levbag.join.outcomes import EventOutcome, LabelOutcome
 from levbag.models.model_set import ModelSet
@@ -19,6 +18,7 @@ from levbag.offline.source import Timing
 from levbag.pipeline.pipeline import Result
 from levbag_core.aggregates.inputs import TIME
 from levbag_core.archive import State
+from levbag_core.features.times import format_time
 
 
 class TimedJoin(FileJoin):

@@ -9,7 +9,6 @@ from itertools import combinations
 import numpy as np
 
 from levbag.config.aggregates import DEFAULT_MEMORY
-from levbag.features.times import DAY, HOUR, MINUTE
 from levbag.offline.init.document import Entries, Remark, Setting
 from levbag.offline.init.event_log import EventLog
 from levbag.offline.init.key_trials import KeyTrial, gaps, try_key
@@ -18,6 +17,7 @@ from levbag.offline.init.statistics import binned, explained
 from levbag.offline.init.wording import duration, listed, percent
 from levbag_core.aggregates.layout import RATED_CLASSES
 from levbag_core.encoding.values import quoted
+from levbag_core.features.times import DAY, HOUR, MINUTE
 from levbag_core.settings import parse_size
 
 _SPANS = {

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
-from levbag.features.times import read_times
 from levbag.offline.history.ending import YEAR_3000
 from levbag.offline.history.label_dates import LabelDates
 from levbag.offline.init.sample import SampledColumn
@@ -17,6 +16,7 @@ from levbag.offline.spool import Spool
 from levbag_core.aggregates.inputs import hashed_keys
 from levbag_core.compiled.random import STRIDE
 from levbag_core.encoding.table import Mask, Table
+from levbag_core.features.times import read_times
 
 MOST_ROWS = 400_000  # in memory at once
 _FEWEST_KEYS = 200

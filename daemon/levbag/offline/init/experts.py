@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from levbag.features.times import MINUTE
 from levbag.offline.init.document import Setting
 from levbag.offline.init.statistics import Floats
 from levbag.offline.init.survey import Survey
 from levbag.offline.init.time_roles import TimeRoles
+from levbag_core.features.times import MINUTE
 from levbag_core.presets import PRESETS
 
 _FAST_EXPERTS = list(PRESETS["levbag"].experts or ())

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from levbag.features.times import DAY, HOUR, MINUTE
 from levbag.offline.init.document import Entries, Setting
 from levbag.offline.init.event_log import EventLog
 from levbag.offline.init.survey import Survey
 from levbag.offline.init.wording import YEAR, duration, percent
 from levbag_core.encoding.values import class_key, quoted
+from levbag_core.features.times import DAY, HOUR, MINUTE
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 5 * MINUTE, 3650 * DAY
 _MARGIN = 1.25

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from levbag.features.times import DAY, BadTime, parse_time
 from levbag.offline.init.integers import is_named_as_code
 from levbag.offline.init.sample import SampledColumn
 from levbag.offline.init.statistics import Floats, orderliness
 from levbag.offline.init.wording import YEAR, words_in
 from levbag_core.encoding import limits
 from levbag_core.encoding.table import Mask
+from levbag_core.features.times import DAY, BadTime, parse_time
 
 _Value = TypeVar("_Value")
 

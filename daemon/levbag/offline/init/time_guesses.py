@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from levbag.features.times import DAY, HOUR, MINUTE
 from levbag.offline.init.sample import Sample
 from levbag.offline.init.statistics import binned, explained, orderliness
 from levbag.offline.init.time_columns import TIME_WORDS, TimeColumn
 from levbag.offline.init.wording import YEAR, words_in
+from levbag_core.features.times import DAY, HOUR, MINUTE
 
 _FEW_TERMS = 10
 _OUTCOME_WORDS = {"label", "labeled", "labelled", "outcome", "known", "resolved", "closed"}

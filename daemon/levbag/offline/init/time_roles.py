@@ -3,7 +3,6 @@
 import numpy as np
 
 from levbag.errors import BadUsage
-from levbag.features.times import DAY, BadTime, parse_time
 from levbag.offline.history.day_order import DayOrder
 from levbag.offline.init import time_columns, time_guesses
 from levbag.offline.init.document import Entries, Setting
@@ -15,6 +14,7 @@ from levbag.offline.init.wording import duration
 from levbag.offline.roles import no_such_column
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import quoted
+from levbag_core.features.times import DAY, BadTime, parse_time
 
 
 class TimeRoles:

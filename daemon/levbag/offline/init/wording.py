@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from levbag.features.times import DAY, HOUR, MINUTE
 from levbag_core.encoding.values import quoted
+from levbag_core.features.times import DAY, HOUR, MINUTE
 
 YEAR = 365.25 * DAY
 _UNITS = (("year", YEAR), ("day", DAY), ("hour", HOUR), ("minute", MINUTE))

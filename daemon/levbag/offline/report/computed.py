@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from levbag.config.schema import InputConfig
-from levbag.features.raw_fields import time_features
 from levbag_core.aggregates.layout import Definition
+from levbag_core.features.computed import time_features
 
 
 def meanings(

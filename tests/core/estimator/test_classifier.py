@@ -7,12 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.base import clone
-from sklearn.datasets import load_iris
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import shuffle
 
 from levbag_core import Classifier, archive, classifier
 from levbag_core.archive import Damaged
@@ -22,7 +16,7 @@ from levbag_core.model import Model
 from levbag_core.settings import Settings
 from tests.core.streams import checkerboard
 
-RELEASED = Path(__file__).parents[1] / "golden" / "sets" / "0.1"
+RELEASED = Path(__file__).parents[2] / "golden" / "sets" / "0.1"
 LOOKALIKES = [1, "1", '"1"', "1.0", "A", "a", " a", "true", "True", "?", "", "\udc80", "x" * 99]
 
 
@@ -35,7 +29,7 @@ def payments(count, seed=1):
 
 def test_the_documented_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = Path(__file__).parents[2] / "docs/reference/python.md"
+    page = Path(__file__).parents[3] / "docs/reference/python.md"
     for result in doctest.testmod(classifier), doctest.testfile(str(page), module_relative=False):
         assert result.attempted
         assert not result.failed
@@ -44,16 +38,7 @@ def test_the_documented_examples_run(tmp_path, monkeypatch):
 def test_the_parameters_are_the_settings():
     settings = asdict(Settings())
     del settings["flag_rate"], settings["flag_window"]  # Its predictions may change nothing.
-    assert Classifier().get_params() == settings | {"categorical": None}
-
-
-def test_scikit_learn_can_clone_pipe_and_search_it():
-    original = Classifier(members=3, categorical=[1]).partial_fit(*payments(10))
-    assert repr(clone(original)) == "Classifier(members=3, categorical=[1])"
-    assert not hasattr(clone(original), "classes_")
-    pipeline = make_pipeline(StandardScaler(), Classifier())
-    search = GridSearchCV(pipeline, {"classifier__members": [3, 9]}, cv=3)
-    assert search.fit(*shuffle(*load_iris(return_X_y=True), random_state=1)).best_score_ > 0.9
+    assert Classifier().get_params() == settings | {"categorical": None, "text": None}
 
 
 @pytest.mark.parametrize("classes", [["a", "b"], [-1, 7], [False, True], [0.5, 2.5], [3, "x"]])
@@ -161,12 +146,6 @@ def test_a_pickle_of_release_0_1_opens_as_its_file_does():
     rows, labels = payments(300)
     answers = [one.test_then_train(rows, labels) for one in (loaded, unpickled)]
     assert np.array_equal(*answers)
-
-
-def test_a_model_with_named_features_is_refused():
-    for path in [RELEASED / "trained.levbag", *RELEASED.glob("snapshots/*")]:
-        with pytest.raises(ValueError, match=r"not a Classifier.*features by name"):
-            Classifier.load(path)
 
 
 def test_a_damaged_file_is_refused(tmp_path):

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from levbag.features.times import AmbiguousDate, BadTime, format_time, parse_time, read_times
 from levbag_core.encoding.table import Table
+from levbag_core.features.times import AmbiguousDate, BadTime, format_time, parse_time, read_times
 
 SECONDS = 1_524_665_131
 INSTANT = "2018-04-25T14:05:31Z"

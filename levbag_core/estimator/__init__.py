@@ -1,0 +1,1 @@
+"""What is behind `Classifier`: the caller's tables and labels, and the models that take them."""
