@@ -14,6 +14,9 @@ half, on the last 120,000 known labels. On card-fraud it is refitted five times,
 600,000, of whose negatives it takes a tenth, and its odds are corrected for that. It runs twice: on
 the raw fields with the hour and the weekday, and on those with every feature that levbag computed.
 An id with over 400 values enters only by those features. For each figure, the better run counts.
+
+On card-fraud both runs are repeated with a refit at every midnight, UTC, and otherwise the same
+settings. These two and levbag with all experts are drawn, week by week, to `--picture`.
 """
 
 import argparse
@@ -35,6 +38,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 from benchmarks.event_streams import NAMES, EventStream, read_stream
+from benchmarks.fraud_picture import draw_picture
 from benchmarks.report import print_machine, print_table, progress
 from levbag_core.experts.served import Served
 from levbag_core.model import Model
@@ -45,6 +49,7 @@ _TREES, _PARAMETERS = 100, {"objective": "binary", "num_leaves": 31, "learning_r
 _MOST_CATEGORIES = 400
 _NUMBERED_IDS = ("customer", "terminal")  # The other streams' ids are text.
 _EXPERTS = {"levbag": "null", "levbag, all experts": "all"}
+_PICTURE = Path(__file__).parents[1] / "docs/images/card-fraud.svg"
 _STEPS_A_CALL = 10
 _FLOOR = 1e-4
 _HOUR, _DAY = 3_600_000, 86_400_000
@@ -55,9 +60,17 @@ Columns = Mapping[str, NDArray[Any]]
 class Refitting(NamedTuple):
     """How often LightGBM is refitted, and on what."""
 
-    times: int = 10
+    times: int | None = 10  # None is every night.
     labels: int = 120_000
     share_of_negatives: float = 1.0
+
+    def bounds(self, stream: EventStream) -> list[int]:
+        """The first event that each fit answers, and then the stream's end."""
+        half, end = len(stream) // 2, len(stream)
+        if self.times is not None:
+            return [int(each) for each in np.linspace(half, end, self.times + 1)]
+        firsts_of_days = half + 1 + np.flatnonzero(np.diff(stream.times[half:] // _DAY))
+        return [half, *firsts_of_days.tolist(), end]
 
 
 _REFITTING = {"card-fraud": Refitting(5, 600_000, 0.1)}
@@ -158,8 +171,7 @@ def run_lightgbm(stream: EventStream, computed: Columns, plan: Refitting) -> Run
     rows, categories = _matrix(stream, computed)
     by_label_time = np.argsort(stream.label_times, kind="stable")
     probabilities, chance, slowest = np.zeros(len(stream)), np.random.default_rng(1), 0.0
-    starts = np.linspace(len(stream) // 2, len(stream), plan.times + 1).astype(int)
-    for start, end in pairwise(starts):
+    for start, end in pairwise(plan.bounds(stream)):
         is_known = stream.label_times[by_label_time] < stream.times[start]
         known = by_label_time[is_known][-plan.labels :]
         is_drawn = chance.random(len(known)) < plan.share_of_negatives
@@ -174,6 +186,19 @@ def run_lightgbm(stream: EventStream, computed: Columns, plan: Refitting) -> Run
         positive = drawn * plan.share_of_negatives
         probabilities[start:end] = positive / (positive + 1 - drawn)
     return Run(probabilities, slowest)
+
+
+def compare_nightly(
+    stream: EventStream, computed: Columns, levbag: Run, picture: Path
+) -> dict[str, Scores]:
+    """Refit LightGBM every night on card-fraud, draw it beside levbag, and score it."""
+    plan = _REFITTING["card-fraud"]._replace(times=None)
+    raw, aided = (run_lightgbm(stream, columns, plan).probabilities for columns in ({}, computed))
+    draw_picture(picture, stream, levbag=levbag.probabilities, aided=aided, raw=raw)
+    return {
+        "LightGBM on raw fields, nightly": Scores.of(stream, raw),
+        "LightGBM with levbag's features, nightly": Scores.of(stream, aided),
+    }
 
 
 def _matrix(stream: EventStream, computed: Columns) -> tuple[NDArray[np.float64], int]:
@@ -201,8 +226,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--streams", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--picture", type=Path, default=_PICTURE, help="an SVG file to replace")
+    arguments = parser.parse_args()
     rows, costs, areas = [], [], defaultdict(list)
-    for name in parser.parse_args().streams:
+    for name in arguments.streams:
         stream, plan = read_stream(name), _REFITTING.get(name, Refitting())
         progress(name)
         with tempfile.TemporaryDirectory(prefix="levbag-") as folder:
@@ -216,6 +243,11 @@ def main() -> None:
         for learner, each in scores.items():
             rows.append([name, learner, *each.shown()])
             areas[learner].append(each.roc_auc)
+        if name == "card-fraud":
+            nightly = compare_nightly(
+                stream, computed, runs["levbag, all experts"], arguments.picture
+            )
+            rows += [[name, learner, *each.shown()] for learner, each in nightly.items()]
         per_label = [f"{run.seconds / len(stream) * 1e6:.0f}" for run in runs.values()]
         pause, refit = longest_pause(stream, computed), fits[1].seconds
         costs.append([name, *per_label, f"{pause * 1e3:.1f}", f"{refit * 1e3:,.0f}"])
