@@ -45,5 +45,5 @@ def test_links_lead_somewhere_and_whole_configs_are_valid(page):
     text = page.read_text()
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    for example in re.findall(r"```yaml\n(name: .*?)```", text, re.DOTALL):
+    for example in re.findall(r"```yaml\n( *name: .*?)```", text, re.DOTALL):
         assert validate_config(yaml.safe_load(example)).name

@@ -59,7 +59,7 @@ def test_the_schema_takes_the_configs_in_the_docs():
     schema = values_schema.values_schema()
     pages = "".join(page.read_text() for page in (CHECKOUT / "docs").rglob("*.md"))
     sections = "name|kafka|topics|input|model|late_labels|snapshots"
-    examples = re.findall(rf"```yaml\n((?:{sections}):.*?)```", pages, re.DOTALL)
+    examples = re.findall(rf"```yaml\n( *(?:{sections}):.*?)```", pages, re.DOTALL)
 
     assert len(examples) > 3
     for example in map(yaml.safe_load, examples):

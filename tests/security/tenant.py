@@ -16,7 +16,7 @@ from levbag_core.model import warm_up
 from tests.support.service import Service
 from tests.support.topics import create_topic, unique_name
 
-PAGE = Path(__file__).parents[2] / "docs/how-to/security.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/kafka.md"
 KEEP_FOR_EVER = {"retention.ms": -1, "retention.bytes": -1}
 
 

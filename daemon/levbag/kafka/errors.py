@@ -34,7 +34,7 @@ class Denied(Failure):
     def for_lack_of(cls, *acls: Acl) -> Self:
         return cls(
             f"Our Kafka user lacks {', '.join(map(str, acls))}. "
-            "docs/how-to/security.md lists the ACLs to grant."
+            "docs/reference/kafka.md lists the ACLs to grant."
         )
 
 
@@ -60,7 +60,7 @@ def raise_if_denied(error: KafkaError, doing: str, needs: Acl | None = None) -> 
             raise Denied.for_lack_of(needs)
         raise Denied(
             f"Not allowed to {doing}: our Kafka user lacks a right on {_RESOURCES[error.code()]} "
-            f"({error.str()}). docs/how-to/security.md lists the ACLs to grant."
+            f"({error.str()}). docs/reference/kafka.md lists the ACLs to grant."
         )
 
 

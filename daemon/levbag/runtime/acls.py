@@ -1,4 +1,4 @@
-"""The Kafka ACLs that a model needs. docs/how-to/security.md is tested against this list."""
+"""The Kafka ACLs that a model needs. docs/reference/kafka.md is tested against this list."""
 
 import uuid
 

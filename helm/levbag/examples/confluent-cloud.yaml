@@ -1,4 +1,4 @@
-# Confluent Cloud with its Schema Registry. Put in your two addresses, and make the Secret first:
+# Confluent Cloud with its Schema Registry. Replace both addresses, and create the Secret first:
 #   kubectl create secret generic confluent --from-literal=KAFKA_KEY=... \
 #     --from-literal=KAFKA_SECRET=... --from-literal=REGISTRY_LOGIN=KEY:SECRET
 envFrom:

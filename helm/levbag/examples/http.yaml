@@ -1,5 +1,7 @@
-# A checkout asks two or more scorers over HTTPS, and only chargebacks come on a topic.
-# The Secret `fraud-token` has the key `token`, and `fraud-tls` has tls.crt and tls.key.
+# A checkout service requests predictions from two or more scorers over HTTPS. There is no events
+# topic: only the labels (chargebacks) arrive through Kafka.
+# First create the Secrets `fraud-token` (key: token) and `fraud-tls` (keys: tls.crt and tls.key),
+# and the ReadWriteMany claim `models`.
 config:
   kafka:
     bootstrap.servers: kafka:9092

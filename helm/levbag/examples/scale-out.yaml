@@ -1,10 +1,10 @@
-# A learner with a standby, scorers that follow the lag, snapshots in S3, metrics and alerts.
+# A learner with a standby, scorers that scale on lag, snapshots in S3, metrics and alerts.
 # The Secret `snapshots` holds AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 envFrom:
   - secretRef: {name: snapshots}
 config:
   kafka:
-    # With its namespace, as KEDA looks the name up from another one.
+    # Include the namespace, because KEDA resolves this name from its own namespace.
     bootstrap.servers: kafka.streaming.svc:9092
   topics:
     events: [payments]

@@ -1,5 +1,5 @@
 # Mutual TLS to the Strimzi cluster `my-cluster`, as the KafkaUser `levbag` with `authentication:
-# {type: tls}`. Strimzi makes both Secrets. They must be in the release's namespace.
+# {type: tls}`. Strimzi creates both Secrets. They must be in the release's namespace.
 secretMounts: [my-cluster-cluster-ca-cert, levbag]
 config:
   kafka:

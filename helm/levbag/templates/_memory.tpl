@@ -26,7 +26,7 @@
 {{- $sum }}
 {{- end }}
 
-{{/* Takes (list $ KEY), where KEY is learner or scorers. The rule is that of docs/how-to/snapshots.md. */}}
+{{/* Takes (list $ KEY), where KEY is learner or scorers. The rule is that of docs/reference/snapshots.md. */}}
 {{- define "levbag.checkMemory" -}}
 {{- $root := first . }}
 {{- $key := last . }}
