@@ -101,7 +101,7 @@ def test_each_column_gets_its_type(library):
 def test_a_time_is_as_important_as_its_hour_and_weekday_together():
     times = pd.Series(pd.date_range("2026-03-01", periods=2000, freq="7h"))
     frame = pd.DataFrame({"noise": np.random.default_rng(1).random(2000), "at": times})
-    model = Classifier(members=3).fit(frame, (times.dt.hour < 12) | (times.dt.weekday == 6))
+    model = Classifier(members=3).fit(frame, (times.dt.hour < 12) | (times.dt.day_of_week == 6))
     assert model.feature_importances_ == pytest.approx([0, 1], abs=0.1)
 
 
