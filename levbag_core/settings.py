@@ -80,6 +80,7 @@ def _room_for_experts(members: int) -> int:
 
 
 def _about(description: str) -> dict[str, str]:
+    """A setting's text in the reference and in the chart's values schema."""
     return {"description": description}
 
 
@@ -94,101 +95,158 @@ class Preference(NamedTuple):
 class Settings:
     """What to learn with. A setting left at None takes the learner's own value."""
 
-    learner: str = field(default="levbag", metadata=_about("Which method to learn with."))
+    learner: str = field(default="levbag", metadata=_about("The learning algorithm."))
     experts: list[str] | str | None = field(
         default=None,
-        metadata=_about("What levbag combines: any of trees, network, neighbors, boosted; or all."),
+        metadata=_about("The models that the `levbag` learner combines into one prediction."),
     )
     members: int = field(
         default=25,
-        metadata=_about("Trees in the ensemble. Time grows in step. hoeffding-tree has one."),
+        metadata=_about(
+            "The number of trees in the ensemble. Their CPU time grows in proportion. "
+            "`hoeffding-tree` always has one."
+        ),
     )
     seed: int = field(
-        default=1, metadata=_about("The same seed and examples give the same model, bit for bit.")
+        default=1,
+        metadata=_about(
+            "The random seed. The same seed and examples give the same model, bit for bit."
+        ),
     )
     max_memory: int | str = field(
-        default="512MiB",
-        metadata=_about("Hard bound on the model's size: bytes, or a size such as 64MiB."),
+        default="512MiB", metadata=_about("A hard limit on the model's size, from 64KiB to 1TiB.")
     )
     threads: int = field(
-        default=1, metadata=_about("Threads that share the members. They change no result.")
+        default=1,
+        metadata=_about(
+            "The number of threads that share the work on the trees. It doesn't change any result."
+        ),
     )
     class_weights: dict[str, float] | None = field(
         default=None,
-        metadata=_about("By class, what missing one of its examples costs. Others cost 1."),
+        metadata=_about(
+            "For each class, the cost of missing one of its examples, such as `{fraud: 50}`. "
+            "Classes that are not listed cost 1."
+        ),
     )
     threshold: float | None = field(
         default=None,
-        metadata=_about("Probability from which the positive class is predicted."),
+        metadata=_about(
+            "Predict the positive class when its probability is at least this. By default the most "
+            "probable class is predicted."
+        ),
     )
     flag_rate: float | None = field(
         default=None,
-        metadata=_about("Share of events to predict as the positive class, by a moving threshold."),
+        metadata=_about(
+            "The share of events to predict as the positive class. The threshold moves to keep "
+            "this share, so don't also set `threshold`."
+        ),
     )
     flag_window: int | None = field(
         default=None,
-        metadata=_about("Events over which flag_rate is kept, such as a day's; else 10,000."),
+        metadata=_about(
+            "The number of consecutive events over which `flag_rate` is kept, such as a day's "
+            "events. By default 10,000."
+        ),
     )
     positive_class: str | None = field(
         default=None,
-        metadata=_about("The class of the threshold and of average precision; else the rarest."),
+        metadata=_about(
+            "The class that `threshold`, `flag_rate` and average precision refer to. By default "
+            "the rarest class."
+        ),
     )
     calibrate: bool | None = field(
-        default=None, metadata=_about("Whether probabilities are corrected to match true rates.")
+        default=None,
+        metadata=_about(
+            "Correct the probabilities so that they match how often each class really occurs."
+        ),
     )
     poisson_mean: float | None = field(
         default=None,
-        metadata=_about("Mean weight that a member gives an example. Higher grows trees faster."),
+        metadata=_about(
+            "The mean of the random weight that each tree gives an example. Higher values grow the "
+            "trees faster."
+        ),
     )
     drift_confidence: float | None = field(
         default=None,
-        metadata=_about("Allowed chance of a false drift alarm. Higher replaces members sooner."),
+        metadata=_about(
+            "The accepted chance of a false alarm from the drift detector. Higher values replace "
+            "trees sooner."
+        ),
     )
     grace_period: float | None = field(
         default=None,
-        metadata=_about("Weight that a leaf learns between attempts to split. Higher is faster."),
+        metadata=_about(
+            "The total weight of examples that a leaf learns between attempts to split. Higher "
+            "values use less CPU."
+        ),
     )
     split_confidence: float | None = field(
         default=None,
-        metadata=_about("Allowed chance of splitting on the wrong feature. Higher splits sooner."),
+        metadata=_about(
+            "The accepted chance of splitting a leaf on the wrong feature. Higher values split "
+            "sooner."
+        ),
     )
     tie_threshold: float | None = field(
         default=None,
-        metadata=_about("Difference in gain under which two splits tie. Higher splits sooner."),
+        metadata=_about(
+            "A leaf splits without a clear best feature once the uncertainty in the gain falls "
+            "below this. Higher values split sooner."
+        ),
     )
     max_depth: int | None = field(
-        default=None, metadata=_about("Most splits between a tree's root and a leaf.")
+        default=None,
+        metadata=_about("The maximum number of splits between a tree's root and a leaf."),
     )
-    max_leaves: int | None = field(default=None, metadata=_about("Most leaves in a tree."))
+    max_leaves: int | None = field(
+        default=None, metadata=_about("The maximum number of leaves in a tree.")
+    )
     min_gain: float | None = field(
-        default=None, metadata=_about("Gain that a split must exceed: XGBoost's gamma.")
+        default=None,
+        metadata=_about("A leaf splits only if the gain is above this. XGBoost calls it gamma."),
     )
     min_leaf_weight: float | None = field(
-        default=None, metadata=_about("Weight that each side of a split must have had.")
+        default=None,
+        metadata=_about(
+            "A leaf splits only if each side has seen at least this total weight of examples."
+        ),
     )
     cuts: int | None = field(
-        default=None, metadata=_about("Places at which a leaf tries to split each number.")
+        default=None,
+        metadata=_about("The number of split points that a leaf tries for each numeric feature."),
     )
     criterion: str | None = field(
-        default=None, metadata=_about("What a split improves: entropy, gini or significance.")
+        default=None, metadata=_about("How the gain of a split is measured.")
     )
     negative_weights: str | None = field(
         default=None,
         metadata=_about(
-            "What to do with an example of negative weight: refuse, ignore, pair or inverse."
+            "What to do with an example whose weight is negative. Only `adaboost` accepts "
+            "`inverse`."
         ),
     )
     decorrelate: bool | None = field(
-        default=None, metadata=_about("Whether linear correlations are taken out of the numbers.")
+        default=None,
+        metadata=_about("Remove linear correlations between numeric features before learning."),
     )
     learning_rate: float | None = field(
-        default=None, metadata=_about("AdaBoost's beta, or the shrinkage of gradient trees.")
+        default=None,
+        metadata=_about(
+            "The size of each boosting step: AdaBoost's beta, or the shrinkage of gradient trees."
+        ),
     )
     l2_penalty: float | None = field(
-        default=None, metadata=_about("XGBoost's lambda. Higher draws leaves' values toward 0.")
+        default=None,
+        metadata=_about(
+            "Higher values pull the leaves' outputs toward 0. XGBoost calls it lambda."
+        ),
     )
     loss: str | None = field(
-        default=None, metadata=_about("What gradient trees descend: softmax, logistic or squared.")
+        default=None, metadata=_about("The loss function that the gradient trees minimize.")
     )
 
     def __post_init__(self) -> None:

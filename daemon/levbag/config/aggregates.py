@@ -30,11 +30,13 @@ class AggregateConfig(ConfigSection):
     """The history that is kept for each value of a key."""
 
     by: Annotated[list[FieldPath], OneOrMore, Field(min_length=1, max_length=8)]
-    """The field that is the key, or several that are one key together."""
+    """The field to group events by, such as a customer's id. Several fields form one combined
+    key."""
     of: Annotated[list[FieldPath], OneOrMore, Field(max_length=16)] = []
-    """Fields with numbers, whose means are kept."""
+    """Numeric fields to compute each key's mean of."""
     over: Annotated[list[str], OneOrMore, Field(min_length=1, max_length=8)]
-    """The spans over which the past fades, such as 1h or 30d."""
+    """The time spans to aggregate over, such as `1h` or `30d`. Older events count for less, at a
+    rate that the span sets."""
 
     @field_validator("by", "of")
     @classmethod

@@ -1,9 +1,13 @@
-"""Every setting, declared once. docs/reference/configuration.md is tested against these models."""
+"""The whole config file, and the rules that span its sections.
+
+The docstring under each setting is its description in the reference (`make reference`) and in the
+chart's values schema (`make schema`).
+"""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from levbag.config.aggregates import (
     DEFAULT_MEMORY,
@@ -12,273 +16,69 @@ from levbag.config.aggregates import (
     AggregatesMemory,
     definitions,
 )
+from levbag.config.input import InputConfig
 from levbag.config.kafka import KafkaProperties
-from levbag.config.registry import RegistryProperties, is_schema_header
-from levbag.config.section import ConfigSection, FieldPath, feature_name, with_parents
+from levbag.config.kafka_auth import KafkaAuthConfig
+from levbag.config.late_labels import LateLabelsConfig
+from levbag.config.observability import HttpConfig, LogConfig, MetricsConfig
+from levbag.config.output import OutputConfig
+from levbag.config.section import ConfigSection, FieldPath, feature_name
 from levbag.config.serve import ServeConfig
-from levbag.config.storage import StorageUrl
-from levbag.config.units import OneOrMore, Seconds, split_address
+from levbag.config.snapshots import SnapshotsConfig
+from levbag.config.topics import TopicName, TopicsConfig
+from levbag.config.units import split_address
 from levbag_core.aggregates.layout import Definition
-from levbag_core.encoding import limits
-from levbag_core.encoding.values import FeatureType, spoken
+from levbag_core.encoding.values import FeatureType
 from levbag_core.settings import Settings
 
+__all__ = [
+    "CHALLENGER_NAME",
+    "CHAMPION",
+    "FORMER",
+    "ChallengerName",
+    "Config",
+    "Destination",
+    "FeatureType",
+    "FieldPath",
+    "HttpConfig",
+    "InputConfig",
+    "KafkaAuthConfig",
+    "LateLabelsConfig",
+    "LogConfig",
+    "MetricsConfig",
+    "OutputConfig",
+    "Role",
+    "Sections",
+    "SnapshotsConfig",
+    "TopicName",
+    "TopicsConfig",
+]
+
 Role = Literal["all", "learner", "scorer"]
-RecordFormat = Literal["json", "avro", "protobuf", "json-schema"]
-TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 CHAMPION = "champion"
 FORMER = "former"  # the challenger that a champion becomes when another is promoted
 CHALLENGER_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
 ChallengerName = Annotated[str, Field(pattern=CHALLENGER_NAME)]
 
 
-def _is_unset(value: object) -> bool:
-    """Such a setting is left out of what is stored, which release 0.1 can then still open."""
-    return value is None
-
-
-class TopicsConfig(ConfigSection):
-    """The topics that the service reads and writes."""
-
-    events: Annotated[list[TopicName], OneOrMore] = []
-    """Topics of events, with or without a label. With `serve` there may be none."""
-    labels: Annotated[list[TopicName], OneOrMore] = []
-    """Topics of ids and labels, which arrive later than their events."""
-    predictions: TopicName | None = None
-    """Where predictions go. By default `<name>-predictions`."""
-    dead_letter: TopicName | None = None
-    """Where refused records go. By default `<name>-dead-letter`."""
-    start: Literal["earliest", "latest"] = "earliest"
-    """Where to begin in a topic that this model has never read."""
-    replication_factor: int | None = Field(default=None, ge=1, le=100)
-    """Of the topics that levbag creates: by default 3, or the broker's default if higher."""
-
-
-class MskIamConfig(ConfigSection):
-    """How to log in to Amazon MSK with IAM."""
-
-    region: str = Field(pattern=r"^[a-z]{2,}(-[a-z]+)+-[0-9]+$")
-    """The cluster's AWS region, such as eu-west-1."""
-
-
-class KafkaAuthConfig(ConfigSection):
-    """Logins that need more than librdkafka's properties."""
-
-    aws_msk_iam: MskIamConfig | None = None
-    """Log in to Amazon MSK with the process's AWS identity. Needs the extra levbag[aws]."""
-
-
-class InputConfig(ConfigSection):
-    """How a record becomes an event: its format, and which field is which."""
-
-    format: RecordFormat = "json"
-    """How records are encoded. All but `json` need `schema_registry`."""
-    # Left out of every dump, so that it reaches no journal, snapshot or terminal.
-    schema_registry: RegistryProperties | None = Field(default=None, exclude=True)
-    """The registry's URL, credentials and TLS files."""
-    envelope: Literal["connect", "debezium"] | None = None
-    """What is wrapped around each row. Paths start inside it."""
-    id: FieldPath | None = "id"
-    """The field that identifies an event: a dotted path, or `$key` for the record's key."""
-    label: FieldPath = "label"
-    """The field that holds the class."""
-    weight: FieldPath | None = None
-    """The field that holds an example's weight. Without it, every example weighs 1."""
-    time: FieldPath | None = Field(default=None, exclude_if=_is_unset)
-    """The field that says when an event happened. Without it, the record's timestamp does."""
-    day_first: bool | None = Field(default=None, exclude_if=_is_unset)
-    """Whether 03/04/2026 is the 3rd of April. Without it, such a date is refused."""
-    features: dict[str, FeatureType] | None = Field(default=None, min_length=1)
-    """The only fields to learn from, with their types. Omit it to use every field."""
-    types: dict[str, FeatureType] = {}
-    """Types of some fields, where the others are still to be used and inferred."""
-    ignore: Annotated[list[str], OneOrMore] = []
-    """Fields to leave out, with all that is nested in them. They never reach the journal."""
-    missing: Annotated[list[str], OneOrMore] = []
-    """More values that mean "missing", such as -999."""
-    wrong_type: Literal["dead-letter", "missing"] = "dead-letter"
-    """What text in a number's place becomes."""
-
-    @model_validator(mode="after")
-    def _check_fields_have_one_use(self) -> Self:
-        roles = [path for path in (self.id, self.label, self.weight) if path is not None]
-        if len(set(roles)) < len(roles):
-            raise ValueError("id, label and weight must be different fields")
-        if self.time in roles:
-            raise ValueError("time must be another field than id, label and weight")
-        if self.time and (kind := self.declared.get(feature_name(self.time), "time")) != "time":
-            raise ValueError(
-                f"the field in time is declared as {spoken(kind)}: declare it as a time"
-            )
-        if self.features and self.types:
-            raise ValueError("features already gives every type: move the entries of types there")
-        return self
-
-    @property
-    def declared(self) -> dict[str, FeatureType]:
-        """Types by name, with and without the `features.` of a path from the record's root."""
-        types = self.features or self.types
-        return {feature_name(name): kind for name, kind in types.items()} | types
-
-    @property
-    def tags(self) -> set[str]:
-        """The fields whose lists and maps are one value, and not nested features."""
-        return {name for name, kind in self.declared.items() if kind == "tags"}
-
-    @property
-    def ignored(self) -> set[str]:
-        return {*self.ignore, *map(feature_name, self.ignore)}
-
-    def is_feature(self, name: str) -> bool:
-        """Whether `features` and `ignore` let the model learn from the field with this name."""
-        is_listed = not self.features or name in self.declared
-        return is_listed and self.ignored.isdisjoint(with_parents([name]))
-
-
-class OutputConfig(ConfigSection):
-    """How a prediction is encoded, and what it holds besides its class and probabilities."""
-
-    format: RecordFormat = "json"
-    """How predictions are encoded. All but `json` need a schema registry."""
-    schema_registry: RegistryProperties | None = Field(default=None, exclude=True)
-    """The registry for the predictions' schema. By default `input.schema_registry`."""
-    include: Annotated[list[FieldPath], OneOrMore] = []
-    """The event's fields to copy under `input` in its prediction, as dotted paths."""
-    headers: Annotated[list[Annotated[str, Field(min_length=1)]], OneOrMore] = []
-    """The names of the headers to copy from the event's record to the prediction's."""
-    reasons: int = Field(default=0, ge=0, le=limits.REASONS)
-    """How many of the features that most speak for its class each prediction names."""
-
-    @field_validator("include")
-    @classmethod
-    def _check_paths_are_fields(cls, paths: list[str]) -> list[str]:
-        if any(path.partition(".")[0] == "$key" for path in paths):
-            raise ValueError("leave out $key: a prediction has its event's key already")
-        return paths
-
-    @field_validator("headers")
-    @classmethod
-    def _check_headers_name_no_schema(cls, names: list[str]) -> list[str]:
-        for name in filter(is_schema_header, names):
-            raise ValueError(
-                f"leave out {name}: it names the event's schema, and consumers would read the "
-                "prediction by that"
-            )
-        return names
-
-
-class LateLabelsConfig(ConfigSection):
-    """How events wait for labels that come later."""
-
-    max_wait: Seconds = Field(default=86_400, le=10 * 365 * 86_400)
-    """How long an event waits for its label, and a label for its event."""
-    default_label: str | None = None
-    """The label of an event that gets none. With it, every event is learned at its deadline."""
-    keep: Literal["first", "last"] = "first"
-    """Which of an id's labels counts. With `last`, a later label corrects an earlier one."""
-    inline: bool = False
-    """Whether a labeled record on an events topic is only a late label, and gets no prediction."""
-    id: FieldPath | None = None
-    """The id's field on the labels topics. By default `input.id`."""
-    label: FieldPath | None = None
-    """The label's field on the labels topics. By default `input.label`."""
-    time: FieldPath | None = None
-    """In a file of history, the field that says when the label became known. Topics need none."""
-    max_waiting: int | None = Field(default=None, ge=1)
-    """The most events and labels that may wait. Without it, the disk is the limit."""
-    when_full: Literal["stop", "evict"] = "stop"
-    """What to do at `max_waiting`: stop, or drop and count those nearest their deadline."""
-
-    @field_validator("default_label")
-    @classmethod
-    def _check_default_label(cls, label: str | None) -> str | None:
-        if label is not None and not 0 < len(label.strip()) <= 80:
-            raise ValueError("should be a class name of 1 to 80 characters")
-        return label and label.strip()
-
-    @model_validator(mode="after")
-    def _check_eviction_has_a_cap(self) -> Self:
-        if self.when_full == "evict" and self.max_waiting is None:
-            raise ValueError("when_full: evict needs max_waiting")
-        return self
-
-    @model_validator(mode="after")
-    def _check_corrections_have_time_to_come(self) -> Self:
-        if self.keep == "last" and self.default_label is None:
-            raise ValueError(
-                "keep: last needs default_label. Without one a label is learned as soon as it "
-                "comes, and can't be corrected: set default_label, or remove keep"
-            )
-        return self
-
-
-class SnapshotsConfig(ConfigSection):
-    """Where snapshots go, how often they are taken, and how many are kept."""
-
-    url: StorageUrl | None = None
-    """A folder, or an s3://, gs:// or az:// URL. By default `<state_dir>/snapshots`."""
-    options: dict[str, SecretStr] = {}
-    """A bucket's endpoint, region or credentials, where the environment doesn't give them."""
-    every: Seconds = 60
-    """Time between snapshots, while the journal grows."""
-    keep: int = Field(default=5, ge=2)
-    """How many recent snapshots to keep."""
-    keep_hourly: int = Field(default=24, ge=0)
-    """For how many hours to keep the first snapshot of each, as a model to roll back to."""
-    keep_daily: int = Field(default=7, ge=0)
-    """For how many days to keep the first snapshot of each."""
-
-
-class MetricsConfig(ConfigSection):
-    """How the model's quality is measured."""
-
-    window: int = Field(default=1000, ge=1, le=1_000_000)
-    """How many of the latest labeled predictions the quality figures cover."""
-    by: FieldPath | None = None
-    """A field of the events. Each of its commonest values gets quality figures of its own."""
-
-    @field_validator("by")
-    @classmethod
-    def _check_path_is_a_field(cls, path: str | None) -> str | None:
-        if path is not None and path.partition(".")[0] == "$key":
-            raise ValueError("name a field of the event: the record's key can't be used here")
-        return path
-
-
-class HttpConfig(ConfigSection):
-    """The server of the metrics, probes and status."""
-
-    listen: str | None = "127.0.0.1:9464"
-    """Address of the metrics, probes and status. `null` turns them off."""
-
-    @field_validator("listen")
-    @classmethod
-    def _check_address(cls, listen: str | None) -> str | None:
-        if listen is not None:
-            split_address(listen)
-        return listen
-
-
-class LogConfig(ConfigSection):
-    """What is logged, and in which form."""
-
-    level: Literal["debug", "info", "warning", "error"] = "info"
-    """The least severe level to show."""
-    format: Literal["auto", "json", "text"] = "auto"
-    """`auto` is text on a terminal and JSON lines elsewhere."""
-
-
 class Sections(ConfigSection):
     """The sections of a config file that the offline commands use."""
 
     input: InputConfig = InputConfig()
+    """How to read a record: its format, and which fields are the id, the label and features."""
     aggregates: dict[AggregateName, AggregateConfig] = Field(default={}, max_length=32)
-    """By name, the histories that become features. Each has `by`, `of` and `over`."""
+    """Features computed from the history of a key, such as a customer. Give each aggregate a
+    name."""
     aggregates_memory: AggregatesMemory = DEFAULT_MEMORY
-    """The most that all aggregates may take together. The keys unseen for longest make room."""
+    """The memory limit for all aggregates together. At the limit, the keys that were seen least
+    recently are dropped."""
     output: OutputConfig = OutputConfig()
+    """The format of predictions, and extra fields to put in them."""
     model: Settings = Settings()
+    """The learning algorithm and its settings."""
     late_labels: LateLabelsConfig | None = None
+    """How to join events with labels that arrive later. The join is on if this section or
+    `topics.labels` is set."""
 
     @model_validator(mode="after")
     def _check_aggregates_read_features(self) -> Self:
@@ -308,24 +108,33 @@ class Config(Sections):
     """The service's whole config file."""
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
-    """Names the consumer groups, the transactional id and the internal topics."""
+    """The model's name. The names of its consumer groups, transactional id and internal topics are
+    derived from it, so a new name starts a new model."""
     role: Role = "all"
-    """What this replica does. `all` predicts and learns, and the other two share that out."""
+    """What this replica does. `all` predicts and learns. To scale out, run a `learner`, which
+    learns, and several replicas as `scorer`, which only predict."""
     kafka: KafkaProperties
-    """Any librdkafka property, except those that the guarantees rest on."""
+    """librdkafka properties for all of the service's clients. `bootstrap.servers` is required."""
     kafka_auth: KafkaAuthConfig = KafkaAuthConfig()
-    """Logins that need more than librdkafka's properties."""
+    """Ways to log in to Kafka that librdkafka's properties don't cover."""
     topics: TopicsConfig
+    """The topics to read and write."""
     challengers: dict[ChallengerName, Settings] = {}
-    """By name, models that learn in the shadow. Each takes the keys of `model`."""
+    """Extra models that learn from the same events, so that you can compare them with the model
+    being served. Give each a name, and any of the keys of `model`."""
     state_dir: Path = Path("state")
-    """A folder on local disk, for this replica alone."""
+    """A folder on local disk for this replica's state. Replicas must not share one."""
     snapshots: SnapshotsConfig = SnapshotsConfig()
+    """Where and how often to save the model, and how many saved copies to keep."""
     metrics: MetricsConfig = MetricsConfig()
+    """How the model's quality is measured."""
     serve: ServeConfig | None = None
-    """Answers `POST /v1/predict`. It is off unless given."""
+    """Serve predictions over HTTP, at `POST /v1/predict`. This is off unless the section has a
+    key."""
     http: HttpConfig = HttpConfig()
+    """The HTTP server for metrics, health probes and status."""
     log: LogConfig = LogConfig()
+    """The level and format of the log."""
 
     @field_validator("challengers", mode="before")
     @classmethod

@@ -17,30 +17,30 @@ class TlsConfig(ConfigSection):
     """The server's certificate. The files are read again when they change."""
 
     certificate: Path
-    """A PEM file with the certificate, followed by its chain."""
+    """A PEM file with the server's certificate, followed by its chain."""
     key: Path
-    """A PEM file with the certificate's private key, not encrypted."""
+    """A PEM file with the certificate's private key. The key must not be encrypted."""
 
 
 class ServeConfig(ConfigSection):
     """Where `POST /v1/predict` listens, who may call it, and its limits."""
 
     listen: str = "127.0.0.1:8080"
-    """The route's address."""
+    """The `HOST:PORT` to accept requests on."""
     token: SecretStr | None = None
-    """What clients must send as `Authorization: Bearer`."""
+    """The token that clients must send in the header `Authorization: Bearer`."""
     allow_anonymous: bool = False
-    """Whether to listen beyond loopback with no token."""
+    """Allow `listen` to be an address other than loopback when no `token` is set."""
     tls: TlsConfig | None = None
-    """With it, the route speaks only HTTPS."""
+    """The server's certificate. If this is set, the server accepts only HTTPS."""
     max_body: int | str = "1MiB"
-    """The largest body of a request."""
+    """The maximum size of a request's body, from 1KiB to 16MiB."""
     max_events: int = Field(default=1000, ge=1, le=10_000)
-    """The most events in one request's array."""
+    """The maximum number of events in one request."""
     max_in_flight: int = Field(default=512, ge=1, le=10_000)
-    """The most requests that may be under way at once. More are refused with 429."""
+    """The maximum number of requests in progress at once. Further requests get status 429."""
     timeout: Seconds = Field(default=5, le=20)
-    """How long a client has to send its request, and then we have to answer it."""
+    """How long a client has to send its request. levbag then has the same time to reply."""
 
     @field_validator("listen")
     @classmethod

@@ -16,10 +16,10 @@ from levbag_core.evaluation.totals import Scored, Totals
 MISSING = "(missing)"  # the segment of the events that have no value
 MOST_SEGMENTS = 20
 _OF_ALL_CLASSES = {
-    "labels": "Labels in the window that are of this segment.",
-    "accuracy_ratio": "Accuracy on those labels.",
-    "log_loss": "Mean log loss on those labels.",
-    "roc_auc": "Area under the ROC curve of those labels.",
+    "labels": "Labels in the quality window that belong to the segment.",
+    "accuracy_ratio": "The champion's accuracy in the segment.",
+    "log_loss": "The champion's mean log loss in the segment.",
+    "roc_auc": "The champion's ROC AUC in the segment. Two classes only.",
 }
 _OF_POSITIVE_CLASS = {
     "positives": "How many of the segment's labels are of the positive class.",
