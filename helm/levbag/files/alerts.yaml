@@ -14,8 +14,8 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: No replica answers Prometheus.
-          description: No metrics of levbag {{ $labels.model }} have come for 10 minutes, so no other alert can fire.
+          summary: Prometheus can't reach any levbag replica.
+          description: Prometheus has had no metrics from levbag {{ $labels.model }} for 10 minutes, so no other alert can fire. Check that the replicas are running, then check Prometheus's targets.
           runbook: docs/runbook.md#levbagnotscraped
 
       - alert: LevbagNoLeader
@@ -23,8 +23,8 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No replica leads.
-          description: For 5 minutes {{ $labels.model }} has had no leader that reaches Kafka. Only scorers predict, and nothing is learned.
+          summary: No replica is the leader.
+          description: For 5 minutes {{ $labels.model }} has had no leader that can reach Kafka. Nothing is learned, and only scorers can predict. Check the problem field of each replica's /status.
           runbook: docs/runbook.md#levbagnoleader
 
       - alert: LevbagNoScorer
@@ -38,8 +38,8 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: A learner has no scorer.
-          description: For 10 minutes {{ $labels.model }} has had no scorer that is ready and has a model, so events get no prediction.
+          summary: No scorer is ready, so events get no prediction.
+          description: For 10 minutes {{ $labels.model }} has had no scorer that is ready with a model. Check that scorers are running and can read the learner's snapshots.
           runbook: docs/runbook.md#levbagnoscorer
 
       - alert: LevbagLoopStalled
@@ -51,8 +51,8 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: A replica's loop has stalled.
-          description: The loop of {{ $labels.model }} on {{ $labels.instance }} has not turned for over two minutes.
+          summary: A replica's main loop has stalled.
+          description: The main loop of {{ $labels.model }} on {{ $labels.instance }} has not run for over two minutes. Check its disk and CPU, save its log, and restart it.
           runbook: docs/runbook.md#levbagloopstalled
 
       - alert: LevbagReplicaNotReady
@@ -61,7 +61,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A replica is not ready.
-          description: "{{ $labels.model }} on {{ $labels.instance }} has not been ready for 15 minutes. Its /readyz says why."
+          description: "{{ $labels.model }} on {{ $labels.instance }} has not been ready for 15 minutes. Its /readyz gives the reason."
           runbook: docs/runbook.md#levbagreplicanotready
 
       - alert: LevbagRecoveringOften
@@ -74,8 +74,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A replica keeps starting over.
-          description: "{{ $labels.model }} on {{ $labels.instance }} has restarted or rebuilt its state five times or more in 30 minutes."
+          summary: A replica keeps restarting or recovering.
+          description: "{{ $labels.model }} on {{ $labels.instance }} has restarted or rebuilt its state at least five times in 30 minutes. Check its log and its memory limit."
           runbook: docs/runbook.md#levbagrecoveringoften
 
       - alert: LevbagLagGrowing
@@ -87,8 +87,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Records come faster than they are read.
-          description: "{{ $labels.model }} is over a minute's work behind, and its lag has grown for 15 minutes."
+          summary: Consumer lag is growing.
+          description: "{{ $labels.model }} is more than a minute behind its input, and the lag has grown for 15 minutes. Check the replicas' CPU use."
           runbook: docs/runbook.md#levbaglaggrowing
 
       - alert: LevbagPredictionsSlow
@@ -99,7 +99,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Predictions are slow.
-          description: For 15 minutes over 1% of the predictions of {{ $labels.model }} have come more than a second after their event.
+          description: For 15 minutes, over 1% of the predictions of {{ $labels.model }} have been committed more than a second after their event's timestamp. Check the consumer lag.
           runbook: docs/runbook.md#levbagpredictionsslow
 
       - alert: LevbagLearnerBehind
@@ -112,7 +112,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The learner can't keep up with its scorers.
-          description: The learner of {{ $labels.model }} has fallen further behind for 15 minutes, so the model learns from older and older events.
+          description: The lag of the learner of {{ $labels.model }} has grown for 15 minutes, so the model is more and more out of date. Check the learner's CPU and disk.
           runbook: docs/runbook.md#levbaglearnerbehind
 
       - alert: LevbagScorerModelOld
@@ -120,8 +120,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A scorer predicts with an old model.
-          description: A scorer of {{ $labels.model }} has a model that is over 15 minutes behind the learner's.
+          summary: A scorer is using an old model.
+          description: A scorer of {{ $labels.model }} has a model that is over 15 minutes behind the learner's. Check that snapshots are being stored, then read the scorer's log.
           runbook: docs/runbook.md#levbagscorermodelold
 
   - name: levbag-requests
@@ -134,8 +134,8 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Over 1% of requests fail.
-          description: For 5 minutes {{ $labels.model }} has answered over 1% of its requests with a server error and no prediction.
+          summary: Over 1% of HTTP requests are failing.
+          description: For 5 minutes, over 1% of requests to {{ $labels.model }} have failed with a 5xx status and no prediction. The body of a failed reply gives the reason.
           runbook: docs/runbook.md#levbagrequestsfailing
 
       - alert: LevbagRequestsShed
@@ -145,8 +145,8 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Over 1% of requests are shed.
-          description: For 10 minutes {{ $labels.model }} has answered over 1% of its requests with 429, as more came than it could take.
+          summary: Over 1% of HTTP requests are rejected because of overload.
+          description: For 10 minutes, over 1% of requests to {{ $labels.model }} have been rejected with status 429. Check each replica's CPU and requests in flight.
           runbook: docs/runbook.md#levbagrequestsshed
 
       - alert: LevbagRequestsSlow
@@ -155,8 +155,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Requests are slow.
-          description: For 15 minutes over 1% of the requests to {{ $labels.model }} have taken more than 100 ms.
+          summary: HTTP requests are slow.
+          description: For 15 minutes, over 1% of requests to {{ $labels.model }} have taken more than 100 ms. Check the replicas' CPU and the brokers' latency.
           runbook: docs/runbook.md#levbagrequestsslow
 
   - name: levbag-input
@@ -169,8 +169,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Over 1% of records are refused.
-          description: "{{ $labels.model }} sends over 1% of its records to the dead-letter topic. Their headers say why."
+          summary: Over 1% of records are rejected.
+          description: "{{ $labels.model }} is sending over 1% of its records to the dead-letter topic. Each one's levbag.detail header gives the cause and the fix."
           runbook: docs/runbook.md#levbagdeadletters
 
       - alert: LevbagMostRecordsRefused
@@ -180,8 +180,8 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Most records are refused.
-          description: "{{ $labels.model }} publishes more dead letters than predictions. Their headers say why."
+          summary: Most records are rejected.
+          description: "{{ $labels.model }} is rejecting more records than it predicts. A producer may have changed its format. Read the levbag.detail header of the dead letters."
           runbook: docs/runbook.md#levbagmostrecordsrefused
 
       - alert: LevbagFeaturelessEvents
@@ -192,7 +192,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Events have no feature that the model knows.
-          description: "{{ $labels.model }} answers over 10% of events with the class shares alone. Fields may have been renamed."
+          description: Over 10% of the events of {{ $labels.model }} have no known feature, so they all get the same prediction. Check whether the producer has renamed fields.
           runbook: docs/runbook.md#levbagfeaturelessevents
 
       - alert: LevbagInputDrift
@@ -209,7 +209,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A feature's values have changed.
-          description: In {{ $labels.model }}, over 30% of the recent values of {{ $labels.feature }} differ from the usual ones.
+          description: In {{ $labels.model }}, the drift score of the feature {{ $labels.feature }} has been over 0.3 for 30 minutes. Check whether its producer has changed.
           runbook: docs/runbook.md#levbaginputdrift
 
   # Both alerts compare a class's count in the last 10 minutes with the count that the 6 hours before
@@ -256,8 +256,8 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: Far more labels of one class are coming than usual.
-          description: "{{ $labels.model }} gets far more labels of the class {{ $labels.class }} than in the last six hours. If they are wrong, they poison the model."
+          summary: Far more labels of one class are arriving than usual.
+          description: "{{ $labels.model }} is getting far more labels of the class {{ $labels.class }} than in the last six hours. Check that they are correct, because wrong labels damage the model."
           runbook: docs/runbook.md#levbaglabelsharejumped
 
       - alert: LevbagPredictedShareJumped
@@ -295,7 +295,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One class is predicted far more or less often than usual.
-          description: The share of events that {{ $labels.model }} predicts as {{ $labels.class }} is far from that of the last six hours.
+          description: The share of events that {{ $labels.model }} predicts as {{ $labels.class }} is very different from the last six hours. Check for bad labels, a broken feature or a model swap.
           runbook: docs/runbook.md#levbagpredictedsharejumped
 
   - name: levbag-learning
@@ -317,7 +317,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Predictions are worse than usual.
-          description: The kappa of {{ $labels.model }} is over 0.1 below that of its bad half hours in the last week.
+          description: The kappa (gain over guessing) of {{ $labels.model }} is more than 0.1 below the level that it reached 95% of the time in the last week. Check for drift, bad labels, a broken feature or a model swap.
           runbook: docs/runbook.md#levbagqualityfalling
 
       - alert: LevbagNoBetterThanChance
@@ -335,7 +335,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The model is no better than guessing.
-          description: Over the last six hours the kappa of {{ $labels.model }} has averaged under 0.05.
+          description: The kappa (gain over guessing) of {{ $labels.model }} has averaged under 0.05 for six hours. Check the features and classes in /status.
           runbook: docs/runbook.md#levbagnobetterthanchance
 
       - alert: LevbagLabelsStopped
@@ -354,8 +354,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Labels have stopped.
-          description: "{{ $labels.model }} gets events, but has had no label in three hours that usually bring some."
+          summary: Labels have stopped arriving.
+          description: No labels have arrived for {{ $labels.model }} for 3 hours, though events have. There are usually labels at this time. Check the producer of the labels.
           runbook: docs/runbook.md#levbaglabelsstopped
 
       - alert: LevbagNothingLearned
@@ -367,8 +367,8 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: The model has found no label.
-          description: "{{ $labels.model }} has answered over 1,000 events and has learned from none."
+          summary: The model has never received a label.
+          description: "{{ $labels.model }} has received at least 1,000 events in a day and found no label in them, so its predictions are null. Check input.label against a real record."
           runbook: docs/runbook.md#levbagnothinglearned
 
       - alert: LevbagLabelsUnused
@@ -378,8 +378,8 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: Most late labels miss their event.
-          description: In the last six hours {{ $labels.model }} has dropped more labels than it has joined.
+          summary: Most late labels are dropped.
+          description: In the last six hours {{ $labels.model }} has dropped more labels than it has joined with their events. Check the outcomes in levbag_join_labels_total.
           runbook: docs/runbook.md#levbaglabelsunused
 
   - name: levbag-state
@@ -389,8 +389,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Kafka can lose a topic's records.
-          description: The topic {{ $labels.topic }}, which {{ $labels.model }} relies on, has one replica or a min.insync.replicas under 2. Losing one broker can lose records.
+          summary: Kafka could lose a topic's records.
+          description: The topic {{ $labels.topic }}, which {{ $labels.model }} uses, has one replica, has min.insync.replicas under 2, or allows unclean leader election. One broker's failure could lose records. Run levbag check for details.
           runbook: docs/runbook.md#levbagtopicatrisk
 
       - alert: LevbagSnapshotStale
@@ -402,7 +402,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Snapshots are not being stored.
-          description: "{{ $labels.model }} has stored no snapshot for 15 minutes or more. Its journal grows, and so does the time to recover."
+          description: "{{ $labels.model }} has stored no snapshot for at least 15 minutes, so a recovery will take longer. Check the leader's log for the snapshot store's error."
           runbook: docs/runbook.md#levbagsnapshotstale
 
       - alert: LevbagMemoryBoundReached
@@ -417,8 +417,8 @@ groups:
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: A model has grown to its memory bound.
-          description: The {{ $labels.contender }} model of {{ $labels.model }} uses over 75% of max_memory, for the first time in a week.
+          summary: A model is near its memory limit.
+          description: The {{ $labels.contender }} model of {{ $labels.model }} uses over 75% of max_memory for the first time in a week. Raise max_memory only if quality falls.
           runbook: docs/runbook.md#levbagmemoryboundreached
 
       - alert: LevbagModelFull
@@ -429,6 +429,6 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The memory bound turns records away.
-          description: "{{ $labels.model }} has refused records in the last hour because their new features or classes don't fit."
+          summary: Records are rejected because the model is full.
+          description: In the last hour {{ $labels.model }} has rejected records whose new features or classes don't fit in max_memory. Check the features and classes in /status.
           runbook: docs/runbook.md#levbagmodelfull
