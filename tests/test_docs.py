@@ -1,4 +1,4 @@
-"""The reference pages name everything that the code declares, and nothing else."""
+"""The written pages agree with the code. tests/docgen has the generated ones."""
 
 import re
 from pathlib import Path
@@ -8,9 +8,6 @@ import yaml
 
 from levbag.batch.refusals import Reason
 from levbag.config.loading import validate_config
-from levbag.config.problems import keys_of
-from levbag.config.schema import Config
-from levbag.observability.metrics import Metrics
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -20,20 +17,6 @@ def first_column(page, heading):
     """The code in the first column of the tables under a heading."""
     section = (ROOT / "docs" / page).read_text().partition(f"\n## {heading}\n")[2]
     return set(re.findall(r"^\| `([^`{]+)", section.partition("\n## ")[0], re.MULTILINE))
-
-
-def test_every_setting_is_documented():
-    keys = {key for key in keys_of(Config) if key.split(".")[0] != "model"}
-    leaves = {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
-    assert first_column("reference/configuration.md", "Settings") == leaves
-
-
-def test_every_metric_is_documented():
-    families = Metrics("m").registry.collect()
-    names = {family.name + "_total" * (family.type == "counter") for family in families}
-    assert first_column("reference/monitoring.md", "Metrics") == {
-        n for n in names if n.startswith("levbag")
-    }
 
 
 def test_every_dead_letter_reason_is_documented():

@@ -1,16 +1,12 @@
-"""Settings, and the page that documents them."""
+"""Settings, and the page that describes the learners."""
 
-import json
-import re
-from dataclasses import fields
-from enum import Enum
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from levbag_core.presets import PRESETS
-from levbag_core.settings import Settings, is_used, parse_size
+from levbag_core.settings import Settings, parse_size
 
 PAGE = Path(__file__).parents[2] / "docs/explanation/learners.md"
 
@@ -54,23 +50,6 @@ def test_settings_override_the_preset_but_a_single_tree_stays_single():
     recipe = Settings(members=np.int64(7), poisson_mean=2).recipe
     assert (recipe.members, recipe.poisson_mean, recipe.grace_period) == (7, 2.0, 200)
     assert Settings(learner="hoeffding-tree", members=7).recipe.members == 1
-
-
-def spelled(value):
-    return value.name.lower() if isinstance(value, Enum) else json.dumps(value).strip('"')
-
-
-def test_the_docs_list_every_setting_with_its_default_and_description():
-    table = re.findall(r"^\| `(\w+)` \| `(.*?)` \| (.*?) \|$", PAGE.read_text(), re.MULTILINE)
-    usual, boosted = Settings().recipe, Settings(learner="regularized-boosting").recipe
-    assert table == [
-        (
-            name := setting.name,
-            spelled(getattr(usual if is_used(name, "levbag") else boosted, name, setting.default)),
-            setting.metadata["description"],
-        )
-        for setting in fields(Settings)
-    ]
 
 
 @pytest.mark.parametrize("learner", PRESETS)
