@@ -10,7 +10,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 BENCHMARKS := $(patsubst benchmarks/%.py,benchmark-%,$(shell grep -l "^    main()" benchmarks/*.py))
 
 .PHONY: help demo test test-install test-upgrade test-image faults lint format lock broker jars programs
-.PHONY: schema names proto dashboard benchmark $(BENCHMARKS)
+.PHONY: docs reference schema names proto dashboard benchmark $(BENCHMARKS)
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -19,7 +19,7 @@ help: ## List these targets
 demo: $(VENV)/.has-levbag ## Watch the service learn a drifting stream
 	$(BIN)/levbag demo $(ARGS)
 
-test: $(VENV)/.group-dev ## Run the tests; ARGS go to pytest
+test: $(VENV)/.group-dev $(VENV)/.group-docs ## Run the tests; ARGS go to pytest
 	@$(BIN)/python -c 'from levbag_core.model import warm_up; warm_up()'  # once, not in each worker
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
@@ -35,7 +35,7 @@ test-image: $(VENV)/.group-dev ## Build the image with buildah and run it; needs
 faults: $(VENV)/.group-dev ## Inject 200 faults on three real brokers; ARGS='--seed 7 --count 500'
 	$(BIN)/python -m tests.faults $(ARGS)
 
-lint: $(VENV)/.group-dev $(VENV)/.group-benchmark ## Check style, types and the import layers
+lint: $(VENV)/.group-dev $(VENV)/.group-benchmark $(VENV)/.group-docs ## Check style, types and the import layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -54,10 +54,16 @@ jars: $(VENV)/.has-levbag ## Fetch the Java programs that the tests run
 programs: $(VENV)/.has-levbag ## Fetch the other programs that the tests run, from conda-forge
 	$(BIN)/python -m tests.support.programs
 
+docs: $(VENV)/.group-docs ## Build the manual into site/; a broken link fails it
+	$(BIN)/mkdocs build --strict
+
+reference: $(VENV)/.has-levbag ## Regenerate the reference of settings, commands and metrics
+	$(BIN)/python -m docgen
+
 schema: $(VENV)/.has-levbag ## Regenerate the chart's values schema from the config model
 	$(BIN)/python -m deploy.values_schema
 
-names: schema ## Add new commands, settings, metrics and the like to the list of public names
+names: schema reference ## Add new commands, settings, metrics and the like to the list of public names
 	$(BIN)/python -m tests.upgrade.public_names
 
 proto: $(VENV)/.group-dev ## Compile the predictions' .proto file to its descriptor
@@ -76,7 +82,7 @@ $(BENCHMARKS): benchmark-%: $(VENV)/.group-benchmark
 lock: | $(BIN)/python ## Bring the lock in line with pyproject.toml; ARGS=--upgrade renews it
 	$(INSTALL) uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --all-extras \
-		--group dev --group benchmark --group packaging \
+		--group dev --group docs --group benchmark --group packaging \
 		--custom-compile-command 'make lock' --output-file requirements.lock $(ARGS)
 
 $(BIN)/python:

@@ -1,0 +1,66 @@
+# `make docs` builds the manual into site/.
+site_name: levbag
+use_directory_urls: false  # so that the site can be read from disk
+
+theme:
+  name: mkdocs
+  highlightjs: false  # It would be loaded from the internet.
+
+hooks:
+  - docgen/linked_files.py
+
+# Under --strict, each of these fails the build.
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Tutorials:
+      - tutorials/fraud.md
+  - How-to guides:
+      - Build a model:
+          - how-to/init.md
+          - how-to/backtests.md
+          - how-to/late-labels.md
+          - how-to/aggregates.md
+          - how-to/text.md
+          - how-to/flag-rate.md
+          - how-to/comparing.md
+          - how-to/tuning.md
+          - how-to/reports.md
+      - Deploy:
+          - how-to/image.md
+          - how-to/kubernetes.md
+          - how-to/security.md
+          - how-to/http.md
+          - how-to/output.md
+          - how-to/scaling.md
+      - Operate:
+          - how-to/operations.md
+          - how-to/dashboard.md
+          - runbook.md
+          - how-to/snapshots.md
+          - how-to/challengers.md
+          - how-to/upgrading.md
+      - how-to/development.md
+  - Reference:
+      - reference/configuration.md
+      - reference/model-settings.md
+      - reference/commands.md
+      - reference/python.md
+      - reference/events.md
+      - reference/formats.md
+      - reference/files.md
+      - reference/monitoring.md
+      - reference/metrics.md
+      - reference/compatibility.md
+  - Explanation:
+      - explanation/architecture.md
+      - explanation/learners.md
+      - explanation/experts.md
+      - explanation/boosting.md
+      - explanation/accuracy.md
+      - explanation/benchmarks.md
+      - explanation/faults.md
