@@ -81,7 +81,7 @@ class Metrics:
         )
         self.labels = self._class_counter(
             "labels",
-            "Labels read, by class. A label counts on arrival, even if it is learned later.",
+            "Labels read, by class. A label counts at once, even if it is learned later.",
         )
         self.score = self._histogram(
             "score",
