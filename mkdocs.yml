@@ -6,6 +6,10 @@ theme:
   name: mkdocs
   highlightjs: false  # It would be loaded from the internet.
 
+markdown_extensions:
+  - pymdownx.superfences  # Python-Markdown's own fences don't work inside a list.
+  - pymdownx.highlight: {use_pygments: false}
+
 hooks:
   - docgen/linked_files.py
 

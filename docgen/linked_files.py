@@ -47,12 +47,12 @@ def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Fil
 
 
 def _resolve(page: File, target: str) -> Path:
-    return (Path(str(page.abs_src_path)).parent / target).resolve()
+    return Path(os.path.normpath(Path(str(page.abs_src_path)).parent / target))
 
 
 def _site_uri(source: Path, config: MkDocsConfig) -> str | None:
     """None if it is no file of the project. MkDocs then reports the link as broken."""
-    docs = Path(config.docs_dir).resolve()
+    docs = Path(config.docs_dir)
     if not (source.is_file() and source.is_relative_to(docs.parent)):
         return None
     if source.is_relative_to(docs):

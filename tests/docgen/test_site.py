@@ -36,6 +36,12 @@ def test_files_outside_the_docs_are_in_the_site_and_so_are_those_that_they_link_
     assert (site / "repository/chart/values.yaml").read_text() == "replicas: 1"
 
 
+def test_a_step_may_hold_a_block_of_code(tmp_path):
+    site = built(tmp_path, {"docs/how-to/run.md": "1. Run:\n\n    ```sh\n    make\n    ```\n"})
+
+    assert '<code class="language-sh">make' in (site / "how-to/run.html").read_text()
+
+
 @pytest.mark.parametrize(
     "files",
     [
