@@ -21,8 +21,11 @@ validation:
   anchors: warn
 
 nav:
+  - Contents: index.md
   - Tutorials:
       - tutorials/fraud.md
+      - tutorials/tickets.md
+      - tutorials/dataframe.md
   - How-to guides:
       - Build a model:
           - how-to/init.md
@@ -48,23 +51,45 @@ nav:
           - how-to/snapshots.md
           - how-to/challengers.md
           - how-to/upgrading.md
-      - how-to/development.md
+      - Contribute:
+          - how-to/development.md
   - Reference:
-      - reference/configuration.md
-      - reference/model-settings.md
-      - reference/commands.md
-      - reference/python.md
-      - reference/events.md
-      - reference/formats.md
-      - reference/files.md
-      - reference/monitoring.md
-      - reference/metrics.md
-      - reference/compatibility.md
+      - Settings and interfaces:
+          - reference/configuration.md
+          - reference/model-settings.md
+          - reference/commands.md
+          - reference/metrics.md
+          - reference/monitoring.md
+          - reference/python.md
+          - reference/http-api.md
+          - reference/chart.md
+          - reference/kafka.md
+          - reference/compatibility.md
+          - reference/glossary.md
+      - Data:
+          - reference/events.md
+          - reference/formats.md
+          - reference/output.md
+          - reference/files.md
+          - reference/stored-formats.md
+      - Rules:
+          - reference/init.md
+          - reference/backtests.md
+          - reference/late-labels.md
+          - reference/aggregates.md
+          - reference/snapshots.md
+          - reference/challengers.md
+          - reference/analysis.md
   - Explanation:
-      - explanation/architecture.md
-      - explanation/learners.md
-      - explanation/experts.md
-      - explanation/boosting.md
-      - explanation/accuracy.md
-      - explanation/benchmarks.md
-      - explanation/faults.md
+      - How it works:
+          - explanation/overview.md
+          - explanation/guarantees.md
+          - explanation/architecture.md
+          - explanation/learners.md
+          - explanation/experts.md
+          - explanation/boosting.md
+          - explanation/flag-rate.md
+      - How well it works:
+          - explanation/accuracy.md
+          - explanation/benchmarks.md
+          - explanation/faults.md
