@@ -2,8 +2,10 @@
 
 # ruff: noqa: N803 (scikit-learn calls the table X)
 
+import copy
 import inspect
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -136,6 +138,12 @@ class Classifier:
         """Forget everything, then learn the rows in order."""
         targets = Targets.of(y, sample_weight)
         labels.warn_if_sorted(targets.labels)
+        if self._fitted is not None and not self._fitted.has_own_labels:
+            warnings.warn(
+                "fit forgets the loaded model, with its input settings and aggregates, and takes "
+                "every column of X for a feature. To go on learning, call partial_fit.",
+                stacklevel=2,
+            )
         self._learn(X, targets, None)
         return self
 
@@ -176,10 +184,12 @@ class Classifier:
         return np.asarray(by_number[fitted.predict(X).choices])
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy of `predict`."""
-        truths = map(self._require_fitted().own_label, labels.as_labels(y))
+        """The accuracy of `predict`, on the rows that have a label."""
+        truths = list(map(self._require_fitted().own_label, labels.as_labels(y)))
         hits = [one == other for one, other in zip(self.predict(X).tolist(), truths, strict=True)]
-        return float(np.average(hits, weights=labels.as_weights(sample_weight, len(hits))))
+        has_label = [truth is not None for truth in truths]
+        weights = labels.as_weights(sample_weight, len(hits)) * has_label
+        return float(np.average(hits, weights=weights)) if weights.any() else 0.0
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn one dict of features, with the label `y` and the weight `w`."""
@@ -209,6 +219,13 @@ class Classifier:
             raise ValueError(f"{unknown[0]!r} is not a parameter: they are {', '.join(known)}")
         vars(self).update(parameters)
         return self
+
+    def clone(
+        self, new_params: Mapping[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """As in River: a copy with other parameters, which has learned nothing unless asked."""
+        twin = copy.deepcopy(self) if include_attributes else type(self)(**self.get_params())
+        return twin.set_params(**new_params or {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which is replaced whole or not at all. The service can import it."""

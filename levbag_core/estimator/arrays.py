@@ -19,6 +19,8 @@ def as_matrix(x: Any) -> Any:
         raise ValueError("X is a lazy frame: pass X.collect()")
     is_sparse = hasattr(x, "tocsr")
     matrix: Any = x if is_sparse else np.asarray(x, None if isinstance(x, np.ndarray) else object)
+    if matrix.ndim < 2 and matrix.dtype == object and dict in map(type, matrix.flat[:1]):
+        raise ValueError("X holds dicts: make a DataFrame of it, or pass each to a *_one method")
     if matrix.ndim != 2:
         raise ValueError(
             f"X has shape {matrix.shape}, and must be rows of equal length. "

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import json
+import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -22,6 +24,7 @@ from levbag_core.encoding.values import (
 )
 from levbag_core.estimator.labels import Scalar, is_null
 
+_NUMBERS_TO_A_SLIP = 20
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -29,6 +32,22 @@ class OneRow(NamedTuple):
     """A dict of features, as River passes one."""
 
     values: Mapping[Any, Any]
+
+
+class Header(NamedTuple):
+    """The labels of some columns."""
+
+    names: list[str]
+    has_names: bool  # or else only numbers
+
+    @property
+    def is_default(self) -> bool:
+        """Whether they are 0, 1, 2 and so on, as in a DataFrame that only wraps an array."""
+        return not self.has_names and self.names == positions(len(self.names))
+
+    @property
+    def repeated(self) -> str | None:
+        return next((name for name, count in Counter(self.names).items() if count > 1), None)
 
 
 class Column(NamedTuple):
@@ -51,37 +70,45 @@ def positions(count: int) -> list[str]:
     return list(map(column_name, range(count)))
 
 
-def frame_names(x: Any) -> list[str] | None:
-    """A DataFrame's names for its columns. None for anything else, or if a name is used twice."""
-    if not nw.dependencies.is_into_dataframe(x):
-        return None
-    labels = x.column_names if nw.dependencies.is_pyarrow_table(x) else x.columns
-    names = list(map(column_name, labels))
-    return names if len(set(names)) == len(names) else None
-
-
-def has_names(x: Any) -> bool:
-    """Whether it is a dict or a DataFrame whose columns have names, and not just numbers."""
+def header_of(x: Any) -> Header | None:
+    """A DataFrame's, or a dict's keys. None for anything else."""
     if isinstance(x, OneRow):
-        return not isinstance(x.values, Mapping) or not all(map(_is_number, x.values))
-    return frame_names(x) is not None and not all(map(_is_number, x.columns))
+        if not isinstance(x.values, Mapping):
+            raise ValueError(f"x is a {type(x.values).__name__}: it must be a dict of features")
+        labels = list(x.values)
+    elif nw.dependencies.is_into_dataframe(x):
+        labels = x.column_names if nw.dependencies.is_pyarrow_table(x) else list(x.columns)
+    else:
+        return None
+    return Header(list(map(column_name, labels)), not all(map(_is_number, labels)))
 
 
 def _is_number(label: object) -> bool:
     return isinstance(label, int | np.integer)
 
 
-def frame_columns(x: Any, names: Sequence[str]) -> Columns:
-    frame = nw.from_native(x, eager_only=True)
-    return dict(zip(names, map(_series_column, frame.iter_columns()), strict=True))
+def frame_columns(
+    x: Any, names: Sequence[str], tags: Collection[str], known: Collection[str]
+) -> Columns:
+    """Nested values get dotted names, as in an event. But new lists of words are left as tags."""
+    found: Columns = {}
+    for name, series in zip(names, nw.from_native(x, eager_only=True).iter_columns(), strict=True):
+        column = _series_column(series)
+        first = None if isinstance(column.values, np.ndarray) else _first_nested(column.values)
+        is_words = isinstance(first, _LISTS) and all(isinstance(item, str) for item in first)
+        if first is None or name in tags or (is_words and f"{name}.0" not in known):
+            found[name] = column
+            continue
+        rows = [dict(_flattened({name: cell}, "", tags)) for cell in column.values]
+        inner = dict.fromkeys(key for row in rows for key in row if not is_null(row[key]))
+        found |= {key: Column([row.get(key) for row in rows]) for key in inner}
+    return found
 
 
-def row_columns(row: OneRow, whole: Collection[str] = ()) -> Columns:
-    """Nested values get dotted names, as in an event, except under the names in `whole`."""
-    if not isinstance(row.values, Mapping):
-        raise ValueError(f"x is a {type(row.values).__name__}: it must be a dict of features")
+def row_columns(row: OneRow, tags: Collection[str] = ()) -> Columns:
+    """Nested values get dotted names, as in an event."""
     named = {column_name(key): value for key, value in row.values.items()}
-    return {name: Column([value]) for name, value in _flattened(named, "", whole)}
+    return {name: Column([value]) for name, value in _flattened(named, "", tags)}
 
 
 def array_columns(cells: NDArray[Any], names: Sequence[str]) -> Columns:
@@ -105,14 +132,20 @@ def guess_type(name: str, column: Column, reads_strings: bool) -> FeatureType | 
     if not values or not reads_strings:
         return None
     texts = list(dict.fromkeys(as_text(_plain(value, name)) for value in values))
-    if None not in map(as_number, texts):
+    if not (words := [text for text in texts if as_number(text) is None]):
         return "number"
+    if len(words) * _NUMBERS_TO_A_SLIP < len(texts):
+        warnings.warn(
+            f"Column {quoted(name)} is taken for a category, because it has {quoted(words[0])}. "
+            "If it holds numbers, mend that value. If not, list the column in `categorical`.",
+            stacklevel=7,
+        )
     if not is_free_text(texts):
         return "category"
     return "text" if as_number(texts[0]) is not None else None  # The model finds prose itself.
 
 
-def as_table(columns: Columns, rows: int, tags: Collection[str], markers: Markers) -> Table:
+def table_of(columns: Columns, rows: int, tags: Collection[str], markers: Markers) -> Table:
     """The values in `markers` are missing."""
     numbers: dict[str, Any] = {}
     codes: dict[str, list[int]] = {}
@@ -144,16 +177,27 @@ def _series_column(series: "nw.Series[Any]") -> Column:
     return Column(series.to_list(), isinstance(dtype, nw.Categorical | nw.Enum | nw.Boolean))
 
 
+def _first_nested(values: Sequence[Any]) -> Any:
+    """The first list or dict that isn't empty, if the column starts with such values."""
+    for value in values:
+        if isinstance(value, (dict, *_LISTS)):
+            if len(value):
+                return value
+        elif not is_null(value) and not is_missing(value):
+            break
+    return None
+
+
 def _flattened(
-    values: Mapping[Any, Any], prefix: str, whole: Collection[str]
+    values: Mapping[Any, Any], prefix: str, tags: Collection[str]
 ) -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
         name = f"{prefix}{key}"
-        if name in whole or not isinstance(value, dict | list | tuple):
+        if name in tags or not isinstance(value, dict | list | tuple | np.ndarray):
             yield name, value
         else:
             inner = value if isinstance(value, dict) else dict(enumerate(value))
-            yield from _flattened(inner, f"{name}.", whole)
+            yield from _flattened(inner, f"{name}.", tags)
 
 
 def _fits_a_float(value: object) -> bool:
@@ -181,10 +225,10 @@ def _plain(value: object, name: str) -> Scalar | None:
         return value.total_seconds()
     if isinstance(value, dt.date):
         return value.isoformat()
-    if isinstance(value, (dict, *_LISTS)):
+    if isinstance(value, (dict, complex, *_LISTS)):
         raise ValueError(
-            f"column {quoted(name)} holds a {type(value).__name__}, where single values are "
-            "needed: give each value in it a column of its own, as pandas.json_normalize does"
+            f"column {quoted(name)} holds a {type(value).__name__}, where a real number, a "
+            "string or a time is needed"
         )
     return str(value)  # such as a UUID, or an interval from pandas.cut
 

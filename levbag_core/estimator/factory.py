@@ -9,7 +9,7 @@ from levbag_core.archive import State
 from levbag_core.encoding import limits
 from levbag_core.estimator import columns
 from levbag_core.estimator.fitted import Fitted
-from levbag_core.estimator.named import Named
+from levbag_core.estimator.named import KnownColumns, Named
 from levbag_core.estimator.positional import Positional
 from levbag_core.learning.artifact import ModelFile
 from levbag_core.settings import Settings
@@ -17,18 +17,20 @@ from levbag_core.settings import Settings
 
 def start(parameters: dict[str, Any], x: Any) -> Fitted:
     """`x` is the first rows that it is to learn, or None if there are none yet."""
-    listed = {key: _listed(key, parameters.pop(key)) for key in ("categorical", "text")}
-    settings, has_names = Settings(**parameters), columns.has_names(x)
-    if any(isinstance(column, str) for each in listed.values() for column in each or ()):
-        if not has_names and x is not None:
-            raise ValueError(
-                "categorical or text names a column, but X has no names: pass a DataFrame, or "
-                "list column indices, such as [0, 3]"
-            )
-        return Named.start(settings, listed, has_names=True)
-    if listed["text"] or not _is_like_an_array(x):
-        return Named.start(settings, listed, has_names)
-    return Positional.start(settings, tuple(map(int, listed["categorical"] or ())))
+    categorical, text = (_listed(key, parameters.pop(key)) for key in ("categorical", "text"))
+    if both := [column for column in categorical or () if column in (text or ())]:
+        raise ValueError(f"categorical and text both list {both[0]!r}: leave it out of one")
+    settings, header = Settings(**parameters), columns.header_of(x)
+    lists_names = any(isinstance(column, str) for column in [*(categorical or ()), *(text or ())])
+    has_names = lists_names if x is None else header is not None and header.has_names
+    if lists_names and not has_names:
+        raise ValueError(
+            "categorical or text names a column, but X has no names: pass a DataFrame, or list "
+            "column indices, such as [0, 3]"
+        )
+    if lists_names or text or (header is not None and not _is_like_an_array(x, header)):
+        return Named.start(settings, KnownColumns([], has_names, categorical, text))
+    return Positional.start(settings, tuple(map(int, categorical or ())))
 
 
 def restore(state: State) -> Fitted:
@@ -38,12 +40,13 @@ def restore(state: State) -> Fitted:
     return Positional.restore(file) if is_positional else Named.restore(file)
 
 
-def _is_like_an_array(x: Any) -> bool:
-    """So is a DataFrame that only wraps an array of numbers, or is wider than an event may be."""
-    if (names := columns.frame_names(x)) is None:
-        return not isinstance(x, columns.OneRow)
-    is_bare = not columns.has_names(x) and names == columns.positions(len(names))
-    return len(names) > limits.FEATURES or (is_bare and np.asarray(x).dtype.kind in "iuf")
+def _is_like_an_array(x: Any, header: columns.Header) -> bool:
+    """A DataFrame is if it only wraps an array of numbers, or if no event could have its names."""
+    if isinstance(x, columns.OneRow):
+        return False
+    if header.repeated is not None or len(header.names) > limits.FEATURES:
+        return True
+    return header.is_default and np.asarray(x).dtype.kind in "iuf"
 
 
 def _listed(parameter: str, value: Any) -> list[int | str] | None:

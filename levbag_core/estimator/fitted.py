@@ -35,6 +35,7 @@ class Fitted(ABC):
     """A subclass finds the columns of the caller's rows: by their position, or by their name."""
 
     has_names = False  # or else `names` has only those of an array's columns
+    has_own_labels = True  # or else `evaluate` or the service trained it
 
     def __init__(self, learner: Learner, classes: Iterable[Scalar]) -> None:
         self.learner = learner

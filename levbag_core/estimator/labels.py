@@ -47,7 +47,8 @@ def as_scalars(cells: NDArray[Any], what: str) -> list[Scalar | None]:
 def as_labels(y: ArrayLike | None, name: str = "y") -> list[Scalar | None]:
     if y is None:
         raise ValueError("a Classifier requires y to be passed, but the target y is None")
-    labels = np.asarray(y, object)
+    # As an array, a polars Series of integers with a gap would hold floats.
+    labels = np.asarray(y.to_list() if hasattr(y, "to_list") else y, object)
     if labels.shape[1:] == (1,):
         labels = labels[:, 0]
         notice = "A column-vector y was passed when a 1d array was expected. Its column is used."

@@ -5,6 +5,7 @@ It runs its learner just as `evaluate` and the service do, and so gives their pr
 
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,10 +16,11 @@ from levbag_core.encoding import limits
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import FeatureType, class_key, quoted
 from levbag_core.estimator.columns import column_name, guess_type, positions
-from levbag_core.estimator.events import EventReader, NamedRows, check_overlap
+from levbag_core.estimator.events import EventReader, NamedRows, check_overlap, warn_if_lacking
 from levbag_core.estimator.fitted import Fitted, Targets
 from levbag_core.estimator.labels import Scalar
 from levbag_core.features.computed import Computed
+from levbag_core.features.input_rules import StoredInput
 from levbag_core.learning.artifact import ModelFile
 from levbag_core.learning.growth import Limit
 from levbag_core.learning.learner import Learner, Steps
@@ -26,8 +28,6 @@ from levbag_core.learning.literal import WINDOW, class_name
 from levbag_core.model import Answers, ModelFull
 from levbag_core.settings import Settings
 
-Listed = dict[str, list[int | str] | None]  # `categorical` and `text`
-_KINDS: dict[str, FeatureType] = {"categorical": "category", "text": "text"}
 _AGGREGATES_MEMORY = 256 * 2**20  # at least
 _PAST_LIMIT = {
     Limit.CLASSES: f"y would take the model past the limit of {limits.CLASSES} classes",
@@ -38,49 +38,82 @@ _PAST_LIMIT = {
 }
 
 
+class KnownColumns(msgspec.Struct):
+    """The caller's columns so far, and those that the parameters list. Part of the model file."""
+
+    names: list[str]  # in the order in which they came
+    has_names: bool
+    categorical: list[int | str] | None
+    text: list[int | str] | None
+
+    def listed_types(self, names: list[str], must_exist: bool) -> dict[str, FeatureType]:
+        """The types that the parameters give to columns with these names."""
+        types: dict[str, FeatureType] = {}
+        for parameter, listed in ("categorical", self.categorical), ("text", self.text):
+            for column in listed or ():
+                if isinstance(column, int):
+                    column = names[column] if column < len(names) else column_name(column)
+                elif must_exist and column not in names:
+                    raise ValueError(f"{parameter} lists {quoted(column)}, which is no column of X")
+                types[column] = "text" if parameter == "text" else "category"
+        return types
+
+
 class Named(Fitted):
     """The classes of a model from `evaluate` or the service are text, in any spelling of it."""
 
-    def __init__(self, learner: Learner, file: ModelFile) -> None:
-        """`file` has all but the learner."""
-        super().__init__(learner, learner.classes if file.labels is None else file.labels)
-        self._has_own_labels, self._waiting = file.labels is not None, file.waiting
-        self._aggregates = _restored(file.aggregates) if file.aggregates else None
-        definitions = self._aggregates.layout.definitions if self._aggregates else ()
-        self._reader = EventReader(file.input, definitions)
-        self._columns = file.columns or self._columns_of_events()
-        self.has_names = self._columns["has_names"]
-        self._is_ordered = file.columns is not None or self.names == positions(len(self.names))
+    def __init__(
+        self,
+        learner: Learner,
+        input: dict[str, Any],
+        labels: list[Scalar] | None,
+        columns: KnownColumns | None,
+        aggregates: Aggregates | None = None,
+        waiting: State | None = None,
+    ) -> None:
+        """The arguments are as in `ModelFile`."""
+        super().__init__(learner, learner.classes if labels is None else labels)
+        self.has_own_labels = labels is not None
+        self._aggregates, self._waiting = aggregates, waiting
+        self._reader = EventReader(input, aggregates.layout.definitions if aggregates else ())
+        self._columns = columns or self._columns_of_events()
+        self.has_names = self._columns.has_names
+        self._is_ordered = columns is not None or self.names == positions(len(self.names))
         self._prefer_by_spelling()
 
     @classmethod
-    def start(cls, settings: Settings, listed: Listed, has_names: bool) -> Self:
+    def start(cls, settings: Settings, columns: KnownColumns) -> Self:
         learner = Learner(settings, {}, WINDOW)
-        if listed["text"] and "network" not in learner.model.experts:
+        if columns.text and "network" not in learner.model.experts:
             raise ValueError("text: only the expert network reads text: use the learner levbag")
-        columns = {"names": [], "has_names": has_names, **listed}
-        return cls(learner, ModelFile(State({}, {}), {"types": {}}, [], columns=columns))
+        return cls(learner, {"types": {}}, [], columns)
 
     @classmethod
     def restore(cls, file: ModelFile) -> Self:
-        return cls(Learner.restore(file.learner, EventReader(file.input).rules.declared), file)
+        learner = Learner.restore(file.learner, StoredInput.of(file.input).declared)
+        columns = msgspec.convert(file.columns, KnownColumns | None)
+        aggregates = _restored(file.aggregates) if file.aggregates else None
+        return cls(learner, file.input, file.labels, columns, aggregates, file.waiting)
 
     def export(self) -> ModelFile:
-        labels = list(self.classes) if self._has_own_labels else None
-        columns = self._columns if self._has_own_labels else None
-        parts = self._aggregates.export() if self._aggregates else None, self._waiting
-        return ModelFile(self.learner.export(), self._reader.section, labels, *parts, columns)
+        aggregates = self._aggregates.export() if self._aggregates else None
+        file = ModelFile(
+            self.learner.export(), self._reader.section, None, aggregates, self._waiting
+        )
+        if not self.has_own_labels:
+            return file
+        return file._replace(labels=[*self.classes], columns=msgspec.to_builtins(self._columns))
 
     @property
     def names(self) -> list[str]:
-        return list(self._columns["names"])
+        return self._columns.names
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {key: self._columns[key] for key in _KINDS}
+        return {"categorical": self._columns.categorical, "text": self._columns.text}
 
     def own_label(self, label: Scalar | None) -> Scalar | None:
-        if self._has_own_labels or label is None:
+        if self.has_own_labels or label is None:
             return label
         number = self.learner.encoder.class_of(class_name(label))
         return class_name(label) if number is None else self.learner.schema.classes[number]
@@ -88,7 +121,7 @@ class Named(Fitted):
     def learn(self, x: Any, targets: Targets) -> NDArray[np.float64]:
         learner, rows = self.learner, self._reader.rows(x, self.names, self._is_ordered)
         self._check(targets, rows.size)
-        check_overlap(rows, self.names, must_share=False)
+        warn_if_lacking(rows, self.names)
         announced = self._new_classes(map(self.own_label, targets.announced))
         labels = list(map(self.own_label, targets.labels))
         new = self._class_names(self._new_classes([*announced, *labels]))
@@ -103,13 +136,13 @@ class Named(Fitted):
         steps = _steps(self._with_history(events, texts), texts, targets.weights)
         found = learner.run(steps).answers.probabilities
         if new:
-            self._set_classes([*self.classes, *new] if self._has_own_labels else learner.classes)
+            self._set_classes([*self.classes, *new] if self.has_own_labels else learner.classes)
             self._prefer_by_spelling()
         return _of_all_classes(found, len(self.classes))
 
     def predict(self, x: Any) -> Answers:
         learner, rows = self.learner, self._reader.rows(x, self.names, self._is_ordered)
-        check_overlap(rows, self.names, must_share=True)
+        check_overlap(rows, self.names)
         known = {name: rows.columns[name] for name in self.names if name in rows.columns}
         events = self._reader.events(rows._replace(columns=known), learner.encoder)
         table = events.features
@@ -143,7 +176,7 @@ class Named(Fitted):
         except ValueError:
             learner.declare(self._reader.rules.declared)
             raise
-        self._reader, self._columns = reader, self._columns | {"names": names}
+        self._reader, self._columns.names = reader, names
         return events
 
     def _new_types(self, rows: NamedRows, names: list[str]) -> dict[str, FeatureType]:
@@ -152,24 +185,17 @@ class Named(Fitted):
         typed = {*self.learner.feature_types, *rules.declared, *self._reader.computed.fields}
         if not (untyped := [name for name in rows.columns if name not in typed]):
             return {}
-        listed = {}
-        for key, kind in _KINDS.items():
-            for column in self._columns[key] or ():
-                is_position = isinstance(column, int)
-                name = names[column] if is_position and column < len(names) else column_name(column)
-                if rows.is_table and not is_position and name not in names:
-                    raise ValueError(f"{key} lists {quoted(name)}, which is no column of X")
-                listed[name] = kind
-        found = (
-            (n, listed.get(n) or guess_type(n, rows.columns[n], rows.is_table)) for n in untyped
-        )
-        return {name: kind for name, kind in found if kind}
+        listed, types = self._columns.listed_types(names, must_exist=rows.is_table), {}
+        for name in untyped:
+            if kind := listed.get(name) or guess_type(name, rows.columns[name], rows.is_table):
+                types[name] = kind
+        return types
 
     def _class_names(self, labels: list[Scalar]) -> dict[Scalar, str]:
         """The learner takes "A" and "a" for one class, so a caller's second one gets a number."""
         names = {label: class_name(label) for label in labels}
         taken = set(map(class_key, self.learner.schema.classes)) if labels else set()
-        for label in labels if self._has_own_labels else ():
+        for label in labels if self.has_own_labels else ():
             while class_key(names[label]) in taken:
                 names[label] += f" ({len(taken)})"
             taken.add(class_key(names[label]))
@@ -193,15 +219,16 @@ class Named(Fitted):
         history = self._aggregates.run(occurrences, np.ones(len(rows), np.bool_))
         return events.features.with_numbers(history)
 
-    def _columns_of_events(self) -> dict[str, Any]:
+    def _columns_of_events(self) -> KnownColumns:
         """The fields that a model from `evaluate` or the service reads."""
         computed, types = self._reader.computed, self.learner.feature_types
         raw = {name: kind for name, kind in types.items() if not computed.is_computed(name)}
         names = sorted({*raw, *computed.fields})
         if {*names} == {*positions(len(names))}:  # It was fitted on an array, and then imported.
             names = positions(len(names))
-        listed = {key: [n for n in raw if raw[n] == kind] or None for key, kind in _KINDS.items()}
-        return {"names": names, "has_names": True, **listed}
+        categorical: list[int | str] = [name for name in raw if raw[name] == "category"]
+        text: list[int | str] = [name for name in raw if raw[name] == "text"]
+        return KnownColumns(names, True, categorical or None, text or None)
 
 
 def _restored(state: State) -> Aggregates:

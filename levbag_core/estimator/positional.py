@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag_core.encoding import limits
 from levbag_core.encoding.values import FeatureType, quoted
 from levbag_core.estimator import arrays, columns
 from levbag_core.estimator.columns import OneRow, column_name
@@ -76,6 +77,7 @@ class Positional(Fitted):
 
     def _matrix(self, x: Any) -> Any:
         """The columns of a dict or a DataFrame go by their numbers, if that is what they have."""
+        header = columns.header_of(x)
         if isinstance(x, OneRow):
             row = {name: column.values for name, column in columns.row_columns(x).items()}
             if unknown := sorted(row.keys() - self.names):
@@ -84,15 +86,16 @@ class Positional(Fitted):
                     "array, so the keys must be the indices of that array's columns"
                 )
             return self._in_order(row, 1)
-        matrix, names = arrays.as_matrix(x), columns.frame_names(x)
-        if names and set(names).issubset(self.names):
-            return self._in_order(dict(zip(names, matrix.T, strict=True)), len(matrix))
-        if self.names and columns.has_names(x):
-            warnings.warn(
-                "X has feature names, but this Classifier was fitted without them, so its columns "
-                "are taken in their order. Fit it on a DataFrame to have them matched by name.",
-                stacklevel=4,
-            )
+        matrix = arrays.as_matrix(x)
+        if header is None or header.is_default:
+            return matrix
+        if header.repeated is None and set(header.names).issubset(self.names):
+            return self._in_order(dict(zip(header.names, matrix.T, strict=True)), len(matrix))
+        warnings.warn(
+            "X has feature names, but its columns are taken in their order. To match them by "
+            f"name, fit on a DataFrame of at most {limits.FEATURES} columns, with no name twice.",
+            stacklevel=4,
+        )
         return matrix
 
     def _in_order(self, named: dict[str, Any], rows: int) -> NDArray[np.object_]:

@@ -24,8 +24,7 @@ class ModelFile(NamedTuple):
     labels: list[str | int | float] | None = None  # a `Classifier`'s classes, in their own types
     aggregates: State | None = None
     waiting: State | None = None  # the events that had no label yet, in the service's own form
-    # From a `Classifier` that goes by name: `names` in order, `has_names`, `categorical`, `text`.
-    columns: dict[str, Any] | None = None
+    columns: dict[str, Any] | None = None  # the `KnownColumns` of a `Classifier` that goes by name
 
     def as_state(self) -> State:
         parts = {AGGREGATES: self.aggregates, WAITING: self.waiting}

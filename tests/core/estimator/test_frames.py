@@ -165,10 +165,10 @@ def test_labels_may_be_missing_or_announced():
     ("change", "message"),
     [
         ({"amount": "abc"}, r"'amount' holds numbers, but row 0 of X has 'abc'"),
-        ({"user": [{"age": 3}]}, r"'user' holds a dict.*json_normalize"),
+        ({"wave": 1j}, r"'wave' holds a complex"),
         ({f"n{n}": 1.0 for n in range(4100)}, "limit of 4096 features"),
     ],
-    ids=["text", "dict", "width"],
+    ids=["text", "complex", "width"],
 )
 def test_bad_input_is_named_and_changes_nothing(trained, change, message):
     before, row = pickle.dumps(trained), payment_frame(1)[0].to_dict("list")
@@ -177,8 +177,53 @@ def test_bad_input_is_named_and_changes_nothing(trained, change, message):
     assert pickle.dumps(trained) == before
 
 
+def test_what_cannot_be_matched_by_name_is_never_taken_silently(trained):
+    frame, labels = payment_frame(100)
+    twice = frame[["amount", "amount"]]
+    with pytest.raises(ValueError, match="two columns named 'amount'"):
+        trained.predict(twice)
+    with pytest.warns(UserWarning, match="taken in their order.*no name twice"):
+        Classifier(members=1).fit(twice, labels)
+    with pytest.warns(UserWarning, match="4 columns and no names"):
+        trained.predict(frame.assign(more=1).to_numpy())
+    with pytest.raises(ValueError, match="none of the columns"):
+        trained.predict(frame.set_axis([2024, 2025, 2026], axis=1))
+    with pytest.warns(UserWarning, match="no key that was learned"):
+        trained.predict_one({"Amount": 3})
+    slipped = frame.astype({"amount": object})
+    slipped.loc[7, "amount"] = "1,200"
+    with pytest.warns(UserWarning, match="'amount' is taken for a category.*'1,200'"):
+        Classifier(members=1).fit(slipped, labels)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_lists_of_numbers_and_dicts_get_dotted_names_as_in_an_event(library):
+    nested = library({"point": [None, [0.5, 2.0]], "user": [{"age": 3}, {"age": 4}]})
+    flat = library({"point.0": [None, 0.5], "point.1": [None, 2.0], "user.age": [3, 4]})
+    models = [Classifier(members=1).fit(frame, [0, 1]) for frame in (nested, flat)]
+    assert pickle.dumps(models[0]) == pickle.dumps(models[1])
+
+
+def test_a_column_of_booleans_may_come_as_0_and_1_or_the_other_way():
+    flags = pd.DataFrame({"flag": [True, False] * 50})
+    for first, later in (flags, flags.to_numpy(float)), (flags * 1, flags):
+        model = Classifier(members=3).fit(first, ["a", "b"] * 50)
+        assert np.array_equal(model.predict_proba(later), model.predict_proba(first))
+
+
+def test_a_gap_in_the_labels_changes_neither_their_type_nor_the_score():
+    frame, labels = pl.DataFrame({"x": [0, 9, 5] * 30}), pl.Series([0, 1, None] * 30)
+    model = Classifier(members=3).fit(frame, labels)
+    assert (repr(model.classes_.tolist()), model.score(frame, labels)) == ("[0, 1]", 1)
+
+
 def test_misuse_is_explained():
     frame, labels = payment_frame(5)
+    with pytest.raises(ValueError, match="both list 'country'"):
+        Classifier(categorical=["country"], text=["country"]).fit(frame, labels)
+    for dicts in frame.to_dict("records"), frame.to_dict("list"):
+        with pytest.raises(ValueError, match="make a DataFrame"):
+            Classifier().fit(dicts, labels)
     with pytest.raises(ValueError, match="categorical lists 'county', which is no column"):
         Classifier(categorical=["county"]).fit(frame, labels)
     with pytest.raises(ValueError, match="only the expert network reads text"):

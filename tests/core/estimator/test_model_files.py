@@ -78,6 +78,8 @@ def test_its_classes_are_text_in_any_spelling_and_its_threshold_stays_put(levbag
     assert model.partial_fit(frame[:3], [1, 0.0, 2]).classes_.tolist() == ["0", "1", "2"]
     with pytest.raises(ValueError, match="knows its features only by name"):
         model.predict(frame.to_numpy())
+    with pytest.warns(UserWarning, match="fit forgets the loaded model"):
+        model.fit(frame, labels)
 
 
 def test_every_stored_model_and_snapshot_opens_and_answers_as_its_champion():

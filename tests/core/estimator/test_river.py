@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from river import evaluate, metrics, preprocessing
+from river import evaluate, metrics, preprocessing, utils
 
 from levbag_core import Classifier
 from tests.core.streams import payment_frame
@@ -29,6 +29,15 @@ def test_it_ends_a_pipeline():
     rows = [({"amount": x["amount"]}, x["amount"] > 80) for x, _ in dicts(400)]
     pipeline = preprocessing.StandardScaler() | Classifier(members=3)
     assert evaluate.progressive_val_score(rows, pipeline, metrics.ROCAUC()).get() > 0.9
+    assert pipeline.clone().predict_one({"amount": 1}) is None
+
+
+def test_it_is_cloned_with_other_parameters():
+    model = Classifier(members=3)
+    model.learn_one({"a": 1}, "x")
+    grid = utils.expand_param_grid(model, {"seed": [5, 6]})
+    assert list(map(repr, grid)) == [f"Classifier(members=3, seed={seed})" for seed in (5, 6)]
+    assert model.clone(include_attributes=True).predict_one({"a": 1}) == "x"
 
 
 def test_dicts_give_what_their_data_frame_does():
