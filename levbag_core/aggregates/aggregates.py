@@ -15,8 +15,9 @@ from levbag_core.aggregates.keys import HASH_BITS, Entry, KeyTable, index
 from levbag_core.aggregates.layout import RATED_CLASSES, Definition, Layout
 from levbag_core.aggregates.stored import StoredAggregates
 from levbag_core.archive import State
+from levbag_core.encoding.spellings import ClassIndex
 from levbag_core.encoding.table import Mask, Table
-from levbag_core.encoding.values import category_key, class_key
+from levbag_core.encoding.values import category_key
 
 _BUCKET_BYTES, _SUM_BYTES = 4, 8
 _ROUNDING = 1e-9  # of a label's weight. A smaller remainder, once it is taken back, is an error.
@@ -87,7 +88,7 @@ class Aggregates:
 
     def _open(self, layout: Layout, stored: StoredAggregates | None) -> None:
         self.layout = layout
-        self._classes = {class_key(name): number for number, name in enumerate(layout.classes)}
+        self._classes = ClassIndex(layout.classes)
         self._entries: NDArray[Any] = np.zeros(self.capacity + 1, Entry.dtype)
         self._table = KeyTable(
             self._entries,  # type: ignore[arg-type]
@@ -195,7 +196,7 @@ class Aggregates:
             return
         age = max(float(self._entries["label_time"][at]) - time, 0.0)
         sums, columns = self._table.sums[at], self.layout.sums_of(one)
-        number = self._classes.get(class_key(old.label))
+        number = self._classes.find(old.label)
         if number is None and len(self._classes) < RATED_CLASSES:
             return
         for total in (place for place, each in enumerate(columns) if each.kind == "labels"):
@@ -209,28 +210,32 @@ class Aggregates:
 
     def _new_classes(self, labels: list[str | None]) -> list[tuple[int, str]]:
         """Each class that will get rates, with its first row."""
-        new: dict[str, tuple[int, str]] = {}
+        new, added = list[tuple[int, str]](), ClassIndex()
         for label in dict.fromkeys(labels):
-            is_room = len(self._classes) + len(new) < RATED_CLASSES
-            if label is not None and is_room and class_key(label) not in self._classes:
-                new.setdefault(class_key(label), (labels.index(label), category_key(label)))
-        return list(new.values())
+            if label is None or len(self._classes) + len(new) >= RATED_CLASSES:
+                continue
+            if self._classes.find(label) is None and added.find(label) is None:
+                added.add(label)
+                new.append((labels.index(label), category_key(label)))
+        return new
 
     def _actions(self, labels: Sequence[str | None], is_counted: Mask) -> NDArray[np.int32]:
-        numbers = {
-            label: fading.EVENT
-            if label is None
-            else self._classes.get(class_key(label), RATED_CLASSES)
-            for label in set(labels)
-        }
+        numbers = {label: self._action(label) for label in set(labels)}
         actions = np.fromiter(map(numbers.__getitem__, labels), np.int32, len(labels))
         actions[(actions == fading.EVENT) & ~is_counted] = fading.READ_ONLY
         return actions
 
+    def _action(self, label: str | None) -> int:
+        if label is None:
+            return fading.EVENT
+        number = self._classes.find(label)
+        return RATED_CLASSES if number is None else number
+
     def _add_class(self, name: str) -> None:
         layout = replace(self.layout, classes=(*self.layout.classes, name))
         if layout.width == self.layout.width:
-            self.layout, self._classes[class_key(name)] = layout, len(self._classes)
+            self.layout = layout
+            self._classes.add(name)
         else:
             self._open(layout, self._stored().fitted(layout, _MOST_KEYS))
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from levbag_core.aggregates.keys import HASH_BITS
 from levbag_core.encoding.table import Table
-from levbag_core.encoding.values import category_key, is_missing
+from levbag_core.encoding.values import category_key, composed, is_missing
 
 TIME = "time"  # in milliseconds since 1970
 _LONGEST_CACHED = 64  # characters
@@ -47,7 +47,7 @@ def hashed_keys(table: Table, by: Sequence[str]) -> NDArray[np.float64]:
 def _digest(value: float | str) -> int:
     if is_missing(value):
         return _MISSING
-    text = category_key(value).encode(errors="surrogatepass")
+    text = composed(category_key(value)).encode(errors="surrogatepass")
     return int.from_bytes(blake2b(text, digest_size=8).digest(), "little")
 
 

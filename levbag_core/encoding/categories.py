@@ -1,6 +1,7 @@
 """Finds the codes of a table's categories, with one lookup for each of its texts."""
 
-from collections.abc import Set
+import unicodedata
+from collections.abc import Mapping, Set
 from itertools import cycle, repeat
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import NDArray
 
 from levbag_core.encoding import limits
 from levbag_core.encoding.schema import Schema
+from levbag_core.encoding.spellings import OTHER_BOOLEAN, Matching
 from levbag_core.encoding.table import Mask, Table
-from levbag_core.encoding.values import as_text, is_missing
+from levbag_core.encoding.values import as_text, composed, is_missing
 from levbag_core.encoding.vocabulary import vocabulary_key
 
 _MISSING, _UNKNOWN = np.nan, -1.0
@@ -37,7 +39,12 @@ class CategoryCells:
         self._entries = np.concatenate(entries)
 
     def write_codes(
-        self, rows: NDArray[np.float64], schema: Schema, is_learned: Mask, may_be_text: Set[int]
+        self,
+        rows: NDArray[np.float64],
+        schema: Schema,
+        is_learned: Mask,
+        may_be_text: Set[int],
+        matching: Matching,
     ) -> dict[int, int]:
         """Fills the categories' columns, and tells the vocabulary of new learned values.
 
@@ -50,14 +57,15 @@ class CategoryCells:
         # event's fields decides which value gets the last room.
         at_rows, at_columns = (found == _UNKNOWN).nonzero()
         texts = self._entries[self._cells[at_rows, at_columns]].tolist()
-        keys = {text: None if is_missing(text) else vocabulary_key(text) for text in set(texts)}
+        keys = {t: () if is_missing(t) else _keys_of(t, matching) for t in set(texts)}
         codes: list[float] = []
         for row, learns, at, text in zip(
             at_rows.tolist(), is_learned[at_rows].tolist(), at_columns.tolist(), texts, strict=True
         ):
-            categories, key = known[at], keys[text]  # The key may be spelled another way.
-            code = _MISSING if key is None else categories.codes.get(key)
-            if code is None and learns and key is not None:
+            categories, spellings = known[at], keys[text]
+            code = _find_code(categories.codes, spellings) if spellings else _MISSING
+            if code is None and learns:
+                key = spellings[-1]
                 if not schema.is_literal:
                     schema.vocabulary.notice(columns[at], categories, key)
                     is_open = columns[at] in may_be_text and columns[at] not in proven
@@ -84,3 +92,20 @@ class CategoryCells:
         codes = np.fromiter(found, np.float64, len(owners))
         codes[0] = _MISSING
         return codes[self._cells]
+
+
+def _keys_of(text: str, matching: Matching) -> tuple[str, ...]:
+    """The keys that a category may be known by, best first. A new one gets the last."""
+    key = vocabulary_key(text)
+    if matching == Matching.BOOLEANS and key in OTHER_BOOLEAN:
+        return key, OTHER_BOOLEAN[key], key
+    if matching == Matching.EXACT or text.isascii():
+        return (key,)
+    return key, vocabulary_key(unicodedata.normalize("NFD", text)), vocabulary_key(composed(text))
+
+
+def _find_code(codes: Mapping[str, int], keys: tuple[str, ...]) -> int | None:
+    for key in keys:
+        if key in codes:
+            return codes[key]
+    return None

@@ -6,6 +6,7 @@ call for it, and `encode` fills its columns or its tokens.
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from levbag_core.encoding.categories import CategoryCells
 from levbag_core.encoding.schema import Column, Schema
+from levbag_core.encoding.spellings import ClassIndex, FeatureNames, Matching
 from levbag_core.encoding.table import Mask, Table
 from levbag_core.encoding.tags import BadTags, tags_of
 from levbag_core.encoding.token_cells import TokenCells, TokenField
@@ -21,7 +23,7 @@ from levbag_core.encoding.values import (
     FeatureType,
     TokenType,
     as_number,
-    class_key,
+    category_key,
     infer_type,
     is_missing,
     quoted,
@@ -30,6 +32,7 @@ from levbag_core.encoding.vocabulary import Categories
 
 _TYPES: tuple[FeatureType | None, ...] = (None, "number", "category", "text", "tags")
 _TOKEN_TYPES: dict[FeatureType | None, TokenType] = {"text": "text", "tags": "tags"}
+_BITS = {"false": 0.0, "true": 1.0}
 
 
 class Encoded(NamedTuple):
@@ -66,6 +69,7 @@ class Encoder:
         For a model that reads no tokens, each whole text or list of tags is a category.
         """
         self.schema = schema
+        self.matching = Matching.EXACT if schema.is_literal else Matching.ACCENTS
         self._reads_tokens = reads_tokens
         self._tags = {name for name, kind in declared.items() if kind == "tags"}
         self._unread = {n: k for n, k in declared.items() if k in _TOKEN_TYPES and not reads_tokens}
@@ -74,7 +78,8 @@ class Encoder:
         self._numbers: dict[str, int] = {}  # the model's column, by name
         self._categories: dict[str, int] = {}
         self._may_be_text: set[int] = set()  # columns
-        self._classes = {class_key(name): index for index, name in enumerate(schema.classes)}
+        self._classes = ClassIndex(schema.classes)
+        self._names = FeatureNames([*schema.feature_types, *declared])
         stored = schema.token_types.items() if reads_tokens else ()
         schema.tokenized = {n: kind for n, kind in stored if declared.get(n, kind) == kind} or UNSET
         for index, column in enumerate(schema.columns):
@@ -89,12 +94,29 @@ class Encoder:
 
         Either counts only in the rows after it.
         """
+        table = self._respelled(table)
         rows, first_rows = self._rows(table, is_learned)
         fields = [
             TokenField.read(table, name, kind, first_rows.get(name, 0))
             for name, kind in self.schema.token_types.items()
         ]
         return Encoded(rows, TokenCells(fields))
+
+    def _respelled(self, table: Table) -> Table:
+        """With its features' names as the model or the config spells them."""
+        names = self._names.respellings(chain(table.number_names, table.text_names))
+        return table.renamed(names) if names and self.matching != Matching.EXACT else table
+
+    def _as_number(self, text: str) -> float | None:
+        """The value of a text in a feature that is a number."""
+        number = as_number(text)
+        if number is None and self.matching == Matching.BOOLEANS:
+            return _BITS.get(category_key(text))
+        return number
+
+    def _number_or_nan(self, text: str) -> float:
+        number = self._as_number(text)
+        return math.nan if number is None else number
 
     def _rows(self, table: Table, is_learned: Mask) -> tuple[NDArray[np.float64], dict[str, int]]:
         """With the features that have just proved to be text, and the row from which each is."""
@@ -107,7 +129,7 @@ class Encoder:
         rows[:, ours] = table.numbers[:, theirs]
         ours, theirs = _matched(table.text_names, self._numbers)
         if ours:
-            spelled = _of_texts(table, theirs, _number_or_nan, math.nan)
+            spelled = _of_texts(table, theirs, self._number_or_nan, math.nan)
             rows[:, ours] = np.where(np.isnan(spelled), rows[:, ours], spelled)
         if self._categories:
             cells = CategoryCells(
@@ -115,7 +137,9 @@ class Encoder:
                 _matched(table.number_names, self._categories),
                 _matched(table.text_names, self._categories),
             )
-            proven = cells.write_codes(rows, self.schema, is_learned, self._may_be_text)
+            proven = cells.write_codes(
+                rows, self.schema, is_learned, self._may_be_text, self.matching
+            )
             for column, row in proven.items():
                 name = str(self.schema.columns[column].name)
                 self._may_be_text.remove(column)
@@ -123,8 +147,9 @@ class Encoder:
                 first_rows[name] = row + 1
         return rows, first_rows
 
-    def wrong_types(self, table: Table) -> dict[int, str]:
-        """The rows that have text in a number's place, each with the name of such a feature."""
+    def wrong_types(self, table: Table) -> dict[int, tuple[str, str]]:
+        """The rows that have text in a number's place, each with such a feature and its text."""
+        table = self._respelled(table)
         names = table.text_names
         numbers = [
             at
@@ -133,12 +158,14 @@ class Encoder:
         ]
         if not numbers:
             return {}
-        is_wrong = _of_texts(table, numbers, lambda text: as_number(text) is None, False)
+        is_wrong = _of_texts(table, numbers, lambda text: self._as_number(text) is None, False)
         rows = np.flatnonzero(is_wrong.any(axis=1)).tolist()
-        return {row: names[numbers[is_wrong[row].argmax()]] for row in rows}
+        columns = {row: numbers[is_wrong[row].argmax()] for row in rows}
+        return {row: (names[at], table.texts[table.codes[row, at]]) for row, at in columns.items()}
 
     def bad_tags(self, table: Table) -> Iterator[tuple[int, str, BadTags]]:
         """The rows whose tags can't be read, each with the feature's name and what is wrong."""
+        table = self._respelled(table)
         for name in filter(self._tags.__contains__, table.text_names):
             for rows, texts, places in table.distinct(name, texts_only=True):
                 for place, text in enumerate(texts):
@@ -172,7 +199,7 @@ class Encoder:
 
     def new_features(self, table: Table) -> NewFeatures:
         """A feature's type is the declared one, or else that of the value. It changes nothing."""
-        names, types = [], []
+        names, types, table = [], [], self._respelled(table)
         if self._unknown(table.number_names + table.text_names):
             table = table.trimmed()
         for at, name in self._unknown(table.number_names):
@@ -181,18 +208,29 @@ class Encoder:
             types.append(np.isfinite(table.numbers[:, at]) * kind)
         for at, name in self._unknown(table.text_names):
             names.append(name)
-            types.append(_of_texts(table, [at], _type_finder(self._declared.get(name)), 0)[:, 0])
+            types.append(_of_texts(table, [at], self._type_finder(name), 0)[:, 0])
         return NewFeatures(names, np.array(types, np.int8).reshape(len(names), len(table)).T)
+
+    def _type_finder(self, name: str) -> Callable[[str], int]:
+        declared = self._declared.get(name)
+
+        def place_of_type(text: str) -> int:
+            if is_missing(text) or (declared == "number" and math.isnan(self._number_or_nan(text))):
+                return 0
+            return _TYPES.index(declared or infer_type(text))
+
+        return place_of_type
 
     def class_of(self, label: str) -> int | None:
         """The class that a label names, however it is spelled."""
-        return self._classes.get(class_key(label))
+        return self._classes.find(label, self.matching)
 
     def add_class(self, label: str) -> None:
-        self._classes[class_key(label)] = len(self.schema.classes)
+        self._classes.add(label)
         self.schema.classes.append(label)
 
     def add_feature(self, name: str, kind: FeatureType) -> None:
+        self._names.add(name)
         if kind in _TOKEN_TYPES:
             # By name, so that the order of the model's sums doesn't depend on which came first.
             types = self.schema.token_types | {name: _TOKEN_TYPES[kind]}
@@ -233,18 +271,3 @@ def _of_texts(
     results = np.full(len(table.texts), missing, np.float64)
     results[used] = list(map(function, table.texts[used]))
     return results[codes]
-
-
-def _number_or_nan(text: str) -> float:
-    number = as_number(text)
-    return math.nan if number is None else number
-
-
-def _type_finder(declared: FeatureType | None) -> Callable[[str], int]:
-    def place_of_type(text: str) -> int:
-        if is_missing(text):
-            return 0
-        kind = infer_type(text) if declared in (None, "number") else declared
-        return _TYPES.index(kind) if declared in (None, kind) else 0
-
-    return place_of_type

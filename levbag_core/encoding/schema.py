@@ -7,8 +7,9 @@ from itertools import islice
 import msgspec
 
 from levbag_core.encoding import limits
+from levbag_core.encoding.connector_warnings import boolean_classes_warning, connector_flaw
 from levbag_core.encoding.text import PROSE_SAMPLE, is_prose
-from levbag_core.encoding.values import FeatureType, TokenType, as_number, quoted
+from levbag_core.encoding.values import FeatureType, TokenType, as_number, class_key, quoted
 from levbag_core.encoding.vocabulary import Categories, Vocabulary
 
 SAMPLE_EVERY = 100  # learned examples, between two looks for numbers that only rise
@@ -58,6 +59,8 @@ class Column(msgspec.Struct):
                 "it as a time in input.types"
             )
         first, *others = list(islice(categories.codes, _FEW_VALUES)) or [""]
+        if flaw := connector_flaw(self.name or "", [first, *others]):
+            return flaw
         if (
             len(others) > _FEW_VALUES // 2
             and as_number(first) is None
@@ -142,4 +145,4 @@ class Schema(msgspec.Struct):
         ]
         if "NA" in self.classes:
             found.append("One class is 'NA': if that means no label, add it to input.missing")
-        return found
+        return found + boolean_classes_warning(set(map(class_key, self.classes)))

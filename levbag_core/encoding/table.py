@@ -143,6 +143,12 @@ class Table:
         table = self._with_only(*kept)
         return table if kept[1].all() else table._without_unused_texts()
 
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        """Columns that get one name become one. In a row, the first name in order has priority."""
+        number_names, numbers = _merged(self.number_names, self.numbers, names, np.isfinite)
+        text_names, codes = _merged(self.text_names, self.codes, names, lambda codes: codes > 0)
+        return Table(number_names, numbers, text_names, codes, self.texts)
+
     def _with_only(self, numbers: Mask, texts: Mask) -> "Table":
         return Table(
             tuple(compress(self.number_names, numbers)),
@@ -215,6 +221,19 @@ def runs_that_fit(names_by_row: Sequence[Mapping[str, object]]) -> Iterator[slic
             names, start = set(row), at
     if start < len(names_by_row):
         yield slice(start, len(names_by_row))
+
+
+def _merged(
+    names: tuple[str, ...],
+    cells: NDArray[Any],
+    new_names: Mapping[str, str],
+    has_value: Callable[[NDArray[Any]], Mask],
+) -> tuple[tuple[str, ...], NDArray[Any]]:
+    columns: dict[str, NDArray[Any]] = {}
+    for name, column in sorted(zip(names, cells.T, strict=True), key=lambda pair: pair[0]):
+        earlier = columns.get(name := new_names.get(name, name), column)
+        columns[name] = np.where(has_value(earlier), earlier, column)
+    return tuple(columns), np.column_stack(list(columns.values())) if columns else cells
 
 
 def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Rows]:

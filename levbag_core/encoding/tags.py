@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from levbag_core.encoding import limits
-from levbag_core.encoding.values import as_number, category_key, is_missing, quoted
+from levbag_core.encoding.values import as_number, category_key, composed, is_missing, quoted
 from levbag_core.tokens import Tokens
 
 _SEPARATOR = re.compile(r"[,;|\n]")
@@ -33,7 +33,7 @@ def tags_of(text: str) -> dict[str, float]:
     for tag, count in value.items() if isinstance(value, dict) else ((tag, 1) for tag in value):
         if not isinstance(tag, str | int | float | None):
             raise BadTags("a list or an object in a tag's place")
-        name = "" if tag is None else category_key(tag)
+        name = "" if tag is None else composed(category_key(tag))
         if name and (number := _count(name, count)):
             counts[name] = counts.get(name, 0.0) + number
     if len(counts) > limits.FEATURES:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
@@ -64,9 +65,18 @@ def category_key(value: Value) -> str:
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 
+def composed(text: str) -> str:
+    """Unicode's NFC: the same whether é is one character, or e and a combining accent."""
+    return unicodedata.normalize("NFC", text)
+
+
 def class_key(label: str) -> str:
     """The same for every spelling of one class."""
-    return category_key(label).casefold()
+    return _caseless(category_key(label))
+
+
+def _caseless(text: str) -> str:
+    return text.lower() if text.isascii() else composed(composed(text).casefold())
 
 
 def spoken(kind: FeatureType) -> str:
@@ -90,7 +100,7 @@ class Markers:
         return bool(self._texts)
 
     def __contains__(self, value: Value) -> bool:
-        if isinstance(value, str | bool) and as_text(value).casefold() in self._texts:
+        if isinstance(value, str | bool) and _caseless(as_text(value)) in self._texts:
             return True
         number = as_number(value)
         return number is not None and not math.isnan(number) and number in self.numbers

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.archive import State
+from levbag_core.encoding.spellings import ClassIndex
 from levbag_core.encoding.table import Rows
 from levbag_core.encoding.values import class_key
 from levbag_core.learning.flag_budget import FlagBudget
@@ -189,7 +190,7 @@ class Flagger:
 
 @lru_cache(maxsize=16)
 def _place(key: str | None, classes: tuple[str, ...]) -> int | None:
-    return next((at for at, name in enumerate(classes) if class_key(name) == key), None)
+    return None if key is None else ClassIndex(classes).find(key)
 
 
 def _uniform(key: object) -> float:

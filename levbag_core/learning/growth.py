@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from levbag_core.encoding import limits
 from levbag_core.encoding.encoder import Encoder
+from levbag_core.encoding.spellings import ClassIndex, Matching
 from levbag_core.encoding.table import Table
-from levbag_core.encoding.values import FeatureType, class_key
+from levbag_core.encoding.values import FeatureType, composed
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Model
 
@@ -41,8 +42,9 @@ class Growth:
 
     def __init__(self, model: Model, encoder: Encoder, learned: int) -> None:
         self._model, self._encoder, self._learned = model, encoder, learned
-        self._features: dict[str, FeatureType] = {}
-        self._classes: dict[str, int] = {}  # by `class_key`
+        self._features: dict[str, FeatureType] = {}  # by `_name_key`
+        self._name_key = str if encoder.matching == Matching.EXACT else composed
+        self._classes = ClassIndex()
         self.additions: list[Addition] = []
         self.last_burst = encoder.schema.last_burst
         self.lacked_room = 0  # rows that are learned without their new features
@@ -76,7 +78,7 @@ class Growth:
                 classes[row] = NO_LABEL
                 continue
             if is_new:
-                self._classes[class_key(label)] = self._model.n_classes + len(self._classes)
+                self._classes.add(label)
             classes[row] = self._number(label)
             features = self._admitted(new.in_row(row), classes[:row])
             if is_new or features:
@@ -86,24 +88,27 @@ class Growth:
     def _number(self, label: str | None) -> int:
         if label is None:
             return NO_LABEL
-        known = self._encoder.class_of(label)
-        return self._classes.get(class_key(label), _NEW_CLASS) if known is None else known
+        if (known := self._encoder.class_of(label)) is not None:
+            return known
+        added = self._classes.find(label, self._encoder.matching)
+        return _NEW_CLASS if added is None else self._model.n_classes + added
 
     def _admitted(
         self, features: dict[str, FeatureType], before: NDArray[np.int32]
     ) -> dict[str, FeatureType]:
         """A row's new features come all or none. `before` has the classes of the earlier rows."""
+        names = {self._name_key(name): name for name in sorted(features)}
         features = {
             name: features[name]
-            for name in sorted(features.keys() - self._features.keys())
-            if len(name) <= limits.NAME_LENGTH
+            for key, name in names.items()
+            if key not in self._features and len(name) <= limits.NAME_LENGTH
         }
         if not features or (len(features) > _BURST and self._is_stray_burst(before)):
             return {}
         if self.limit(features):
             self.lacked_room += 1
             return {}
-        self._features |= features
+        self._features |= {self._name_key(name): kind for name, kind in features.items()}
         return features
 
     def _is_stray_burst(self, before: NDArray[np.int32]) -> bool:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from levbag_core.archive import State
 from levbag_core.encoding.encoder import Encoder
 from levbag_core.encoding.schema import SAMPLE_EVERY, Schema
+from levbag_core.encoding.spellings import Matching
 from levbag_core.encoding.table import MOST_CELLS, Mask, Rows, Table
-from levbag_core.encoding.values import FeatureType, class_key, quoted
+from levbag_core.encoding.values import FeatureType, quoted
 from levbag_core.encoding.vocabulary import Vocabulary
 from levbag_core.evaluation.quality import Quality
 from levbag_core.experts.served import Served
@@ -102,6 +103,11 @@ class Learner:
         self.model_seconds = 0.0
         self.on_model_call: Callable[[], None] | None = None  # just before compiled code runs
         self.featureless = 0  # predictions made with no known feature, since this object was made
+        self.match(self.encoder.matching)
+
+    def match(self, matching: Matching) -> None:
+        """Sets which spellings count as one from now on. It is not exported."""
+        self.encoder.matching = matching
         for label in range(len(self.schema.classes)):
             self._prefer(label)
 
@@ -315,8 +321,13 @@ class Learner:
             self.add_feature(name, kind)
 
     def _prefer(self, label: int) -> None:
-        key = str if self.schema.is_literal else class_key
-        preference = self.settings.preference(self.schema.classes[label], key)
+        classes = self.schema.classes
+
+        def own_spelling(name: str) -> str:
+            number = None if self.schema.is_literal else self.encoder.class_of(name)
+            return name if number is None else classes[number]
+
+        preference = self.settings.preference(classes[label], own_spelling)
         self._model.prefer(label, preference)
         if preference.is_positive:
             self.quality.positive = label

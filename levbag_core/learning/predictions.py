@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from levbag_core.encoding.spellings import ClassIndex
 from levbag_core.encoding.table import Mask, Rows
-from levbag_core.encoding.values import class_key
 
 NO_CHOICE = -1
 NEVER_ASKED = -1  # in `learned`
@@ -143,8 +143,9 @@ class Predictions:
     ) -> NDArray[np.float32]:
         """[rows, experts, classes] for a model that may spell its classes another way."""
         if tuple(classes[: len(self.classes)]) != self.classes:
-            spellings = {class_key(name): name for name in self.classes}
-            classes = [spellings.get(class_key(name), name) for name in classes]
+            index = ClassIndex(self.classes)
+            places = ((index.find(name), name) for name in classes)
+            classes = [name if at is None else self.classes[at] for at, name in places]
         return self._by_expert(experts, classes)
 
     def _by_expert(self, experts: Sequence[str], classes: Sequence[str]) -> NDArray[np.float32]:
@@ -170,8 +171,9 @@ class Predictions:
         """
         ours = np.arange(len(self.classes) + 1, dtype=np.int32)
         if tuple(classes[: len(self.classes)]) != self.classes:
-            places = {class_key(name): place for place, name in enumerate(classes)}
-            ours[:-1] = [places.get(class_key(name), NO_CHOICE) for name in self.classes]
+            index = ClassIndex(classes)
+            places = (index.find(name) for name in self.classes)
+            ours[:-1] = [NO_CHOICE if at is None else at for at in places]
         ours[-1] = NO_CHOICE
         is_truth = (ours[:-1] == truths[:, None]) & ~np.isnan(self.probabilities)
         return ours[self.choices], np.where(is_truth, self.probabilities, 0.0).sum(axis=1)

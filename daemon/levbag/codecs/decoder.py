@@ -5,15 +5,16 @@ from collections.abc import Collection
 from typing import Any
 
 from levbag.batch.event import Event
-from levbag.batch.refusals import BadEvent, Reason, Tombstone
-from levbag.codecs.envelopes import connect_payload, debezium_row
-from levbag.codecs.fields import Flattener, peek, take
+from levbag.batch.refusals import BadEvent, Reason
+from levbag.codecs.envelopes import CHANGE_MARKERS, Envelope, not_an_object
+from levbag.codecs.fields import Flattener, peek, respelled, take
 from levbag.codecs.json_format import parse_json
 from levbag.codecs.keys import id_in_key, names_the_key
 from levbag.config.schema import InputConfig
 from levbag.config.section import feature_name, with_parents
 from levbag.features import segments
 from levbag_core.encoding import limits
+from levbag_core.encoding.spellings import FeatureNames
 from levbag_core.encoding.values import Markers, as_number, as_text, is_missing, quoted
 
 _HAS_A_SCHEMA_ID = (
@@ -41,13 +42,16 @@ class Decoder:
         The fields in `kept` are among the features, even if the config leaves them out. The field
         `segment_by` is copied to `segments.DECODED`, which changes nothing else about the event.
         """
+        if config.envelope is not None:
+            markers = CHANGE_MARKERS.keys() - config.declared.keys()
+            config = config.model_copy(update={"ignore": [*config.ignore, *sorted(markers)]})
         self._labels_only = labels_only
         self._segment_by = segment_by and feature_name(segment_by)
         self._ignored = config.ignored - with_parents(filter(None, [*kept, self._segment_by]))
         self.has_envelope = config.envelope is not None
         self._id_path = config.id
         self.has_id_in_key = names_the_key(config.id)
-        self._envelope = config.envelope
+        self._envelope = config.envelope and Envelope(config)
         self._label_path = config.label
         self._weight_path = config.weight
         named = (*config.declared, *kept)
@@ -56,12 +60,18 @@ class Decoder:
         self.markers = Markers(config.missing) or None
         self._flatten = Flattener(config, kept).flatten
         self._tags = config.tags
+        paths = filter(None, (config.id, config.label, config.weight, segment_by, *named))
+        self._names = FeatureNames(
+            name for path in (*paths, *config.ignore) for name in (path, *path.split("."))
+        )
 
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
         return self.from_fields(self.parse(value, key), key)
 
     def from_fields(self, fields: dict[str, Any], key: bytes | None = None) -> Event:
         """The event in a parsed record. It takes `fields` apart."""
+        if self._names:
+            fields = respelled(fields, self._names)
         if self._labels_only:
             return Event(self.id_of(fields, key), {}, self.as_label(take(fields, self._label_path)))
         nested, segment = fields.get("features"), None
@@ -110,13 +120,11 @@ class Decoder:
                 if value.startswith(b"\0\0") and len(value) > 5:  # a magic byte, and a usual id
                     raise BadEvent(refusal.reason, _HAS_A_SCHEMA_ID) from None
                 raise
-        if self._envelope is not None and (fields := connect_payload(fields)) is None:
-            raise Tombstone
+        if self._envelope is not None:
+            return self._envelope.row(fields)
         if type(fields) is not dict:
-            raise BadEvent(
-                Reason.NOT_AN_OBJECT, "the record is not a JSON object: send one object per record"
-            )
-        return debezium_row(fields) if self._envelope == "debezium" else fields
+            raise not_an_object(fields)
+        return fields
 
     def id_of(self, fields: dict[str, Any], key: bytes | None) -> str | int | None:
         if self._id_path is None:

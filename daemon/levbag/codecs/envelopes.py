@@ -1,16 +1,89 @@
 """Kafka Connect's and Debezium's wrappings around a row."""
 
-import base64
 from typing import Any
 
 from levbag.batch.refusals import BadEvent, Reason, Tombstone
-from levbag.decimals import decimal
+from levbag.codecs.columns import with_plain_columns
+from levbag.codecs.embedded_json import embedded_object
+from levbag.config.schema import InputConfig
+from levbag.config.section import feature_name
+from levbag.decimals import CONNECT_DECIMAL, VARIABLE_DECIMAL, base64_decimal
 from levbag_core.encoding import limits
+from levbag_core.encoding.connector_warnings import DELETED
 
-_DECIMAL = "org.apache.kafka.connect.data.Decimal"
-_VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
-_UNAVAILABLE = "__debezium_unavailable_value"  # for a large column that an update left alone
+# What Debezium's flattening transform adds to a row, with the values that mean that it is gone.
+CHANGE_MARKERS: dict[str, tuple[object, ...]] = {
+    DELETED: ("true", True, "True", "TRUE", "1"),
+    "__op": ("d", "t"),
+}
+MONGO_ID = "_id"
 _BY_NAME = 0  # a key that JSON can't have
+
+
+class Envelope:
+    """Finds the row in a record, as `input.envelope` says. It never changes the record."""
+
+    def __init__(self, config: InputConfig) -> None:
+        self._is_debezium = config.envelope == "debezium"
+        self._id_path = config.id
+        # A model may well predict which rows get deleted.
+        label = feature_name(config.label)
+        self._markers = [(name, gone) for name, gone in CHANGE_MARKERS.items() if name != label]
+
+    def row(self, document: Any) -> dict[str, Any]:
+        """Raises `Tombstone` if the change leaves no row, and `BadEvent` if there is no change."""
+        if (row := connect_payload(document)) is None:
+            raise Tombstone
+        if type(row) is str:
+            row = embedded_row(row, self._id_path)
+        if type(row) is not dict:
+            raise not_an_object(row)
+        if self._is_debezium:
+            row = self._after(row)
+        features = row.get("features")
+        for name, gone in self._markers:
+            if row.get(name) in gone or (type(features) is dict and features.get(name) in gone):
+                raise Tombstone
+        return with_plain_columns(row)
+
+    def _after(self, change: dict[str, Any]) -> dict[str, Any]:
+        """The row as it is after a change."""
+        row = change.get("after")
+        if row is None and "op" in change:
+            raise Tombstone
+        if type(row) is str:
+            row = embedded_row(row, self._id_path)
+        if type(row) is dict:
+            return row
+        if "after" in change and "op" in change:
+            detail = "the change's `after` is neither an object nor a JSON object in a string"
+            raise BadEvent(Reason.BAD_ENVELOPE, f"{detail}: mend its producer")
+        raise BadEvent(
+            Reason.BAD_ENVELOPE,
+            "the record is not a Debezium change with its row in `after`: for rows that "
+            "are already unwrapped, set input.envelope to connect",
+        )
+
+
+def embedded_row(text: str, id_path: str | None) -> dict[str, Any] | None:
+    """The row in a string, if any. MongoDB's `_id` stands in for an `id` that it lacks."""
+    row = embedded_object(text)
+    if row is not None and id_path == "id" and "id" not in row and has_mongo_id(row):
+        return {"id": row.pop(MONGO_ID), **row}
+    return row
+
+
+def has_mongo_id(row: dict[str, Any]) -> bool:
+    return type(row.get(MONGO_ID)) in (str, int)
+
+
+def not_an_object(document: Any) -> BadEvent:
+    if type(document) is str and document.lstrip().startswith("{"):
+        detail = "the record is JSON inside a JSON string: encode it once, or set input.envelope"
+        return BadEvent(Reason.NOT_AN_OBJECT, f"{detail} to connect")
+    return BadEvent(
+        Reason.NOT_AN_OBJECT, "the record is not a JSON object: send one object per record"
+    )
 
 
 def connect_payload(document: Any) -> Any:
@@ -20,29 +93,15 @@ def connect_payload(document: Any) -> Any:
     return _with_numbers(document["payload"], document["schema"], depth=0)
 
 
-def debezium_row(change: dict[str, Any]) -> dict[str, Any]:
-    """The row as it is after a change. Raises `Tombstone` if the change leaves none."""
-    row = change.get("after")
-    if type(row) is dict:
-        return {column: value for column, value in row.items() if value != _UNAVAILABLE}
-    if row is None and "op" in change:
-        raise Tombstone
-    raise BadEvent(
-        Reason.BAD_ENVELOPE,
-        "the record is not a Debezium change with its row as an object in `after`: for rows that "
-        "are already unwrapped, set input.envelope to connect",
-    )
-
-
 def _with_numbers(value: Any, schema: Any, depth: int) -> Any:
     """Connect writes a decimal as Base64, which would pass for a category."""
     if type(schema) is not dict or value is None or depth > limits.NESTING:
         return value
     name = schema.get("name")
-    if name == _DECIMAL and type(value) is str and type(schema.get("parameters")) is dict:
+    if name == CONNECT_DECIMAL and type(value) is str and type(schema.get("parameters")) is dict:
         return _decimal(value, schema["parameters"].get("scale"))
     if type(value) is dict:
-        if name == _VARIABLE_DECIMAL:
+        if name == VARIABLE_DECIMAL:
             return _decimal(value.get("value"), value.get("scale"))
         fields = _fields_of(schema)
         return {key: _with_numbers(item, fields.get(key), depth + 1) for key, item in value.items()}
@@ -63,7 +122,7 @@ def _fields_of(schema: dict[Any, Any]) -> dict[str, Any]:
 
 def _decimal(unscaled: Any, scale: Any) -> int | float | None:
     try:
-        return decimal(base64.b64decode(unscaled, validate=True), int(scale))
-    except (TypeError, ValueError, OverflowError):
+        return base64_decimal(unscaled, scale)
+    except ValueError:
         detail = "a decimal does not match the record's own schema"
         raise BadEvent(Reason.BAD_ENVELOPE, detail) from None

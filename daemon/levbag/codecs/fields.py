@@ -9,6 +9,7 @@ from levbag.batch.refusals import BadEvent, Reason
 from levbag.config.schema import InputConfig
 from levbag.config.section import with_parents
 from levbag_core.encoding import limits
+from levbag_core.encoding.spellings import FeatureNames
 from levbag_core.encoding.values import Value, quoted
 
 _PLAIN = frozenset({float, int, str, bool, type(None)})
@@ -48,6 +49,16 @@ def find(within: Any, path: str) -> Any:
 def peek(within: Any, path: str) -> Value:
     """As `find`, but an object or a list counts as none."""
     return None if isinstance(found := find(within, path), dict | list) else found
+
+
+def respelled(value: Any, names: FeatureNames, depth: int = 0) -> Any:
+    """A copy, with the accents in its keys written as in `names`, which are the config's."""
+    if depth > limits.NESTING or type(value) in _PLAIN:
+        return value
+    if isinstance(value, list):
+        return [respelled(item, names, depth + 1) for item in value]
+    keys = {key: ours for key, ours in names.respellings(value).items() if ours not in value}
+    return {keys.get(key, key): respelled(item, names, depth + 1) for key, item in value.items()}
 
 
 class Flattener:

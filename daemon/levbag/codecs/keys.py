@@ -3,6 +3,8 @@
 from typing import Any
 
 from levbag.batch.refusals import BadEvent, Reason
+from levbag.codecs.columns import plain_value
+from levbag.codecs.embedded_json import embedded_value
 from levbag.codecs.envelopes import connect_payload
 from levbag.codecs.fields import take
 from levbag.codecs.json_format import parse_json
@@ -29,6 +31,8 @@ def id_in_key(key: bytes | None, path: str, is_enveloped: bool) -> Any:
         document = connect_payload(parse_json(key))
     except BadEvent:
         raise BadEvent(Reason.BAD_ID, "the record's key is not JSON: mend input.id") from None
+    if is_enveloped and type(document) is dict:
+        document = {name: _key_column(value) for name, value in document.items()}
     if field and type(document) is not dict:
         raise BadEvent(Reason.BAD_ID, "the record's key has no fields: set input.id to $key")
     if field:
@@ -37,6 +41,13 @@ def id_in_key(key: bytes | None, path: str, is_enveloped: bool) -> Any:
         return document
     # A primary key of one column. The caller refuses one of several, which needs a path.
     return next(iter(document.values())) if len(document) == 1 else document
+
+
+def _key_column(value: Any) -> Any:
+    """Oracle's key may be a decimal with its scale, and MongoDB's is Extended JSON in a string."""
+    if type(value) is str and type(inner := embedded_value(value)) is not dict:
+        return inner
+    return plain_value(value)
 
 
 def _plain(key: bytes) -> str | int:

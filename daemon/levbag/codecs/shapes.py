@@ -22,7 +22,7 @@ from levbag.codecs.decoder import Decoder
 from levbag.codecs.fields import tags_as_text
 from levbag_core.encoding import limits
 from levbag_core.encoding.table import EXACT_INTEGERS, Table
-from levbag_core.encoding.values import Value, as_text
+from levbag_core.encoding.values import Value, as_text, composed
 
 Path = tuple[str | int, ...]  # keys of objects, and places in lists
 Fields = dict[Path, set[type]]  # each with the types that its values have had
@@ -153,6 +153,9 @@ def _uses(fields: Fields, decoder: Decoder) -> tuple[list[Path | None], dict[str
     """Where the id, the label and the weight are, and each feature."""
     if len({".".join(map(str, path)) for path in fields}) < len(fields):
         raise Unsuitable  # Of `{"a.b": 1, "a": {"b": 2}}`, either may stand in for the other.
+    parts = {path[:end] for path in fields for end in range(1, len(path) + 1)}
+    if len({tuple(composed(str(key)) for key in part) for part in parts}) < len(parts):
+        raise Unsuitable  # So may two spellings of one name.
     paths = {str(_FIRST_MARK + number): path for number, path in enumerate(fields)}
 
     def marks_found(marks: dict[Path, str | None]) -> tuple[list[Any], dict[str, Any]]:

@@ -17,7 +17,7 @@ from levbag.config.section import feature_name
 from levbag.observability.classes import OTHER
 from levbag.observability.segments import MISSING
 from levbag_core.encoding.table import Table
-from levbag_core.encoding.values import Value, category_key, is_missing
+from levbag_core.encoding.values import Value, category_key, composed, is_missing
 
 DECODED = "\0segment"  # the value as the decoder gives it, among the features
 _LONGEST = 80  # characters
@@ -71,7 +71,7 @@ def _name_of(value: Value) -> str | None:
     """Short and printable. Different values get different names, and none gets one of ours."""
     if is_missing(value):
         return None
-    text = category_key(value)
+    text = composed(category_key(value))
     is_ours = text in (MISSING, OTHER)
     if (
         len(text) <= _LONGEST

@@ -99,6 +99,7 @@ def _decode_format_1(body: bytes) -> Entry:
         if change["type"] == "learned":
             events = msgspec.convert(change.pop("events"), list[ServedEvent])
             change["examples"] = Learned.of(to_batches(events)).examples
+            change["is_exact"] = True
         elif change["type"] == "held":
             change["entries"] = {k: msgspec.json.encode(v) for k, v in change["entries"].items()}
     converted: Entry = msgspec.convert(entry, Entry, str_keys=True)

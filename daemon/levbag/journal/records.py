@@ -31,10 +31,11 @@ class Examples(msgspec.Struct, gc=False):
         return cls(batch.ids.tolist(), batch.labels.tolist(), pack(batch))
 
 
-class Learned(msgspec.Struct, tag="learned"):
+class Learned(msgspec.Struct, tag="learned", omit_defaults=True):
     """What the models learned, in order."""
 
     examples: list[Examples]
+    is_exact: bool = False  # Release 0.1 learned each spelling of a value apart.
 
     @classmethod
     def of(cls, batches: Iterable[EventBatch]) -> "Learned":

@@ -5,8 +5,6 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from levbag.config.schema import CHAMPION
 from levbag.join.store import WaitingStore
 from levbag.journal.framing import Stored
@@ -19,7 +17,7 @@ from levbag.snapshots.checkpoint import Checkpoint
 from levbag.snapshots.snapshot import Header, Snapshot, digest, digests, format_for
 from levbag.snapshots.store import SnapshotStore, Unusable
 from levbag_core.archive import State
-from levbag_core.learning.learner import STORED, Learner
+from levbag_core.learning.learner import Learner
 
 _log = logging.getLogger(__name__)
 
@@ -98,7 +96,7 @@ class ReplicaState:
             elif isinstance(change, Learned) and self.models is not None:
                 for examples in change.batches():
                     with self.models.lock:
-                        self.models.run(examples, np.full(len(examples), STORED))
+                        self.models.relearn(examples, change.is_exact)
                     if self.segments is not None:
                         self.segments.add(examples)
             elif isinstance(change, Counted) and self.models and self.models.aggregates:

@@ -21,10 +21,11 @@ from levbag.models.spec import ModelSpec, new_aggregates
 from levbag_core.aggregates.aggregates import Aggregates
 from levbag_core.archive import State
 from levbag_core.encoding import limits
+from levbag_core.encoding.spellings import Matching
 from levbag_core.encoding.table import MOST_CELLS, Mask, Rows
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.learning.flagger import Flagger
-from levbag_core.learning.learner import Learner, Steps
+from levbag_core.learning.learner import STORED, Learner, Steps
 
 _UNDO = "is kept to undo the promotion. When you no longer need that,"
 
@@ -40,6 +41,16 @@ class ModelSet:
     # Requests are answered on another thread. Hold it to run the models or the aggregates.
     lock: threading.RLock = field(default_factory=threading.RLock, init=False, compare=False)
     is_retired: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        self.match_spellings()
+
+    def match_spellings(self, exactly: bool = False) -> None:
+        """A connector may send one column as 0 and 1 in its snapshot, and as booleans after it."""
+        usual = Matching.BOOLEANS if self.input.envelope else Matching.ACCENTS
+        for learner in (self.champion, *(one.learner for one in self.challengers.values())):
+            if not learner.schema.is_literal:
+                learner.match(Matching.EXACT if exactly else usual)
 
     def retire(self) -> None:
         """Frees the models before their successors are built, whoever still refers to the set."""
@@ -90,6 +101,14 @@ class ModelSet:
             for one in self.challengers.values()
         }
         return PredictionBatch(outcome.answers, answers), is_learned
+
+    def relearn(self, examples: EventBatch, is_exact: bool) -> None:
+        """Learns examples from the journal, and matches spellings as their writer did."""
+        if is_exact:
+            self.match_spellings(exactly=True)
+        self.run(examples, np.full(len(examples), STORED))
+        if is_exact:
+            self.match_spellings()
 
     def answer(self, batch: EventBatch, reasons: int = 0) -> PredictionBatch:
         """Predicts each row, whether or not it has a label, and changes nothing."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag_core.encoding.table import Table
-from levbag_core.encoding.values import Value, as_number, category_key, is_missing
+from levbag_core.encoding.values import Value, as_number, category_key, composed, is_missing
 
 _SAMPLE = 1000  # events in the recent sample, and in the usual one
 _FEWEST = 500  # in both, before there is a score
@@ -96,7 +96,8 @@ def _encoded(value: Value, kind: str) -> float:
         return number if number is not None and abs(number) < _LARGEST else math.nan
     if is_missing(value):
         return -1.0
-    return zlib.crc32(category_key(value).encode(errors="replace")) >> 8  # exact in a float32
+    text = composed(category_key(value))
+    return zlib.crc32(text.encode(errors="replace")) >> 8  # exact in a float32
 
 
 def _number_shares(recent: _Values, usual: _Values) -> NDArray[np.float64]:

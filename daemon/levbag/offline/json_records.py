@@ -5,12 +5,14 @@ from typing import Any
 
 import msgspec
 
+from levbag.codecs.envelopes import CHANGE_MARKERS
 from levbag.codecs.fields import take
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
 from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.decoding import SourceRecord
+from levbag.offline.embedded_rows import with_rows_unpacked
 from levbag.offline.history.label_columns import for_labels_file
 from levbag.offline.readers.json_lines import JsonRow
 from levbag.offline.readers.table import BadRow, look_ahead
@@ -36,10 +38,11 @@ def json_records(
     rows: Iterator[JsonRow | BadRow], flags: ColumnFlags, config: InputConfig
 ) -> SourceRows:
     """The config is made to name the file's own fields. Types are left to the service's rules."""
+    rows, notes = with_rows_unpacked(rows, flags, config)
     head, rows = look_ahead(rows, _SAMPLE_ROWS, _length)
     inner = (row_in(row.fields, config) for row in head if isinstance(row, JsonRow))
     objects = [row for row in inner if row is not None]
-    notes = _envelope_notes(objects, config, flags.takes_config)
+    notes += _envelope_notes(objects, config, flags.takes_config)
     paths = list(dict.fromkeys(path for fields in objects for path in _paths(fields)))
     features = list(dict.fromkeys(path.removeprefix("features.") for path in paths))
     if flags.is_labels_file and objects:
@@ -134,6 +137,7 @@ def _default_label(
 ) -> str | None:
     """The usual name, else a flat object's last field if it could be a class."""
     taken = {config.id, config.weight, *config.ignore, *(config.features or ()), *kept}
+    taken.update(CHANGE_MARKERS)
     keys = list(dict.fromkeys(key for fields in objects for key in fields if key not in taken))
     if (usual := usual_label(keys)) or any(type(o.get("features")) is dict for o in objects):
         return usual

@@ -101,7 +101,7 @@ class ScoredPart:
             {
                 class_key(name): np.nan_to_num(answers.probabilities[is_scored, at])
                 for at, name in enumerate(answers.classes)
-                if named is None or class_key(name) == class_key(named)
+                if named is None or at == learner.encoder.class_of(named)
             }
         )
 

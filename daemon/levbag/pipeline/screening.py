@@ -8,8 +8,9 @@ from levbag.batch.events import EventBatch, RowKind, objects
 from levbag.batch.refusals import BadEvent, Reason
 from levbag.codecs.fields import name_too_long
 from levbag_core.encoding import limits
+from levbag_core.encoding.connector_warnings import DECIMAL_CURE, is_padded_base64
 from levbag_core.encoding.table import Mask
-from levbag_core.encoding.values import quoted
+from levbag_core.encoding.values import category_key, quoted
 from levbag_core.learning.growth import Limit
 from levbag_core.learning.learner import Learner
 
@@ -68,13 +69,10 @@ def bad_values(batch: EventBatch, among: Mask, learner: Learner, is_strict: bool
     if not learner.takes_negative_weights:
         detail = "the weight is negative: mend it, or set model.negative_weights to ignore or pair"
         yield from _each(among & (batch.weights < 0), Reason.BAD_WEIGHT, detail)
-    for row, name in learner.encoder.wrong_types(batch.features).items() if is_strict else ():
+    mistyped = learner.encoder.wrong_types(batch.features) if is_strict else {}
+    for row, (name, text) in mistyped.items():
         if among[row]:
-            detail = (
-                f"field {quoted(name)} is a number, but this value is not: declare it as a "
-                "category in input.types, add the value to input.missing, or set "
-                "input.wrong_type to missing"
-            )
+            detail = f"field {quoted(name)} is a number, but this value {_cause_and_cure(text)}"
             yield row, BadEvent(Reason.WRONG_TYPE, detail)
     for row, name, fault in learner.encoder.bad_tags(batch.features) if is_strict else ():
         if among[row]:
@@ -83,6 +81,18 @@ def bad_values(batch: EventBatch, among: Mask, learner: Learner, is_strict: bool
                 "words or a map of counts, or set input.wrong_type to missing"
             )
             yield row, BadEvent(Reason.WRONG_TYPE, detail)
+
+
+def _cause_and_cure(text: str) -> str:
+    if is_padded_base64(text):
+        return f"looks like a decimal in Base64: {DECIMAL_CURE}"
+    detail = (
+        "is not: declare it as a category in input.types, add the value to input.missing, or set "
+        "input.wrong_type to missing"
+    )
+    if category_key(text) in ("true", "false"):
+        detail += ". With an input.envelope, false and true are read as 0 and 1"
+    return detail
 
 
 def bad_examples(batch: EventBatch, among: Mask, learner: Learner) -> Refused:

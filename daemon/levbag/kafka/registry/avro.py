@@ -7,6 +7,7 @@ from typing import Any
 import fastavro
 from confluent_kafka.schema_registry.common.avro import parse_schema_with_repo
 
+from levbag.decimals import CONNECT_DECIMAL
 from levbag.kafka.registry.avro_values import AvroDecoder
 from levbag.kafka.registry.client import SchemaTexts
 from levbag.kafka.registry.plain import plain
@@ -31,9 +32,12 @@ def _simplified(text: str) -> Any:
     return json.loads(text, object_hook=_simplify)
 
 
-def _simplify(node: dict[str, Any]) -> dict[str, Any]:
+def _simplify(node: dict[str, Any]) -> Any:
     """The logical type is renamed, as fastavro refuses decimals that producers do write."""
-    return {key: node[key] for key in _LAYOUT if key in node} | {"logical": node.get("logicalType")}
+    layout = {key: node[key] for key in _LAYOUT if key in node}
+    if node.get("connect.name") == CONNECT_DECIMAL:  # Some converters add no logical type.
+        return node.get("connect.parameters", {}) | layout | {"logical": "decimal"}
+    return layout | {"logical": node.get("logicalType")}
 
 
 def _full_name(schema: dict[str, Any]) -> str:

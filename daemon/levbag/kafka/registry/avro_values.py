@@ -7,12 +7,11 @@ garbage. Times stay numbers: Python's own end in the year 9999, and databases' `
 
 import struct
 import uuid
-from base64 import b64decode
 from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
-from levbag.decimals import decimal
+from levbag.decimals import VARIABLE_DECIMAL, base64_decimal, decimal
 from levbag.kafka.registry.plain import plain
 
 # From the bytes and a position, to the value there and the position after it.
@@ -45,7 +44,7 @@ class AvroDecoder:
         match schema["type"]:
             case "record" | "error":
                 read = self._record({field["name"]: field["type"] for field in schema["fields"]})
-                is_decimal = schema["name"] == "io.debezium.data.VariableScaleDecimal"
+                is_decimal = schema["name"] == VARIABLE_DECIMAL
                 return _converted(read, _variable_decimal) if is_decimal else read
             case "array":
                 return self._array(self._reader(schema["items"]))
@@ -140,7 +139,7 @@ def _as_dict(entries: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _variable_decimal(number: dict[str, Any]) -> Any:
-    return plain(decimal(b64decode(number["value"]), number["scale"]))
+    return plain(base64_decimal(number["value"], number["scale"]))
 
 
 def _long(data: bytes, at: int) -> tuple[int, int]:

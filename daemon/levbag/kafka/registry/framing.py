@@ -12,6 +12,7 @@ from levbag.errors import Failure
 from levbag.kafka.reader import Record
 from levbag.kafka.registry.client import Registry, SchemaId, SchemaTexts
 from levbag.kafka.registry.errors import UnreadableRecord
+from levbag.kafka.registry.json_schema import json_schema_reader
 
 T = TypeVar("T")
 _Place = tuple[str, str, bytes]  # a topic, `key` or `value`, and the id in front of it
@@ -35,7 +36,7 @@ class SchemaReader(NamedTuple):
     read_body: Callable[[bytes], Any]
 
     def read(self, framed: bytes) -> Any:
-        """The value that the same record would have in JSON. For JSON Schema, the JSON's bytes."""
+        """The value that the same record would have in JSON, or else that JSON's bytes."""
         try:
             return self.read_body(framed[len(self.prefix) :])
         except UnreadableRecord:
@@ -120,6 +121,7 @@ def _reader(format: str, schema_id: SchemaId, texts: SchemaTexts) -> Callable[[b
             from levbag.kafka.registry.protobuf import ProtobufReader
 
             return ProtobufReader(texts).read
+        return json_schema_reader(texts)
     except (Failure, ImportError):
         raise
     except Exception as error:
@@ -127,7 +129,6 @@ def _reader(format: str, schema_id: SchemaId, texts: SchemaTexts) -> Callable[[b
         raise UnreadableRecord(
             "bad_schema", f"schema {schema_id} cannot be used: {cause}"
         ) from None
-    return bytes  # What follows a JSON Schema's id is JSON already.
 
 
 def _header(record: Record, name: str) -> bytes:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from levbag.batch.events import EventBatch
+from levbag_core.encoding.spellings import ClassIndex
 from levbag_core.encoding.table import Mask
-from levbag_core.encoding.values import class_key
 from levbag_core.evaluation.totals import Scored
 
 LOWER_IS_BETTER = {"log_loss"}
@@ -16,19 +16,18 @@ class Classes:
     """Numbers classes as a learner does: in order of appearance, whatever their spelling."""
 
     def __init__(self, known: Sequence[str] = ()) -> None:
-        self.names: list[str] = []
-        self._by_key: dict[str, int] = {}
-        for name in known:
-            self.number(name)
+        self.names = list(known)
+        self._index = ClassIndex(known)
 
     def number(self, name: str) -> int:
-        number = self._by_key.setdefault(class_key(name), len(self.names))
-        if number == len(self.names):
+        if (number := self._index.find(name)) is None:
+            number = len(self.names)
+            self._index.add(name)
             self.names.append(name)
         return number
 
     def knows(self, name: str) -> bool:
-        return class_key(name) in self._by_key
+        return self._index.find(name) is not None
 
     def scored(self, events: EventBatch, among: Mask | slice = slice(None)) -> Scored:
         """Each event has a label and what was served for it. All their classes get numbers."""

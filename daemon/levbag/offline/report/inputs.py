@@ -20,6 +20,7 @@ from levbag_core.encoding.values import (
     as_number,
     as_text,
     category_key,
+    composed,
     is_missing,
 )
 
@@ -125,7 +126,7 @@ def _number(value: Value) -> float | None:
 
 
 def _category(value: Value) -> str | None:
-    return None if is_missing(value) else category_key(value)[:_LONGEST_VALUE]
+    return None if is_missing(value) else composed(category_key(value))[:_LONGEST_VALUE]
 
 
 def _whole_text(value: Value) -> str | None:
