@@ -70,6 +70,8 @@ class Encoder:
         """
         self.schema = schema
         self.matching = Matching.EXACT if schema.is_literal else Matching.ACCENTS
+        stored_names = FeatureNames(schema.feature_types).respellings(declared)
+        declared = {stored_names.get(name, name): kind for name, kind in declared.items()}
         self._reads_tokens = reads_tokens
         self._tags = {name for name, kind in declared.items() if kind == "tags"}
         self._unread = {n: k for n, k in declared.items() if k in _TOKEN_TYPES and not reads_tokens}

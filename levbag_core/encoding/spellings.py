@@ -57,6 +57,11 @@ class FeatureNames:
         for name in names:
             self.add(name)
 
+    @classmethod
+    def of_paths(cls, paths: Iterable[str]) -> "FeatureNames":
+        """The keys that these dotted paths may lead through."""
+        return cls(name for path in paths for name in (path, *path.split(".")))
+
     def __bool__(self) -> bool:
         return bool(self._names)
 

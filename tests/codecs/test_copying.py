@@ -158,3 +158,7 @@ def test_a_prediction_from_the_hand_over_is_published_as_our_own_is(format, head
         publisher.add_built(carried)
     assert published[:2] == published[2:]
     assert [len(one) for one in published] == [2 + len(headers)] * 4
+
+
+def test_a_field_is_copied_however_its_accents_are_written():
+    assert included({"cou\u0302t": 2}, ["co\u00fbt"]) == {"co\u00fbt": 2}

@@ -159,3 +159,9 @@ def test_a_newer_journal_is_refused():
     record.value = record.value[:4] + (999).to_bytes(2, "big") + record.value[6:]
     with pytest.raises(Failure, match=r"format 999.*newer levbag"):
         framing.Assembler().add(record)
+
+
+def test_only_earlier_releases_examples_are_replayed_with_spellings_apart(golden):
+    batches = (one.entry for one in golden.journal() if isinstance(one.entry, records.Batch))
+    learned = (one for b in batches for one in b.changes if isinstance(one, records.Learned))
+    assert {one.is_exact for one in learned} == {golden.folder in FOLDERS}

@@ -50,9 +50,10 @@ def flags(spell, count=200, seed=0):
         yield {"web": spell(web), "x": draw.random(), "label": spell(web ^ (draw.random() < 0.1))}
 
 
-def reopened(pipeline):
-    learner = Learner.restore(pipeline.learner.export(), pipeline.input.declared)
-    return LocalPipeline(models=ModelSet(learner, pipeline.input))
+def reopened(pipeline, **changes):
+    input = pipeline.input.model_copy(update=changes)
+    learner = Learner.restore(pipeline.learner.export(), input.declared)
+    return LocalPipeline(models=ModelSet(learner, input))
 
 
 def learned_exactly(events, **config):
@@ -113,7 +114,8 @@ def test_a_stored_model_with_both_accents_keeps_them_apart():
 def test_a_stored_model_with_only_decomposed_accents_answers_both_as_it_did():
     events = [{"région": e["région"], "label": e["état"]} for e in accented()]
     stored = learned_exactly(decomposed(events))
-    assert reopened(stored).send(*mixed(events, 0)) == stored.send(*decomposed(events))
+    opened = reopened(stored, types={"région": "category"})
+    assert opened.send(*mixed(events, 0)) == stored.send(*decomposed(events))
 
 
 @pytest.mark.parametrize(("first", "then"), [(int, bool), (bool, int)])

@@ -10,11 +10,12 @@ import numpy as np
 from levbag.batch.events import Copied, EventBatch, objects
 from levbag.batch.refusals import BadEvent, Reason, Refusal
 from levbag.codecs.decoder import Payload
-from levbag.codecs.fields import find
+from levbag.codecs.fields import find, respelled
 from levbag.config.schema import OutputConfig
 from levbag.config.section import feature_name
 from levbag.kafka.reader import Record
 from levbag_core.encoding import limits
+from levbag_core.encoding.spellings import FeatureNames
 from levbag_core.encoding.values import quoted
 
 _INPUT_BYTES = len(',"input":')
@@ -30,6 +31,7 @@ class Copier:
         """`parse` gives a payload's fields, out of their envelope."""
         self._parse = parse
         self._names = {path: feature_name(path) for path in config.include}
+        self._accented = FeatureNames.of_paths(config.include)
         self._header_bytes = {name: len(name.encode()) + _HEADER_BYTES for name in config.headers}
         self._overhead = _INPUT_BYTES + _FIELD_BYTES * len(self._names) * (config.format != "json")
 
@@ -60,7 +62,7 @@ class Copier:
 
     def _fields(self, row: dict[str, Any]) -> dict[str, Any]:
         """As elsewhere in the config, a path may have `features.` in front or leave it out."""
-        fields = {}
+        fields, row = {}, respelled(row, self._accented) if self._accented else row
         for path, name in self._names.items():
             if (value := find(row, path)) is None:
                 value = find(row.get("features"), path) if name == path else find(row, name)

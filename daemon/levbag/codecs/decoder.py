@@ -61,9 +61,7 @@ class Decoder:
         self._flatten = Flattener(config, kept).flatten
         self._tags = config.tags
         paths = filter(None, (config.id, config.label, config.weight, segment_by, *named))
-        self._names = FeatureNames(
-            name for path in (*paths, *config.ignore) for name in (path, *path.split("."))
-        )
+        self._names = FeatureNames.of_paths([*paths, *config.ignore])
 
     def decode(self, value: bytes, key: bytes | None = None) -> Event:
         return self.from_fields(self.parse(value, key), key)

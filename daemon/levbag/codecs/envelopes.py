@@ -11,12 +11,14 @@ from levbag.decimals import CONNECT_DECIMAL, VARIABLE_DECIMAL, base64_decimal
 from levbag_core.encoding import limits
 from levbag_core.encoding.connector_warnings import DELETED
 
+_OPERATION = "__op"
 # What Debezium's flattening transform adds to a row, with the values that mean that it is gone.
 CHANGE_MARKERS: dict[str, tuple[object, ...]] = {
     DELETED: ("true", True, "True", "TRUE", "1"),
-    "__op": ("d", "t"),
+    _OPERATION: ("d", "t"),
 }
 MONGO_ID = "_id"
+_WRAPPING = {"schema", "payload"}
 _BY_NAME = 0  # a key that JSON can't have
 
 
@@ -40,11 +42,15 @@ class Envelope:
             raise not_an_object(row)
         if self._is_debezium:
             row = self._after(row)
+        if DELETED in row or _OPERATION in row or "features" in row:
+            self._check_markers(row)
+        return with_plain_columns(row)
+
+    def _check_markers(self, row: dict[str, Any]) -> None:
         features = row.get("features")
         for name, gone in self._markers:
             if row.get(name) in gone or (type(features) is dict and features.get(name) in gone):
                 raise Tombstone
-        return with_plain_columns(row)
 
     def _after(self, change: dict[str, Any]) -> dict[str, Any]:
         """The row as it is after a change."""
@@ -88,7 +94,7 @@ def not_an_object(document: Any) -> BadEvent:
 
 def connect_payload(document: Any) -> Any:
     """What Connect's JSON converter wrapped, with or without `schemas.enable`."""
-    if type(document) is not dict or document.keys() != {"schema", "payload"}:
+    if type(document) is not dict or "payload" not in document or document.keys() != _WRAPPING:
         return document
     return _with_numbers(document["payload"], document["schema"], depth=0)
 

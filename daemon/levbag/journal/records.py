@@ -35,7 +35,7 @@ class Learned(msgspec.Struct, tag="learned", omit_defaults=True):
     """What the models learned, in order."""
 
     examples: list[Examples]
-    is_exact: bool = False  # Release 0.1 learned each spelling of a value apart.
+    is_exact: bool = False  # The writers of format 1 learned each spelling of a value apart.
 
     @classmethod
     def of(cls, batches: Iterable[EventBatch]) -> "Learned":
