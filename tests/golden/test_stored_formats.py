@@ -161,7 +161,7 @@ def test_a_newer_journal_is_refused():
         framing.Assembler().add(record)
 
 
-def test_only_earlier_releases_examples_are_replayed_with_spellings_apart(golden):
+def test_only_format_1_examples_are_replayed_with_spellings_apart(golden):
     batches = (one.entry for one in golden.journal() if isinstance(one.entry, records.Batch))
     learned = (one for b in batches for one in b.changes if isinstance(one, records.Learned))
-    assert {one.is_exact for one in learned} == {golden.folder in FOLDERS}
+    assert {one.is_exact for one in learned} == {golden.folder.name in ("0.1", "0.2")}
