@@ -6,10 +6,10 @@ from levbag.batch.refusals import BadEvent, Reason, Tombstone
 from levbag.codecs.columns import with_plain_columns
 from levbag.codecs.embedded_json import embedded_object
 from levbag.config.schema import InputConfig
-from levbag.config.section import feature_name
 from levbag.decimals import CONNECT_DECIMAL, VARIABLE_DECIMAL, base64_decimal
 from levbag_core.encoding import limits
 from levbag_core.encoding.connector_warnings import DELETED
+from levbag_core.features.input_rules import feature_name
 
 _OPERATION = "__op"
 # What Debezium's flattening transform adds to a row, with the values that mean that it is gone.

@@ -9,7 +9,6 @@ from levbag.codecs.envelopes import CHANGE_MARKERS
 from levbag.codecs.fields import take
 from levbag.codecs.keys import names_the_key
 from levbag.config.schema import InputConfig
-from levbag.config.section import feature_name
 from levbag.errors import BadUsage
 from levbag.offline.decoding import SourceRecord
 from levbag.offline.embedded_rows import with_rows_unpacked
@@ -30,6 +29,7 @@ from levbag.offline.roles import (
 from levbag.offline.wrapping import key_field, key_for, row_in
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import Value, as_text, is_missing, quoted
+from levbag_core.features.input_rules import feature_name
 
 _SAMPLE_ROWS = 1000
 
