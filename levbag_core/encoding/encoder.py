@@ -101,7 +101,7 @@ class Encoder:
 
         Either counts only in the rows after it.
         """
-        table = self._respelled(table)
+        table = self.respelled(table)
         rows, first_rows = self._rows(table, is_learned)
         fields = [
             TokenField.read(table, name, kind, first_rows.get(name, 0))
@@ -109,7 +109,7 @@ class Encoder:
         ]
         return Encoded(rows, TokenCells(fields))
 
-    def _respelled(self, table: Table) -> Table:
+    def respelled(self, table: Table) -> Table:
         """With its features' names as the model or the config spells them."""
         names = self._names.respellings(chain(table.number_names, table.text_names))
         return table.renamed(names) if names and self.matching != Matching.EXACT else table
@@ -154,9 +154,9 @@ class Encoder:
                 first_rows[name] = row + 1
         return rows, first_rows
 
-    def wrong_types(self, table: Table) -> dict[int, tuple[str, str]]:
-        """The rows that have text in a number's place, each with such a feature and its text."""
-        table = self._respelled(table)
+    def wrong_types(self, table: Table) -> dict[int, str]:
+        """The rows that have text in a number's place, each with the name of such a feature."""
+        table = self.respelled(table)
         names = table.text_names
         numbers = [
             at
@@ -167,12 +167,11 @@ class Encoder:
             return {}
         is_wrong = _of_texts(table, numbers, lambda text: self._as_number(text) is None, False)
         rows = np.flatnonzero(is_wrong.any(axis=1)).tolist()
-        columns = {row: numbers[is_wrong[row].argmax()] for row in rows}
-        return {row: (names[at], table.texts[table.codes[row, at]]) for row, at in columns.items()}
+        return {row: names[numbers[is_wrong[row].argmax()]] for row in rows}
 
     def bad_tags(self, table: Table) -> Iterator[tuple[int, str, BadTags]]:
         """The rows whose tags can't be read, each with the feature's name and what is wrong."""
-        table = self._respelled(table)
+        table = self.respelled(table)
         for name in filter(self._tags.__contains__, table.text_names):
             for rows, texts, places in table.distinct(name, texts_only=True):
                 for place, text in enumerate(texts):
@@ -206,7 +205,7 @@ class Encoder:
 
     def new_features(self, table: Table) -> NewFeatures:
         """A feature's type is the declared one, or else that of the value. It changes nothing."""
-        names, types, table = [], [], self._respelled(table)
+        names, types, table = [], [], self.respelled(table)
         if self._unknown(table.number_names + table.text_names):
             table = table.trimmed()
         for at, name in self._unknown(table.number_names):

@@ -69,9 +69,10 @@ def bad_values(batch: EventBatch, among: Mask, learner: Learner, is_strict: bool
     if not learner.takes_negative_weights:
         detail = "the weight is negative: mend it, or set model.negative_weights to ignore or pair"
         yield from _each(among & (batch.weights < 0), Reason.BAD_WEIGHT, detail)
-    mistyped = learner.encoder.wrong_types(batch.features) if is_strict else {}
-    for row, (name, text) in mistyped.items():
+    table = learner.encoder.respelled(batch.features)
+    for row, name in learner.encoder.wrong_types(table).items() if is_strict else ():
         if among[row]:
+            text = table.texts[table.codes[row, table.text_names.index(name)]]
             detail = f"field {quoted(name)} is a number, but this value {_cause_and_cure(text)}"
             yield row, BadEvent(Reason.WRONG_TYPE, detail)
     for row, name, fault in learner.encoder.bad_tags(batch.features) if is_strict else ():
