@@ -67,3 +67,32 @@ def test_bad_rows_are_reported_by_line(read):
 def test_a_bad_header_is_refused_with_the_cause(read, content, cause):
     with pytest.raises(BadUsage, match=cause):
         read(content)
+
+
+def test_a_declaration_may_go_on_over_several_lines(read):
+    header = """@relation
+    pay
+    @attribute
+    amount % in euros
+    numeric
+    @attribute 'the country'
+
+    {NO, BR,
+     'New Zealand'
+     KE
+    }
+    @attribute day date
+    'yyyy/MM/dd'
+    @attribute at date
+    @attribute class
+    {ok,fraud}
+    @data
+    """
+    result = read(header + "2.5,KE,1970/01/02,1970-01-01T00:00:09,ok\n1,'New Zealand',?,?,fraud\n")
+    assert result.features[0] == {"amount": 2.5, "the country": "KE", "day": 86_400, "at": 9}
+    assert result.labels == ["ok", "fraud"]
+
+
+def test_an_attribute_that_never_gets_a_type_is_refused_with_its_line(read):
+    with pytest.raises(BadUsage, match="line 2: expected '@attribute NAME TYPE'"):
+        read("@relation r\n@attribute x\n@attribute class {a,b}\n@data\n1,a\n")

@@ -245,3 +245,20 @@ def test_line_breaks_in_quoted_cells_do_not_hide_the_separator(read):
     file = read(f"amount;body;label\n{rows}")
     assert file.features[0] == {"amount": 0.5, "body": "Hello,\nplease call me"}
     assert file.labels == ["no", "yes"] * 40
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("name", ['"{}"', "car{}"])
+def test_a_header_that_is_one_field_short_leaves_the_first_for_the_id(read, separator, name):
+    rows = [['"temp"', '"light"', '"busy"']]
+    rows += [[name.format(n), f"{n}.5", str(n % 3), str(n % 2)] for n in range(1, 13)]
+    result = read("".join(separator.join(row) + "\n" for row in rows))
+    assert result.ids[1] == name.format(2).strip('"')
+    assert (result.features[1], result.labels[1]) == ({"temp": 2.5, "light": 2}, "0")
+    assert "one field short" in result.notes
+    assert not result.problems
+
+
+def test_a_first_field_that_repeats_is_no_row_name(read):
+    with pytest.raises(BadUsage, match="expected 3 fields, found 4"):
+        read("a,b,c\n" + "1,2,3,x\n2,2,3,y\n" * 10)

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from levbag.offline.source import open_source
 
 TABLE = "a,b,c,y\n" + "".join(f"{n},{n / 2},t{n % 2},k{n % 2}\n" for n in range(30))
@@ -21,3 +23,11 @@ def test_json_takes_an_id_in_capitals_and_says_which_label_it_guessed(tmp_path):
     source, _ = read(tmp_path / "a.jsonl", "\n".join(rows))
     assert (source.input.id, source.input.label) == ("ID", "churn")
     assert source.notes == ["the label is taken to be 'churn'; if not, give --label"]
+
+
+@pytest.mark.parametrize("units", [",,kg", "-,,[kg]"])
+def test_a_row_of_units_may_have_only_one(tmp_path, units):
+    rows = "".join(f"k{n % 2},t{n % 3},{n}\n" for n in range(30))
+    source, records = read(tmp_path / "a.csv", f"label,c,mass\n{units}\n{rows}")
+    assert records == read(tmp_path / "b.csv", f"label,c,mass\n{rows}")[1]
+    assert not source.rejections.count

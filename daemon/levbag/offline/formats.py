@@ -18,6 +18,7 @@ from levbag.offline.readers.json_documents import read_json_documents
 from levbag.offline.readers.json_lines import read_json_lines
 from levbag.offline.readers.lines import Lines, line_length
 from levbag.offline.readers.table import look_ahead
+from levbag.offline.readers.unsupported import check_is_no_sparse_text
 from levbag.offline.records import SourceRows
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.table_records import table_records
@@ -46,6 +47,8 @@ def read_text(file: InputFile, flags: ColumnFlags, config: InputConfig, hints: H
     has_keys = names_the_key(config.id) and _KEY_AND_OBJECT.match(starts[0]) is not None
     if has_keys or any(map(_JSON_OBJECT.match, starts)):
         return json_records(read_json_lines(lines, has_keys), flags, config)
+    if hints.separator is None:
+        check_is_no_sparse_text(starts)
     return table_records(read_delimited(lines, _missing_test(config), hints), flags, config)
 
 

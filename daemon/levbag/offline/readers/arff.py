@@ -9,12 +9,15 @@ from functools import partial
 from levbag.errors import BadUsage
 from levbag.offline.readers.cells import Cells, as_coded, different_texts
 from levbag.offline.readers.chunking import read_chunks, unquoted_columns
-from levbag.offline.readers.lines import Lines
+from levbag.offline.readers.lines import Line, Lines
 from levbag.offline.readers.table import BadRow, Row, SourceColumn, SourceTable
 from levbag_core.encoding.values import quoted
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(.+)", re.IGNORECASE)
+_ATTRIBUTE = re.compile(rf"@attribute\s+((?>{_QUOTED}|[^\s{{]++))\s*(.+)", re.IGNORECASE)
+_KEYWORD = re.compile(r"@(attribute|relation|data)\b", re.IGNORECASE)
+_LABEL_FIRST = re.compile(r":.*-C 1\b")  # MEKA's option in the relation's name
+_LONGEST_DECLARATION = 2**18  # characters, when it is spread over lines
 _UP_TO_COMMENT = re.compile(rf"(?:{_QUOTED}|\\.|[^%])*+")
 _WORD = re.compile(rf"{_QUOTED}|\S+")
 _VALUE = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)\s*(?:,|$)")
@@ -42,15 +45,17 @@ class _Attribute:
 def read_arff(lines: Lines) -> SourceTable:
     """Read a table whose types are those of its header. Dates become seconds since 1970."""
     attributes: dict[str, _Attribute] = {}
-    for number, line in lines:
-        text = _without_comment(line)
+    is_label_first = False
+    for number, text in _declarations(lines):
         if text.lower() == "@data" and attributes:
             declared = list(attributes.values())
             columns = [attribute.column for attribute in declared]
             split = partial(_regular_columns, declared)
             chunks = read_chunks(lines, len(columns), split, _rows(lines, declared))
-            return SourceTable(columns, chunks, declares_classes=True)
-        if not text or text.lower().startswith("@relation"):
+            label = columns[0].name if is_label_first else None
+            return SourceTable(columns, chunks, declares_classes=True, label=label)
+        if text.lower().startswith("@relation"):
+            is_label_first = _LABEL_FIRST.search(text) is not None
             continue
         try:
             attribute = _attribute(text)
@@ -59,6 +64,31 @@ def read_arff(lines: Lines) -> SourceTable:
         if attributes.setdefault(attribute.column.name, attribute) is not attribute:
             raise BadUsage(f"line {number}: {quoted(attribute.column.name)} is declared twice")
     raise BadUsage("no valid row: the ARFF header has no @data line")
+
+
+def _declarations(lines: Lines) -> Iterator[Line]:
+    """The header's declarations, each on one line. It reads no line beyond the one given."""
+    for number, line in lines:
+        text = _without_comment(line)
+        while _may_go_on(text) and (ahead := next(lines, None)):
+            more = _without_comment(ahead[1])
+            if _KEYWORD.match(more):
+                lines.put_back([ahead[1]])
+                break
+            # In a list of values, a line's end separates two of them as a comma does.
+            is_between = "{" in text and text[-1] not in "{," and more[:1] not in ("", ",", "}")
+            text = f"{text}{',' if is_between else ' '}{more}".rstrip()
+        if text:
+            yield number, text
+
+
+def _may_go_on(text: str) -> bool:
+    """Whether a name, a type, the end of a list of values or a date's format is still to come."""
+    if not text.lower().startswith(("@attribute", "@relation")) or len(text) > _LONGEST_DECLARATION:
+        return False
+    if match := _ATTRIBUTE.fullmatch(text):
+        return match[2].lower() == "date" or (match[2][0] == "{" and match[2][-1] != "}")
+    return text.lower() == "@relation" or text.lower().startswith("@attribute")
 
 
 def _attribute(text: str) -> _Attribute:

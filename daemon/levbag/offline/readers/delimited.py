@@ -10,7 +10,8 @@ from levbag.offline.readers.chunking import read_chunks, unquoted_columns
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.inference import IsMissing, infer_columns
 from levbag.offline.readers.layout import Dialect, find_dialect, find_headers, find_start
-from levbag.offline.readers.lines import Lines, line_length
+from levbag.offline.readers.lines import Line, Lines, line_length
+from levbag.offline.readers.numbers import looks_numeric
 from levbag.offline.readers.splitting import TOTAL, fitted, has_totals, split_rows
 from levbag.offline.readers.table import (
     MOST_COLUMNS,
@@ -38,6 +39,13 @@ def read_delimited(lines: Lines, is_missing: IsMissing, hints: Hints) -> SourceT
     if any(text.strip() for number, text in head if number < start):
         notes.append(f"the table begins on line {start}; the text above it is skipped")
 
+    if hints.header is not False and _has_row_names(head, start, dialect):
+        _, header = next(lines)
+        lines.put_back([dialect.quote * 2 + dialect.separator + header.lstrip(" ")])
+        notes.append(
+            f"the header on line {start} is one field short, so each row's first field is taken "
+            "for its name, as R writes it; if not, add the missing name to the header"
+        )
     first = _first_row(split_rows(lines.fork(), dialect))
     width = len(first.cells)
     top = _sample(split_rows(lines.fork(), dialect), min(_HEADER_ROWS, sample_rows(width)))
@@ -73,6 +81,19 @@ def read_delimited(lines: Lines, is_missing: IsMissing, hints: Hints) -> SourceT
     kept = len(columns)
     split = partial(_regular_columns, dialect, skipped, width, kept)
     return SourceTable(columns, read_chunks(lines, kept, split, data_rows(lines, kept)), notes)
+
+
+def _has_row_names(head: Sequence[Line], start: int, dialect: Dialect) -> bool:
+    """R's `write.table` begins each row with a unique name, and has no header for that column."""
+    header, *rows = (dialect.cells(text) for number, text in head if number >= start)
+    rows = [row for row in rows if any(row)]
+    longer = [row for row in rows if len(row) == len(header) + 1]
+    names = {row[0] for row in longer if row[0].isdecimal() or not looks_numeric(row[0])}
+    return (
+        all(cell and not looks_numeric(cell) for cell in header)
+        and any(row[-1] for row in longer)  # Otherwise the rows only end in a separator.
+        and len(names) == len(longer) > max(2, 0.8 * len(rows))
+    )
 
 
 def _regular_columns(

@@ -123,8 +123,8 @@ def find_headers(rows: Sequence[Row], is_missing: IsMissing) -> Sequence[Row]:
         not is_missing(cell) and all(looks_numeric(c) or is_missing(c) for c in rest) and any(rest)
         for cell, *rest in zip(*below, strict=True)
     )
-    # So is one, in a row that has nothing in common with those below it and ends in a gap.
-    stands_apart = not below[0][-1] and not any(
+    # So is one, in a row that has nothing in common with those below it and has a gap.
+    stands_apart = any(map(is_missing, below[0])) and not any(
         cell and cell in rest for cell, *rest in zip(*below, strict=True)
     )
     return rows[:2] if words_over_numbers > (0 if stands_apart else 1) else rows[:1]

@@ -73,6 +73,8 @@ class SourceTable:
     """Guesses that the reader made about the file."""
     declares_classes: bool = False
     """Whether the format declares a label as a category, so that a number is unlikely to be one."""
+    label: str | None = None
+    """The column that the file itself marks as its label."""
 
 
 def chunk_rows(width: int) -> int:
