@@ -80,7 +80,7 @@ def test_enough_sources_get_a_verdict_without_those_where_the_metric_is_undefine
 @pytest.mark.parametrize("command", [["compare"], ["tune", "--trials", 1]])
 def test_a_column_that_is_taken_for_the_label_is_named(levbag, tmp_path, command):
     (tmp_path / "rows.csv").write_text(ROWS.replace("label", "last"))
-    assert "the label is the column 'last'" in levbag(*command, "rows.csv", "--members", 1)[2]
+    assert "label is taken to be 'last'" in levbag(*command, "rows.csv", "--members", 1)[2]
 
 
 def test_a_setting_goes_to_the_learners_that_have_a_use_for_it(levbag):

@@ -43,7 +43,7 @@ def test_flags_settle_a_files_form(evaluate, tmp_path):
     status, _, err = evaluate("odd.csv", *form, "--members", "1", "--predictions", "odd.jsonl")
     (tmp_path / "clean.csv").write_text(ROWS.partition("\n")[2])  # Names set the features' order.
     evaluate("clean.csv", "--no-header", "--members", "1", "--predictions", "clean.jsonl")
-    assert (status, "Note" in err) == (0, False)
+    assert (status, err) == (0, "Note: the label is taken to be 'column3'; if not, give --label.\n")
     assert (tmp_path / "odd.jsonl").read_text() == (tmp_path / "clean.jsonl").read_text()
 
 

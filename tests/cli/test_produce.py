@@ -205,3 +205,13 @@ def test_a_labels_files_corrections_are_sent_in_their_order(produce, bootstrap, 
     assert status == 0, err
     sent = [json.loads(record.value())["label"] for record in read_committed(bootstrap, labels)]
     assert (sent, "keep: last" in out) == (["fraud", "ok"], True)
+
+
+@pytest.mark.parametrize("row", ["{0},{0}.5,{1}\n", '{{"id": {0}, "x": {0}.5, "y": "{1}"}}\n'])
+def test_a_guessed_label_sorted_rows_and_repeated_ids_are_reported(produce, bootstrap, row):
+    rows = "".join(row.format(n // 2, "ab"[n >= 50]) for n in range(100))
+    header = "" if row.startswith("{{") else "id,x,y\n"
+    status, _, err = produce(header + rows, "--bootstrap", bootstrap, "--topic", unique_name())
+    assert status == 0
+    for finding in ("taken to be 'y'", "sorted by class", "ids repeat", "Sent 100 events"):
+        assert finding in err

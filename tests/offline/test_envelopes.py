@@ -53,7 +53,7 @@ def test_deletions_and_tombstones_are_not_rejected(tmp_path):
         evaluation = Evaluation(source, Settings(members=1))
         assert sum(len(result.served) for result in evaluation.results()) == 2
     assert evaluation.summary()["rejected"] == 0
-    assert evaluation.warnings() == ["changes that leave no row were skipped: 1"]
+    assert "changes that leave no row were skipped: 1" in evaluation.warnings()
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_an_inline_label_may_come_before_its_event(evaluate):
 def test_labels_that_the_join_left_are_counted(evaluate):
     rows = ["1,0.5,?", "1,0.5,a", "1,0.5,b", "2,0.5,a"]
     _, evaluation = evaluate(rows, late_labels={"inline": True})
-    assert evaluation.warnings() == ["the join left labels unlearned: 1 repeated, 1 unmatched"]
+    assert "the join left labels unlearned: 1 repeated, 1 unmatched" in evaluation.warnings()
 
 
 @pytest.mark.parametrize(

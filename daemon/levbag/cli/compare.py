@@ -30,7 +30,9 @@ _USUAL_RIVALS = ("leveraging-bagging", "online-bagging", "hoeffding-tree")
 def compare(
     sources: Annotated[
         list[str],
-        typer.Argument(metavar="SOURCE...", help="Files, generators or joins, as for evaluate."),
+        typer.Argument(
+            metavar="SOURCE...", help="One or more files, generators or joins, as for evaluate."
+        ),
     ],
     *,
     learners: Annotated[
@@ -38,7 +40,8 @@ def compare(
         typer.Option(
             "--learner",
             metavar="NAME",
-            help="Repeat it, or give several with commas. By default the model's own, "
+            help="A learner to compare. Repeat the flag, or separate several names with commas. "
+            "By default the config's learner, "
             f"{', '.join(_USUAL_RIVALS)}.",
             rich_help_panel=MODEL_PANEL,
         ),
@@ -46,14 +49,19 @@ def compare(
     members: Members = None,
     seed: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The first seed.", rich_help_panel=MODEL_PANEL),
+        typer.Option(
+            metavar="N",
+            help="The first random seed. Further runs count up from it.",
+            rich_help_panel=MODEL_PANEL,
+        ),
     ] = None,
     seeds: Annotated[
         int,
         typer.Option(
             metavar="N",
             min=1,
-            help="How many seeds to run. Each seeds the model and a generator.",
+            help="How many times to run each learner on each source, with a different seed "
+            "each time.",
             rich_help_panel=MODEL_PANEL,
         ),
     ] = 1,
@@ -61,11 +69,19 @@ def compare(
     options: BacktestOptions,
     score_from: ScoreFrom = None,
     metric: Annotated[
-        str, typer.Option(metavar="KEY", help="The figure to rank by, such as kappa or roc_auc.")
+        str,
+        typer.Option(
+            metavar="KEY",
+            help="The metric to rank by: accuracy, kappa, kappa_majority, kappa_temporal, "
+            "log_loss, roc_auc or average_precision.",
+        ),
     ] = "accuracy",
     plots: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Draw learning curves, diversity and costs here."),
+        typer.Option(
+            metavar="FOLDER",
+            help="Write plots of learning curves, diversity and costs to this folder.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -161,7 +177,6 @@ def _reported(trials: Iterable["Trial"]) -> Iterator["Trial"]:
         about = f"{name}, with {trial.settings.learner}"
         if name not in told:
             told[name], about = set(), name
-            progress.say_label(trial.source)
             progress.say_rejections(trial.source)
         for warning in trial.warnings:
             if warning not in told[name]:

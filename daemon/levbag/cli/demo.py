@@ -30,7 +30,11 @@ def demo(
     ] = None,
     seconds: Annotated[
         float | None,
-        typer.Option(metavar="N", help="When to stop. By default at the file's end, or after 60."),
+        typer.Option(
+            metavar="N",
+            help="Stop after N seconds. By default the demo runs to the end of FILE, or for "
+            "60 seconds without one.",
+        ),
     ] = None,
     *,
     options: FileOptions,

@@ -41,17 +41,25 @@ def evaluate(
     options: BacktestOptions,
     predictions: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write each row's prediction here, as JSON Lines."),
+        typer.Option(
+            metavar="FILE",
+            help="Write each event's id, prediction and probabilities to this file, as JSON Lines.",
+        ),
     ] = None,
     save: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Save the model here, for `levbag snapshot import`."),
+        typer.Option(
+            metavar="FILE",
+            help="Save the trained model to this file. `levbag snapshot import` loads it "
+            "into a service.",
+        ),
     ] = None,
     features_out: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="Write the features that each event was served with here, as .parquet or .csv.",
+            help="Write the features that each prediction used, including aggregates, to "
+            "this .parquet or .csv file.",
         ),
     ] = None,
     score_from: ScoreFrom = None,
@@ -59,7 +67,8 @@ def evaluate(
         str | None,
         typer.Option(
             metavar="0.5%",
-            help="Find the threshold that flags this share of the scored events.",
+            help="Find the threshold that flags this percentage of the scored events, and "
+            "report its precision and recall.",
         ),
     ] = None,
     as_json: AsJson = False,
@@ -117,10 +126,10 @@ def evaluate(
     if as_json:
         print(json.dumps(summary, allow_nan=False))
         return
-    learned = evaluation.learner
+    learned, classes = evaluation.learner, len(evaluation.learner.classes)
     about = {
         "source": rows.name,
-        "label": f"{rows.label} ({len(learned.classes):,} classes)",
+        "label": f"{rows.label} ({classes:,} class{'es' * (classes != 1)})",
         "features": f"{len(learned.feature_types):,}",
     }
     for name, value in (about | _for_people(summary)).items():

@@ -13,12 +13,19 @@ def generate(
         str, typer.Argument(metavar="STREAM", help="A generator such as 'SEA(50)' or PAYMENTS.")
     ],
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="Ends in .csv, .arff or .jsonl, and maybe .gz.")
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="The file to write. Its name must end in .csv, .arff or .jsonl. Add .gz to "
+            "compress it.",
+        ),
     ],
     limit: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Rows to write. By default all.")
+        int | None, typer.Option(metavar="N", min=1, help="Write only the first N rows.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the rows.")] = 1,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="The random seed. The same seed gives the same rows.")
+    ] = 1,
 ) -> None:
     """Write a generator's rows as CSV, ARFF or JSON Lines."""
     from levbag.offline.opening import files_in, is_file

@@ -16,15 +16,17 @@ from levbag.errors import BadUsage, Failure
 
 def init(
     source: source_options.SourceArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Write the config here.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write the config to.")],
     options: FileOptions,
     time: source_options.Time = None,
     label_time: source_options.LabelTime = None,
     labels: source_options.Labels = None,
     limit: source_options.Limit = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the --out file if it exists.")
+    ] = False,
 ) -> None:
-    """Read a history of events, and write a config for it with the reason for each setting."""
+    """Write a config for a file of past events, with a comment that explains each setting."""
     from levbag.offline.opening import files_in
 
     _check_output(out, [*files_in(source), *files_in(labels or "")], force)
@@ -42,8 +44,6 @@ def init(
         proposal = Proposal(survey, given)
         rows.notes = [note for note in rows.notes if not proposal.overrules(note)]
         progress.say_notes(rows)
-        if flags.label is None:
-            progress.say_label(rows)
         progress.say_rejections(rows)
     name = Path(source if files_in(source) == [source] != ["-"] else out).name.partition(".")[0]
     try:

@@ -23,17 +23,23 @@ _NEW_SINCE_0_1 = {  # by action, as the operator knows it
     "remove-challenger": "remove-challenger",
 }
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A challenger's name.")]
 
 
 def promote(name: Name, config_file: ConfigFile, as_json: AsJson = False) -> None:
-    """Make a challenger the champion. The champion goes on as the challenger `former`."""
+    """Make a challenger the champion, the model whose predictions are served.
+
+    The previous champion keeps learning, as the challenger `former`.
+    """
     _order_for_challenger(config_file, "promote", name, as_json)
 
 
 def remove_challenger(name: Name, config_file: ConfigFile, as_json: AsJson = False) -> None:
-    """Drop a challenger that was imported, or `former`. Others go with their config entries."""
+    """Remove an imported challenger, or the challenger `former`.
+
+    To remove a challenger that the config lists, delete its entry there.
+    """
     _order_for_challenger(config_file, "remove-challenger", name, as_json)
 
 
@@ -62,14 +68,21 @@ def reset(
         bool,
         typer.Option(
             "--skip-lost-input",
-            help="Go on past what Kafka has lost. Without a journal, use the newest snapshot.",
+            help="Skip the input that Kafka no longer has. If the journal is lost, continue "
+            "from the newest snapshot.",
         ),
     ] = False,
     fresh_model: Annotated[
-        bool, typer.Option("--fresh-model", help="Go on from here with an empty model.")
+        bool,
+        typer.Option(
+            "--fresh-model", help="Continue from the current input offsets with an empty model."
+        ),
     ] = False,
 ) -> None:
-    """Tell the service, once, how to go on after it has stopped over lost input or state."""
+    """Tell a service that stopped because of lost input or state how to continue.
+
+    The command applies once. Start the service within an hour.
+    """
     actions: list[Action] = []
     if fresh_model:
         actions.append("fresh-model")

@@ -25,19 +25,28 @@ MODEL_PANEL = "Model"
 LearnerName = Annotated[
     str | None,
     typer.Option(
-        "--learner", metavar="NAME", help="What to learn with.", rich_help_panel=MODEL_PANEL
+        "--learner",
+        metavar="NAME",
+        help="The learning algorithm, as model.learner in a config. By default levbag.",
+        rich_help_panel=MODEL_PANEL,
     ),
 ]
 Seed = Annotated[
     int | None,
     typer.Option(
-        "--seed", metavar="N", help="Seeds the model and a generator.", rich_help_panel=MODEL_PANEL
+        "--seed",
+        metavar="N",
+        help="The random seed of the model, and of the source if it is a generator.",
+        rich_help_panel=MODEL_PANEL,
     ),
 ]
 Members = Annotated[
     int | None,
     typer.Option(
-        "--members", metavar="N", help="Trees in the ensemble.", rich_help_panel=MODEL_PANEL
+        "--members",
+        metavar="N",
+        help="The number of trees in the ensemble.",
+        rich_help_panel=MODEL_PANEL,
     ),
 ]
 SetKeys = Annotated[
@@ -45,7 +54,8 @@ SetKeys = Annotated[
     typer.Option(
         "--set",
         metavar="KEY=VALUE",
-        help="Any key of the config's model: section. Repeat it for more.",
+        help="Set any key of the config's model section, such as max_memory=64MiB. "
+        "Repeat the flag to set several.",
         rich_help_panel=MODEL_PANEL,
     ),
 ]
@@ -54,10 +64,11 @@ LentConfig = Annotated[
     typer.Option(
         "--config",
         metavar="FILE",
-        help="A service's config, or the sections of one that apply.",
+        help="A YAML config. It may be a service's whole config, or only sections such "
+        "as input, aggregates, late_labels and model.",
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
 @dataclass(frozen=True)
@@ -130,7 +141,12 @@ class BacktestOptions(FileOptions):
     def reading(self, sections: "Sections") -> "Reading":
         from levbag.offline.history.opening import Reading
 
-        flags = replace(self.flags(), time=self.time, label_time=self.label_time)
+        flags = replace(
+            self.flags(),
+            time=self.time,
+            label_time=self.label_time,
+            config_names_label="label" in sections.input.model_fields_set,
+        )
         return Reading(sections, flags, self.hints(), self.labels, self.delay, self.limit)
 
     def open(self, name: str, sections: "Sections", seed: int) -> AbstractContextManager["Source"]:

@@ -41,25 +41,32 @@ def produce(
     *,
     bootstrap: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="The broker. By default that of --config."),
+        typer.Option(metavar="HOST:PORT", help="The Kafka broker. By default the one in --config."),
     ] = None,
     topic: Annotated[
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Created if it is missing. By default the first events topic of --config.",
+            help="The topic for the events. It is created, with one partition, if it doesn't "
+            "exist. By default the first events topic in --config.",
         ),
     ] = None,
     labels_topic: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Send the labels here, apart from their events."),
+        typer.Option(
+            metavar="NAME",
+            help="Send the labels to this topic, and the events without them. With --delay "
+            "or label times, the default is the first labels topic in --config.",
+        ),
     ] = None,
     rate: Annotated[
         float | None,
-        typer.Option(metavar="N", help="Events a second. By default as fast as possible."),
+        typer.Option(metavar="N", help="Send N events a second. By default as fast as possible."),
     ] = None,
     options: BacktestOptions,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds a generator.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The random seed, if the source is a generator.")
+    ] = None,
 ) -> None:
     """Send rows to Kafka as JSON events, and print the config that matches them."""
     from levbag.cli import progress
@@ -114,9 +121,20 @@ def produce(
             raise
     if not events.delivered:
         raise BadUsage(f"{rows.name}: {rows.rejections.explain_no_valid_row()}")
+    for warning in _warnings(rows, late_labels.default_label is not None):
+        progress.say(f"Warning: {warning}.")
     progress.say_notes(rows)
     progress.say_rejections(rows)
     progress.say(f"Sent {_sent(events, late)}.")
+
+
+def _warnings(rows: "Source", has_default_label: bool) -> list[str]:
+    from levbag.offline.checks.labels import one_class_warning
+
+    classes = rows.checks.labels.classes if rows.checks else []
+    if len(classes) == 1 and rows.rows_read > 1 and not has_default_label:
+        return [*rows.warnings, one_class_warning(classes[0], rows.label)]
+    return rows.warnings
 
 
 def _target(

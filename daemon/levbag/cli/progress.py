@@ -40,14 +40,6 @@ def say_notes(source: "Source", prefix: str = "") -> None:
         say(f"Note: {prefix}{note}.")
 
 
-def say_label(source: "Source") -> None:
-    """For commands whose results don't show it: unless it is named so, it may be a wrong guess."""
-    from levbag.offline.roles import usual_label
-
-    if source.label is not None and usual_label([source.label]) is None:
-        say(f"Note: {source.name}: the label is the column {source.label!r}.")
-
-
 def say_rejections(source: "Source") -> None:
     if count := source.rejections.count:
         say(f"Rejected {count:,} of {source.rows_read:,} rows of {source.name}:")

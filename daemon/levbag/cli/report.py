@@ -24,8 +24,8 @@ def report(
         str | None,
         typer.Argument(
             metavar="[SOURCE]",
-            help="A file, a generator or a join, as for evaluate. Or, alone, a snapshot: "
-            "its id, or a .levbag file.",
+            help="A file, a generator or a join, as for evaluate. To report on a saved model "
+            "alone, give a .levbag file or a snapshot's id.",
             show_default=False,
         ),
     ] = None,
@@ -34,17 +34,17 @@ def report(
         str | None,
         typer.Option(
             metavar="FILE|ID",
-            help="A stored model to report on, and to apply to SOURCE: a file, or with --config "
-            "an id from `levbag snapshot list`.",
+            help="A saved model to report on. It predicts SOURCE without learning from it. "
+            "Give a file, or give --config and an id from `levbag snapshot list`.",
         ),
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")] = Path(
         "report.html"
     ),
     model: ModelOptions,
     options: BacktestOptions,
 ) -> None:
-    """Write one HTML file of plots on a source or a snapshot."""
+    """Write an HTML report, with plots, on a source, a saved model or both."""
     from levbag.cli import progress, report_snapshots
     from levbag.config.loading import load_sections
     from levbag.offline.analysis.recording import recorded

@@ -16,7 +16,10 @@ ConfigFile = Annotated[
 
 
 def run(config_file: ConfigFile) -> None:
-    """Run the service. SIGTERM or Ctrl-C commits, takes a snapshot and exits."""
+    """Run the service.
+
+    On SIGTERM or Ctrl-C it commits its work, takes a snapshot and exits.
+    """
     from levbag.config.kafka import reveal, secrets_in
     from levbag.config.loading import load_config
     from levbag.config.registry import registry_secrets
@@ -55,9 +58,11 @@ def run(config_file: ConfigFile) -> None:
 
 def check(
     config_file: ConfigFile,
-    offline: Annotated[bool, typer.Option("--offline", help="Check the config alone.")] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Check only the config file, and connect to nothing.")
+    ] = False,
 ) -> None:
-    """Check a config, and that its broker, topics, registry and snapshot store are in order."""
+    """Validate a config, and test its broker, topics, schema registry and snapshot store."""
     from levbag.cli.wiring import build_context, try_offline
     from levbag.config.loading import load_config
 

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from levbag.snapshots.store import SnapshotStore
 
 app = typer.Typer(
-    no_args_is_help=True, help="Look at the stored models, pin one, go back to one, or import one."
+    no_args_is_help=True, help="List, inspect, pin, roll back to or import snapshots of the model."
 )
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="An id from `levbag snapshot list`.")]
+Id = Annotated[
+    str, typer.Argument(metavar="ID", help="A snapshot's id, from `levbag snapshot list`.")
+]
 
 
 @app.command("list")
@@ -65,11 +67,15 @@ def rollback(
         str | None,
         typer.Option(
             metavar="TIME",
-            help="Also forget labels not yet learned that came since then: 2026-03-01T09:00:00Z.",
+            help="Also discard the labels that arrived since this time and have not been "
+            "learned yet. Include the time zone, as in 2026-03-01T09:00:00Z.",
         ),
     ] = None,
 ) -> None:
-    """Have the leader serve an earlier model. Input offsets and waiting events stay as they are."""
+    """Make the running service go back to the model in an earlier snapshot.
+
+    Input offsets, and events that are waiting for labels, don't change.
+    """
     _parse(name)
     if drop_labels_since is None:
         answer = order_swap(config_file, "rollback", name)
@@ -81,7 +87,7 @@ def rollback(
 
 @app.command()
 def pin(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
-    """Keep a snapshot from retention, until it is unpinned. Needs no broker."""
+    """Protect a snapshot from deletion until it is unpinned. Needs no broker."""
     _open_store(config_file).pin(_parse(name))
     said = f"Pinned {name}. It is kept until `levbag snapshot unpin`."
     print(json.dumps({"snapshot": name, "pinned": True}) if as_json else said)
@@ -100,18 +106,27 @@ def unpin(name: Id, config_file: ConfigFile, as_json: AsJson = False) -> None:
 @app.command("import")
 def import_model(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="From `levbag evaluate --save`, or a snapshot.")
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="A saved model, such as one from `levbag evaluate --save`, or a snapshot file.",
+        ),
     ],
     config_file: ConfigFile,
     as_json: AsJson = False,
     as_challenger: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="Only try it in the shadow, under this name. The champion stays."
+            metavar="NAME",
+            help="Run the model as a challenger with this name. The champion's predictions "
+            "are still the ones that are served.",
         ),
     ] = None,
 ) -> None:
-    """Have the leader serve a model that was trained elsewhere, and go on learning with it."""
+    """Load a model that was trained elsewhere into the running service.
+
+    The service predicts with the model, and continues to train it.
+    """
     from levbag.config.loading import load_config
     from levbag.control.importing import check_challenger_name, fitted
     from levbag.models.artifact import open_trained

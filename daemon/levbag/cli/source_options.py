@@ -6,14 +6,15 @@ import typer
 
 _COLUMNS = "Columns"
 _TIMES = "Times"
-_FORM = "The file's form, where it is not found from the content"
+_FORM = "File format (detected by default)"
 
 SourceArgument = Annotated[
     str,
     typer.Argument(
         metavar="SOURCE",
-        help="A CSV, ARFF, JSON or Parquet file (gzip too), - for standard input, "
-        "a generator such as 'SEA(50)', or 'JOIN(a,b,position,width)' of any two.",
+        help="A CSV, ARFF, JSON or Parquet file, which may be gzipped; - for standard "
+        "input; a generator such as 'SEA(50)'; or 'JOIN(a,b,position,width)', which "
+        "drifts from one source to another.",
         show_default=False,
     ),
 ]
@@ -22,7 +23,8 @@ Label = Annotated[
     typer.Option(
         "--label",
         metavar="COL",
-        help="The class. By default the column called label, class or target, else the last.",
+        help="The column to predict. By default the column called label, class or "
+        "target, or else the last column.",
         rich_help_panel=_COLUMNS,
     ),
 ]
@@ -31,7 +33,8 @@ Id = Annotated[
     typer.Option(
         "--id",
         metavar="COL",
-        help="The event's id. By default the column called id, else the row's number.",
+        help="The column that identifies an event. By default the column called id, or "
+        "else the row's number.",
         rich_help_panel=_COLUMNS,
     ),
 ]
@@ -40,7 +43,8 @@ Weight = Annotated[
     typer.Option(
         "--weight",
         metavar="COL",
-        help="The example's weight. By default each weighs 1.",
+        help="The column with each row's weight. Keep the mean weight near 1. By default "
+        "every row has weight 1.",
         rich_help_panel=_COLUMNS,
     ),
 ]
@@ -49,7 +53,8 @@ Ignore = Annotated[
     typer.Option(
         "--ignore",
         metavar="COL",
-        help="A column to leave out. Repeat it, or give several with commas.",
+        help="A column that the model should not learn from. Repeat the flag, or "
+        "separate several names with commas.",
         rich_help_panel=_COLUMNS,
     ),
 ]
@@ -58,7 +63,8 @@ Time = Annotated[
     typer.Option(
         "--time",
         metavar="COL",
-        help="When each event happened. Rows are taken in this order. By default input.time.",
+        help="The column with the time of each event. Rows are replayed in this order. "
+        "By default input.time in the config.",
         rich_help_panel=_TIMES,
     ),
 ]
@@ -67,7 +73,8 @@ LabelTime = Annotated[
     typer.Option(
         "--label-time",
         metavar="COL",
-        help="When each label became known. By default late_labels.time.",
+        help="The column with the time at which each label became known. By default "
+        "late_labels.time in the config.",
         rich_help_panel=_TIMES,
     ),
 ]
@@ -76,7 +83,8 @@ Labels = Annotated[
     typer.Option(
         "--labels",
         metavar="FILE",
-        help="A file with the labels: each with its event's id, and when it became known.",
+        help="A separate file of labels. Each row has an event's id, its label, and the "
+        "time at which the label became known.",
         rich_help_panel=_TIMES,
     ),
 ]
@@ -94,14 +102,17 @@ Separator = Annotated[
     typer.Option(
         "--separator",
         metavar="CHAR",
-        help="What separates a CSV file's cells: a character, tab or space.",
+        help="The separator of a CSV file: one character, or the word tab or space.",
         rich_help_panel=_FORM,
     ),
 ]
 DecimalMark = Annotated[
     str | None,
     typer.Option(
-        "--decimal", metavar="CHAR", help="A CSV file's decimal mark: . or ,", rich_help_panel=_FORM
+        "--decimal",
+        metavar="CHAR",
+        help="The decimal mark of a CSV file: '.' or ','.",
+        rich_help_panel=_FORM,
     ),
 ]
 Encoding = Annotated[
@@ -109,20 +120,26 @@ Encoding = Annotated[
     typer.Option(
         "--encoding",
         metavar="NAME",
-        help="The text's encoding, such as cp1251 or shift-jis.",
+        help="The encoding of a text file, such as cp1251 or shift-jis.",
         rich_help_panel=_FORM,
     ),
 ]
 Delay = Annotated[
     int | None,
-    typer.Option("--delay", metavar="N", min=0, help="Reveal each label N events later."),
+    typer.Option(
+        "--delay",
+        metavar="N",
+        min=0,
+        help="Hold each label back until N more events have passed. For rows without times.",
+    ),
 ]
 ScoreFrom = Annotated[
     str | None,
     typer.Option(
         "--score-from",
         metavar="TIME|50%",
-        help="Learn from all events, but score only those from this time or share on.",
+        help="Learn from all events, but score only those after this time, or after this "
+        "percentage of the events.",
     ),
 ]
 Limit = Annotated[

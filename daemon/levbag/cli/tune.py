@@ -28,18 +28,26 @@ def tune(
         str,
         typer.Option(
             metavar="KEY",
-            help="The figure to improve, such as kappa, log_loss or roc_auc.",
+            help="The metric to improve: accuracy, kappa, kappa_majority, kappa_temporal, "
+            "log_loss, roc_auc or average_precision.",
             rich_help_panel=_PANEL,
         ),
     ] = "accuracy",
     trials: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Settings to try.", rich_help_panel=_PANEL)
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="How many combinations of settings to try.",
+            rich_help_panel=_PANEL,
+        ),
     ] = 40,
     fraction: Annotated[
         float,
         typer.Option(
             metavar="SHARE",
-            help="The first part, which is searched on. The rest judges the result.",
+            help="The share of the rows, from the start, that the search uses. The remaining "
+            "rows test the best settings.",
             rich_help_panel=_PANEL,
         ),
     ] = 0.5,
@@ -47,7 +55,10 @@ def tune(
     options: BacktestOptions,
     as_json: AsJson = False,
 ) -> None:
-    """Search for better settings, and print config to paste. Those given by --set stay fixed."""
+    """Search for better model settings, and print them as a config section.
+
+    Settings that you give with --set are not searched.
+    """
     require_analysis("levbag tune", "optuna")
     from levbag.cli import progress, tune_output
     from levbag.config.loading import load_sections
@@ -76,7 +87,6 @@ def tune(
             raise BadUsage(
                 f"{rows.name}: --fraction {fraction:g} leaves one part of it without a row."
             )
-        progress.say_label(rows)
         progress.compile_learners(model.recipe)
         interrupts = _Interrupts(Stopped)
         backtest = Backtest(progress.with_progress, sections.late_labels, options.delay)

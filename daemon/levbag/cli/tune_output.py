@@ -41,7 +41,7 @@ def summary(search: Search, searched: Sequence[str], trials: int) -> dict[str, o
     if search.judged is not None:
         _, ahead, behind = search.lead_on_the_rest()
         stretches = {"ahead": ahead, "behind": behind, "of": STRETCHES}
-    first_rows = search.runs.first_rows
+    first_rows, source = search.runs.first_rows, search.runs.recording.source
     return {
         "metric": search.metric,
         "model": _model_section(search.tuned),
@@ -51,6 +51,8 @@ def summary(search: Search, searched: Sequence[str], trials: int) -> dict[str, o
         "untuned": _parts(search.baseline, untuned),
         "tuned": _parts(search.best, tuned),
         "stretches": stretches,
+        "label": source.label,
+        "notes": tuned.summary["notes"] if tuned else [*source.said_notes, *source.warnings],
         "trials": [
             {"settings": attempt.changes, "value": attempt.figures[search.metric]}
             for attempt in search.attempts

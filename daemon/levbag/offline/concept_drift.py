@@ -57,7 +57,8 @@ def joined(
         return None if first is None or second is None else (first + second) / 2
 
     label = " or ".join(dict.fromkeys(filter(None, (before.label, after.label))))
-    return SourceRows(rows, matching, label or None, notes, fraction_read)
+    has_ids = before.has_ids or after.has_ids
+    return SourceRows(rows, matching, label or None, notes, fraction_read, has_ids=has_ids)
 
 
 def _merged_kinds(

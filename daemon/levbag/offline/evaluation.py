@@ -16,6 +16,7 @@ from levbag.errors import BadUsage
 from levbag.models.artifact import save_learner
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import new_aggregates, new_learner
+from levbag.offline.checks.labels import one_class_warning
 from levbag.offline.delay import check_can_join
 from levbag.offline.file_join import DelayedJoin, FileJoin
 from levbag.offline.history.timed_join import TimedJoin
@@ -172,7 +173,7 @@ class Evaluation:
         )
 
     def warnings(self) -> list[str]:
-        warnings = self.models.champion_warnings()
+        warnings = self._source.warnings + self.models.champion_warnings()
         warnings += self._join.warnings() if self._join else []
         classes, unlabeled = self.learner.classes, self._events - self.learner.learned
         if self._source.timing and len(classes) == 1 and unlabeled > 0 and not self._has_default:
@@ -181,6 +182,8 @@ class Evaluation:
                 f"nothing. If the {unlabeled:,} events without one are of another class, name it "
                 "in late_labels.default_label, in a --config"
             )
+        elif len(classes) == 1:
+            warnings.append(one_class_warning(classes[0], self._source.label))
         if deletions := self._source.deletions:
             warnings.append(f"changes that leave no row were skipped: {deletions:,}")
         return warnings
@@ -195,7 +198,10 @@ class Evaluation:
         if not self._events or (source.rejections.count and not learner.learned):
             raise BadUsage(f"{source.name}: {source.rejections.explain_no_valid_row()}")
         if not learner.learned:
-            raise BadUsage(f"{source.name}: no row has a label; name its column with --label")
+            where = f" in {quoted(source.label)}" if source.label else ""
+            raise BadUsage(
+                f"{source.name}: no row has a label{where}; name its column with --label"
+            )
         quality, part = self._quality(), dict[str, object]()
         if self._scored is not None:
             if not quality.count:
@@ -226,5 +232,5 @@ class Evaluation:
             "ram_hours": self._byte_seconds / _BYTE_SECONDS_PER_RAM_HOUR,
             "seconds": learner.model_seconds,
             "label": source.label,
-            "notes": [*source.said_notes, *source.notes, *self.notes()],
+            "notes": [*source.said_notes, *source.notes, *self.notes(), *self.warnings()],
         }

@@ -22,8 +22,11 @@ from levbag.offline.roles import (
     find_column,
     find_columns,
     for_events_file,
+    label_note,
     raw_columns,
+    same_name,
     usual_label,
+    usual_label_notes,
 )
 from levbag.offline.wrapping import key_field, key_for, row_in
 from levbag_core.encoding import limits
@@ -47,7 +50,9 @@ def json_records(
     flags, raw = for_events_file(paths, flags), raw_columns(features, flags, config)
     changes: dict[str, Any] = {"ignore": [*config.ignore, *raw.never_features]}
     for role, wanted in (("label", flags.label), ("id", flags.id), ("weight", flags.weight)):
-        if wanted is not None and objects:
+        if role == "label" and wanted and _may_come_later(wanted, flags, len(head)):
+            changes[role] = same_name(wanted, paths) or wanted
+        elif wanted is not None and objects:
             changes[role] = find_column(wanted, paths, f"--{role}")
     if "id" not in changes and config.id == "id" and "id" not in paths:
         changes["id"] = next((path for path in paths if path.lower() == "id"), "id")
@@ -60,14 +65,13 @@ def json_records(
         flags, not objects or names_the_key(config.id) or config.id in features + paths, paths
     )
     if flags.label is None and config.label == "label":
-        guess = (
-            _default_label(objects, config, raw.kept)
-            if flags.may_guess_label
-            else usual_label(paths)
-        )
+        guess = _guessed_label(objects, paths, config, flags, raw.kept)
         config = amended(config, label=guess or config.label)
-        if usual_label([config.label]) is None:
-            notes.append(f"the label is taken to be {quoted(config.label)}; if not, give --label")
+        if guess and usual_label([guess]) is None:
+            notes.append(label_note(guess))
+        elif guess and flags.may_guess_label:
+            fullest = max(objects, key=len)
+            notes += usual_label_notes(guess, list(fullest))
     if len(head) == 1 and objects and config.label not in paths:
         _check_is_no_container(objects[0])
     return SourceRows(
@@ -127,6 +131,29 @@ def _paths(fields: dict[str, Any], depth: int = 0) -> Iterator[str]:
         yield key
         if isinstance(value, dict) and depth < limits.NESTING:
             yield from (f"{key}.{path}" for path in _paths(value, depth + 1))
+
+
+def _may_come_later(label: str, flags: ColumnFlags, sampled: int) -> bool:
+    """Whether a field that the sample lacks is more likely to come after it than to be a typo."""
+    return sampled == _SAMPLE_ROWS and (flags.has_inline_labels or usual_label([label]) is not None)
+
+
+def _guessed_label(
+    objects: Sequence[dict[str, Any]],
+    paths: Sequence[str],
+    config: InputConfig,
+    flags: ColumnFlags,
+    kept: Iterable[str],
+) -> str | None:
+    """The first label may come after the sample, so a config that names its field is obeyed."""
+    if flags.config_names_label:
+        return same_name("label", paths)
+    if not flags.may_guess_label:
+        return usual_label(paths)
+    guess = _default_label(objects, config, kept)
+    if flags.has_inline_labels and guess and not any(is_missing(o.get(guess)) for o in objects):
+        return same_name("label", paths)  # The events themselves have no label.
+    return guess
 
 
 def _default_label(

@@ -46,6 +46,8 @@ class SourceRows:
     columns: OwnColumns = field(default_factory=OwnColumns)
     only_class: str | None = None
     """The class of every row, in a file of labels that has only ids and times."""
+    has_ids: bool = True
+    """False if every id is known to be a row's number."""
 
 
 def made_up_id(number: int, has_labels_apart: bool) -> str | int:

@@ -37,6 +37,8 @@ class ColumnFlags:
     is_labels_file: bool = False  # whether this is that file
     only_class: str | None = None  # that of every row, if that file has no column for it
     guesses_label: bool = True  # whether the last column may pass for it
+    config_names_label: bool = False  # whether input.label is written in the config
+    has_inline_labels: bool = False  # whether labels come in rows of their own, after their events
     takes_config: bool = True  # whether the command has --config
     keeps_codes: bool = False  # whether digits that a float would change, such as 007, stay text
 
@@ -95,11 +97,17 @@ class Roles:
     weight: str | None
     ignored: list[str]
     features: list[str]
-    label_is_guessed: bool
+    label_is_guessed: bool  # by its place, as nothing names it
+    notes: list[str]
 
 
-def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) -> Roles:
-    """Give roles by the flags first, then by the config, then by the columns' names."""
+def assign_roles(
+    names: Sequence[str], flags: ColumnFlags, config: InputConfig, marked: str | None = None
+) -> Roles:
+    """Give roles by the flags first, then by the config, then by the columns' names.
+
+    `marked` is the column that the file itself marks as its label.
+    """
     flags, raw = for_events_file(names, flags), raw_columns(names, flags, config)
     chosen = {
         role: find_column(wanted, names, f"--{role}")
@@ -119,11 +127,14 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
         taken = {*chosen.values(), *ignored, *listed, *raw.kept}
         return [name for name in names if name not in taken]
 
+    # A config's `label: label` may only name the field that a table's label is sent in. With inline
+    # labels a guess would turn every event into a label, so there the config is taken literally.
+    is_literal = flags.config_names_label and flags.has_inline_labels
     for role, path in (("label", config.label), ("id", config.id), ("weight", config.weight)):
         if role in chosen or path is None:
             continue
         if role == "label" and path == "label":
-            name = usual_label(unclaimed())
+            name = same_name(path, unclaimed()) if is_literal else usual_label(unclaimed())
         elif role == "label" and flags.has_labels_apart:
             name = same_name(path, names)
         elif role == "id" and (path == "id" or names_the_key(path)):
@@ -138,9 +149,24 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
         if name in raw.kept:
             raise BadUsage(f"{raw.kept[name]} names {quoted(name)}, which is the {role}")
 
-    label_is_guessed = "label" not in chosen and bool(unclaimed()) and flags.may_guess_label
-    if label_is_guessed:
+    may_guess = flags.may_guess_label and not (is_literal and not listed)
+    label_is_guessed = "label" not in chosen and bool(unclaimed()) and may_guess
+    notes = []
+    if label_is_guessed and marked in unclaimed()[:-1]:
+        reason = f", which the file marks as such, and not the last column, {quoted(names[-1])}"
+        chosen["label"] = marked
+        notes.append(label_note(marked, reason))
+    elif label_is_guessed:
         chosen["label"] = unclaimed()[-1]
+        notes.append(label_note(chosen["label"]))
+    elif "label" not in chosen and flags.may_guess_label and is_literal and not listed:
+        notes.append(
+            "no column is called 'label', as input.label says; to use another, give --label"
+        )
+    elif "label" in chosen and flags.label is None and config.label == "label":
+        rivals = {chosen["label"], *unclaimed()}
+        others = [name for name in names if name in rivals]
+        notes += usual_label_notes(chosen["label"], others) if flags.may_guess_label else []
     taken = {*chosen.values(), *ignored}
     features = [name for name in names if name not in taken and (name in listed or not listed)]
     if not (features or flags.aggregates):
@@ -151,7 +177,17 @@ def assign_roles(names: Sequence[str], flags: ColumnFlags, config: InputConfig) 
             "leave some out with --ignore, or list those to use in input.features"
         )
     label, event_id, weight = (chosen.get(role) for role in ("label", "id", "weight"))
-    return Roles(label, event_id, weight, list(dict.fromkeys(ignored)), features, label_is_guessed)
+    ignored = list(dict.fromkeys(ignored))
+    return Roles(label, event_id, weight, ignored, features, label_is_guessed, notes)
+
+
+def label_note(name: str, reason: str = "") -> str:
+    return f"the label is taken to be {quoted(name)}{reason}; if not, give --label"
+
+
+def usual_label_notes(name: str, candidates: Sequence[str]) -> list[str]:
+    """A `class` or a `target` that is not the last column may be a feature, as a ticket's is."""
+    return [] if _folded(name) == "label" or name in candidates[-1:] else [label_note(name)]
 
 
 def _ways_to_name(feature: str) -> set[str]:

@@ -15,6 +15,7 @@ from levbag.config.aggregates import DEFAULT_MEMORY
 from levbag.config.schema import InputConfig
 from levbag.config.section import feature_name
 from levbag.errors import BadUsage
+from levbag.offline.checks.stream import StreamChecks
 from levbag.offline.decoding import RecordChunk, SourceRecord
 from levbag.offline.event_chunks import EventChunk
 from levbag.offline.history.carried import with_records
@@ -28,6 +29,7 @@ from levbag_core.aggregates.layout import Definition
 from levbag_core.generators import Stream
 
 _Item = TypeVar("_Item")
+_HELD_BYTES = 2**18
 
 
 class Follow(Protocol):
@@ -60,6 +62,9 @@ class Source:
         self.only_class = rows.only_class
         self.notes = rows.notes
         self.said_notes: list[str] = []  # Notes move here once the user has seen them.
+        self.has_ids = rows.has_ids
+        self.checks: StreamChecks | None = None
+        self.warnings: list[str] = []  # what `checks` found, once the last row has been read
         self.label_time, self.kept = rows.label_time, rows.kept
         own_time = rows.input.time and feature_name(rows.input.time)
         # The fields, beside the label, that tell of it, and that no event is sent with.
@@ -85,7 +90,7 @@ class Source:
     def records(self) -> Iterator[SourceRecord]:
         """The rows that could be read. The others are added to `rejections`."""
         with naming(self.name):
-            for item in self._items:
+            for item in self._checked_items() if self.checks else self._items:
                 for row in item.rows() if isinstance(item, EventChunk) else [item]:
                     self._count(row)
                     if isinstance(row, SourceRecord):
@@ -100,7 +105,8 @@ class Source:
         with naming(self.name):
             for chunk in in_chunks(self._items):
                 self._count(chunk)
-                yield from chunk.batches(decoder)
+                yield from map(self._checked, chunk.batches(decoder))
+        self._finish_checks()
 
     def batches_with_records(self) -> Iterator[EventBatch]:
         """As `batches`, and each row carries its record."""
@@ -128,6 +134,36 @@ class Source:
         """From 0 to 1, or None where the end is unknown."""
         of_limit = self.rows_read / self._limit if self._limit else None
         return max((f for f in (of_limit, self._fraction_read()) if f is not None), default=None)
+
+    def _checked(self, batch: EventBatch) -> EventBatch:
+        if self.checks:
+            self.checks.add(batch)
+        return batch
+
+    def _checked_items(self) -> Iterator[Item]:
+        """Decodes the rows only after they have been passed on, so that none waits for a chunk."""
+        decoder, held, size = Decoder(self.input, kept=self.kept), list[Item](), 0
+
+        def check_held() -> None:
+            for chunk in in_chunks(iter(held)):
+                for batch in chunk.batches(decoder):
+                    self._checked(batch)
+            held.clear()
+
+        for item in self._items:
+            yield item
+            held.append(item)
+            size += len(item.value) if isinstance(item, SourceRecord) else 1
+            if isinstance(item, EventChunk) or size >= _HELD_BYTES:
+                check_held()
+                size = 0
+        check_held()
+        self._finish_checks()
+
+    def _finish_checks(self) -> None:
+        if self.checks:
+            notes, self.warnings = self.checks.findings()
+            self.notes += notes
 
     def _count(self, item: Item | RecordChunk) -> None:
         if isinstance(item, BadRow):

@@ -57,7 +57,7 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
         flags, config = for_labels_file(list(columns), flags, config)
     raw = raw_columns(list(columns), flags, config)
     kept = _kept_columns(columns, raw)
-    roles = assign_roles(list(columns), flags, config)
+    roles = assign_roles(list(columns), flags, config, table.label)
     chunks = table.chunks
     if roles.label is not None and roles.label_is_guessed:
         index = list(columns).index(roles.label)
@@ -91,7 +91,7 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
         for name in (*roles.features, *kept)
     }
     events = _events(chunks, table.columns, roles, readers, matching, flags.has_labels_apart)
-    notes = [*table.notes, *notes]
+    notes = [*table.notes, *roles.notes, *notes]
     own = OwnColumns(roles.id, roles.weight)
     return SourceRows(
         events,
@@ -102,6 +102,7 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
         kept=raw.kept,
         columns=own,
         only_class=flags.only_class,
+        has_ids=roles.id is not None,
     )
 
 

@@ -22,6 +22,9 @@ CODES = {
     "zip codes": lambda r: drawn(r, r.integers(10_000, 99_999, 300)),
     "zip codes of two cities": lambda r: drawn(r, [*range(10_001, 10_099), *range(94_102, 94_160)]),
     "hashes with a sign": lambda r: drawn(r, r.integers(-(2**31), 2**31, 700)),
+    "apps, the oldest of which are the commonest": lambda r: r.choice(
+        300, ROWS, p=(p := r.lognormal(0, 1.8, 300) / np.arange(10, 310) ** 3) / p.sum()
+    ),
     "row numbers": lambda r: np.arange(ROWS),
 }
 QUANTITIES = {
@@ -30,6 +33,10 @@ QUANTITIES = {
     "incomes of a few customers": lambda r: drawn(r, r.lognormal(10.8, 0.4, 500)),
     "cents": lambda r: r.lognormal(8, 1, ROWS),
     "a catalogue's prices": lambda r: drawn(r, r.lognormal(3.5, 1, 200).round() * 100 + 99),
+    "months, capped": lambda r: np.clip(r.uniform(-10, 82, ROWS), 1, 72),
+    "prices, most of which end in 9": lambda r: np.where(
+        r.random(ROWS) < 0.7, (price := r.lognormal(4, 0.7, ROWS)) // 10 * 10 + 9, price
+    ),
     "counts": lambda r: r.poisson(3, ROWS),
     "lead times": lambda r: r.geometric(0.02, ROWS),
     "rounded minutes": lambda r: r.exponential(4, ROWS) * 15 // (n := r.choice([1, 15], ROWS)) * n,

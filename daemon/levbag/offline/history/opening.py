@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from levbag.config.schema import InputConfig, LateLabelsConfig, Sections
 from levbag.config.section import feature_name
 from levbag.errors import BadUsage
+from levbag.offline.checks.stream import StreamChecks
 from levbag.offline.history.label_columns import VAGUE_TIME_NAMES
-from levbag.offline.opening import payments_named, with_payment_times
+from levbag.offline.opening import files_in, payments_named, with_payment_times
 from levbag.offline.readers.files import STANDARD_INPUT
 from levbag.offline.readers.hints import Hints
 from levbag.offline.records import amended
@@ -82,6 +83,7 @@ class Reading:
             label_time=None if is_apart else self._label_time,
             aggregates=self._definitions,
             has_labels_apart=is_apart,
+            has_inline_labels=self._late.inline,
         )
         with ExitStack() as stack:
             labels, input, withheld = None, sections.input, []
@@ -94,7 +96,7 @@ class Reading:
             )
             source.withheld += withheld
             if not has_times(source.input):
-                yield source
+                yield self._with_checks(name, source)
                 return
             # Only now, as it brings the wait for Numba.
             from levbag.offline.history.reading import History
@@ -109,7 +111,15 @@ class Reading:
                     f"the labels have no times, so each comes {when}. If they really come later, "
                     "the model learns too early: give --label-time or --labels"
                 )
-            yield history
+            yield self._with_checks(name, history)
+
+    def _with_checks(self, name: str, source: Source) -> Source:
+        if files_in(name):
+            settled = {*self.sections.input.declared, feature_name(source.input.time or "")}
+            # The join reports an inline label that repeats, and may take it for a correction.
+            checks_ids = source.has_ids and not self._late.inline
+            source.checks = StreamChecks(source.input, settled, checks_ids)
+        return source
 
     def _open_labels(self, name: str, flags: ColumnFlags) -> AbstractContextManager[Source]:
         """Its columns are found by name, so it has a header unless --no-header says otherwise."""

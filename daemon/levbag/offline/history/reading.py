@@ -66,7 +66,9 @@ class History(Source):
     def batches(self) -> Iterator[EventBatch]:
         for batch in self._spool:
             self.rows_read += len(batch)
-            yield with_column(batch, LABEL_TIME, self._dates.corrected(column(batch, LABEL_TIME)))
+            known = self._dates.corrected(column(batch, LABEL_TIME))
+            yield with_column(self._checked(batch), LABEL_TIME, known)
+        self._finish_checks()
 
     def progress(self) -> float:
         return self.rows_read / self._rows

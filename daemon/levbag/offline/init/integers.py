@@ -69,9 +69,12 @@ def judge_integers(column: SampledColumn, sample: Sample) -> Verdict:
 def _judge_many(
     values: Floats, counts: Floats, labels: "_LabelRates", is_gappy: bool, recurrence: float
 ) -> Verdict:
-    plain = counts[values % 5 != 0]  # People round, so every fifth value of a quantity stands out.
+    # People round, so every fifth value of a quantity stands out. So do its floor and its cap.
+    plain = counts[2:-1][values[2:-1] % 5 != 0]
     likeness = correlation(plain[:-1], plain[1:])
     is_uneven = plain.var() > plain.mean() * (1.5 + _SURE * np.sqrt(2 / len(plain)))
+    if _are_jagged(values, counts):  # Codes thin out too, if the oldest are the commonest.
+        return Verdict(True, "some values are far more common than their neighbors")
     if is_uneven and likeness >= 0.5:
         if labels.are_unrelated and len(values) > _MANY and _fill_their_range(values, 0.25):
             return Verdict(True, "each value has its own rate of the label, unlike its neighbors'")
@@ -92,6 +95,15 @@ def _judge_many(
     if is_serial or is_gappy or np.abs(values).max() >= 1e7:
         return Verdict(True, "they fill their range evenly, and the label has no trend along it")
     return Verdict(False, "nothing marks them as codes")
+
+
+def _are_jagged(values: Floats, counts: Floats) -> bool:
+    """Whether most of the common values are three times as common, or as rare, as the next."""
+    is_plain = ~np.isin(values % 10, (0, 5, 9))  # Round numbers and prices stand out anyway.
+    values, counts = values[is_plain], counts[is_plain]
+    is_pair = (np.diff(values) <= 3) & (counts[:-1] + counts[1:] >= 50)
+    ratios = np.abs(np.diff(np.log(counts)))[is_pair]
+    return len(ratios) >= 12 and bool(np.median(ratios) > np.log(3))
 
 
 def _are_equally_long(values: Floats) -> bool:

@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 from dataclasses import replace
 
+from levbag.offline.checks.columns import spelling_warnings
 from levbag.offline.history.columns import LABEL_TIME_FIELD
 from levbag.offline.init import labels
 from levbag.offline.init.aggregates import KeySearch, possible_amounts, possible_keys
@@ -54,6 +55,8 @@ class Proposal:
             self._uses = {name: replace(use, is_ignored=False) for name, use in self._uses.items()}
         self._id = self._choose_id()
         self._check_classes()
+        self.warnings += survey.weight_check.warnings()
+        self.warnings += spelling_warnings(self._features("category"))
 
     def document(self, name: str) -> Entries:
         """`name` is the model's, once it is made fit for a topic."""
@@ -202,6 +205,9 @@ class Proposal:
 
     def _check_classes(self) -> None:
         survey = self._survey
+        self.warnings += survey.label_check.spelling_warnings()
+        if self._times.event is None:  # Otherwise the rows are replayed in another order.
+            self.warnings += survey.label_check.order_warnings()
         if len(survey.classes.names) == 1 and not (survey.has_only_one_class and self._times.event):
             self.warnings.append(
                 f"every label is {quoted(survey.classes.names[0])}, and a model needs two classes. "

@@ -8,6 +8,8 @@ import numpy as np
 
 from levbag.batch.events import EventBatch
 from levbag.errors import BadUsage
+from levbag.offline.checks.labels import LabelCheck
+from levbag.offline.checks.weights import WeightCheck
 from levbag.offline.init.sample import ClassCounts, Sample, SampledColumn
 from levbag.offline.init.statistics import Codes
 from levbag.offline.spool import Spool
@@ -27,6 +29,7 @@ class Survey:
         self.name = name
         self.rows = 0
         self.classes = ClassCounts()
+        self.label_check, self.weight_check = LabelCheck(), WeightCheck()
         self._bytes = 0
         self._fields: dict[str, None] = {}
         self.spool = Spool(name, map(self._counted, filter(len, batches)))
@@ -38,6 +41,8 @@ class Survey:
         new = [name for name in table.number_names + table.text_names if name not in self._fields]
         self._fields |= dict.fromkeys(islice(new, limits.FEATURES - len(self._fields)))
         self.classes.add(batch.labels)
+        self.label_check.add(batch.labels[batch.has_label])
+        self.weight_check.add(batch.weights[batch.has_label])
         if len(self.classes.names) > limits.CLASSES:
             raise BadUsage(
                 f"{self.name}: the label has over {limits.CLASSES:,} different values, so it is no "

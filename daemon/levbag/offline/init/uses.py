@@ -14,8 +14,8 @@ from levbag_core.encoding.values import FeatureType, as_text
 
 _PADDED = re.compile(r"0\d+")
 _LONGEST_QUANTITY = 1e14
-_FEWEST_ROWS = 20  # Among fewer, values may all differ by chance.
-_LEAST_RECURRENCE = 0.1
+FEWEST_ROWS = 20  # Among fewer, values may all differ by chance.
+LEAST_RECURRENCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,14 @@ def use_of(column: SampledColumn, sample: Sample, is_text: bool) -> Use:
 def _of_words(column: SampledColumn) -> Use:
     if holds_tags(column):
         return Use("tags", f"Lists of tags, each of which is learned by itself: {column.size}.")
-    if column.counts.sum() >= _FEWEST_ROWS and holds_free_text(column):
+    if column.counts.sum() >= FEWEST_ROWS and holds_free_text(column):
         return Use("text", f"Free text, whose words are learned: {column.size}.")
     return _as_category(column, "Text")
 
 
 def _as_category(column: SampledColumn, what: str) -> Use:
     rows = int(column.counts.sum())
-    if rows < _FEWEST_ROWS or column.recurrence >= _LEAST_RECURRENCE:
+    if rows < FEWEST_ROWS or column.recurrence >= LEAST_RECURRENCE:
         return Use("category", f"{what}: {column.size}.")
     is_prose = sum(" " in word for word in column.words) > len(column.values) / 2
     could_be_id = column.recurrence < 0.01 and rows >= 0.99 * len(column.codes) and not is_prose
