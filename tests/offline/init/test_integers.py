@@ -37,6 +37,9 @@ QUANTITIES = {
     "prices, most of which end in 9": lambda r: np.where(
         r.random(ROWS) < 0.7, (price := r.lognormal(4, 0.7, ROWS)) // 10 * 10 + 9, price
     ),
+    "hours, as people report them": lambda r: r.choice(
+        80, ROWS, p=(p := r.lognormal(0, 1.5, 80) + 200 * (np.arange(80) % 5 == 0)) / p.sum()
+    ),
     "counts": lambda r: r.poisson(3, ROWS),
     "lead times": lambda r: r.geometric(0.02, ROWS),
     "rounded minutes": lambda r: r.exponential(4, ROWS) * 15 // (n := r.choice([1, 15], ROWS)) * n,

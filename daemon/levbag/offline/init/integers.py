@@ -73,6 +73,8 @@ def _judge_many(
     plain = counts[2:-1][values[2:-1] % 5 != 0]
     likeness = correlation(plain[:-1], plain[1:])
     is_uneven = plain.var() > plain.mean() * (1.5 + _SURE * np.sqrt(2 / len(plain)))
+    if _are_often_rounded(values, counts):
+        return Verdict(False, "round values are far more common than those between them")
     if _are_jagged(values, counts):  # Codes thin out too, if the oldest are the commonest.
         return Verdict(True, "some values are far more common than their neighbors")
     if is_uneven and likeness >= 0.5:
@@ -95,6 +97,12 @@ def _judge_many(
     if is_serial or is_gappy or np.abs(values).max() >= 1e7:
         return Verdict(True, "they fill their range evenly, and the label has no trend along it")
     return Verdict(False, "nothing marks them as codes")
+
+
+def _are_often_rounded(values: Floats, counts: Floats) -> bool:
+    """Whether most of the commonest values are round. One code in five is, by chance."""
+    commonest = values[np.argsort(-counts, kind="stable")[:16]]
+    return bool(np.mean(commonest % 5 == 0) > 0.6)
 
 
 def _are_jagged(values: Floats, counts: Floats) -> bool:
