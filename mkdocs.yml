@@ -28,6 +28,7 @@ nav:
       - tutorials/dataframe.md
   - How-to guides:
       - Build a model:
+          - how-to/evaluate.md
           - how-to/init.md
           - how-to/backtests.md
           - how-to/late-labels.md
@@ -41,6 +42,7 @@ nav:
           - how-to/image.md
           - how-to/kubernetes.md
           - how-to/security.md
+          - how-to/debezium.md
           - how-to/http.md
           - how-to/output.md
           - how-to/scaling.md
@@ -71,6 +73,7 @@ nav:
           - reference/formats.md
           - reference/output.md
           - reference/files.md
+          - reference/generators.md
           - reference/stored-formats.md
       - Rules:
           - reference/init.md

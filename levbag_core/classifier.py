@@ -185,7 +185,7 @@ class Classifier:
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`, on the rows that have a label."""
-        truths = list(map(self._require_fitted().own_label, labels.as_labels(y)))
+        truths = self._require_fitted().own_labels(labels.as_labels(y))
         hits = [one == other for one, other in zip(self.predict(X).tolist(), truths, strict=True)]
         has_label = [truth is not None for truth in truths]
         weights = labels.as_weights(sample_weight, len(hits)) * has_label
@@ -281,7 +281,7 @@ class Classifier:
         fitted = fitted or factory.start(self.get_params(), x)
         probabilities = fitted.learn(x, targets)
         self._fitted = fitted
-        labels.warn_if_small(targets.weights)
+        labels.warn_if_unscaled(targets.weights)
         return probabilities
 
     def _require_fitted(self) -> Fitted:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from levbag_core.aggregates.layout import Definition
 from levbag_core.encoding.encoder import Encoder
+from levbag_core.encoding.spellings import FeatureNames
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import FeatureType, Markers, quoted
 from levbag_core.estimator import arrays, columns
@@ -46,14 +47,16 @@ class EventReader:
         """Columns with no names get those in `known`, if that `is_ordered` as the caller's were."""
         header = columns.header_of(x)
         if isinstance(x, OneRow):
-            return NamedRows(self._wanted(columns.row_columns(x, self._tags)), 1, False)
+            return NamedRows(self._wanted(columns.row_columns(x, self._tags), known), 1, False)
         if header is None or (known and header.is_default and {*header.names}.isdisjoint(known)):
             cells = _cells_in_order(x, known, is_ordered)
-            return NamedRows(self._wanted(columns.array_columns(cells, known)), len(cells), True)
+            return NamedRows(
+                self._wanted(columns.array_columns(cells, known), known), len(cells), True
+            )
         if header.repeated is not None:
             raise ValueError(f"X has two columns named {quoted(header.repeated)}: drop one")
         found = columns.frame_columns(x, header.names, self._tags, known)
-        return NamedRows(self._wanted(found), len(x), True)
+        return NamedRows(self._wanted(found, known), len(x), True)
 
     def events(self, rows: NamedRows, encoder: Encoder) -> Computed:
         """Raises `ValueError` for the first value that the service would refuse."""
@@ -67,7 +70,9 @@ class EventReader:
             _check_types(found.features, encoder)
         return found
 
-    def _wanted(self, found: Columns) -> Columns:
+    def _wanted(self, found: Columns, known: list[str]) -> Columns:
+        if respelled := FeatureNames(known).respellings(found):
+            found = {respelled.get(name, name): column for name, column in found.items()}
         if self._takes_all:
             return found
         needed, is_feature = self.computed.fields, self.rules.is_feature

@@ -65,9 +65,9 @@ class Fitted(ABC):
     @abstractmethod
     def export(self) -> ModelFile: ...
 
-    def own_label(self, label: Scalar | None) -> Scalar | None:
-        """The label as it is, or would be, in `classes`."""
-        return label
+    def own_labels(self, given: list[Scalar | None]) -> list[Scalar | None]:
+        """The labels as they are, or would be, in `classes`."""
+        return given
 
     def _set_classes(self, classes: Iterable[Scalar]) -> None:
         self.classes = {label: number for number, label in enumerate(classes)}

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import Any
@@ -10,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from levbag_core.estimator import interop
+from levbag_core.evaluation.stream_warnings import order_warnings, weight_warnings
 
 Scalar = str | int | float | bool  # what an archive can store
 _MOST_FRACTIONS = 20  # different ones, among labels that are still taken for classes
-_FEWEST_JUDGED = 100  # rows, for a warning about their order or their weights
-_SMALL_WEIGHT = 0.1
+_FEWEST_WEIGHTS = 20  # in one call, for a warning about their mean
 
 
 def is_null(value: object) -> bool:
@@ -67,13 +68,10 @@ def check_are_classes(labels: Sequence[Scalar | None]) -> None:
 
 
 def warn_if_sorted(labels: Sequence[Scalar | None]) -> None:
-    runs = [label for label, _ in groupby(label for label in labels if label is not None)]
-    if len(labels) >= _FEWEST_JUDGED and 1 < len(runs) == len(set(runs)) < len(labels) / 2:
-        warnings.warn(
-            "The rows are sorted by class. A Classifier learns them in order, so it will favor the "
-            "last class: shuffle them, or sort them by time.",
-            stacklevel=3,
-        )
+    given = [label for label in labels if label is not None]
+    runs = sum(1 for _ in groupby(given))
+    for warning in order_warnings(Counter(given).values(), runs):
+        warnings.warn(warning, stacklevel=3)
 
 
 def as_weights(sample_weight: ArrayLike | None, count: int) -> NDArray[np.float64]:
@@ -87,14 +85,10 @@ def as_weights(sample_weight: ArrayLike | None, count: int) -> NDArray[np.float6
     return weights
 
 
-def warn_if_small(weights: NDArray[np.float64]) -> None:
-    given = np.abs(weights[weights != 0])
-    if len(given) >= _FEWEST_JUDGED and (mean := given.mean()) < _SMALL_WEIGHT:
-        warnings.warn(
-            f"The mean of sample_weight is {mean:.2g}. A weight counts as so many rows, so the "
-            "model will learn slowly: divide the weights by their mean.",
-            stacklevel=4,
-        )
+def warn_if_unscaled(weights: NDArray[np.float64]) -> None:
+    if (rows := int(np.count_nonzero(weights))) >= _FEWEST_WEIGHTS:
+        for warning in weight_warnings(float(np.abs(weights).sum()), rows):
+            warnings.warn(warning, stacklevel=4)
 
 
 def class_rank(label: Scalar) -> tuple[bool, Scalar]:

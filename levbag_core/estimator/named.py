@@ -13,8 +13,9 @@ from levbag_core.aggregates.aggregates import Aggregates, Occurrences
 from levbag_core.aggregates.stored import definitions_in
 from levbag_core.archive import State
 from levbag_core.encoding import limits
+from levbag_core.encoding.spellings import ClassIndex, Matching
 from levbag_core.encoding.table import Table
-from levbag_core.encoding.values import FeatureType, class_key, quoted
+from levbag_core.encoding.values import FeatureType, composed, quoted
 from levbag_core.estimator.columns import column_name, guess_type, positions
 from levbag_core.estimator.events import EventReader, NamedRows, check_overlap, warn_if_lacking
 from levbag_core.estimator.fitted import Fitted, Targets
@@ -79,7 +80,7 @@ class Named(Fitted):
         self._columns = columns or self._columns_of_events()
         self.has_names = self._columns.has_names
         self._is_ordered = columns is not None or self.names == positions(len(self.names))
-        self._prefer_by_spelling()
+        self._declare(self._reader)
 
     @classmethod
     def start(cls, settings: Settings, columns: KnownColumns) -> Self:
@@ -112,19 +113,28 @@ class Named(Fitted):
     def parameters(self) -> dict[str, Any]:
         return {"categorical": self._columns.categorical, "text": self._columns.text}
 
-    def own_label(self, label: Scalar | None) -> Scalar | None:
-        if self.has_own_labels or label is None:
-            return label
-        number = self.learner.encoder.class_of(class_name(label))
-        return class_name(label) if number is None else self.learner.schema.classes[number]
+    def own_labels(self, given: list[Scalar | None]) -> list[Scalar | None]:
+        """Of two ways to write an accent, the first that came stands for both."""
+        own: dict[Scalar | None, Scalar] = {}
+        first = {composed(label): label for label in self.classes if isinstance(label, str)}
+        for label in self._new_classes(given):
+            if not self.has_own_labels:
+                number = self.learner.encoder.class_of(name := class_name(label))
+                own[label] = name if number is None else self.learner.schema.classes[number]
+            elif isinstance(label, str):
+                own[label] = first.setdefault(composed(label), label)
+        return [own.get(label, label) for label in given]
 
     def learn(self, x: Any, targets: Targets) -> NDArray[np.float64]:
         learner, rows = self.learner, self._reader.rows(x, self.names, self._is_ordered)
         self._check(targets, rows.size)
         warn_if_lacking(rows, self.names)
-        announced = self._new_classes(map(self.own_label, targets.announced))
-        labels = list(map(self.own_label, targets.labels))
-        new = self._class_names(self._new_classes([*announced, *labels]))
+        found, split = (
+            self.own_labels([*targets.announced, *targets.labels]),
+            len(targets.announced),
+        )
+        announced, labels = self._new_classes(found[:split]), found[split:]
+        new = self._class_names(self._new_classes(found))
         events = self._admit(rows, [*new.values()])
 
         for label in announced:
@@ -134,11 +144,11 @@ class Named(Fitted):
         spellings |= zip(self.classes, learner.schema.classes, strict=False)
         texts = [spellings[label] for label in labels]
         steps = _steps(self._with_history(events, texts), texts, targets.weights)
-        found = learner.run(steps).answers.probabilities
+        probabilities = learner.run(steps).answers.probabilities
         if new:
             self._set_classes([*self.classes, *new] if self.has_own_labels else learner.classes)
             self._prefer_by_spelling()
-        return _of_all_classes(found, len(self.classes))
+        return _of_all_classes(probabilities, len(self.classes))
 
     def predict(self, x: Any) -> Answers:
         learner, rows = self.learner, self._reader.rows(x, self.names, self._is_ordered)
@@ -166,7 +176,7 @@ class Named(Fitted):
         names = list(dict.fromkeys([*self.names, *rows.columns]))
         if types := self._new_types(rows, names):
             reader = reader.with_types(types)
-            learner.declare(reader.rules.declared)
+            self._declare(reader)
         try:
             events = reader.events(rows, learner.encoder)
             new = learner.encoder.new_features(events.features)
@@ -174,7 +184,7 @@ class Named(Fitted):
             if (features or classes) and (limit := learner.growth().limit(features, *classes)):
                 raise ModelFull(_PAST_LIMIT[limit])
         except ValueError:
-            learner.declare(self._reader.rules.declared)
+            self._declare(self._reader)
             raise
         self._reader, self._columns.names = reader, names
         return events
@@ -194,12 +204,19 @@ class Named(Fitted):
     def _class_names(self, labels: list[Scalar]) -> dict[Scalar, str]:
         """The learner takes "A" and "a" for one class, so a caller's second one gets a number."""
         names = {label: class_name(label) for label in labels}
-        taken = set(map(class_key, self.learner.schema.classes)) if labels else set()
-        for label in labels if self.has_own_labels else ():
-            while class_key(names[label]) in taken:
-                names[label] += f" ({len(taken)})"
-            taken.add(class_key(names[label]))
+        if labels and self.has_own_labels:
+            taken = ClassIndex(self.learner.schema.classes)
+            for label in labels:
+                while taken.find(names[label]) is not None:
+                    names[label] += f" ({len(taken)})"
+                taken.add(names[label])
         return names
+
+    def _declare(self, reader: EventReader) -> None:
+        """As in Python, `True` is 1, so a column of booleans may come as either."""
+        self.learner.declare(reader.rules.declared)
+        self.learner.match(Matching.BOOLEANS)
+        self._prefer_by_spelling()
 
     def _prefer_by_spelling(self) -> None:
         """`class_weights` and `positive_class` tell such classes apart too."""

@@ -11,7 +11,7 @@ import pytest
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.batch_decoder import BatchDecoder
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag_core.encoding.table import EXACT_INTEGERS, MOST_CELLS
 from levbag_core.encoding.values import as_text
 

@@ -9,7 +9,7 @@ import pytest
 from levbag.batch.event import Event
 from levbag.batch.refusals import BadEvent, Tombstone
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from tests.codecs.test_batch_decoder import in_batches, one_by_one
 from tests.codecs.test_decoder import decode
 from tests.codecs.test_envelopes import EVENT, ROW, change, wrapped

@@ -5,7 +5,7 @@ import pytest
 from levbag.batch.event import Event
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag_core.encoding import limits
 
 

@@ -13,7 +13,7 @@ from levbag.batch.event import Event
 from levbag.batch.events import EventBatch
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import Failure, TryLater
 from tests.formats.protos import SHOP
 from tests.formats.writers import FORMATS, Writers, avro_record, reader

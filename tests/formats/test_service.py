@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from confluent_kafka import Producer
 
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source
 from levbag_core.settings import Settings

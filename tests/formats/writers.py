@@ -17,8 +17,8 @@ from levbag.batch.event import Event
 from levbag.batch.refusals import BadEvent
 from levbag.cli.wiring import build_registry
 from levbag.codecs.decoder import Decoder
+from levbag.config.input import InputConfig
 from levbag.config.loading import validate_config
-from levbag.config.schema import InputConfig
 from levbag.kafka.reader import Record
 from levbag.runtime.registry_input import RegistryInput
 

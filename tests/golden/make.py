@@ -19,8 +19,8 @@ from levbag.batch.event import Event
 from levbag.batch.events import EventBatch, RowKind
 from levbag.batch.json_rows import ServedEvent, to_batches
 from levbag.batch.packing import pack_each
+from levbag.config.input import InputConfig
 from levbag.config.loading import validate_config
-from levbag.config.schema import InputConfig
 from levbag.join import entries as late
 from levbag.join.store import WaitingStore
 from levbag.journal import framing, records

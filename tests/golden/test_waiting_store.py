@@ -13,7 +13,7 @@ import pytest
 
 from levbag.batch.event import Event
 from levbag.batch.events import EventBatch, RowKind
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.join.entries import LabelDrop, Sweep, WaitingCounts, decode_entries
 from levbag.join.join import Join
 from levbag.join.outcomes import EventOutcome, LabelOutcome

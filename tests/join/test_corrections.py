@@ -7,7 +7,7 @@ from itertools import pairwise
 import msgspec
 import pytest
 
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.join.corrections import MOST_LABELS
 from levbag.join.entries import Arrival, WaitingCounts, WaitingLabel, encode_entry
 from levbag.models.spec import new_aggregates

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from levbag.config.schema import LogConfig
+from levbag.config.observability import LogConfig
 from levbag.observability import logs
 from levbag.observability.monitor import ChallengerView, ModelView, Monitor
 from levbag_core.evaluation.quality import Quality

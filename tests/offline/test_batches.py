@@ -9,7 +9,7 @@ import pytest
 
 from levbag.batch.refusals import BadEvent, Tombstone
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.source import open_source
 from levbag_core.encoding.table import MOST_CELLS, Table

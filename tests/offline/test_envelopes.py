@@ -5,7 +5,8 @@ import json
 import pytest
 
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig, LateLabelsConfig
+from levbag.config.input import InputConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.offline.delay import LabelSplitter
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source

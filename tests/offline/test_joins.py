@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.roles import ColumnFlags
 from levbag.offline.source import open_source

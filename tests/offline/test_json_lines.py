@@ -48,9 +48,9 @@ def test_a_flag_that_names_no_field_is_refused(read):
 def test_bad_lines_are_reported_even_at_the_top(read):
     file = read('oops\n{"x": 1, "label": "a"}\n[1]\n')
     assert file.ids == [2]
-    assert [problem[:22] for problem in file.problems] == [
-        "line 1: the record is ",
-        "line 3: not a JSON obj",
+    assert [problem[:36] for problem in file.problems] == [
+        "line 1: the record is not valid JSON",
+        "line 3: the record is not a JSON obj",
     ]
 
 
@@ -77,7 +77,7 @@ def test_an_item_that_is_no_object_is_reported_by_its_line(read):
     file = read('\n[\n {"x": 1,\n  "label": "a"},\n 7,\n {"x": NaN, "label": "b"}\n]')
     assert (file.labels, file.problems) == (
         ["a", "b"],
-        ["line 5: not a JSON object: each row must be one"],
+        ["line 5: the record is not a JSON object: send one object per record"],
     )
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.errors import BadUsage, Failure
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source

@@ -3,7 +3,7 @@
 import pytest
 
 from levbag.batch.refusals import Reason, Tombstone
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.offline.analysis.recording import Replay, recorded
 from levbag.offline.source import open_source
 

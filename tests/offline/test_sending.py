@@ -1,7 +1,8 @@
 import json
 from types import SimpleNamespace
 
-from levbag.config.schema import InputConfig, LateLabelsConfig
+from levbag.config.input import InputConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.offline.decoding import SourceRecord
 from levbag.offline.delay import LabelSplitter
 from levbag.offline.rejections import Rejections

@@ -1,6 +1,6 @@
 import pytest
 
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.evaluation import Evaluation
 from levbag.offline.source import open_source

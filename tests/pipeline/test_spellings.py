@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.models.model_set import ModelSet
 from levbag_core.learning.learner import Learner
 from tests.codecs.test_batch_decoder import in_batches, one_by_one

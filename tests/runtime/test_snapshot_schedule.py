@@ -1,6 +1,6 @@
 import pytest
 
-from levbag.config.schema import SnapshotsConfig
+from levbag.config.snapshots import SnapshotsConfig
 from levbag.journal.records import Barrier
 from levbag.journal.state import ReplicaState, models_after
 from levbag.models.spec import ModelSpec

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from levbag.config.schema import SnapshotsConfig
+from levbag.config.snapshots import SnapshotsConfig
 from levbag.snapshots.retention import plan_retention
 from levbag.snapshots.snapshot import SnapshotId
 

@@ -1,6 +1,6 @@
 """The label join over a real store, with a list for its journal."""
 
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.join.entries import Sweep, WaitingCounts, decode_entries
 from levbag.join.join import Join
 from levbag.join.rules import JoinSettings, JoinState

@@ -10,7 +10,8 @@ from levbag.batch.events import EventBatch, RowKind, objects
 from levbag.codecs import outputs
 from levbag.codecs.batch_decoder import BatchDecoder
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig, Sections
+from levbag.config.input import InputConfig
+from levbag.config.schema import Sections
 from levbag.features.raw_fields import RawFields
 from levbag.journal.records import Counted, Flagged, Learned
 from levbag.models.model_set import ModelSet

@@ -66,7 +66,7 @@ def demo(
 
 
 def _open(file: str | None, options: FileOptions) -> AbstractContextManager["Source"]:
-    from levbag.config.schema import InputConfig
+    from levbag.config.input import InputConfig
     from levbag.offline.source import open_source, stream_source
     from levbag_core.generators import sea_cycle
 

@@ -70,8 +70,8 @@ def produce(
 ) -> None:
     """Send rows to Kafka as JSON events, and print the config that matches them."""
     from levbag.cli import progress
+    from levbag.config.late_labels import LateLabelsConfig
     from levbag.config.loading import load_sections
-    from levbag.config.schema import LateLabelsConfig
     from levbag.offline.delay import LabelSplitter
     from levbag.offline.history.opening import has_times
     from levbag.offline.sending import LateLabels, Outgoing, Sender

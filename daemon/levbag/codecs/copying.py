@@ -11,7 +11,7 @@ from levbag.batch.events import Copied, EventBatch, objects
 from levbag.batch.refusals import BadEvent, Reason, Refusal
 from levbag.codecs.decoder import Payload
 from levbag.codecs.fields import find, respelled
-from levbag.config.schema import OutputConfig
+from levbag.config.output import OutputConfig
 from levbag.kafka.reader import Record
 from levbag_core.encoding import limits
 from levbag_core.encoding.spellings import FeatureNames

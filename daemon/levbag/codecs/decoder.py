@@ -10,7 +10,7 @@ from levbag.codecs.envelopes import CHANGE_MARKERS, Envelope, not_an_object
 from levbag.codecs.fields import Flattener, peek, respelled, take
 from levbag.codecs.json_format import parse_json
 from levbag.codecs.keys import id_in_key, names_the_key
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.features import segments
 from levbag_core.encoding import limits
 from levbag_core.encoding.spellings import FeatureNames

@@ -5,7 +5,7 @@ from typing import Any
 from levbag.batch.refusals import BadEvent, Reason, Tombstone
 from levbag.codecs.columns import with_plain_columns
 from levbag.codecs.embedded_json import embedded_object
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.decimals import CONNECT_DECIMAL, VARIABLE_DECIMAL, base64_decimal
 from levbag_core.encoding import limits
 from levbag_core.encoding.connector_warnings import DELETED

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from levbag.batch.refusals import BadEvent, Reason
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag_core.encoding import limits
 from levbag_core.encoding.spellings import FeatureNames
 from levbag_core.encoding.values import Value, quoted

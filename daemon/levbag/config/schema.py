@@ -22,38 +22,14 @@ from levbag.config.kafka_auth import KafkaAuthConfig
 from levbag.config.late_labels import LateLabelsConfig
 from levbag.config.observability import HttpConfig, LogConfig, MetricsConfig
 from levbag.config.output import OutputConfig
-from levbag.config.section import ConfigSection, FieldPath
+from levbag.config.section import ConfigSection
 from levbag.config.serve import ServeConfig
 from levbag.config.snapshots import SnapshotsConfig
-from levbag.config.topics import TopicName, TopicsConfig
+from levbag.config.topics import TopicsConfig
 from levbag.config.units import split_address
 from levbag_core.aggregates.layout import Definition
-from levbag_core.encoding.values import FeatureType
 from levbag_core.features.input_rules import feature_name
 from levbag_core.settings import Settings
-
-__all__ = [
-    "CHALLENGER_NAME",
-    "CHAMPION",
-    "FORMER",
-    "ChallengerName",
-    "Config",
-    "Destination",
-    "FeatureType",
-    "FieldPath",
-    "HttpConfig",
-    "InputConfig",
-    "KafkaAuthConfig",
-    "LateLabelsConfig",
-    "LogConfig",
-    "MetricsConfig",
-    "OutputConfig",
-    "Role",
-    "Sections",
-    "SnapshotsConfig",
-    "TopicName",
-    "TopicsConfig",
-]
 
 Role = Literal["all", "learner", "scorer"]
 CHAMPION = "champion"

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
-from levbag.config.schema import CHALLENGER_NAME, CHAMPION, FORMER, InputConfig
+from levbag.config.input import InputConfig
+from levbag.config.schema import CHALLENGER_NAME, CHAMPION, FORMER
 from levbag.errors import BadUsage
 from levbag.models.artifact import Trained
 from levbag.models.imported import under_config

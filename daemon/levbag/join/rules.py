@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from levbag.batch.events import EventBatch, RowKind
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.join.corrections import MOST_LABELS, labels_of, latest_of
 from levbag.join.entries import (
     Arrival,

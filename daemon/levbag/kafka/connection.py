@@ -11,8 +11,8 @@ from confluent_kafka.admin import AdminClient
 from pydantic import SecretStr
 
 from levbag.config.kafka import reveal, secrets_in
+from levbag.config.kafka_auth import KafkaAuthConfig
 from levbag.config.redaction import redact
-from levbag.config.schema import KafkaAuthConfig
 from levbag.errors import BadUsage, TryLater
 from levbag.kafka.msk import IamTokens, with_iam
 from levbag.kafka.properties import (

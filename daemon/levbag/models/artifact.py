@@ -1,14 +1,14 @@
 """Model files and snapshots as the service opens them: with a checked `input`, and its errors."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage, Failure
 from levbag_core import archive
 from levbag_core.archive import State
-from levbag_core.encoding.values import class_key
+from levbag_core.encoding.spellings import ClassIndex
 from levbag_core.learning import literal
 from levbag_core.learning.artifact import ModelFile
 from levbag_core.learning.learner import Learner
@@ -70,12 +70,13 @@ def open_trained(data: bytes | memoryview) -> Trained:
         raise BadUsage("it is a levbag archive, but holds no model that we can read") from error
 
 
-def _check_classes(labels: Iterable[object]) -> None:
+def _check_classes(labels: Sequence[object]) -> None:
     """A `Classifier` tells apart more spellings than the service does."""
-    first: dict[str, object] = {}
+    index = ClassIndex()
     for label in labels:
-        if (other := first.setdefault(class_key(spelled(label)), label)) != label:
+        if (other := index.find(spelled(label))) is not None:
             raise BadUsage(
-                f"its classes {other!r} and {label!r} are one label in an event: rename one, "
-                "and fit it again"
+                f"its classes {labels[other]!r} and {label!r} are one label in an event: "
+                "rename one, and fit it again"
             )
+        index.add(spelled(label))

@@ -13,7 +13,8 @@ import numpy as np
 
 from levbag.batch.events import NONE, EventBatch
 from levbag.batch.predictions import PredictionBatch
-from levbag.config.schema import CHAMPION, FORMER, InputConfig
+from levbag.config.input import InputConfig
+from levbag.config.schema import CHAMPION, FORMER
 from levbag.features.raw_fields import RawFields
 from levbag.models.challenger import Challenger
 from levbag.models.decisions import decisions_of, wanted_decisions

@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 
 from levbag.config.aggregates import DEFAULT_MEMORY, AggregateConfig, definitions
-from levbag.config.schema import CHAMPION, Config, InputConfig
+from levbag.config.input import InputConfig
+from levbag.config.schema import CHAMPION, Config
 from levbag.errors import BadUsage
 from levbag_core.aggregates.aggregates import Aggregates
 from levbag_core.aggregates.layout import Definition

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
+from levbag.config.observability import LogConfig
 from levbag.config.redaction import redact
-from levbag.config.schema import LogConfig
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 

@@ -11,7 +11,7 @@ from levbag.batch.event import Event
 from levbag.batch.events import EventBatch, objects
 from levbag.batch.refusals import Tombstone
 from levbag.codecs.decoder import Decoder
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.decoding import RecordChunk
 from levbag.offline.event_chunks import EventChunk, FieldValues

@@ -11,7 +11,8 @@ from levbag.codecs.decoder import Decoder
 from levbag.codecs.fields import take
 from levbag.codecs.json_format import parse_json
 from levbag.codecs.keys import names_the_key
-from levbag.config.schema import InputConfig, LateLabelsConfig
+from levbag.config.input import InputConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.errors import BadUsage
 from levbag.offline.decoding import SourceRecord
 from levbag.offline.wrapping import key_for, row_in, wrapped

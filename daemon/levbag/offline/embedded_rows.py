@@ -7,7 +7,7 @@ import msgspec
 
 from levbag.codecs.embedded_json import embedded_object
 from levbag.codecs.envelopes import MONGO_ID, embedded_row, has_mongo_id
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.readers.json_lines import JsonRow, json_row
 from levbag.offline.readers.table import BadRow, look_ahead

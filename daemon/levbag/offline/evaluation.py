@@ -11,7 +11,7 @@ import numpy as np
 
 from levbag.batch.events import EventBatch
 from levbag.batch.refusals import Refusal
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.errors import BadUsage
 from levbag.models.artifact import save_learner
 from levbag.models.model_set import ModelSet

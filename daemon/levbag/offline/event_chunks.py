@@ -14,7 +14,7 @@ from levbag.batch.events import NONE, EventBatch, objects
 from levbag.batch.refusals import BadEvent
 from levbag.codecs.decoder import Decoder
 from levbag.codecs.keys import names_the_key
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.offline.decoding import SourceRecord, decode_records
 from levbag.offline.readers.cells import CodedCells
 from levbag.offline.readers.table import BadRow

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from levbag.batch.events import NONE, EventBatch, RowKind
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.errors import Failure
 from levbag.join.entries import Sweep, WaitingCounts
 from levbag.join.join import Join

@@ -7,7 +7,7 @@ from itertools import tee
 from typing import IO, TYPE_CHECKING
 
 from levbag.codecs.keys import names_the_key
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.json_records import json_records
 from levbag.offline.readers.arff import read_arff

@@ -8,7 +8,7 @@ import msgspec
 from levbag.codecs.envelopes import CHANGE_MARKERS
 from levbag.codecs.fields import take
 from levbag.codecs.keys import names_the_key
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.decoding import SourceRecord
 from levbag.offline.embedded_rows import with_rows_unpacked

@@ -9,8 +9,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from pydantic import ValidationError
 
+from levbag.config.input import InputConfig
 from levbag.config.problems import describe
-from levbag.config.schema import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.decoding import RecordChunk, SourceRecord
 from levbag.offline.event_chunks import EventChunk

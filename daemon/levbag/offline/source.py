@@ -12,7 +12,7 @@ from levbag.batch.events import EventBatch
 from levbag.batch.refusals import Refusal, Tombstone
 from levbag.codecs.decoder import Decoder
 from levbag.config.aggregates import DEFAULT_MEMORY
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.checks.stream import StreamChecks
 from levbag.offline.decoding import RecordChunk, SourceRecord

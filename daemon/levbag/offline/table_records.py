@@ -10,7 +10,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.event_chunks import EventChunk, FieldValues
 from levbag.offline.history.label_columns import for_labels_file

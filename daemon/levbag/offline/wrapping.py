@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from levbag.codecs.keys import RECORD_KEY, names_the_key
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 
 
 def wrapped(row: dict[str, Any], config: InputConfig) -> bytes:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from levbag.clock import Clock
-from levbag.config.schema import Config, LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
+from levbag.config.schema import Config
 from levbag.consume.assignment import partitions_of
 from levbag.errors import Failure, TryLater
 from levbag.join.entries import LabelDrop

@@ -4,7 +4,7 @@ import logging
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from levbag.config.schema import SnapshotsConfig
+from levbag.config.snapshots import SnapshotsConfig
 from levbag.errors import TryLater
 from levbag.journal.state import ReplicaState
 from levbag.observability.metrics import Metrics

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from levbag.config.schema import Config, InputConfig
+from levbag.config.input import InputConfig
+from levbag.config.schema import Config
 from levbag.errors import Failure, TryLater
 from levbag.kafka.topics import Topics
 from levbag.models.challenger import Challenger, learner_of

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from levbag.config.schema import SnapshotsConfig
+from levbag.config.snapshots import SnapshotsConfig
 from levbag.snapshots.snapshot import SnapshotId
 
 _HOUR = 3600  # seconds

@@ -148,6 +148,14 @@ def test_labels_come_back_as_given(classes):
     assert repr(model.predict(frame[1:3]).tolist()) == repr(classes)
 
 
+def test_two_ways_to_write_an_accent_are_one_class_category_and_column():
+    one, other = "caf\u00e9", "cafe\u0301"
+    frame = pd.DataFrame({one: [other, one, "tea"] * 30})
+    model = Classifier(members=3).fit(frame, frame[one])
+    assert model.classes_.tolist() == [other, "tea"]
+    assert model.score(frame.set_axis([other], axis=1), frame[one]) == 1
+
+
 def test_a_class_weight_is_for_the_class_of_that_very_spelling():
     frame = pd.DataFrame({"x": [None] * 4})
     model = Classifier(class_weights={"A": 10}).fit(frame, ["a", "a", "a", "A"])

@@ -100,7 +100,7 @@ def test_every_stored_model_and_snapshot_opens_and_answers_as_its_champion():
 
 
 def test_the_service_reads_the_categories_of_an_array_as_its_events_spell_them(tmp_path):
-    values = ["NZ", "1010", 7, " padded ", True, '"q"']
+    values = ["NZ", "1010", 7, " padded ", 2.5, '"q"']
     rows, labels = [[0.5, value] for value in values] * 60, list(range(6)) * 60
     model = Classifier(members=3, categorical=[1], max_memory="8MiB").fit(rows, labels)
     model.save(tmp_path / "model")

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.offline.analysis.recording import Recording, Replay, recorded
 from levbag.offline.analysis.traces import Trace, Tracer
 from levbag.offline.evaluation import Evaluation

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 
 from levbag.batch.events import EventBatch
-from levbag.config.schema import InputConfig
-from levbag.config.section import with_parents
+from levbag.config.input import InputConfig
 from levbag.offline.checks.spellings import similar_pair
 from levbag.offline.init.integers import is_named_as_code, judge_integers
 from levbag.offline.init.sample import ClassCounts, Sample, SampledColumn
@@ -15,6 +14,7 @@ from levbag.offline.init.uses import FEWEST_ROWS, LEAST_RECURRENCE
 from levbag.offline.init.wording import listed
 from levbag_core.encoding.table import Table
 from levbag_core.encoding.values import as_text, quoted
+from levbag_core.features.input_rules import with_parents
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 1_000_000

@@ -9,12 +9,7 @@ from levbag.offline.checks.spellings import similar_pair
 from levbag.offline.readers.cells import coded
 from levbag_core.encoding import limits
 from levbag_core.encoding.values import class_key, quoted
-
-# A few sorted files, one after another, have a few runs of each class.
-_MOST_RUNS_PER_CLASS = 4
-# How many times fewer changes of label than a shuffled stream has. Real streams whose labels come
-# in runs, such as Electricity and Covertype, have 3 to 13 times fewer.
-_FEWER_WITH_FEW_RUNS, _FEWER_OTHERWISE = 8, 25
+from levbag_core.evaluation.stream_warnings import order_warnings
 
 
 def one_class_warning(name: str, column: str | None) -> str:
@@ -52,19 +47,7 @@ class LabelCheck:
         self._last = keys[codes[-1]]
 
     def order_warnings(self) -> list[str]:
-        rows, changes = self._counts.total(), self._runs - 1
-        if changes < 1:
-            return []
-        if_shuffled = rows - sum(count**2 for count in self._counts.values()) / rows
-        has_few_runs = self._runs <= _MOST_RUNS_PER_CLASS * len(self._counts)
-        if if_shuffled < changes * (_FEWER_WITH_FEW_RUNS if has_few_runs else _FEWER_OTHERWISE):
-            return []
-        times = "once" if changes == 1 else f"{changes:,} times"
-        return [
-            f"the rows seem to be sorted by class: the label changes only {times} in {rows:,} "
-            "rows. A model scores well on them just by repeating the last label. Put the rows in "
-            "the order in which they happened, or shuffle them"
-        ]
+        return order_warnings(self._counts.values(), self._runs)
 
     def spelling_warnings(self) -> list[str]:
         if (pair := similar_pair(self.classes)) is None:

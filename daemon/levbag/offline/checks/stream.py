@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from levbag.batch.events import EventBatch
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.offline.checks.columns import ColumnCheck
 from levbag.offline.checks.ids import IdCheck
 from levbag.offline.checks.labels import LabelCheck

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_LOWEST_MEAN, _HIGHEST_MEAN = 0.2, 50
+from levbag_core.evaluation.stream_warnings import weight_warnings
 
 
 class WeightCheck:
@@ -18,11 +18,4 @@ class WeightCheck:
         self._rows += int(np.count_nonzero(weights))
 
     def warnings(self) -> list[str]:
-        mean = self._sum / self._rows if self._rows else 1
-        if _LOWEST_MEAN <= mean <= _HIGHEST_MEAN:
-            return []
-        harm = "late or never" if mean < 1 else "on too little evidence"
-        return [
-            f"the mean weight is {mean:.3g}. A weight counts as that many examples, so the trees "
-            f"split {harm}: divide the weights by their mean"
-        ]
+        return weight_warnings(self._sum, self._rows)

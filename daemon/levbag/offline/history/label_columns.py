@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.roles import (
     LABEL_TIME_OPTIONS,

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
-from levbag.config.schema import InputConfig, LateLabelsConfig, Sections
+from levbag.config.input import InputConfig
+from levbag.config.late_labels import LateLabelsConfig
+from levbag.config.schema import Sections
 from levbag.errors import BadUsage
 from levbag.offline.checks.stream import StreamChecks
 from levbag.offline.history.label_columns import VAGUE_TIME_NAMES

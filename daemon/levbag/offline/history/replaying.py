@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from levbag.batch.events import EventBatch, RowKind
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.offline.delay import LabelSplitter, without_fields
 from levbag.offline.history.carried import records_in
 from levbag.offline.history.timeline import Timeline

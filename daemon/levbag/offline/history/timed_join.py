@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from levbag.batch.events import NONE, EventBatch
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.join.exported import export_waiting
 from levbag.join.outcomes import EventOutcome, LabelOutcome
 from levbag.models.model_set import ModelSet

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch, RowKind
-from levbag.config.schema import LateLabelsConfig
+from levbag.config.late_labels import LateLabelsConfig
 from levbag.join.rules import JoinSettings
 from levbag.offline.history.columns import LABEL_TIME, column, with_column, without_column
 from levbag.offline.history.label_dates import end_of_day

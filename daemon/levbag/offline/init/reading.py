@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from levbag.batch.events import EventBatch
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.history.columns import LABEL_TIME, LABEL_TIME_FIELD, column
 from levbag.offline.history.label_file import indexed

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from levbag.batch.refusals import BadEvent
+from levbag.codecs.envelopes import not_an_object
 from levbag.codecs.json_format import parse_json
 from levbag.offline.readers.lines import Line
 from levbag.offline.readers.table import BadRow
@@ -41,4 +42,4 @@ def json_row(line: int, text: bytes, key: bytes | None = None) -> JsonRow | BadR
         return BadRow(line, error.detail)
     if isinstance(fields, dict):
         return JsonRow(line, text, fields, key)
-    return BadRow(line, "not a JSON object: each row must be one")
+    return BadRow(line, not_an_object(fields).detail)

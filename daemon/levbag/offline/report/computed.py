@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag_core.aggregates.layout import Definition
 from levbag_core.features.computed import time_features
 

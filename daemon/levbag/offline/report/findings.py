@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from levbag.batch.events import EventBatch
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.models.model_set import ModelSet
 from levbag.models.spec import new_aggregates

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import ks_2samp
 
 from levbag.batch.events import EventBatch, objects
-from levbag.config.schema import InputConfig
+from levbag.config.input import InputConfig
 from levbag.models.model_set import ModelSet
 from levbag.offline.analysis.recording import Recording
 from levbag.offline.analysis.scoring import Classes
