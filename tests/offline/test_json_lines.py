@@ -49,7 +49,7 @@ def test_bad_lines_are_reported_even_at_the_top(read):
     file = read('oops\n{"x": 1, "label": "a"}\n[1]\n')
     assert file.ids == [2]
     assert [problem[:36] for problem in file.problems] == [
-        "line 1: the record is not valid JSON",
+        "line 1: the record is not JSON (JSON",
         "line 3: the record is not a JSON obj",
     ]
 

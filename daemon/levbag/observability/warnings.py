@@ -2,8 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
+from levbag_core.evaluation.stream_warnings import weight_warnings
+
 _ENOUGH = 1000  # records, to judge by
 _CALM = 2000  # examples learned with no member replaced, after which a drift is over
+_MOST_REPEATED = 0.1  # of the examples. A producer's retries repeat far fewer ids.
+_REPEATED_IDS = (
+    "Ids repeat among the labeled events. If those are updates or copies of one event, it is "
+    "learned several times, and the quality figures are too good: set late_labels.inline, which "
+    "learns each id once. If they are different events, check input.id"
+)
 
 
 @dataclass
@@ -47,3 +58,31 @@ class InputWarnings:
                 f"check input.label ({label_path!r}), input.id and input.envelope"
             )
         return found
+
+
+class ExampleWarnings:
+    """Warns if the latest examples repeat their ids, or have weights far from 1."""
+
+    def __init__(self) -> None:
+        self._ids: list[object] = []
+        self._weights: list[float] = []
+        self._of_ids: list[str] = []
+        self._of_weights: list[str] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._of_ids + self._of_weights
+
+    def observe(self, ids: NDArray[np.object_], weights: NDArray[np.float64]) -> None:
+        """Takes learned examples, and judges them each time that it has enough."""
+        self._ids += ids[:_ENOUGH].tolist()
+        self._weights += weights[:_ENOUGH].tolist()
+        if len(self._ids) < _ENOUGH:
+            return
+        repeated = len(self._ids) - self._ids.count(None) - len({*self._ids} - {None})
+        self._of_ids = [_REPEATED_IDS] if repeated > _MOST_REPEATED * len(self._ids) else []
+        sizes = np.abs(self._weights)
+        found = weight_warnings(float(sizes.sum()), int(np.count_nonzero(sizes)))
+        if bool(found) != bool(self._of_weights):  # Another wording would be logged again.
+            self._of_weights = [f"Check input.weight: {warning}" for warning in found]
+        self._ids, self._weights = [], []

@@ -136,6 +136,8 @@ class Leader:
 
         self._monitor.count_published(*processor.output.published)
         self._reporter.handed_over += processor.handed_over
+        for ids, weights in processor.ids_and_weights:
+            self._reporter.examples.observe(ids, weights)
         yielder.pause()
         self._reporter.show(committer.state)
         yielder.pause()

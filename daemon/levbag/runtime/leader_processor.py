@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from levbag.batch.events import EventBatch
 from levbag.batch.json_rows import to_batches
@@ -46,6 +47,7 @@ class LeaderProcessor(Processor):
         self._segments = segments
         self._learned = Learned([])
         self._counted: list[Counted | Flagged] = []
+        self.ids_and_weights: list[tuple[NDArray[np.object_], NDArray[np.float64]]] = []  # learned
         self.handed_over = 0  # events whose predictions scorers have published
         self.dropped_labels = 0  # for a rollback
 
@@ -146,6 +148,7 @@ class LeaderProcessor(Processor):
     def _add_to_journal(self, result: Result) -> None:
         if len(learned := result.learned):
             self._learned.examples.append(Examples.of(learned))
+            self.ids_and_weights.append((learned.ids, learned.weights))
             self.output.nbytes += learned.nbytes
             if self._segments is not None:
                 self._segments.add(learned)

@@ -8,7 +8,7 @@ from levbag.journal.state import ReplicaState
 from levbag.models.current import CurrentModels
 from levbag.models.model_set import DeployedModels, ModelSet
 from levbag.observability.monitor import ChallengerView, ModelView, Monitor
-from levbag.observability.warnings import InputWarnings
+from levbag.observability.warnings import ExampleWarnings, InputWarnings
 from levbag.runtime.window_warning import WindowWarning
 from levbag_core.encoding.values import quoted
 from levbag_core.learning.learner import Learner
@@ -78,6 +78,7 @@ class Reporter:
         self._ranked = (0, 0)  # the generation, and how much it had learned
         self._rank_after = 0.0
         self._input_warnings = InputWarnings()
+        self.examples = ExampleWarnings()
         self._window = WindowWarning()
         self._has_offered_experts = False
         self._has_seen_segments = False  # It outlasts a recovery, as the count of events does.
@@ -111,7 +112,7 @@ class Reporter:
         answered = self.monitor.predictions + self.handed_over
         self._input_warnings.observe(answered, self.monitor.dead_letters, learner.learned)
         warnings = state.models.champion_warnings() + self._input_warnings.warnings(label_path)
-        warnings += learner.encoder.notes()
+        warnings += learner.encoder.notes() + self.examples.warnings
         keys = state.models.aggregates.key_counts if state.models.aggregates else {}
         warnings += state.models.warnings() + (_keyless(keys) if answered >= _ENOUGH_EVENTS else [])
         if (segments := state.segments) is not None:
