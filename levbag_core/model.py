@@ -27,7 +27,8 @@ from levbag_core.tokens import Tokens
 from levbag_core.word_hashing import hash_words
 
 # Raise this when a record or the meaning of a field changes, and teach `restore` the old one.
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
+_PLAIN_LAYOUT = 1  # No feature has a slot for missing values, so release 0.1 reads them all.
 
 _Saved = TypeVar("_Saved", Settings, Recipe, Budget)
 
@@ -50,7 +51,8 @@ class Model:
     change nothing. Threads may share a model; their calls take turns.
 
     In `rows`, float64[n, n_features], NaN and infinities are missing and categories are codes from
-    0 to 65535, in order of first appearance. In `labels`, int32[n], -1 means predict only.
+    0 to 65535, in order of first appearance, or `NO_CODE`. In `labels`, int32[n], -1 means predict
+    only.
     """
 
     def __init__(
@@ -227,7 +229,9 @@ class Model:
         """A copy of the model. Equal histories give equal bytes."""
         with self._lock:
             meta = {
-                "layout": LAYOUT_VERSION,
+                "layout": LAYOUT_VERSION
+                if storage.encodes_missing(self._shared)
+                else _PLAIN_LAYOUT,
                 "settings": _in_use(asdict(self.settings)),
                 "recipe": _in_use(asdict(self._recipe)),
                 "budget": _in_use(asdict(self._budget)),

@@ -11,6 +11,7 @@ from levbag_core.encoding.schema import Schema
 from levbag_core.encoding.table import Mask, Table
 from levbag_core.encoding.values import as_text, is_missing
 from levbag_core.encoding.vocabulary import vocabulary_key
+from levbag_core.inputs.categories import NO_CODE
 
 _MISSING, _UNKNOWN = np.nan, -1.0
 
@@ -65,7 +66,7 @@ class CategoryCells:
                         proven[columns[at]] = row
                 elif len(categories.codes) < limits.CATEGORIES:
                     code = schema.vocabulary.admit(categories, key)
-            codes.append(_MISSING if code is None else code)
+            codes.append(NO_CODE if code is None else code)
         found[at_rows, at_columns] = codes
         rows[:, self._columns] = found
         return proven

@@ -35,7 +35,7 @@ _TOKEN_TYPES: dict[FeatureType | None, TokenType] = {"text": "text", "tags": "ta
 class Encoded(NamedTuple):
     """A table as a model takes it."""
 
-    rows: NDArray[np.float64]  # [rows, the model's columns]; NaN if missing, unknown or mistyped
+    rows: NDArray[np.float64]  # [rows, the model's columns]; not finite if missing, new or mistyped
     cells: TokenCells
 
 

@@ -62,7 +62,7 @@ def preprocess_run(
         if weight == 0.0:
             continue
         if weight > 0.0:
-            learn_row(shared.inputs, batch.rows[row], label)
+            learn_row(shared.inputs, batch.rows[row], label, policy.tests_missingness)
         if not example.is_blank:
             # Calibrated probabilities are true, so the costs need only enter the decision.
             cost = 1.0 if policy.calibrate else shared.costs[label]

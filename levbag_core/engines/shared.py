@@ -46,6 +46,7 @@ class Policy(CStruct):
     weighs_votes: Flag
     calibrate: Flag
     decorrelate: Flag
+    tests_missingness: Flag  # see `inputs.missingness`
 
 
 class SharedState(NamedTuple):

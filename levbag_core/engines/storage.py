@@ -29,6 +29,8 @@ def new_shared(settings: Settings, recipe: Recipe, label_mean_bytes: int) -> Sha
             threshold=settings.threshold or 0.0,
             positive=NO_CLASS,
             favours_rarest=settings.positive_class is None,
+            # Any other model is one that release 0.1 can run, and must learn as it does there.
+            tests_missingness=bool(recipe.experts or settings.experts),
         ),
         classes=np.zeros(0, np.uint8),
         costs=np.ones(0),
@@ -62,6 +64,11 @@ def declare_feature(shared: SharedState, index: int, is_categorical: bool) -> No
 def categorical(shared: SharedState, features: int) -> NDArray[np.bool_]:
     """Whether each feature is a category."""
     return np.array(shared.inputs.features.view(Feature.dtype)["is_categorical"][:features])
+
+
+def encodes_missing(shared: SharedState) -> bool:
+    """Whether the trees see any feature's missing values."""
+    return bool(shared.inputs.features.view(Feature.dtype)["missing_slot"].any())
 
 
 def by_feature(

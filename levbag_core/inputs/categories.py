@@ -22,10 +22,21 @@ from levbag_core.inputs.feature import (
 )
 
 CODES = 65536
+NO_CODE = -math.inf  # in a row, a value that has no code yet. It is left out, but is not missing.
 _SMALLEST_TABLE = 16
 _TABLE_GROWTH = 4  # Outgrown tables are not reused; at this rate they waste a quarter at most.
 _VALUE_MEMORY = 256  # examples over which a value's mean is taken, so that it follows drift
 _FEATURE_MEMORY = 4096
+
+
+@inline
+def slot_of(feature: Feature, code: int) -> int:
+    return min(code + (0 < feature.missing_slot <= code), MAX_SLOTS - 1)
+
+
+@inline
+def slots_in_use(feature: Feature) -> int:
+    return min(feature.codes + (feature.missing_slot > 0), MAX_SLOTS)
 
 
 @inline
@@ -51,13 +62,20 @@ def learn_category(feature: Feature, columns: Columns, table: Bytes, code: int, 
         entry.mean += (label - entry.mean) / entry.count
 
 
+@inline
+def reserve_missing_slot(feature: Feature, columns: Columns, table: Bytes) -> None:
+    """The next free slot, or else the last before the shared one, whose value then shares that."""
+    feature.missing_slot = min(feature.codes, MAX_SLOTS - 2)
+    _admit(feature, columns, table, feature.codes - 1)
+
+
 @kernel
 def _admit(feature: Feature, columns: Columns, table: Bytes, code: int) -> None:
     feature.codes = code + 1
-    columns.slots = max(columns.slots, min(feature.codes, MAX_SLOTS), 2)
+    columns.slots = max(columns.slots, slots_in_use(feature), 2)
     if feature.category_column == NO_COLUMN:
         feature.category_column = claim_category_column(columns)
-    if code < max(MAX_SLOTS, feature.table_size):
+    if code < max(MAX_SLOTS - (feature.missing_slot > 0), feature.table_size):
         return
     size = _SMALLEST_TABLE
     while size <= code:

@@ -31,7 +31,7 @@ class Example(CStruct):
     numbers: Int32  # columns in use, of each kind
     categories: Int32
     weight: Float64
-    is_blank: Flag  # no column has a value
+    is_blank: Flag  # the row has no value that the members can use
 
 
 _example_at = locator(Example)

@@ -1,7 +1,16 @@
 """What a model knows of its features, apart from any tree."""
 
 from levbag_core.compiled.jit import inline
-from levbag_core.compiled.records import CStruct, Flag, Float32, Float64, Int32, Int64, locator
+from levbag_core.compiled.records import (
+    CStruct,
+    Flag,
+    Float32,
+    Float64,
+    Int8,
+    Int32,
+    Int64,
+    locator,
+)
 from levbag_core.inputs.example import nth_category, nth_number
 
 NO_COLUMN = -1
@@ -15,8 +24,10 @@ class Feature(CStruct):
     """
 
     is_categorical: Flag
+    is_under_test: Flag  # see `missingness`
+    missing_slot: Int8  # in `category_column`; 0 while a missing value is left out
     number_column: Int32  # a number's value, or the label mean of a category with many values
-    category_column: Int32
+    category_column: Int32  # a category's slot, or whether a number is missing
     codes: Int32  # a category's highest code so far, plus one
     table_start: Int32  # of a category's label means, in `LabelMean` records
     table_size: Int32

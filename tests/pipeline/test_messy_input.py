@@ -70,6 +70,31 @@ def test_an_event_without_the_split_feature_is_still_answered_and_learned():
     assert accuracy(pipeline, ({**event, "x": None} for event in examples(2000, seed=2))) > 0.65
 
 
+@pytest.mark.parametrize("model", [{}, {"experts": ["trees"]}], ids=["default", "trees"])
+@pytest.mark.parametrize("blank", [{}, {"z": None}, {"z": ""}], ids=["absent", "null", "empty"])
+@pytest.mark.parametrize("values", [["ios", "android"], [1.5, 20, 300]], ids=["category", "number"])
+def test_a_blank_that_goes_with_the_class_is_evidence(model, blank, values):
+    rng = random.Random(1)
+    events = [e | (blank if e["label"] else {"z": rng.choice(values)}) for e in examples(1500)]
+    events = [event | {"x": rng.random(), "y": rng.random()} for event in events]
+    assert accuracy(LocalPipeline(model), events) > 0.95
+
+
+@pytest.mark.parametrize("value", [1, True])
+def test_words_that_are_written_only_where_they_occur_are_learned(value):
+    rng, pipeline = random.Random(1), LocalPipeline()
+    texts = [rng.sample(range(100), 5) for _ in range(2000)]
+    events = [{f"w{word}": value for word in text} | {"label": min(text) < 10} for text in texts]
+    pipeline.send(*events[:1000])
+    assert accuracy(pipeline, events[1000:]) > 0.95
+
+
+def test_a_categorys_new_values_are_not_taken_for_blanks():
+    pipeline = LocalPipeline()
+    pipeline.send(*(e | {"z": f"u{e['x']}" if e["label"] else "usual"} for e in examples(500)))
+    assert pipeline.learner.model.export().meta["layout"] == 1
+
+
 @pytest.mark.parametrize("every", [1, 3], ids=["always", "sometimes"])
 def test_a_number_in_quotes_is_the_number(clean, every):
     events = [
@@ -105,6 +130,13 @@ def test_a_huge_value_does_no_lasting_harm(clean, huge):
 def test_a_features_scale_and_origin_do_not_matter(clean, scale, shift):
     events = (event | {"x": event["x"] * scale + shift} for event in examples(4000))
     assert accuracy(LocalPipeline(), events) == pytest.approx(clean[1], abs=0.005)
+
+
+def test_a_category_that_is_unique_in_every_event_keeps_to_the_memory():
+    pipeline = LocalPipeline({"max_memory": "256KiB"})
+    for part in range(5):
+        pipeline.send(*examples(2000, odd=lambda n, part=part: f"{part}-{n}-{'u' * 40}"))
+        assert pipeline.learner.nbytes <= 256 << 10
 
 
 def test_the_order_of_keys_does_not_matter(clean):
@@ -201,6 +233,20 @@ def test_past_the_limits_of_features_and_classes_the_limit_is_named():
     pipeline = LocalPipeline({"members": 1})
     _, refusal = pipeline.send({"v": [1] * limits.FEATURES, "label": 0}, {"w": 1, "label": 0})
     assert (refusal.reason, "4096 features" in refusal.detail) == ("too_many_features", True)
+
+
+@pytest.mark.parametrize(
+    ("record", "limit"),
+    [
+        (b'{"x": "%s"}' % (b"z" * limits.RECORD_BYTES), limits.RECORD_BYTES),
+        (b'{"a":' * 20 + b"1" + b"}" * 20, limits.NESTING),
+        (b"[" * 100_000, limits.NESTING),
+    ],
+    ids=["size", "nesting", "endless nesting"],
+)
+def test_past_the_limits_of_size_and_nesting_the_limit_is_named(record, limit):
+    (refusal,) = LocalPipeline().send(record)
+    assert str(limit) in refusal.detail.replace(",", "")
 
 
 def test_a_label_that_flips_along_a_counter_leaves_a_model_that_loads():
