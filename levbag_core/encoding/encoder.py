@@ -38,7 +38,7 @@ _BITS = {"false": 0.0, "true": 1.0}
 class Encoded(NamedTuple):
     """A table as a model takes it."""
 
-    rows: NDArray[np.float64]  # [rows, the model's columns]; NaN if missing, unknown or mistyped
+    rows: NDArray[np.float64]  # [rows, the model's columns]; not finite if missing, new or mistyped
     cells: TokenCells
 
 
