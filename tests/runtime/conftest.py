@@ -1,3 +1,4 @@
+import math
 from contextlib import ExitStack, closing
 
 import pytest
@@ -6,7 +7,10 @@ from tests.support.memory_leader import MemoryLeader
 
 
 @pytest.fixture
-def new_leader(tmp_path):
+def new_leader(tmp_path, monkeypatch):
+    # On a busy machine the reporter would skip some commits, and the status would lag.
+    monkeypatch.setattr("levbag.runtime.reporter._CHEAP", math.inf)
+
     def new_leader(name, **sections):
         leader = cleanup.enter_context(closing(MemoryLeader(tmp_path / name)))
         leader.start(**sections)

@@ -1,7 +1,6 @@
 """`metrics.by`, from records to the text that Prometheus scrapes."""
 
 import json
-import math
 from collections import defaultdict
 
 import pytest
@@ -21,11 +20,6 @@ from tests.support.memory_service import HANDOVER
 from tests.support.pipeline import LateLabel
 
 BY_SHOP = {"input": {"ignore": ["shop"]}, "metrics": {"by": "shop", "window": 100}}
-
-
-@pytest.fixture(autouse=True)
-def figures_at_every_commit(monkeypatch):
-    monkeypatch.setattr("levbag.runtime.reporter._CHEAP", math.inf)
 
 
 def figures(leader):
