@@ -230,3 +230,17 @@ def test_every_command_says_it_once(levbag, save, command):
     repeats = "repeat an id" if command[0] == "init" else "ids repeat"
     for finding in ("taken to be 'y'", "sorted by class", "mean weight is 0.001", repeats):
         assert err.count(finding) == 1
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_spellings_that_the_model_matches_get_no_warning(evaluate, save, config, format):
+    rows = with_first(payments(), web=["true", "false"] * 100 + ["1", "0"] * 50)
+    for n, row in enumerate(rows):
+        is_fraud = row["label"] == "fraud"
+        row["label"] = is_fraud if n > 100 else int(is_fraud)
+        row["country"] = ["P\u00e9rou", "Pe\u0301rou", "Japon"][n % 3]
+    path = save(rows, format)
+    assert "count as two" not in evaluate(path, *config(input={"envelope": "connect"}))["notes"]
+    plain = evaluate(path)["notes"]
+    assert "count as two classes" in plain
+    assert "'country'" not in plain

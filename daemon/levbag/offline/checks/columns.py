@@ -22,11 +22,13 @@ _SAMPLE_BYTES = 64 * 2**20
 _MOST_CATEGORIES = 1000  # Among more, two codes may differ only in case by chance.
 
 
-def spelling_warnings(categories: Iterable[SampledColumn]) -> Iterator[str]:
+def spelling_warnings(
+    categories: Iterable[SampledColumn], has_envelope: bool = False
+) -> Iterator[str]:
     for column in categories:
         if len(column.values) > _MOST_CATEGORIES or column.recurrence < LEAST_RECURRENCE:
             continue
-        if pair := similar_pair(list(map(as_text, column.values))):
+        if pair := similar_pair(list(map(as_text, column.values)), has_envelope):
             yield (
                 f"{quoted(column.name)} has the values {quoted(pair[0])} and {quoted(pair[1])}, "
                 "which count as two categories. If they mean the same, spell them the same"
@@ -79,7 +81,7 @@ class ColumnCheck:
             )
         categories = (one for one in columns if self._type(one) == "category")
         plain = (one for one in categories if one.name not in taken and not holds_free_text(one))
-        return notes, list(spelling_warnings(plain))
+        return notes, list(spelling_warnings(plain, self._input.envelope is not None))
 
     def _type(self, column: SampledColumn) -> str:
         is_text = 2 * len(column.words) > len(column.values)

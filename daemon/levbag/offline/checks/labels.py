@@ -49,8 +49,8 @@ class LabelCheck:
     def order_warnings(self) -> list[str]:
         return order_warnings(self._counts.values(), self._runs)
 
-    def spelling_warnings(self) -> list[str]:
-        if (pair := similar_pair(self.classes)) is None:
+    def spelling_warnings(self, has_envelope: bool = False) -> list[str]:
+        if (pair := similar_pair(self.classes, has_envelope)) is None:
             return []
         return [
             f"the labels {quoted(pair[0])} and {quoted(pair[1])} count as two classes. If they "

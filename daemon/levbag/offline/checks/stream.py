@@ -21,6 +21,7 @@ class StreamChecks:
         self._weights, self._ids = WeightCheck(), IdCheck()
         self._columns = ColumnCheck(input, settled)
         self._checks_ids = checks_ids
+        self._has_envelope = input.envelope is not None
 
     def add(self, batch: EventBatch) -> None:
         has_label = batch.has_label
@@ -33,5 +34,5 @@ class StreamChecks:
     def findings(self) -> tuple[list[str], list[str]]:
         """The notes and the warnings."""
         notes, of_columns = self._columns.findings()
-        of_labels = self.labels.order_warnings() + self.labels.spelling_warnings()
+        of_labels = self.labels.order_warnings() + self.labels.spelling_warnings(self._has_envelope)
         return notes, [*of_labels, *self._ids.warnings(), *self._weights.warnings(), *of_columns]
