@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 DELETED = "__deleted"  # the field that marks a deleted row, once a change has been flattened
+OPERATION = "__op"  # the kind of change, which is "d" for a deletion
 UNAVAILABLE = "__debezium_unavailable_value"  # for a large column that an update left alone
 DECIMAL_CURE = "set the connector's decimal.handling.mode to double or string"
 
@@ -21,7 +22,7 @@ def is_padded_base64(text: str) -> bool:
 
 def connector_flaw(name: str, values: Sequence[str]) -> str | None:
     """What is wrong with a categorical feature that has these first values, if anything."""
-    if name == DELETED and "true" in values:
+    if (name == DELETED and "true" in values) or (name == OPERATION and "d" in values):
         return (
             "marks deleted rows, which are being learned as examples: set input.envelope to "
             "connect, which skips them"

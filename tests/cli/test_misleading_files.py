@@ -244,3 +244,29 @@ def test_spellings_that_the_model_matches_get_no_warning(evaluate, save, config,
     plain = evaluate(path)["notes"]
     assert "count as two classes" in plain
     assert "'country'" not in plain
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(("marker", "cells"), [("__deleted", ["true", "false"]), ("__op", "dc")])
+def test_a_table_of_changes_is_read_as_the_service_reads_it(
+    evaluate, save, config, format, marker, cells
+):
+    rows = payments()
+    for n, row in enumerate(rows):
+        row |= {"churn": row.pop("label"), marker: cells[n % 3 > 0]}
+    connect = config(input={"envelope": "connect"})
+    found = evaluate(save(rows, format), *connect)
+    assert "'churn'" in found["notes"]
+    assert (found["events"], found["rejected"]) == (200, 0)
+    assert marker not in found["notes"]
+    assert "marks deleted rows" in evaluate(save(rows, format), "--label", "churn")["notes"]
+
+
+def test_an_unavailable_value_in_a_table_of_changes_is_missing(evaluate, save, config):
+    rows = payments()
+    for row in rows[::3]:
+        row["country"] = "__debezium_unavailable_value"
+    assert "placeholder" in evaluate(save(rows))["notes"]
+    assert (
+        "placeholder" not in evaluate(save(rows), *config(input={"envelope": "connect"}))["notes"]
+    )

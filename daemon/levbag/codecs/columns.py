@@ -13,7 +13,7 @@ from levbag_core.encoding.connector_warnings import UNAVAILABLE
 _BYTES = UNAVAILABLE.encode()
 # The placeholder takes its column's type: text, bytes in each `binary.handling.mode`, a UUID, or
 # an hstore as JSON. An array has one of those as its only item, or a number for each byte.
-_UNAVAILABLE_TEXTS = frozenset(
+UNAVAILABLE_TEXTS = frozenset(
     {
         UNAVAILABLE,
         base64.b64encode(_BYTES).decode(),
@@ -31,7 +31,7 @@ _UNAVAILABLE_ENTRY = {"key": UNAVAILABLE, "value": UNAVAILABLE}
 def with_plain_columns(row: dict[str, Any], depth: int = 0) -> dict[str, Any]:
     """Without unavailable values, and with decimals as numbers. It leaves `row` as it is."""
     try:
-        if _UNAVAILABLE_TEXTS.isdisjoint(row.values()):
+        if UNAVAILABLE_TEXTS.isdisjoint(row.values()):
             return row
     except TypeError:  # It has an object or a list.
         pass
@@ -61,7 +61,7 @@ def _is_unavailable(value: Any) -> bool:
     if type(value) is list and len(value) == 1:
         value = value[0]
     if type(value) is str:
-        return value in _UNAVAILABLE_TEXTS
+        return value in UNAVAILABLE_TEXTS
     if type(value) is dict:
         return value in (_UNAVAILABLE_MAP, _UNAVAILABLE_ENTRY)
     return type(value) is list and value == _UNAVAILABLE_NUMBERS

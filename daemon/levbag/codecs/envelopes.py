@@ -8,14 +8,13 @@ from levbag.codecs.embedded_json import embedded_object
 from levbag.config.input import InputConfig
 from levbag.decimals import CONNECT_DECIMAL, VARIABLE_DECIMAL, base64_decimal
 from levbag_core.encoding import limits
-from levbag_core.encoding.connector_warnings import DELETED
+from levbag_core.encoding.connector_warnings import DELETED, OPERATION
 from levbag_core.features.input_rules import feature_name
 
-_OPERATION = "__op"
 # What Debezium's flattening transform adds to a row, with the values that mean that it is gone.
 CHANGE_MARKERS: dict[str, tuple[object, ...]] = {
     DELETED: ("true", True, "True", "TRUE", "1"),
-    _OPERATION: ("d", "t"),
+    OPERATION: ("d", "t"),
 }
 MONGO_ID = "_id"
 _WRAPPING = {"schema", "payload"}
@@ -42,7 +41,7 @@ class Envelope:
             raise not_an_object(row)
         if self._is_debezium:
             row = self._after(row)
-        if DELETED in row or _OPERATION in row or "features" in row:
+        if DELETED in row or OPERATION in row or "features" in row:
             self._check_markers(row)
         return with_plain_columns(row)
 

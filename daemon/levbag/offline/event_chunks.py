@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from levbag.batch.event import Event
 from levbag.batch.events import NONE, EventBatch, objects
 from levbag.batch.refusals import BadEvent
+from levbag.codecs.columns import UNAVAILABLE_TEXTS
 from levbag.codecs.decoder import Decoder
+from levbag.codecs.envelopes import CHANGE_MARKERS
 from levbag.codecs.keys import names_the_key
 from levbag.config.input import InputConfig
 from levbag.offline.decoding import SourceRecord, decode_records
@@ -100,6 +102,8 @@ class EventChunk:
     def _is_plain(self, decoder: Decoder) -> bool:
         """Whether the decoder would keep each feature as it is, and refuse no size or weight."""
         names = dict.fromkeys(self.features)
+        if decoder.has_envelope and not CHANGE_MARKERS.keys().isdisjoint(names):
+            return False
         bare = self._record(0, 0, {"features": names})
         if decoder.decode(bare.value, bare.key).features != names:
             return False
@@ -107,6 +111,8 @@ class EventChunk:
         for _, texts in (*self.features.values(), FieldValues(texts=self.label)):
             distinct = [text for text in texts.distinct if text is not None] if texts else []
             if distinct and isinstance(distinct[0], msgspec.Raw):
+                return False
+            if decoder.has_envelope and not UNAVAILABLE_TEXTS.isdisjoint(distinct):
                 return False
             size += _NUMBER_BYTES + _CHARACTER_BYTES * max(map(len, distinct), default=0)
         return size <= limits.RECORD_BYTES and (self.weight is None or self.weight.texts is None)

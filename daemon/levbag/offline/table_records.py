@@ -10,6 +10,8 @@ from itertools import chain
 import msgspec
 import numpy as np
 
+from levbag.codecs.embedded_json import embedded_object
+from levbag.codecs.envelopes import CHANGE_MARKERS
 from levbag.config.input import InputConfig
 from levbag.errors import BadUsage
 from levbag.offline.event_chunks import EventChunk, FieldValues
@@ -47,6 +49,7 @@ from levbag_core.encoding.text import PROSE_SAMPLE, is_free_text
 from levbag_core.encoding.values import FeatureType, infer_type, is_missing, quoted
 
 _NO_TEXT = ("", "?")
+_JSON_SAMPLE = 10  # cells
 _CODE = re.compile(r"^(0\d+|\d{16,})$", re.MULTILINE)
 
 
@@ -57,6 +60,9 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
         flags, config = for_labels_file(list(columns), flags, config)
     raw = raw_columns(list(columns), flags, config)
     kept = _kept_columns(columns, raw)
+    if markers := _change_markers(columns, flags, config):
+        config = amended(config, ignore=[*config.ignore, *markers])
+        kept += markers
     roles = assign_roles(list(columns), flags, config, table.label)
     chunks = table.chunks
     if roles.label is not None and roles.label_is_guessed:
@@ -104,6 +110,16 @@ def table_records(table: SourceTable, flags: ColumnFlags, config: InputConfig) -
         only_class=flags.only_class,
         has_ids=roles.id is not None,
     )
+
+
+def _change_markers(
+    columns: dict[str, SourceColumn], flags: ColumnFlags, config: InputConfig
+) -> list[str]:
+    """The columns that mark deleted rows. They are no features, but the envelope needs them."""
+    if config.envelope is None:
+        return []
+    taken = {flags.label or config.label, *config.declared}
+    return [name for name in CHANGE_MARKERS if name in columns and name not in taken]
 
 
 def _kept_columns(columns: dict[str, SourceColumn], raw: RawColumns) -> list[str]:
@@ -168,6 +184,11 @@ def _category_or_text(head: list[Chunk], index: int) -> FeatureType | None:
 
 def _check_guess(table: SourceTable, index: int, sampled: list[str]) -> None:
     column = table.columns[index]
+    if not column.is_json and sampled and all(map(embedded_object, sampled[:_JSON_SAMPLE])):
+        raise BadUsage(
+            f"the last column, {quoted(column.name)}, holds JSON objects. If they are the rows, "
+            "save them as JSON Lines; if not, name the label's column with --label"
+        )
     if column.is_json:
         doubt = "holds lists or maps"
     elif table.declares_classes and column.kind == "number":
