@@ -49,3 +49,17 @@ def test_rows_in_another_string_are_refused_with_the_cure(read):
 def test_the_marker_of_deletions_is_not_guessed_to_be_the_label(read):
     file = read(lines({"x": 1, "churn": "no", "__deleted": "false"}), {"envelope": "connect"})
     assert (file.features, file.labels) == ([{"x": 1}], ["no"])
+
+
+def test_lines_that_are_json_strings_are_not_taken_for_a_table(read):
+    text = lines(json.dumps(ROW), None, json.dumps(ROW, indent=1))
+    file = read(text, {"envelope": "connect"})
+    assert (file.features, file.labels) == ([{"x": 1.5}] * 2, ["ok"] * 2)
+    with pytest.raises(BadUsage, match="JSON inside a JSON string"):
+        read(text)
+
+
+def test_a_table_whose_last_column_holds_the_rows_is_refused_with_that_cause(read):
+    cell = json.dumps(ROW).replace('"', '""')
+    with pytest.raises(BadUsage, match="'value', holds JSON objects"):
+        read("offset,value\n" + "".join(f'{n},"{cell}"\n' for n in range(5)))

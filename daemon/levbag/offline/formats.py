@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import tee
 from typing import IO, TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from levbag.offline.readers.files import InputFile
 from levbag.offline.readers.hints import Hints
 from levbag.offline.readers.json_documents import read_json_documents
 from levbag.offline.readers.json_lines import read_json_lines
-from levbag.offline.readers.lines import Lines, line_length
+from levbag.offline.readers.lines import Line, Lines, line_length
 from levbag.offline.readers.table import look_ahead
 from levbag.offline.readers.unsupported import check_is_no_sparse_text
 from levbag.offline.records import SourceRows
@@ -31,6 +31,7 @@ _FORMAT_LINES = 20
 _ARFF_HEADER = re.compile(r"@(relation|attribute)\b", re.IGNORECASE)
 _JSON_DOCUMENT = re.compile(r"\[\s*([{\[\]]|$)|\{$")
 _JSON_OBJECT = re.compile(r'\{\s*["\'}]')
+_OBJECT_IN_A_STRING = re.compile(r'"\s*\{(?:\s|\\[nrt])*\\"(?:[^"\\]++|\\.)*+"')
 _KEY_AND_OBJECT = re.compile(r'[^\t]*\t\{\s*"')
 
 
@@ -47,9 +48,19 @@ def read_text(file: InputFile, flags: ColumnFlags, config: InputConfig, hints: H
     has_keys = names_the_key(config.id) and _KEY_AND_OBJECT.match(starts[0]) is not None
     if has_keys or any(map(_JSON_OBJECT.match, starts)):
         return json_records(read_json_lines(lines, has_keys), flags, config)
+    if _OBJECT_IN_A_STRING.fullmatch(starts[0]):
+        texts = _as_payloads(lines) if config.envelope else lines
+        return json_records(read_json_lines(texts, has_keys=False), flags, config)
     if hints.separator is None:
         check_is_no_sparse_text(starts)
     return table_records(read_delimited(lines, _missing_test(config), hints), flags, config)
+
+
+def _as_payloads(lines: Lines) -> Iterator[Line]:
+    """Each JSON string in Connect's wrapping, from which an envelope reads the same row."""
+    for number, text in lines:
+        is_string = text.lstrip().startswith('"')
+        yield number, f'{{"schema":null,"payload":{text}}}' if is_string else text
 
 
 def open_parquet(stream: IO[bytes]) -> "ParquetFile":

@@ -123,7 +123,7 @@ def _envelope_notes(
         inner = "(.payload // .).after // empty" if kind == "debezium" else ".payload"
         raise BadUsage(
             "the rows are in an envelope, which this command doesn't read: take them out, as "
-            f"jq -c '{inner}' does, and afterwards add input.envelope: {kind} to the config"
+            f"jq -rc '{inner}' does, and afterwards add input.envelope: {kind} to the config"
         )
     cure = f"lend a --config with input.envelope: {kind}"
     return [f"the rows seem to be in an envelope; to read what is in it, {cure}"] if kind else []
