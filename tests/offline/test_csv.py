@@ -262,3 +262,9 @@ def test_a_header_that_is_one_field_short_leaves_the_first_for_the_id(read, sepa
 def test_a_first_field_that_repeats_is_no_row_name(read):
     with pytest.raises(BadUsage, match="expected 3 fields, found 4"):
         read("a,b,c\n" + "1,2,3,x\n2,2,3,y\n" * 10)
+
+
+def test_the_names_of_rows_that_r_drew_twice_are_ids_too(read):
+    rows = (f'"{n}{again}",{n}.5,{n % 2}\n' for n in range(1, 7) for again in ("", ".1"))
+    result = read('"temp","busy"\n' + "".join(rows))
+    assert (result.ids[:2], result.features[1]) == (["1", "1.1"], {"temp": 1.5})

@@ -19,6 +19,7 @@ from levbag.offline.readers.hints import Hints
         ("Vowpal Wabbit", "1 | refund my order\n-1 | thanks a lot\n"),
         ("Vowpal Wabbit", "1 |f 1:0.5 2:3\n"),
         ("Vowpal Wabbit", "|pay amount:2\n"),
+        ("fastText", "__label__refund my order, please\n__label__other __label__b thanks\n"),
     ],
     ids=lambda value: value[:20],
 )

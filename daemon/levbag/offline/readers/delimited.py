@@ -88,7 +88,12 @@ def _has_row_names(head: Sequence[Line], start: int, dialect: Dialect) -> bool:
     header, *rows = (dialect.cells(text) for number, text in head if number >= start)
     rows = [row for row in rows if any(row)]
     longer = [row for row in rows if len(row) == len(header) + 1]
-    names = {row[0] for row in longer if row[0].isdecimal() or not looks_numeric(row[0])}
+    # R quotes the names, and calls a row that was drawn twice "7" and "7.1".
+    are_quoted = all(
+        text.startswith(dialect.quote) for n, text in head if n > start and text.strip()
+    )
+    firsts = (row[0] for row in longer)
+    names = {name for name in firsts if are_quoted or name.isdecimal() or not looks_numeric(name)}
     return (
         all(cell and not looks_numeric(cell) for cell in header)
         and any(row[-1] for row in longer)  # Otherwise the rows only end in a separator.

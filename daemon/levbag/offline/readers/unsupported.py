@@ -17,6 +17,7 @@ _VW_FEATURES = re.compile(
     rf"|^{_LABELS}\s(?:[^|]*\s)?(?:'[^\s|]*+)?\|[^\s|]++ [^\s|]"  # a namespace and its features
     rf"|^{_LABELS}\s[^|]*+\| (?:[^\s|]++ [^\s|]|\d++:)[^|]*+$"  # features without a namespace
 )
+_FASTTEXT = re.compile(r"__label__[^\s,;]++ ")
 _LONGEST = 2000  # characters of a line that are looked at
 
 
@@ -28,6 +29,8 @@ def check_is_no_sparse_text(first_lines: Sequence[str]) -> None:
     matches = list(map(_LIBSVM.fullmatch, rows))
     if matches[0] and 2 * sum(bool(match and match[1]) for match in matches) > len(rows):
         raise _refusal("LIBSVM (SVMlight)", "label index:value ...")
+    if all(map(_FASTTEXT.match, rows)):
+        raise _refusal("fastText", "__label__name words ...")
     fitting = (row for row in rows if _VW_START.match(row) and _VW_FEATURES.search(row))
     has_header = re.match(r"[^\W\d]", rows[0]) and not _VW_FEATURES.search(rows[0])
     if not has_header and 2 * sum(1 for _ in fitting) > len(rows):
