@@ -230,3 +230,43 @@ def test_every_command_says_it_once(levbag, save, command):
     repeats = "repeat an id" if command[0] == "init" else "ids repeat"
     for finding in ("taken to be 'y'", "sorted by class", "mean weight is 0.001", repeats):
         assert err.count(finding) == 1
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_spellings_that_the_model_matches_get_no_warning(evaluate, save, config, format):
+    rows = with_first(payments(), web=["true", "false"] * 100 + ["1", "0"] * 50)
+    for n, row in enumerate(rows):
+        is_fraud = row["label"] == "fraud"
+        row["label"] = is_fraud if n > 100 else int(is_fraud)
+        row["country"] = ["P\u00e9rou", "Pe\u0301rou", "Japon"][n % 3]
+    path = save(rows, format)
+    assert "count as two" not in evaluate(path, *config(input={"envelope": "connect"}))["notes"]
+    plain = evaluate(path)["notes"]
+    assert "count as two classes" in plain
+    assert "'country'" not in plain
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(("marker", "cells"), [("__deleted", ["true", "false"]), ("__op", "dc")])
+def test_a_table_of_changes_is_read_as_the_service_reads_it(
+    evaluate, save, config, format, marker, cells
+):
+    rows = payments()
+    for n, row in enumerate(rows):
+        row |= {"churn": row.pop("label"), marker: cells[n % 3 > 0]}
+    connect = config(input={"envelope": "connect"})
+    found = evaluate(save(rows, format), *connect)
+    assert "'churn'" in found["notes"]
+    assert (found["events"], found["rejected"]) == (200, 0)
+    assert marker not in found["notes"]
+    assert "marks deleted rows" in evaluate(save(rows, format), "--label", "churn")["notes"]
+
+
+def test_an_unavailable_value_in_a_table_of_changes_is_missing(evaluate, save, config):
+    rows = payments()
+    for row in rows[::3]:
+        row["country"] = "__debezium_unavailable_value"
+    assert "placeholder" in evaluate(save(rows))["notes"]
+    assert (
+        "placeholder" not in evaluate(save(rows), *config(input={"envelope": "connect"}))["notes"]
+    )
