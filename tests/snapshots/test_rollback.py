@@ -167,7 +167,7 @@ def test_dropped_labels_stay_dropped_after_a_crash_and_on_a_new_disk(deployment)
         blocker.produce(labels, json.dumps({"id": n + 1, "label": "bad"}).encode())
     blocker.flush()
     message = ask(deployment, service, "rollback", good, "--drop-labels-since", since)["message"]
-    assert "Dropped 4,999 labels that waited so far" in message
+    assert "has deleted 4,999 labels, and deletes any others in the background" in message
     service.kill()
     shutil.rmtree(service.config["state_dir"])
     blocker.commit_transaction()

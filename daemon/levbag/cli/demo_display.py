@@ -44,8 +44,8 @@ class Display(Protocol):
     def remarks(self, now: Reading) -> list[str]:
         """The lines below the chart."""
 
-    def line(self, now: Reading, rate: float) -> str:
-        """What is printed each second where there is no terminal."""
+    def line(self, now: Reading, rate: float, lowest: float | None) -> str:
+        """What is printed each second without a terminal. `lowest` is charted in that second."""
 
     def summary(self, last: Reading) -> str:
         """What is printed at the end."""
@@ -80,11 +80,11 @@ class AccuracyDisplay:
     def remarks(self, now: Reading) -> list[str]:
         return []
 
-    def line(self, now: Reading, rate: float) -> str:
+    def line(self, now: Reading, rate: float, lowest: float | None) -> str:
         return (
             f"learned {now.learned:>9,}  {rate:>6,.0f} events/s  "
-            f"accuracy {figures.percent(now.accuracy):>7}  drift resets {now.drifts}  "
-            f"model {figures.size(now.model_bytes)}"
+            f"accuracy {figures.percent(now.accuracy):>7} (lowest {figures.percent(lowest)})  "
+            f"drift resets {now.drifts}  model {figures.size(now.model_bytes)}"
         )
 
     def summary(self, last: Reading) -> str:

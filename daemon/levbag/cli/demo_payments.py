@@ -80,7 +80,7 @@ class FraudDisplay:
     def remarks(self, now: Reading) -> list[str]:
         return [f"Stolen cards now: {pattern_on(self._day(now)).name}", _top_features(now)]
 
-    def line(self, now: Reading, rate: float) -> str:
+    def line(self, now: Reading, rate: float, lowest: float | None) -> str:
         return (
             f"{self._date(now)}  learned {now.learned:>7,}  waiting {now.waiting:>5,}  "
             f"average precision {figures.percent(now.average_precision):>7}  "

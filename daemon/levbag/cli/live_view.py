@@ -39,18 +39,27 @@ def open_view(title: str, display: Display) -> Iterator[Callable[[Reading], None
 
 
 class PlainLines:
-    """Prints the demo's figures once a second, where there is no terminal to draw on."""
+    """Prints the demo's figures once a second, where there is no terminal to draw on.
+
+    A dip may be over within that second, so the lowest charted figure is tracked between lines.
+    """
 
     def __init__(self, display: Display) -> None:
         self._display = display
         self._shown: Reading | None = None
+        self._charted: list[float] = []  # since the last line
 
     def show(self, now: Reading) -> None:
+        display = self._display
+        if (ratio := display.charted(now)) is not None:
+            self._charted.append(ratio)
         if int(now.seconds) == (int(self._shown.seconds) if self._shown else 0):
             return
-        rate = _rate(self._shown, now)
-        self._shown = now
-        print(f"{now.seconds:4.0f} s  {self._display.line(now, rate)}", flush=True)
+        line = display.line(now, _rate(self._shown, now), min(self._charted, default=None))
+        if self._shown and display.changes(now) > display.changes(self._shown):
+            line += f"  <- {display.legend[1]}"
+        self._shown, self._charted = now, []
+        print(f"{now.seconds:4.0f} s  {line}", flush=True)
 
 
 class Dashboard:

@@ -24,6 +24,10 @@ _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _MOST_AHEAD = 3_600_000  # ms: by default, Kafka 4 refuses a timestamp that is further ahead
 _NO_LIMIT = "-1"
 _LONGEST_WAIT_DAYS = 3650
+_YAML_HEADING = (
+    "# The service needs these settings to read the records that are being sent.\n"
+    "# If its config already has them, there is nothing to do. Otherwise, copy them into it.\n"
+)
 
 
 class _Target(NamedTuple):
@@ -225,6 +229,8 @@ def _open_feed(
 def _matching_yaml(target: _Target, rows: "Source", lent: "Sections") -> str:
     import yaml
 
+    from levbag.config.units import format_duration
+
     sections: dict[str, Any] = {}
     if target.labels is not None:
         sections["topics"] = {"events": [target.events], "labels": [target.labels]}
@@ -233,13 +239,15 @@ def _matching_yaml(target: _Target, rows: "Source", lent: "Sections") -> str:
     sections |= lent.model_dump(include={"aggregates", "aggregates_memory"}, exclude_defaults=True)
     if lent.late_labels is not None:
         sections["late_labels"] = lent.late_labels.model_dump(exclude_defaults=True)
+        if "max_wait" in sections["late_labels"]:
+            sections["late_labels"]["max_wait"] = format_duration(lent.late_labels.max_wait)
     elif rows.timing and target.labels is not None:
         from levbag_core.features.times import DAY
 
         # In a backtest without late_labels, no wait ends.
         days = (rows.timing.end - rows.timing.first) // DAY + 1
         sections["late_labels"] = {"max_wait": f"{min(days, _LONGEST_WAIT_DAYS)}d"}
-    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
+    return _YAML_HEADING + yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 
 def _sent(events: "Producer", late: "LateLabels | None") -> str:

@@ -29,15 +29,18 @@ Id = Annotated[
 @app.command("list")
 def list_snapshots(config_file: ConfigFile, as_json: AsJson = False) -> None:
     """List the snapshots, newest first. Needs no broker."""
+    from levbag.config.loading import load_config
     from levbag.snapshots.description import listing
+    from levbag.snapshots.store import SnapshotStore, location_of
 
-    store = _open_store(config_file)
+    config = load_config(config_file)
+    store = SnapshotStore.of(config)
     pinned = store.pinned()
     rows = [listing(one, size, one in pinned) for one, size in store.sizes().items()]
     if as_json:
         print(json.dumps(rows))
     elif not rows:
-        progress.say("There are no snapshots yet.")
+        progress.say(f"There are no snapshots in {location_of(config)}.")
     else:
         width = max(len(row["id"]) for row in rows)
         print(f"{'ID':<{width}}  {'TAKEN':<20}  {'SIZE':>11}  PINNED")

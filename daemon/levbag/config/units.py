@@ -20,6 +20,12 @@ def parse_duration(value: object) -> object:
     return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
 
 
+def format_duration(seconds: float) -> str:
+    """In the largest unit, up to days, that gives a whole number: `9d`, `90m` or `0.5s`."""
+    unit = next((one for one in "dhm" if seconds % _SECONDS_IN[one] == 0), "s")
+    return f"{seconds / _SECONDS_IN[unit]:f}".rstrip("0").rstrip(".") + unit
+
+
 def split_address(address: str, example_port: int = 9464) -> tuple[str, int]:
     """Host and port of `127.0.0.1:9464`, `[::1]:9464` or `:9464`."""
     host, colon, port = address.rpartition(":")

@@ -180,11 +180,12 @@ class ModelLifecycle:
     def _models_with(self, challenger: str) -> DeployedModels:
         models = self._state.models
         if models is None or challenger not in models.challengers:
-            running = ", ".join(models.challengers if models else ()) or "none"
+            names = ", ".join(models.challengers if models else ())
+            running = f"These are running: {names}." if names else "The model has no challengers."
             raise Failure(
-                f"{NO_CHALLENGER} {quoted(challenger)} is running; those that are: {running}. One "
-                "that was promoted has left the shadow. A new or changed entry starts with a "
-                "restart."
+                f"{NO_CHALLENGER} {quoted(challenger)} is running. {running} A promoted challenger "
+                "is no longer listed, and 'former' exists only after a promotion. If you added or "
+                "changed a challenger in the config, restart the service to start it."
             )
         return models
 

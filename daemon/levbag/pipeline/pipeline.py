@@ -140,7 +140,8 @@ class Pipeline:
         champion, has_join = self.models.champion, self._join is not None
         predicts = (batch.kinds == RowKind.EVENT) & (batch.answers is None)
         is_strict = self.models.input.wrong_type == "dead-letter"
-        causes = [found, screening.bad_late_labels(batch, has_join or not self._learns)]
+        takes_labels = has_join or not self._learns
+        causes = [found, screening.bad_late_labels(batch, takes_labels, self.models.input.label)]
         bad_values = screening.bad_values(batch, predicts, champion, is_strict)
         if self._learns and (labeled := batch.has_label).any():
             at_once = predicts & labeled & (~batch.has_id if has_join else True)

@@ -42,7 +42,7 @@ _NO_ROOM = {
 }
 
 
-def bad_late_labels(batch: EventBatch, has_join: bool) -> Refused:
+def bad_late_labels(batch: EventBatch, has_join: bool, label_field: str) -> Refused:
     """Labels that no event could ever be joined with."""
     if not (is_label := batch.kinds == RowKind.LABEL).any():
         return
@@ -51,7 +51,10 @@ def bad_late_labels(batch: EventBatch, has_join: bool) -> Refused:
         yield from _each(is_label, Reason.BAD_LABEL, detail)
     detail = "a late label needs its event's id, and this has none"
     yield from _each(is_label & ~batch.has_id, Reason.BAD_ID, detail)
-    detail = "a record on a labels topic needs a label"
+    detail = (
+        f"a record on a labels topic needs a label in the field {quoted(label_field)} "
+        "(input.label), or in the field that late_labels.label names if that is set"
+    )
     yield from _each(is_label & ~batch.has_label, Reason.BAD_LABEL, detail)
 
 

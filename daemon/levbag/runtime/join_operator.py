@@ -105,8 +105,13 @@ class JoinOperator:
         sweep.start_again()
         join = self._swept_join()
         self._dropped = join.report.labels[LabelOutcome.DROPPED]
-        said = [f"Dropped {_labels(self._dropped)} that waited"]
-        said[0] += " so far. The rest follow, and none will be learned." if sweep.drops else "."
+        said = [f"Dropped {_labels(self._dropped)} that waited."]
+        if sweep.drops:
+            said = [
+                "The drop is in effect: no waiting label that arrived since that time will be "
+                f"learned. The leader has deleted {_labels(self._dropped)}, and deletes any others "
+                "in the background. You don't need to wait for that."
+            ]
         said.append("Labels that are in Kafka now, but not yet read, are dropped too.")
         if sweep.untimed_until and since <= sweep.untimed_until:
             said.append(

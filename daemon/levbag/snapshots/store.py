@@ -27,6 +27,13 @@ class Unusable(Failure):
     """A snapshot is missing or damaged. Another may do."""
 
 
+def location_of(config: Config) -> str:
+    """The absolute folder, or the URL, that holds the model's snapshots. It has no credentials."""
+    if (folder := folder_of(config.snapshots_url)) is not None:
+        return str(folder.absolute() / config.name)
+    return f"{config.snapshots_url.rstrip('/')}/{config.name}"
+
+
 class SnapshotStore:
     """Saves, lists, loads and pins snapshots.
 
@@ -40,12 +47,11 @@ class SnapshotStore:
 
     @classmethod
     def of(cls, config: Config) -> "SnapshotStore":
-        url = config.snapshots_url
-        if (folder := folder_of(url)) is not None:
+        if (folder := folder_of(config.snapshots_url)) is not None:
             return cls(FolderBlobStore(folder / config.name))
         from levbag.snapshots.bucket import BucketBlobStore
 
-        return cls(BucketBlobStore(f"{url.rstrip('/')}/{config.name}", config.snapshots.options))
+        return cls(BucketBlobStore(location_of(config), config.snapshots.options))
 
     def sizes(self) -> dict[SnapshotId, int]:
         """Every snapshot and its size in bytes, newest first."""

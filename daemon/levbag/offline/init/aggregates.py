@@ -124,12 +124,12 @@ class KeySearch:
     def _objection(self, candidate: Candidate) -> str | None:
         trial, best = candidate.trial, self.chosen[0].trial.gain if self.chosen else 0
         if trial.is_conclusive and trial.gain <= best / 10:
-            return "its past says little or nothing about the label"
+            return "a value's earlier events say little or nothing about the label"
         for other in self.chosen:
             fewer = min(self._count(candidate.by), self._count(other.by))
             if self._count(candidate.by + other.by) <= 1.2 * fewer:
-                return f"it groups the events as {quoted(other.by[0])} does"
-        return "the others say more" if len(self.chosen) == _MOST_KEYS else None
+                return f"it groups the events in the same way as {quoted(other.by[0])}"
+        return "the chosen keys are more useful" if len(self.chosen) == _MOST_KEYS else None
 
     def _count(self, by: Sequence[str]) -> int:
         """The different values in the sample."""
@@ -145,26 +145,35 @@ class KeySearch:
             of = [Setting("of", one.of)] if one.of else []
             fields: Entries = [Setting("by", list(one.by)), *of, Setting("over", one.over)]
             entries.append(Setting(name, fields, self._reason(one)))
-        entries += [Remark(f"None for {quoted(key)}: {why}.") for key, why in self.rejected.items()]
+        for key, why in self.rejected.items():
+            entries.append(Remark(f"No aggregate by {quoted(key)}: {why}."))
         if not self.chosen:
-            return entries or [Remark("No aggregates: no field has many values that recur.")]
-        about = "Features from what each key did before: counts, label rates and means."
+            return entries or [
+                Remark("No aggregates: no column is a key, with many values that each repeat.")
+            ]
+        about = (
+            "Extra features, computed from earlier events with the same value of a key ('by'): "
+            "their count, their share of each class, and the mean of each column in 'of'. 'over' "
+            "lists the time spans. The shortest is chosen to hold a few events of one value, and "
+            f"the longest to fill up within this history of {duration(self._length)}."
+        )
         return [Setting("aggregates", entries, about), *self._memory()]
 
     def _reason(self, candidate: Candidate) -> str:
         trial = candidate.trial
-        found = "There are too few labels to tell how much its past says."
+        found = "There are too few labels to tell how useful this key is."
         if trial.gain:
-            found = f"Its past explains {percent(trial.gain)} of the label's uncertainty."
+            found = (
+                f"A value's earlier events remove {percent(trial.gain)} of the label's uncertainty."
+            )
         if candidate.of and trial.of_amounts[candidate.of[0]]:
-            found += f" It matters what is usual for it in {listed(candidate.of)}."
+            found += f" The key's average of {listed(candidate.of)} helps to predict the label."
         elif candidate.of:
-            found += f" Each value has its own level of {listed(candidate.of)}."
+            found += f" The average of {listed(candidate.of)} differs from value to value."
         values = round(candidate.values, 2 - len(str(candidate.values)))
         return (
-            f"About {values:,} values, each typically back after "
-            f"{duration(candidate.gap)}. {found} The spans go from a few of those gaps to a part "
-            f"of the history's {duration(self._length)}."
+            f"This key has about {values:,} different values. Events with the same value are "
+            f"typically {duration(candidate.gap)} apart. {found}"
         )
 
     def _memory(self) -> Entries:
@@ -174,7 +183,7 @@ class KeySearch:
         if 2 * keys * each <= parse_size(DEFAULT_MEMORY):
             return []
         size = min(2 ** math.ceil(math.log2(max(2 * keys * each / 2**20, 1))), 2**20)
-        reason = f"Room for twice the history's {keys:,} keys, at {each} bytes each."
+        reason = f"Enough for twice the history's {keys:,} key values, at {each} bytes each."
         return [Setting("aggregates_memory", f"{size}MiB", reason)]
 
 

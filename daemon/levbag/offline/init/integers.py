@@ -37,9 +37,9 @@ def judge_integers(column: SampledColumn, sample: Sample) -> Verdict:
         column.numbers[is_known], return_inverse=True, return_counts=True
     )
     if len(values) <= 2:
-        return Verdict(False, "only two values")
+        return Verdict(False, "there are only two values")
     if is_named_as_code(column.name):
-        return Verdict(True, "its name says so")
+        return Verdict(True, "the column's name suggests an id or a code")
     if len(values) == is_known.sum() > _FEW and (
         orderliness(column.numbers) > 0.99
         or (len(values) > _MANY and _fill_their_range(values, 0.5))
@@ -54,13 +54,15 @@ def judge_integers(column: SampledColumn, sample: Sample) -> Verdict:
     steps = np.diff(values)
     is_gappy = bool(np.median(counts) >= 5 and np.mean(steps > steps.min()) > 0.4)
     if is_gappy and _are_equally_long(values) and values[-1] >= 100 and not _form_a_bell(values):
-        return Verdict(True, "they are equally long, and recur while those between never come")
+        return Verdict(
+            True, "they have the same number of digits, and repeat with gaps between them"
+        )
     if len(values) <= _FEW:
         if labels.zigzags:
             return Verdict(True, "the label jumps up and down from each value to the next")
-        return Verdict(False, "only a few values")
+        return Verdict(False, "there are only a few values")
     if len(values) <= _MANY and np.median(steps) == 1 and 10 <= values[0] < 100:
-        return Verdict(False, f"numbering would not start at {values[0]:.0f}")
+        return Verdict(False, f"codes would not start at {values[0]:.0f}")
     if values[1] < 0 and values[0] > -(2**30):  # Hashes with a sign go lower.
         return Verdict(False, "some are negative")
     return _judge_many(values, counts.astype(np.float64), labels, is_gappy, column.recurrence)
@@ -79,24 +81,24 @@ def _judge_many(
         return Verdict(True, "some values are far more common than their neighbors")
     if is_uneven and likeness >= 0.5:
         if labels.are_unrelated and len(values) > _MANY and _fill_their_range(values, 0.25):
-            return Verdict(True, "each value has its own rate of the label, unlike its neighbors'")
+            return Verdict(True, "neighboring values have unrelated shares of each class")
         return Verdict(False, "neighboring values are about equally common")
     if not _fill_their_range(values, 0.5):
         is_listed = is_gappy or (np.median(counts) >= 5 and _are_equally_long(values))
         if is_listed and labels.are_unrelated and not _form_a_bell(values):
-            return Verdict(True, "they recur in scattered places, and the label has no trend")
-        return Verdict(False, "they thin out toward the ends of their range")
+            return Verdict(True, "scattered values repeat, and the label has no trend along them")
+        return Verdict(False, "very low and very high values are rare")
     if is_uneven and not (labels.have_trend and len(values) <= _MANY):
         return Verdict(True, "some values are far more common than their neighbors")
     if labels.have_trend:
         return Verdict(False, "the label changes smoothly with the value")
     if labels.differ:
-        return Verdict(True, "each value has its own rate of the label, unlike its neighbors'")
+        return Verdict(True, "neighboring values have unrelated shares of each class")
     recur = recurrence >= (0.2 if values[0] < 10 else 0.65) or np.ptp(values) >= 500_000
     is_serial = recur and len(values) > _MANY and len(values) not in _DAYS_OF_A_YEAR
     if is_serial or is_gappy or np.abs(values).max() >= 1e7:
-        return Verdict(True, "they fill their range evenly, and the label has no trend along it")
-    return Verdict(False, "nothing marks them as codes")
+        return Verdict(True, "they are evenly spread, and the label has no trend along them")
+    return Verdict(False, "nothing suggests that they are codes")
 
 
 def _are_often_rounded(values: Floats, counts: Floats) -> bool:

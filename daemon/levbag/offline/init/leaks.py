@@ -44,7 +44,9 @@ def _by_presence(column: SampledColumn, numbers: Floats | None, sample: Sample) 
     for state, holds in states.items():
         if found := _only_class(holds, sample):
             name, coverage = found
-            reason = f"it {state} for {percent(coverage)} of the class {quoted(name)}, and no other"
+            reason = (
+                f"it {state} for {percent(coverage)} of the class {quoted(name)}, and for no other"
+            )
             return Leak(reason, coverage >= _CERTAIN)
     return None
 
@@ -71,7 +73,7 @@ def _by_value(column: SampledColumn, numbers: Floats | None, sample: Sample) -> 
         share = explained(binned(numbers), sample.classes)
     if share < (_SUSPECT if has_states and numbers is None else 0.75):
         return None
-    reason = f"it alone explains {percent(share)} of the label's uncertainty"
+    reason = f"it alone removes {percent(share)} of the label's uncertainty"
     is_recoding = has_states and share >= _CERTAIN
     return Leak(f"{reason}, like a copy of the label" if is_recoding else reason, is_recoding)
 

@@ -27,12 +27,14 @@ from levbag_core.encoding.values import FeatureType, quoted
 
 _MOST_VALUES_OF_A_KEY_FEATURE = 400
 _WITHOUT_TIME = (
-    "No column seems to hold the events' times. With one, given as --time, each customer's or "
-    "other key's past could become features, and a backtest could learn each label when it came."
+    "No column seems to hold the events' times. If there is one, run init again with --time. Then "
+    "it can propose aggregates (features from earlier events, such as a customer's), and a "
+    "backtest can learn each label at the time when it arrived."
 )
 _WITHOUT_LABEL_TIME = (
     "No column seems to say when each label became known, so a backtest learns it at once. If "
-    "labels really come later, its figures are too good: give --label-time or --labels."
+    "labels really arrive later, the backtest's figures will be too good: run init again with "
+    "--label-time or --labels."
 )
 
 
@@ -64,7 +66,7 @@ class Proposal:
         survey, given, sampled = self._survey, self._given, len(self._sample.classes)
         about = f"Made by levbag init from {survey.rows:,} rows of {survey.name}."
         if sampled < survey.rows:
-            about += f" What it says of each column comes from an even sample of {sampled:,}."
+            about += f" The figures for each column come from an even sample of {sampled:,} rows."
         topics: Entries = [Setting("events", [f"{name}-events"])]
         late_labels: Entries = [Remark(_WITHOUT_LABEL_TIME)] if self._times.event else []
         if self._late_labels:
@@ -77,7 +79,9 @@ class Proposal:
         return [
             Remark(about),
             *(Remark(f"WARNING: {warning}.") for warning in self.warnings),
-            Setting("name", name, "To serve it, put in your own name, broker and topics."),
+            Setting(
+                "name", name, "Before you run the service, set your own name, broker and topics."
+            ),
             Setting("kafka", [Setting("bootstrap.servers", "127.0.0.1:9092")]),
             Setting("topics", topics),
             Setting("input", [*roles, *self._times.input, *self._column_settings()]),
@@ -98,7 +102,9 @@ class Proposal:
         columns = (one for name, one in self._sample.columns.items() if name not in given.declared)
         for name, inner in nested_tags(columns).items():
             if name not in taken:
-                uses[name] = Use("tags", "Lists of words or maps of counts, learned tag by tag.")
+                uses[name] = Use(
+                    "tags", "Lists of words, or maps of counts. Each tag is learned separately."
+                )
                 taken.update([name, *inner])
         for name in dict.fromkeys([*given.declared, *self._sample.columns]):
             if name in times.ignored:
@@ -109,7 +115,7 @@ class Proposal:
                 is_text = given.declared.get(name) == "category"
                 uses[name] = use_of(self._sample.columns[name], self._sample, is_text)
             else:
-                reason = "It gives its hour, its weekday and its distance from the event's time."
+                reason = "A time. The model learns from its hour, weekday and distance from the event's time."
                 uses[name] = Use("time", reason, has_stray_text=times.columns[name].has_stray_text)
         return uses
 
@@ -133,7 +139,9 @@ class Proposal:
             t.name: now - self._times.columns[t.name].times for t in self._features("time")
         }
         for name, leak in find_leaks(self._sample, measures).items():
-            self._amend(name, "It seems to leak the label: see above.", leak.is_certain)
+            self._amend(
+                name, "It seems to leak the label: see the warning at the top.", leak.is_certain
+            )
             cure = "Unless it is known before the label, add it to input.ignore"
             if leak.is_certain:
                 cure = "It is ignored; if it is known before the label, take it out of input.ignore"
@@ -153,11 +161,15 @@ class Proposal:
             search = KeySearch(log, sample, times.length, self._settle_the_wait(log))
             search.run(keys)
         self._aggregates = search.settings()
-        fates = dict.fromkeys(search.rejected, "and it is no use as a key")
-        fates |= {field: "so it is only a key" for one in search.chosen for field in one.by}
+        fates = dict.fromkeys(search.rejected, "and it is not useful as a key for aggregates")
+        fates |= {
+            field: "so it is used only as a key for aggregates"
+            for one in search.chosen
+            for field in one.by
+        }
         for field, fate in fates.items():
             if len(sample.columns[field].values) > _MOST_VALUES_OF_A_KEY_FEATURE:
-                self._amend(field, f"That is too many to learn, {fate}.", is_ignored=True)
+                self._amend(field, f"That is too many for a feature, {fate}.", is_ignored=True)
 
     def _settle_the_wait(self, log: EventLog) -> float:
         """Returns how long an event waits for a default label."""
@@ -198,10 +210,16 @@ class Proposal:
             return Setting("id", self._given.id)
         names = [name for name, use in self._uses.items() if use.could_be_id and use.is_ignored]
         if not names:
-            return Remark("No column identifies a row. A late label finds its event by a field id.")
+            return Remark(
+                "No column identifies a row. For late labels, each event needs a field named 'id'."
+            )
         name = max(names, key=is_named_as_code)
         del self._uses[name]
-        return Setting("id", name, "It is different in each row; --id overrides it.")
+        return Setting(
+            "id",
+            name,
+            "A guess, as this column is different in each row. To choose another, give --id.",
+        )
 
     def _check_classes(self) -> None:
         survey = self._survey
@@ -217,11 +235,13 @@ class Proposal:
     def _column_settings(self) -> Entries:
         used = {name: use for name, use in self._uses.items() if not use.is_ignored}
         types: Entries = [Setting(n, use.kind, use.reason) for n, use in used.items() if use.kind]
-        ignore: Entries = [Item(name, "As --ignore says.") for name in self._given.ignored]
+        ignore: Entries = [Item(name, "You gave it with --ignore.") for name in self._given.ignored]
         ignore += [Item(name, use.reason) for name, use in self._uses.items() if use.is_ignored]
         settings: Entries = [Setting("types", types)] if types else []
         settings += [Setting("ignore", ignore)] if ignore else []
         if strays := [name for name, use in used.items() if use.has_stray_text]:
-            reason = f"So that stray text in {listed(strays)} doesn't cost its whole event."
+            reason = (
+                f"Stray text in {listed(strays)} counts as missing, so its event is not rejected."
+            )
             settings.append(Setting("wrong_type", "missing", reason))
         return settings

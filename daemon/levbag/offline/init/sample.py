@@ -66,7 +66,7 @@ class SampledColumn:
     def size(self) -> str:
         """How many values it has, in words."""
         may_have_more = self.fraction < 1 and (self.counts == 1).any()
-        return f"{len(self.values):,}{' or more' if may_have_more else ''} values"
+        return f"{len(self.values):,}{' or more' if may_have_more else ''} different values"
 
 
 def _key(text: str) -> float | str:

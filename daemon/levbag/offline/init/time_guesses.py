@@ -21,17 +21,21 @@ def choose_event_time(columns: Sequence[TimeColumn], label: str) -> tuple[TimeCo
     """The column and the reason. Each step narrows the choice, unless it would leave none."""
     left = [one for one in columns if one.is_present.mean() >= 0.9 and not _are_birthdays(one)]
     if len(left) <= 1:
-        return (left[0], "it is the only time that nearly every row has") if left else None
+        return (
+            (left[0], "it is the only time column that is filled in nearly every row")
+            if left
+            else None
+        )
     left = [one for one in left if not _is_named_as_outcome(one, label)] or left
     left = [one for one in left if not _is_named_as_plan(one)] or left
     if in_order := [one for one in left if orderliness(one.times) >= 0.9]:
-        return min(in_order, key=_middle), "the rows are in its order"
+        return min(in_order, key=_middle), "the rows are sorted by this column"
     left = [one for one in left if not one.has_whole_days] or left
     # A date of signing up reaches much further back, or repeats with its customer.
     left = [one for one in left if _reach(one) <= 1.5 * min(map(_reach, left))]
     sizes = {one.name: len(np.unique(one.times)) for one in left}
     left = [one for one in left if sizes[one.name] >= max(sizes.values()) / 2]
-    return min(left, key=_middle), "it is the earliest time that is each row's own"
+    return min(left, key=_middle), "it is the earliest time column that varies from row to row"
 
 
 def _are_birthdays(column: TimeColumn) -> bool:
@@ -79,10 +83,10 @@ def choose_label_time(
         and fits[one.name] == fits[best.name]
         and one.has_whole_days <= best.has_whole_days
     ]
-    when = "just when the label is" if fits[best.name] > 1 else "whenever the label is"
+    when = "only in rows with a label" if fits[best.name] > 1 else "in all rows with a label"
     if only_class_with(best, sample) is not None:
         when = "for one class only"
-    return LabelTime(best, f"it is never before the event's time, and is there {when}", rivals)
+    return LabelTime(best, f"it is never before the event's time, and is filled in {when}", rivals)
 
 
 def happens_later(column: TimeColumn, event: TimeColumn) -> bool:

@@ -75,14 +75,18 @@ class TimeRoles:
                 self.warnings.append(doubt)
                 proofs.append(doubt)
         if (day_first := apart if day_first is None else day_first) is not None:
-            proof = proofs[0] if proofs else "as the labels' dates show"
+            proof = (
+                proofs[0]
+                if proofs
+                else "the labels' dates show whether the day or the month is first"
+            )
             self.input.append(Setting("day_first", day_first, f"{proof[0].upper()}{proof[1:]}."))
         return day_first
 
     def _choose_event_time(self) -> TimeColumn | None:
         given = self._given
         if given.time is not None:
-            self.event, reason = self._checked(given.time, "--time"), "As --time says."
+            self.event, reason = self._checked(given.time, "--time"), "You gave it with --time."
         else:
             others = [one for one in self.columns.values() if one.name != given.label_time]
             if (found := time_guesses.choose_event_time(others, given.label)) is None:
@@ -92,10 +96,13 @@ class TimeRoles:
                         "hold those: name it with --time."
                     )
                 return None
-            self.event, reason = found[0], f"A guess, as {found[1]}; --time overrides it."
+            self.event, reason = (
+                found[0],
+                f"A guess, as {found[1]}. To choose another, give --time.",
+            )
             name = quoted(self.event.name)
             self.notes.append(f"the events' time is taken to be {name}; if not, give --time")
-        reason += f" It covers {duration(self.length)}."
+        reason = f"When each event happened. {reason} The history covers {duration(self.length)}."
         self.input.insert(0, Setting("time", self.event.name, reason))
         return self.event
 
@@ -106,11 +113,17 @@ class TimeRoles:
         if given.label_time is None:
             return self._guess_label_time(self.event)
         if (file := given.labels_file) is not None:
-            self.late_labels.append(Setting("time", file.time, f"As it is called in {file.name}."))
+            self.late_labels.append(
+                Setting(
+                    "time",
+                    file.time,
+                    f"When each label arrived, as the column is named in {file.name}.",
+                )
+            )
             if file.id != given.id:
                 self.late_labels.append(Setting("id", file.id))
             return self.columns[given.label_time]
-        self._take_as_label_time(given.label_time, "As --label-time says.")
+        self._take_as_label_time(given.label_time, "You gave it with --label-time.")
         return self._checked(given.label_time, "--label-time")
 
     def _guess_label_time(self, event: TimeColumn) -> TimeColumn | None:
@@ -119,28 +132,35 @@ class TimeRoles:
         if found is None:
             return None
         name = found.column.name
-        self._take_as_label_time(name, f"A guess, as {found.reason}; --label-time overrides it.")
+        reason = f"A guess, as {found.reason}. To choose another, give --label-time."
+        self._take_as_label_time(name, reason)
         self.notes.append(
             f"the labels' time is taken to be {quoted(name)}; if not, give --label-time"
         )
         for rival in found.rivals:
             doubt = "could also be the labels' time"
-            self.ignored[rival.name] = f"It {doubt}. If it is known with the event, it is a time."
+            self.ignored[rival.name] = (
+                f"It {doubt}. If it is known when the event happens, move it to types as a time."
+            )
             self.warnings.append(
                 f"{quoted(rival.name)} {doubt}, so it is ignored; --label-time settles that"
             )
         return found.column
 
     def _take_as_label_time(self, name: str, reason: str) -> None:
-        self.late_labels.append(Setting("time", name, reason))
+        self.late_labels.append(Setting("time", name, f"When each label arrived. {reason}"))
         if self.event and name != self.event.name:
-            self.ignored[name] = "The label's time, which no event has when it comes."
+            self.ignored[name] = (
+                "The label's time, which is not yet known when an event is predicted."
+            )
 
     def _ignore_what_happens_later(self) -> None:
         for name, column in self.columns.items():
             is_open = column is not self.label and name not in self.ignored
             if is_open and self.event and time_guesses.happens_later(column, self.event):
-                self.ignored[name] = "It comes after the event, and doesn't look like a plan."
+                self.ignored[name] = (
+                    "A time after the event's, so it is probably not known when predicting."
+                )
                 self.warnings.append(
                     f"{quoted(name)} is a time after the event's, so it is ignored. If it is known "
                     "with the event, move it to input.types as a time"

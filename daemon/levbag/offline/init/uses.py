@@ -43,28 +43,31 @@ def use_of(column: SampledColumn, sample: Sample, is_text: bool) -> Use:
     if strays > 3 or len(np.unique(numbers)) <= 10 * strays:
         return _of_words(column)
     if is_text and not strays:
-        return _as_category(column, "Declared as text")
+        return _as_category(column, "Categories, as the file declares the column as text")
     if any(type(one) is str and _PADDED.fullmatch(one) for one in column.values):
-        return _as_category(column, "Codes, as they have leading zeros")
+        return _as_category(column, "Categories, as the numbers have leading zeros")
     if np.median(np.abs(numbers)) >= _LONGEST_QUANTITY and not (numbers % 1).any():
-        return _as_category(column, "Codes, as they are too long for quantities")
+        return _as_category(column, "Categories, as the numbers are too long to be quantities")
     reason = f"Numbers from {numbers.min():,.10g} to {numbers.max():,.10g}"
     if not (numbers % 1).any():
         is_code, evidence = judge_integers(column, sample)
         if is_code:
-            return _as_category(column, f"Codes and not quantities, as {evidence}")
-        reason = f"Whole numbers from {numbers.min():,.0f} to {numbers.max():,.0f}; {evidence}"
+            return _as_category(column, f"Numbers that look like codes, as {evidence}")
+        reason = (
+            f"Whole numbers from {numbers.min():,.0f} to {numbers.max():,.0f}. They are taken "
+            f"for quantities, as {evidence}"
+        )
     if strays:
-        reason += f". It also has {listed(column.words)}"
+        reason += f". The column also has the text {listed(column.words)}"
     return Use("number", f"{reason}.", has_stray_text=bool(strays))
 
 
 def _of_words(column: SampledColumn) -> Use:
     if holds_tags(column):
-        return Use("tags", f"Lists of tags, each of which is learned by itself: {column.size}.")
+        return Use("tags", f"Lists of tags, each of which is learned separately: {column.size}.")
     if column.counts.sum() >= FEWEST_ROWS and holds_free_text(column):
         return Use("text", f"Free text, whose words are learned: {column.size}.")
-    return _as_category(column, "Text")
+    return _as_category(column, "Names or codes")
 
 
 def _as_category(column: SampledColumn, what: str) -> Use:
@@ -76,5 +79,5 @@ def _as_category(column: SampledColumn, what: str) -> Use:
     repeats = "No value repeats"
     if column.recurrence:
         repeats = f"Only {percent(column.recurrence)} of the rows repeat a value"
-    reason = f"{what}. {repeats}, so it teaches nothing."
+    reason = f"{what}. {repeats}, so the model can't learn from this column."
     return Use("category", reason, is_ignored=True, could_be_id=could_be_id)
