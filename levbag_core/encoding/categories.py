@@ -13,6 +13,7 @@ from levbag_core.encoding.spellings import OTHER_BOOLEAN, Matching
 from levbag_core.encoding.table import Mask, Table
 from levbag_core.encoding.values import as_text, composed, is_missing
 from levbag_core.encoding.vocabulary import vocabulary_key
+from levbag_core.inputs.categories import NO_CODE
 
 _MISSING, _UNKNOWN = np.nan, -1.0
 
@@ -73,7 +74,7 @@ class CategoryCells:
                         proven[columns[at]] = row
                 elif len(categories.codes) < limits.CATEGORIES:
                     code = schema.vocabulary.admit(categories, key)
-            codes.append(_MISSING if code is None else code)
+            codes.append(NO_CODE if code is None else code)
         found[at_rows, at_columns] = codes
         rows[:, self._columns] = found
         return proven
