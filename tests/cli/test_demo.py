@@ -14,7 +14,7 @@ from levbag.cli.chart import ratio_chart
 from levbag.cli.demo_display import AccuracyDisplay, Reading
 from levbag.cli.demo_payments import payments_scenario
 from levbag.cli.demo_service import LABELS_TOPIC
-from levbag.cli.live_view import Dashboard
+from levbag.cli.live_view import Dashboard, PlainLines
 from levbag.cli.main import main
 from levbag.errors import Failure
 from levbag_core.generators import Payments
@@ -94,6 +94,18 @@ def test_ctrl_c_ends_with_a_summary_and_leaves_no_files(tmp_path):
     assert "replica" not in err
     assert "Learned" in out
     assert list(tmp_path.iterdir()) == []
+
+
+def test_plain_lines_show_a_dip_and_a_drift_that_fall_between_them(capsys):
+    lines = PlainLines(AccuracyDisplay(1000))
+    readings = [(1, None, 0), (2, 0.9, 0), (2.3, 0.6, 0), (2.6, 0.7, 2), (3, 0.8, 2), (4, 0.85, 2)]
+    for seconds, accuracy, drifts in readings:
+        lines.show(Reading(seconds, 100, 100, 0, accuracy, None, drifts, 1000))
+    _, before, during, after = capsys.readouterr().out.splitlines()
+    assert "80.00% (lowest 60.00%)" in during
+    assert during.endswith("<- drift found, a tree is reset")
+    assert "85.00% (lowest 85.00%)" in after
+    assert "<-" not in before + after
 
 
 def test_the_payments_demo_learns_every_late_label_and_finds_fraud(demo_with):

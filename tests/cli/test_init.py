@@ -15,6 +15,12 @@ ROWS = 6000
 RANDOM = np.random.default_rng
 
 
+def comments():
+    """The written config's comments as one line, wherever they were wrapped."""
+    lines = (line.strip() for line in Path("c.yaml").read_text().splitlines())
+    return " ".join(line.removeprefix("# ") for line in lines if line.startswith("#"))
+
+
 @pytest.fixture
 def init(levbag):
     """Run `init` on some columns, or a file. Return the config and what was said."""
@@ -79,7 +85,7 @@ def test_a_history_larger_than_the_samples_gets_the_same_config(init, monkeypatc
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 4000)
     monkeypatch.setattr(event_log, "MOST_ROWS", 6000)
     assert is_for_payments(init(payments(12_000))[0])
-    assert "even sample of" in Path("c.yaml").read_text()
+    assert "even sample of" in comments()
 
 
 def test_standard_input(init, monkeypatch):
@@ -276,7 +282,7 @@ def test_long_ids_are_no_times_and_leading_zeros_make_codes(init, evaluate):
     assert (config.input.id, config.input.time, config.aggregates) == ("a", None, {})
     assert config.input.types == dict.fromkeys("bcd", "category") | {"h": "number"}
     assert config.input.ignore == ["e", "f", "g"]
-    assert "given as --time" in Path("c.yaml").read_text()
+    assert "run init again with --time" in comments()
     assert evaluate()["learned"] == 2000
 
 
@@ -464,7 +470,7 @@ def test_boosted_is_on_where_the_labels_leave_time_for_it(init, step, has_booste
 def test_the_labels_of_one_date_are_taken_to_come_over_its_day(init):
     days = [f"2026-03-{1 + n // 3000:02}" for n in range(ROWS)]
     init({"day": days, "x": RANDOM(0).random(ROWS), "label": np.arange(ROWS) % 2}, "--time", "day")
-    assert "a label or less a second" in Path("c.yaml").read_text()
+    assert "at most one label a second" in comments()
 
 
 def test_another_learner_can_be_tried_with_the_config(init, evaluate):

@@ -205,6 +205,8 @@ def test_a_labels_files_corrections_are_sent_in_their_order(produce, bootstrap, 
     assert status == 0, err
     sent = [json.loads(record.value())["label"] for record in read_committed(bootstrap, labels)]
     assert (sent, "keep: last" in out) == (["fraud", "ok"], True)
+    assert out.startswith("# The service needs these settings")
+    assert "max_wait: 9d" in out
 
 
 @pytest.mark.parametrize("row", ["{0},{0}.5,{1}\n", '{{"id": {0}, "x": {0}.5, "y": "{1}"}}\n'])

@@ -240,4 +240,4 @@ def test_the_document_needs_no_token_and_tells_of_it_and_of_the_limits(served):
 
 
 def test_every_reason_is_documented():
-    assert set(RequestReason) <= first_column("how-to/http.md", "Errors")
+    assert set(RequestReason) <= first_column("reference/http-api.md", "Errors")

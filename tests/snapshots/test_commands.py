@@ -60,6 +60,13 @@ def save(tmp_path):
     return save
 
 
+@pytest.mark.parametrize("url", ["a folder", "file://{}/a%20folder"])
+def test_an_empty_list_says_where_it_looked(levbag, url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    said = f"There are no snapshots in {tmp_path / 'a folder' / 'm'}.\n"
+    assert levbag("snapshot", "list", url=url.format(tmp_path)) == (0, "", said)
+
+
 def test_list_shows_the_newest_first(levbag, snapshot, save):
     assert levbag("snapshot", "list", "--json") == (0, "[]\n", "")
     older = save(snapshot)

@@ -45,7 +45,7 @@ class Display(Protocol):
         """The lines below the chart."""
 
     def line(self, now: Reading, rate: float, lowest: float | None) -> str:
-        """What is printed each second without a terminal. `lowest` is charted in that second."""
+        """Printed each second without a terminal. `lowest` is that second's lowest `charted`."""
 
     def summary(self, last: Reading) -> str:
         """What is printed at the end."""

@@ -115,7 +115,10 @@ class Proposal:
                 is_text = given.declared.get(name) == "category"
                 uses[name] = use_of(self._sample.columns[name], self._sample, is_text)
             else:
-                reason = "A time. The model learns from its hour, weekday and distance from the event's time."
+                reason = (
+                    "A time. The model learns from its hour, its weekday and its distance from "
+                    "the event's time."
+                )
                 uses[name] = Use("time", reason, has_stray_text=times.columns[name].has_stray_text)
         return uses
 
