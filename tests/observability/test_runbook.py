@@ -175,7 +175,7 @@ def test_bad_labels_raise_an_alert_and_the_runbook_leaves_the_model_clean(bootst
         wait_for_alert(PREDICTED)
         service.wait_until(lambda: flagged(predictions()[-200:], is_slandered) > 0.9, 120, 0.5)
 
-        operator.follow(1, f"take 10 minutes before `{LABELS}` became active")
+        operator.follow(1, f"`{LABELS}` became active, and subtract 10 minutes")
         since = datetime.fromisoformat(alert["activeAt"]) - timedelta(minutes=10) / FASTER
         operator.fills["TIME"] = f"{since:%Y-%m-%dT%H:%M:%SZ}"
         listing = operator.follow(2, "newest snapshot taken before `TIME`")

@@ -53,10 +53,9 @@ def test_a_label_padded_with_nuls_is_refused_and_its_namesake_is_not():
     assert [getattr(result, "reason", None) for result in results] == [None, "bad_label", None]
 
 
-def test_a_late_label_without_a_label_is_told_which_field_needs_it():
-    pipeline = LocalPipeline(label="team")
-    batches = pipeline.decode([label(1, "ok")])
-    (refusal,) = pipeline.process(batches, 1, join=object())
+def test_a_late_label_without_a_label_is_told_which_field_needs_it(join):
+    join.pipeline = LocalPipeline(label="team")
+    (refusal,) = join.commit(1, label(1, "ok"))
     assert refusal.reason == "bad_label"
     assert "in the field 'team' (input.label)" in refusal.detail
 
