@@ -19,6 +19,7 @@ from levbag.snapshots.blob_store import FolderBlobStore
 from levbag.snapshots.checkpoint import Checkpoint
 from levbag.snapshots.snapshot import SnapshotId, digest
 from levbag.snapshots.store import SnapshotStore
+from levbag_core.model import LAYOUT_VERSION
 from tests.support.ports import free_port
 
 UNRULY = "\x1b[2J[bold]a\nb"
@@ -131,7 +132,7 @@ def test_a_time_may_be_as_listed_as_in_an_id_or_with_an_offset(time):
 
 
 def test_a_wrong_id_or_a_newer_model_is_one_message(levbag, snapshot, save):
-    snapshot.learner.meta["model"]["layout"] += 1
+    snapshot.learner.meta["model"]["layout"] = LAYOUT_VERSION + 1
     newer = save(snapshot)
     for command, name, status, message in [
         ("inspect", "../m", 2, "is not a snapshot's id"),
