@@ -1,3 +1,4 @@
+import base64
 import json
 import sys
 from pathlib import Path
@@ -375,6 +376,16 @@ def test_names_and_values_stay_text(init, evaluate, text):
     assert config.model.positive_class == f"{text}6"
     assert config.name == "history"
     assert evaluate(source="history.jsonl")["events"] == 400
+
+
+def test_a_connectors_decimals_and_deleted_rows_are_warned_of(init):
+    amounts = [base64.b64encode((300 + 7 * n).to_bytes(2)).decode() for n in range(200)]
+    deleted = ["false"] * 190 + ["true"] * 10
+    _, said = init(
+        {"x": range(200), "amount": amounts, "__deleted": deleted, "label": [0, 1] * 100}
+    )
+    assert "'amount' looks like decimals in Base64" in said
+    assert "'__deleted' marks deleted rows" in said
 
 
 def test_repeated_ids_are_warned_of(init):

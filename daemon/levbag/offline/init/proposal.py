@@ -23,9 +23,11 @@ from levbag.offline.init.time_roles import TimeRoles
 from levbag.offline.init.uses import Use, use_of
 from levbag.offline.init.wording import listed, percent
 from levbag.offline.readers.inference import TAKEN_FOR_CATEGORY
+from levbag_core.encoding.connector_warnings import connector_flaw
 from levbag_core.encoding.values import FeatureType, quoted
 
 _MOST_VALUES_OF_A_KEY_FEATURE = 400
+_FIRST_VALUES = 32  # of a category, which show how a connector wrote it
 _WITHOUT_TIME = (
     "No column seems to hold the events' times. If there is one, run init again with --time. Then "
     "it can propose aggregates (features from earlier events, such as a customer's), and a "
@@ -59,6 +61,7 @@ class Proposal:
         self._check_classes()
         self.warnings += survey.weight_check.warnings()
         self.warnings += spelling_warnings(self._features("category"))
+        self._check_for_connector_flaws()
 
     def document(self, name: str) -> Entries:
         """`name` is the model's, once it is made fit for a topic."""
@@ -232,8 +235,17 @@ class Proposal:
         if len(survey.classes.names) == 1 and not (survey.has_only_one_class and self._times.event):
             self.warnings.append(
                 f"every label is {quoted(survey.classes.names[0])}, and a model needs two classes. "
-                "If no label means the other class, write that in, or give --time"
+                "If the label is in another column, give --label. If no label means the other "
+                "class, write that in, or give --time"
             )
+
+    def _check_for_connector_flaws(self) -> None:
+        """Ignored columns too, as decimals in Base64 rarely repeat."""
+        for name, use in self._uses.items():
+            if use.kind == "category":
+                values = self._sample.columns[name].words[:_FIRST_VALUES]
+                if values and (flaw := connector_flaw(name, values)):
+                    self.warnings.append(f"{quoted(name)} {flaw}")
 
     def _column_settings(self) -> Entries:
         used = {name: use for name, use in self._uses.items() if not use.is_ignored}
