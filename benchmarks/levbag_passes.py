@@ -16,6 +16,7 @@ from levbag_core.experts.served import Served
 from levbag_core.generators import Stream
 from levbag_core.generators.join import CyclingReader
 from levbag_core.generators.stream import Batch
+from levbag_core.inputs.categories import NO_CODE
 from levbag_core.inputs.example import NO_LABEL
 from levbag_core.model import Model, warm_up
 from levbag_core.settings import Settings
@@ -100,8 +101,7 @@ def _renumbered(stream: Stream) -> Iterator[Batch]:
         rows = rows.copy()
         for column, known in categories.items():
             rows[:, column], firsts = _codes(rows[:, column], known)
-            # A category gets its code after its first row. Infinity is missing, yet not absent.
-            rows[firsts, column] = np.inf
+            rows[firsts, column] = NO_CODE  # A category gets its code after its first row.
         yield rows, _codes(labels.astype(np.float64), classes)[0].astype(np.int32)
 
 
