@@ -21,7 +21,7 @@ demo: $(VENV)/.has-levbag ## Watch the service learn a drifting stream
 
 test: $(VENV)/.group-dev $(VENV)/.group-docs ## Run the tests; ARGS go to pytest
 	@$(BIN)/python -c 'from levbag_core.model import warm_up; warm_up()'  # once, not in each worker
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-install: $(VENV)/.group-dev ## Install from a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install tests/test_install.py $(ARGS)

@@ -1,4 +1,4 @@
-"""The broker and the data that tests share, and the rule that CI skips nothing."""
+"""The broker and the data that tests share, their order, and the rule that CI skips nothing."""
 
 import os
 from contextlib import ExitStack
@@ -92,11 +92,26 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section(f"{len(skipped)} SKIPPED: {verdict}", red=True, bold=True)
 
 
+# These run three brokers each, and measure pauses. Starved of CPU, the brokers time out and
+# recover over and over, which fails the tests and takes several times as long.
+ON_A_CLUSTER = ("tests/faults/test_campaign.py", "tests/faults/test_kafka_defaults.py")
+WITHOUT_A_BROKER = ("tests/core/", "tests/codecs/", "tests/offline/", "tests/pipeline/")
+LOW_PRIORITY = 10
+
+
 def pytest_collection_modifyitems(items):
-    """The longest files first, so that no worker is left with one at the end."""
-    first = (
-        "tests/faults/test_campaign.py",
-        "tests/faults/test_kafka_defaults.py",
-        "tests/security/",
-    )
-    items.sort(key=lambda item: not item.nodeid.startswith(first))
+    """A worker takes a whole file, and one worker takes both clusters, in turn.
+
+    Those go first, beside tests that no delay can fail. The next longest files follow.
+    """
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group("clusters" if file in ON_A_CLUSTER else file))
+    order = (ON_A_CLUSTER, WITHOUT_A_BROKER, "tests/security/")
+    items.sort(key=lambda item: [not item.nodeid.startswith(first) for first in order])
+
+
+def pytest_runtest_setup(item):
+    """A worker that runs anything else yields the cores to the clusters."""
+    if "PYTEST_XDIST_WORKER" in os.environ and not item.nodeid.startswith(ON_A_CLUSTER):
+        os.nice(max(LOW_PRIORITY - os.nice(0), 0))
