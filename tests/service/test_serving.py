@@ -147,6 +147,19 @@ def test_a_flood_of_bad_records_raises_a_warning_and_leaves_the_log_readable(dep
     assert len(service.log().splitlines()) < 20
 
 
+def test_renamed_fields_raise_a_warning_until_the_old_names_are_back(deployment):
+    def is_warned():
+        return "none of the model's features" in str(service.status()["warnings"])
+
+    service = deployment.replica()
+    deployment.send([{"x": n % 2, "label": n % 2} for n in range(100)] + [{"X": 1}] * 2000)
+    service.start().wait_until(is_warned, 180)
+    assert service.log().count("none of the model's features") == 1
+
+    deployment.send([{"x": 1}] * 3000)
+    service.wait_until(lambda: not is_warned())
+
+
 @pytest.mark.parametrize("roles", [["all"], ["learner", "scorer"]], ids="+".join)
 def test_what_cannot_fit_the_predictions_topic_is_a_dead_letter_and_the_rest_is_counted(
     deployment, roles

@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from operator import add
 from typing import Any, Literal, get_args
 
 from prometheus_client import Gauge
 
 from levbag.config.schema import CHAMPION
 from levbag.observability.metrics import Metrics
+from levbag.observability.warnings import RecordCounts
 from levbag_core.evaluation.quality import Summary
 
 Phase = Literal["starting", "recovering", "standby", "leading", "scoring", "stopping"]
@@ -82,8 +84,7 @@ class Monitor:
         # Every source has its key from the start, so that other threads can always iterate.
         self._problems: dict[Source, str | None] = dict.fromkeys(get_args(Source))
         self._topic_warnings: list[str] = []
-        self.predictions = 0
-        self.dead_letters = 0
+        self.published = RecordCounts()
         self._waiting = 0
         self._aggregates: set[str] = set()
         self._lag: int | None = None
@@ -129,9 +130,8 @@ class Monitor:
             self.metrics.topic_at_risk.labels(self.metrics.model, topic).set(is_at_risk)
         self._topic_warnings = warnings
 
-    def count_published(self, predictions: int, dead_letters: int) -> None:
-        self.predictions += predictions
-        self.dead_letters += dead_letters
+    def count_published(self, counts: RecordCounts) -> None:
+        self.published = RecordCounts(*map(add, self.published, counts))
 
     def show_lag(self, by_topic: Mapping[str, int] | None) -> None:
         """None when this replica isn't the one that reads."""
@@ -224,8 +224,8 @@ class Monitor:
             "name": self.metrics.model,
             "state": self.phase,
             "problem": self.problem,
-            "predictions": self.predictions,
-            "dead_letters": self.dead_letters,
+            "predictions": self.published.predictions,
+            "dead_letters": self.published.dead_letters,
             "lag": self._lag,
             "waiting": self._waiting,
             "learner": view and view.learner,

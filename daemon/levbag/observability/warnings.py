@@ -1,6 +1,8 @@
 """Signs of trouble in the flow of records, told once each rather than once per record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import sub
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,24 +19,35 @@ _REPEATED_IDS = (
 )
 
 
+class RecordCounts(NamedTuple):
+    """What became of some records."""
+
+    predictions: int = 0
+    dead_letters: int = 0
+    featureless: int = 0  # predictions for events with no known feature
+
+
 @dataclass
 class InputWarnings:
-    """Warns if most records are refused or no label comes, and tells one drift from the next.
+    """Warns if most records are of no use or no label comes, and tells one drift from the next.
 
     Give `observe` this process's running totals.
     """
 
-    _judged: tuple[int, int] = (0, 0)  # predictions and dead letters when last judged
+    _judged: RecordCounts = field(default_factory=RecordCounts)
     _mostly_refused: bool = False
+    _mostly_featureless: bool = False
     _is_unlabeled: bool = False
     _before: tuple[int, int] | None = None  # learned and drifts
     _last_drift: int | None = None  # learned by then
 
-    def observe(self, predictions: int, dead_letters: int, learned: int) -> None:
-        answered, refused = predictions - self._judged[0], dead_letters - self._judged[1]
+    def observe(self, totals: RecordCounts, learned: int) -> None:
+        answered, refused, featureless = map(sub, totals, self._judged)
         if answered + refused >= _ENOUGH:
-            self._judged, self._mostly_refused = (predictions, dead_letters), refused > answered
-        self._is_unlabeled = not learned and predictions >= _ENOUGH
+            self._judged = totals
+            self._mostly_refused = refused > answered
+            self._mostly_featureless = 2 * featureless > answered + refused
+        self._is_unlabeled = not learned and totals.predictions >= _ENOUGH
 
     def is_new_drift(self, learned: int, drifts: int) -> bool:
         """One drift replaces many members, one after another."""
@@ -52,6 +65,11 @@ class InputWarnings:
         found = []
         if self._mostly_refused:
             found.append("Most records are refused: the dead letters' headers say why")
+        if self._mostly_featureless:
+            found.append(
+                "Most events have none of the model's features, so they all get the same "
+                "prediction: compare their fields' names with `features` in /status"
+            )
         if self._is_unlabeled:
             found.append(
                 "Nothing is learned yet, so every prediction is null. If labels should have come, "

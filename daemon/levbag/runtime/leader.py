@@ -134,7 +134,7 @@ class Leader:
         yielder.pause()
         committer.commit([*changes, *processor.changes], processor.output.by_topic(self._config))
 
-        self._monitor.count_published(*processor.output.published)
+        self._monitor.count_published(processor.output.published)
         self._reporter.handed_over += processor.handed_over
         for ids, weights in processor.ids_and_weights:
             self._reporter.examples.observe(ids, weights)

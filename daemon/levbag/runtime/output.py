@@ -11,6 +11,7 @@ from levbag.config.schema import CHAMPION, Config
 from levbag.kafka.writer import Outgoing
 from levbag.models.model_set import ModelSet
 from levbag.observability.metrics import Metrics
+from levbag.observability.warnings import RecordCounts
 from levbag_core.encoding.values import class_key
 from levbag_core.learning.learner import Learner
 from levbag_core.learning.predictions import Predictions
@@ -46,8 +47,8 @@ class Output:
             self.nbytes += sum(one.nbytes for one in served.copied)
 
     @property
-    def published(self) -> tuple[int, int]:
-        return len(self.predictions), len(self.dead_letters)
+    def published(self) -> RecordCounts:
+        return RecordCounts(len(self.predictions), len(self.dead_letters), self.featureless)
 
     def by_topic(self, config: Config) -> dict[str, list[Outgoing]]:
         return {

@@ -109,8 +109,9 @@ class Reporter:
             return
         cpu_before = time.thread_time()
         learner, label_path = state.models.champion, state.models.spec.input["label"]
-        answered = self.monitor.predictions + self.handed_over
-        self._input_warnings.observe(answered, self.monitor.dead_letters, learner.learned)
+        published = self.monitor.published
+        answered = published.predictions + self.handed_over
+        self._input_warnings.observe(published._replace(predictions=answered), learner.learned)
         warnings = state.models.champion_warnings() + self._input_warnings.warnings(label_path)
         warnings += learner.encoder.notes() + self.examples.warnings
         keys = state.models.aggregates.key_counts if state.models.aggregates else {}

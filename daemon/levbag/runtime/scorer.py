@@ -158,9 +158,7 @@ class Scorer(Process):
     def _count(self, output: Output, serving: Serving) -> None:
         monitor = self.monitor
         monitor.metrics.commits.inc()
-        monitor.count_published(*output.published)
+        monitor.count_published(output.published)
         output.count(monitor.metrics)
-        self._input_warnings.observe(
-            monitor.predictions, monitor.dead_letters, serving.models.champion.learned
-        )
+        self._input_warnings.observe(monitor.published, serving.models.champion.learned)
         monitor.show_warnings(self._input_warnings.warnings(self._context.config.input.label))
