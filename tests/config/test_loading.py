@@ -24,6 +24,11 @@ def test_three_keys_are_enough(load):
     assert (config.model.learner, config.model.members) == ("levbag", 25)
 
 
+def test_a_misspelled_bootstrap_servers_is_pointed_out(load):
+    with pytest.raises(BadUsage, match=r"is required.*is bootstrap\.server a misspelling"):
+        load(MINIMAL.replace("servers", "server"))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_saved_on_windows_load(load, encoding):
     assert load(MINIMAL.replace("\n", "\r\n"), encoding).name == "fraud"

@@ -1,5 +1,6 @@
 """The `kafka:` section: librdkafka's properties, less those that the guarantees rest on."""
 
+import difflib
 from typing import Annotated
 
 from pydantic import BeforeValidator, SecretStr
@@ -36,7 +37,10 @@ def _check(section: object) -> object:
             f"levbag sets {', '.join(reserved)} itself, as its guarantees rest on it: remove it"
         )
     if not properties.get("bootstrap.servers"):
-        raise ValueError("bootstrap.servers is required, such as 127.0.0.1:9092")
+        others = properties.keys() - {"bootstrap.servers"}
+        typos = difflib.get_close_matches("bootstrap.servers", others, n=1, cutoff=0.8)
+        hint = f"; is {typos[0]} a misspelling of it?" if typos else ""
+        raise ValueError(f"bootstrap.servers is required, such as 127.0.0.1:9092{hint}")
     return properties
 
 

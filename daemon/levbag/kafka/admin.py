@@ -70,4 +70,7 @@ class Admin:
             self._raise_if_refused()
         connection = self.connection
         cause = connection.redact(connection.errors[-1].str()) if connection.errors else "no answer"
-        return TryLater(f"Cannot reach Kafka at {connection.address}: {cause}")
+        return TryLater(
+            f"Cannot reach Kafka at {connection.address}: {cause}. Check that a broker is running "
+            "at that address"
+        )

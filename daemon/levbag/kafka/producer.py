@@ -49,7 +49,7 @@ class Producer:
             topics.create([TopicPlan(self.topic, 1, config or {}, replication)])
         except TryLater as error:
             raise Failure(
-                f"{error}\nCheck the address. For a secured broker, give --config with kafka: set."
+                f"{error}.\nFor a secured broker, give --config with kafka: set."
             ) from None
         return True
 
