@@ -25,8 +25,8 @@ def test_json_takes_an_id_in_capitals_and_says_which_label_it_guessed(tmp_path):
     assert source.notes == ["the label is taken to be 'churn'; if not, give --label"]
 
 
-@pytest.mark.parametrize("units", [",,kg", "-,,[kg]"])
-def test_a_row_of_units_may_have_only_one(tmp_path, units):
+@pytest.mark.parametrize("units", [",,kg", "-,,[kg]", ",,-"])
+def test_a_row_of_units_may_have_one_or_none(tmp_path, units):
     rows = "".join(f"k{n % 2},t{n % 3},{n}\n" for n in range(30))
     source, records = read(tmp_path / "a.csv", f"label,c,mass\n{units}\n{rows}")
     assert records == read(tmp_path / "b.csv", f"label,c,mass\n{rows}")[1]

@@ -118,6 +118,8 @@ def find_headers(rows: Sequence[Row], is_missing: IsMissing) -> Sequence[Row]:
         return []
     if len(below) < 2 or any(map(looks_numeric, below[0])):
         return rows[:1]
+    if all(map(is_missing, below[0])):  # Units, where each is a dash.
+        return rows[:2]
     # One word among numbers is a bad value. Two, and no number beside them, are a header.
     words_over_numbers = sum(
         not is_missing(cell) and all(looks_numeric(c) or is_missing(c) for c in rest) and any(rest)
