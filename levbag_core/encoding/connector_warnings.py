@@ -1,7 +1,8 @@
 """Signs that rows come from Debezium or Kafka Connect, in a form that the model misreads."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 
 DELETED = "__deleted"  # the field that marks a deleted row, once a change has been flattened
 OPERATION = "__op"  # the kind of change, which is "d" for a deletion
@@ -12,6 +13,7 @@ DECIMAL_CURE = "set the connector's decimal.handling.mode to double or string"
 _SHORT_BASE64 = re.compile(
     r"(?:[A-Za-z0-9+/]{4}){0,3}(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==)"
 )
+_FIRST_VALUES = 32
 _ENOUGH_UNPADDED = 16  # different values
 
 
@@ -20,8 +22,9 @@ def is_padded_base64(text: str) -> bool:
     return text.endswith("=") and _SHORT_BASE64.fullmatch(text) is not None
 
 
-def connector_flaw(name: str, values: Sequence[str]) -> str | None:
-    """What is wrong with a categorical feature that has these first values, if anything."""
+def connector_flaw(name: str, categories: Iterable[str]) -> str | None:
+    """What is wrong with a categorical feature, if anything, judging by its first values."""
+    values = list(islice(categories, _FIRST_VALUES))
     if (name == DELETED and "true" in values) or (name == OPERATION and "d" in values):
         return (
             "marks deleted rows, which are being learned as examples: set input.envelope to "

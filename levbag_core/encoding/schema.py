@@ -58,9 +58,9 @@ class Column(msgspec.Struct):
                 "keeps rising, like a time or a serial number: add it to input.ignore, or declare "
                 "it as a time in input.types"
             )
-        first, *others = list(islice(categories.codes, _FEW_VALUES)) or [""]
-        if flaw := connector_flaw(self.name or "", [first, *others]):
+        if flaw := connector_flaw(self.name or "", categories.codes):
             return flaw
+        first, *others = list(islice(categories.codes, _FEW_VALUES)) or [""]
         if (
             len(others) > _FEW_VALUES // 2
             and as_number(first) is None

@@ -21,6 +21,9 @@ class Feature(CStruct):
 
     A feature gets its columns once it has values, so an absent one costs nothing. Nor does a
     constant number, which would also waste the draws of a random forest.
+
+    While it `is_under_test`, a number keeps the test's place in `table_start`, and a category
+    keeps it in `suspect_count`. Neither uses that field otherwise, so the record needs no more.
     """
 
     is_categorical: Flag

@@ -63,7 +63,7 @@ class Metrics:
             Gauge,
             "consumer_lag_records",
             "Records that this replica has not read yet. A scorer counts its own partitions. A "
-            "leader includes the labels topics and the handover topic, where one record holds up "
+            "leader includes the labels topics and the hand-over topic, where one record holds up "
             "to 32 events.",
             "topic",
         )

@@ -27,7 +27,6 @@ from levbag_core.encoding.connector_warnings import connector_flaw
 from levbag_core.encoding.values import FeatureType, quoted
 
 _MOST_VALUES_OF_A_KEY_FEATURE = 400
-_FIRST_VALUES = 32  # of a category, which show how a connector wrote it
 _WITHOUT_TIME = (
     "No column seems to hold the events' times. If there is one, run init again with --time. Then "
     "it can propose aggregates (features from earlier events, such as a customer's), and a "
@@ -242,10 +241,10 @@ class Proposal:
     def _check_for_connector_flaws(self) -> None:
         """Ignored columns too, as decimals in Base64 rarely repeat."""
         for name, use in self._uses.items():
-            if use.kind == "category":
-                values = self._sample.columns[name].words[:_FIRST_VALUES]
-                if values and (flaw := connector_flaw(name, values)):
-                    self.warnings.append(f"{quoted(name)} {flaw}")
+            if use.kind != "category":
+                continue
+            if flaw := connector_flaw(name, self._sample.columns[name].words):
+                self.warnings.append(f"{quoted(name)} {flaw}")
 
     def _column_settings(self) -> Entries:
         used = {name: use for name, use in self._uses.items() if not use.is_ignored}
