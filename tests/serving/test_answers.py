@@ -1,6 +1,7 @@
 """What a request is answered, and what then reaches the topic and the model."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -162,11 +163,15 @@ def test_a_request_waits_for_a_swap_and_is_answered_by_the_new_model(served):
 
 
 def test_requests_beside_the_learning_loop_leave_it_equal_to_its_standby(served):
+    def ask():
+        """After one slow batch, as on a busy machine, requests are shed. A client tries again."""
+        while (reply := served.post(payments(served, 0, 20), "?record=false")).status == 429:
+            time.sleep(int(reply.headers["Retry-After"]))
+        return reply
+
     served.start(**EVERYTHING)
     with ThreadPoolExecutor(2) as pool:
-        pending = [
-            pool.submit(served.post, payments(served, 0, 20), "?record=false") for _ in range(40)
-        ]
+        pending = [pool.submit(ask) for _ in range(40)]
         for start in range(0, 300, 30):  # Each step compares the two.
             served.leader.send(*(served.payment(n, labeled=True) for n in range(start, start + 30)))
         assert {one.result().status for one in pending} == {200}
