@@ -96,6 +96,13 @@ def pytest_terminal_summary(terminalreporter):
 # recover over and over, which fails the tests and takes several times as long.
 ON_A_CLUSTER = ("tests/faults/test_campaign.py", "tests/faults/test_kafka_defaults.py")
 WITHOUT_A_BROKER = ("tests/core/", "tests/codecs/", "tests/offline/", "tests/pipeline/")
+SLOW_ON_ONE_BROKER = (
+    "tests/faults/",
+    "tests/observability/test_runbook.py",
+    "tests/security/",
+    "tests/service/",
+    "tests/snapshots/",
+)
 LOW_PRIORITY = 10
 
 
@@ -107,7 +114,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         file = item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group("clusters" if file in ON_A_CLUSTER else file))
-    order = (ON_A_CLUSTER, WITHOUT_A_BROKER, "tests/security/")
+    order = (ON_A_CLUSTER, WITHOUT_A_BROKER, SLOW_ON_ONE_BROKER)
     items.sort(key=lambda item: [not item.nodeid.startswith(first) for first in order])
 
 
