@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from levbag.errors import BadUsage
 
+# Groups repeat as `(?>(?:...)*)`, as Python before 3.11.5 matches `(?:...)*+` wrongly here.
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
-_LABELS = rf"{_NUMBER}(?:[,:]{_NUMBER})*+"
+_LABELS = rf"{_NUMBER}(?>(?:[,:]{_NUMBER})*)"
 _PAIR = rf"\w++(?::\w++(?=:))?:(?:{_NUMBER}|nan)"  # LIBFFM has a field before the index.
-_LIBSVM = re.compile(rf"(?:{_PAIR}|{_LABELS}|[^\W\d][\w-]*+)((?:\s++{_PAIR})*+)\s*+(?:#.*)?")
+_LIBSVM = re.compile(rf"(?:{_PAIR}|{_LABELS}|[^\W\d][\w-]*+)((?>(?:\s++{_PAIR})*))\s*+(?:#.*)?")
 # Before the first bar: the label, its importance and a tag, each of them optional.
-_VW_START = re.compile(rf"(?:{_LABELS}\s++)*+[^\s|]*+\s*+\|")
+_VW_START = re.compile(rf"(?>(?:{_LABELS}\s++)*)[^\s|]*+\s*+\|")
 # What a table with bars between its cells doesn't have.
 _VW_FEATURES = re.compile(
     rf"\|.*\s[^\W\d][^\s:|]*+:{_NUMBER}(?:\s|$)"  # a named value
