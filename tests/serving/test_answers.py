@@ -165,7 +165,9 @@ def test_a_request_waits_for_a_swap_and_is_answered_by_the_new_model(served):
 def test_requests_beside_the_learning_loop_leave_it_equal_to_its_standby(served):
     def ask():
         """After one slow batch, as on a busy machine, requests are shed. A client tries again."""
-        while (reply := served.post(payments(served, 0, 20), "?record=false")).status == 429:
+        for _ in range(5):
+            if (reply := served.post(payments(served, 0, 20), "?record=false")).status != 429:
+                break
             time.sleep(int(reply.headers["Retry-After"]))
         return reply
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from levbag.errors import BadUsage
 
-# Groups repeat as `(?>(?:...)*)`, as Python before 3.11.5 matches `(?:...)*+` wrongly here.
+# `(?>(?:...)*)` means `(?:...)*+`, which Python before 3.11.5 would match wrongly here.
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 _LABELS = rf"{_NUMBER}(?>(?:[,:]{_NUMBER})*)"
 _PAIR = rf"\w++(?::\w++(?=:))?:(?:{_NUMBER}|nan)"  # LIBFFM has a field before the index.
