@@ -73,7 +73,8 @@ def test_requests_that_wait_share_one_record_and_a_bad_one_spoils_no_other(serve
     with ThreadPoolExecutor() as pool:
         with served.leader.state.models.lock:
             pending = [pool.submit(served.post, body) for body in bodies]
-            served.wait_for_requests(3)
+            # A request counts as in flight before its body has come, so look at the queue.
+            served.wait_until(lambda: len(served.server._route.batcher._queue) == 3)
         first, bad, last = (one.result() for one in pending)
     assert (bad.refusal, bad.body["index"]) == ((422, "wrong_type"), 1)
     assert sorted(served.published(), key=lambda one: one["id"]) == [first.body, last.body]
